@@ -1,0 +1,28 @@
+// What passes and emitters know of the hardware. The thread count is not here, because results
+// must not depend on it.
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+
+typedef enum instruction_set {
+    ISA_BASELINE, // 16-byte GNU vectors and nothing particular to a processor
+    ISA_NEON,
+    ISA_AVX2,   // with FMA and F16C
+    ISA_AVX512, // F, BW, DQ and VL
+    ISA_CUDA,
+} instruction_set;
+
+typedef struct target {
+    instruction_set isa;
+    int vector_bytes;
+    int vector_registers;
+    int64_t l1_bytes; // a core's; on a GPU, the shared memory that a block may use
+    int64_t l2_bytes; // a core's; on a GPU, the whole device's
+    struct {
+        int architecture; // 90 for sm_90
+        int multiprocessors;
+        bool tf32;    // f32 contractions may round their operands
+        bool library; // large plain products may go to cuBLASLt
+    } gpu;
+} target;
