@@ -1,0 +1,46 @@
+// NVIDIA GPUs: what is there, streams, and the settings that only they have. Tensors reach a GPU
+// through the same functions as any other device.
+#ifndef FRIT_CUDA_H
+#define FRIT_CUDA_H
+
+#include <frit/types.h>
+
+/// The same type as `cudaStream_t` and `CUstream`. NULL is the legacy default stream.
+typedef struct CUstream_st *frit_cuda_stream;
+
+/// Whether GPU 0 can be used. If not, frit_last_error() says why.
+FRIT_API bool frit_cuda_is_available(void);
+
+/// The number of GPUs, which is 0 without a driver.
+FRIT_API int frit_cuda_device_count(void);
+
+/// The stream on which this thread starts work on GPU `index`.
+FRIT_API frit_cuda_stream frit_cuda_current_stream(int index);
+
+/// Starts this thread's later work on GPU `index` on `stream`, which must belong to the GPU's
+/// primary context and outlive its use here. frit's own work on a GPU always runs in the order in
+/// which it was started, whichever streams carry it.
+FRIT_API frit_status frit_cuda_set_stream(int index, frit_cuda_stream stream);
+
+/// Makes `stream` wait for all that frit has started on GPU `index`. The host does not wait.
+FRIT_API frit_status frit_cuda_stream_wait(int index, frit_cuda_stream stream);
+
+/// Waits for this thread's stream on GPU `index`, and for all that frit has started there.
+FRIT_API frit_status frit_cuda_synchronize(int index);
+
+/// Gives the driver back the memory that frit keeps for reuse on GPU `index`.
+FRIT_API frit_status frit_cuda_empty_cache(int index);
+
+/// Lets f32 contractions round their operands to TF32, for tensor cores. Off by default. It holds
+/// for the whole process, and a compiled function keeps the setting that it was made with.
+FRIT_API void frit_cuda_set_allow_tf32(bool allow);
+FRIT_API bool frit_cuda_allow_tf32(void);
+
+/// By default, work that checks indices or divisors waits for the verdict, so that it fails exactly
+/// as on the CPU. With deferred checks nothing waits: this thread's next read or synchronize
+/// reports the failure, in-place updates are skipped until then, and other results that were
+/// started in between are meaningless. It holds for the calling thread.
+FRIT_API void frit_cuda_set_deferred_checks(bool deferred);
+FRIT_API bool frit_cuda_deferred_checks(void);
+
+#endif
