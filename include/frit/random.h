@@ -1,0 +1,36 @@
+// Random numbers, computed inside kernels. A draw depends only on the seed, a counter that is taken
+// when it is recorded, and the element's position, so it is the same whenever it is realized.
+// C leaves the order of a call's arguments open: make two draws in two statements.
+#ifndef FRIT_RANDOM_H
+#define FRIT_RANDOM_H
+
+#include <frit/tensor.h>
+
+/// Sets the seed and restarts the counter.
+FRIT_API void frit_manual_seed(uint64_t seed);
+
+/// Floats spread evenly over [0, 1).
+FRIT_API frit_tensor frit_rand(frit_dims shape, frit_dtype dtype);
+/// Floats from the normal distribution with mean 0 and variance 1.
+FRIT_API frit_tensor frit_randn(frit_dims shape, frit_dtype dtype);
+/// Whole numbers spread evenly over [low, high).
+FRIT_API frit_tensor frit_randint(int64_t low, int64_t high, frit_dims shape, frit_dtype dtype);
+/// The numbers from 0 to n - 1 in random order.
+FRIT_API frit_tensor frit_randperm(int64_t n, frit_dtype dtype);
+
+/// frit_rand() with x's shape, dtype and device.
+FRIT_API frit_tensor frit_rand_like(frit_tensor x);
+/// frit_randn() with x's shape, dtype and device.
+FRIT_API frit_tensor frit_randn_like(frit_tensor x);
+/// Fills x with floats spread evenly over [low, high), and returns it.
+FRIT_API frit_tensor frit_uniform_(frit_tensor x, double low, double high);
+/// Fills x from a normal distribution, and returns it.
+FRIT_API frit_tensor frit_normal_(frit_tensor x, double mean, double std);
+
+/// 1 with the probability in each element, else 0, in its dtype.
+FRIT_API frit_tensor frit_bernoulli(frit_tensor probabilities);
+/// `samples` i64 positions drawn from the vector `weights`, or from each row of that matrix.
+/// Weights that are negative, not finite or all zero are an error when the result is realized.
+FRIT_API frit_tensor frit_multinomial(frit_tensor weights, int64_t samples, bool replacement);
+
+#endif
