@@ -1,0 +1,22 @@
+// The C back end: kernels as C11 with GNU vector types, which includes no headers.
+//
+//     kernel_source *s = c_kernel_source(a, k, t);
+//     source_fill(&kernels, s, "name", general);   // as many kernels as one compiler run should do
+//     c_unit(&unit, t, text_string(&kernels));     // compile with c_flags(t)
+#pragma once
+
+#include "codegen/abi.h"
+#include "codegen/source.h"
+#include "ir/loop.h"
+#include "ir/target.h"
+
+// Fills to a kernel_function. Runs inside arena_try, and takes some microseconds a statement.
+kernel_source *c_kernel_source(arena *a, const kernel *k, const target *t);
+
+// Appends a translation unit: what `kernels` needs of the prelude, and then `kernels`, each an
+// exported symbol. It may call memcpy, memset and memmove, and for ISA_BASELINE, sqrt and sqrtf.
+void c_unit(text *out, const target *t, const char *kernels);
+
+// The options of gcc and clang that say how to compile a unit for `t`, ending in NULL. The caller
+// adds those that say what to make of it, such as -shared and -fPIC.
+const char *const *c_flags(const target *t);

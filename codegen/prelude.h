@@ -1,0 +1,26 @@
+// Fixed text that generated code calls, for any target. It is kept as real source files under
+// codegen/prelude/, which the build embeds. A translation unit gets only the pieces that it names,
+// because compile time grows with every function, used or not.
+//
+// A piece is one top-level declaration or #define, with the comment directly above it. Its name is
+// the identifier before its first `(`, `[`, `=`, `;` or `{`, not counting __attribute__((...)) and
+// template <...>. Conditionals may stand only inside a piece's braces.
+//
+// A name may end in a pattern. Code that says `exp_f32x8` finds the first of `exp_f32x8`,
+// `exp_f32xN` and `exp_TxN`; code that says `max_i32` finds `max_i32` or `max_T`. In a piece found
+// by pattern, these stand for what was matched, alone or as the last part of an identifier:
+//     N, xN    the lane count
+//     T, TxN   the element type, one of i8 u8 i16 u16 i32 u32 i64 u64 f16 bf16 f32 f64
+//     I, IxN   the signed integer as wide as T, which is also its mask
+//     U, UxN   the unsigned one
+//     xH       half the lane count, as in TxH or f32xH
+#pragma once
+
+#include "base/text.h"
+
+// The text of codegen/prelude/NAME, or NULL.
+const char *prelude_file(const char *name);
+
+// Appends the pieces that `code` needs, each after those that it needs in turn. `files` ends in
+// NULL, and the first file that has a name supplies every piece of that name.
+void prelude_print(text *out, const char *const *files, const char *code);
