@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/error.h"
+#include "ir/target.h"
 
 #include <stdatomic.h>
 
@@ -23,6 +24,8 @@ typedef struct buffer {
 
 // FRIT_OK if `d` can be used, or why it cannot.
 frit_status device_open(device d);
+// The hardware that plans for `d` are made for.
+frit_status device_target(device d, target *t);
 // Waits for what this thread has started on `d`.
 frit_status device_wait(device d);
 // Copies between any two devices. Host memory is done with when it returns.

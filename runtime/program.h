@@ -27,3 +27,12 @@ bool program_in_place(const program *p, int output);
 // are in host memory. An output overlaps nothing else unless it is in place. If it fails, no
 // parameter has been written. Allocates nothing once the thread has run it before.
 frit_status program_run(program *p, void *const *params, void *const *outputs);
+
+// Whether a run may fail on its data: a bad index or a zero divisor.
+bool program_has_checks(const program *p);
+
+// The plan that program_new would make, with nothing compiled, and the source of one of its
+// kernels, specialised to its sizes. Both run inside arena_try. The reference device has no plans
+// of its own, and shows the CPU's.
+plan *program_plan(arena *a, const graph *g, device d, const int *replaces, size_policy sizes);
+const char *program_source(arena *a, const kernel *k, device d);

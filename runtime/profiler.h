@@ -1,0 +1,20 @@
+// Timing of kernels and compiler runs, for the profile and for the first debug level.
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+
+// A monotonic clock, in nanoseconds.
+int64_t clock_now(void);
+
+// Whether anything wants the times.
+bool profiler_active(void);
+
+typedef struct activity {
+    const char *name;
+    uint64_t identity; // activities with equal names and identities share a row of the table
+    int64_t bytes, flops;
+} activity;
+
+// Notes that `what` took from `start` until now, on this thread.
+void profiler_record(const activity *what, int64_t start);
