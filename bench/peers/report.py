@@ -1,0 +1,125 @@
+"""The results of a race as Markdown tables and an SVG chart."""
+
+import math
+import platform
+import statistics
+from itertools import groupby
+from pathlib import Path
+from typing import Any
+from xml.sax.saxutils import escape
+
+Row = dict[str, Any]
+
+
+def processor() -> str:
+    for line in Path("/proc/cpuinfo").read_text().splitlines():
+        if line.startswith("model name"):
+            return line.partition(":")[2].strip()
+    return platform.machine()
+
+
+def figure(value: float | None) -> str:
+    return "failed" if value is None else f"{float(f'{value:.3g}'):g}"
+
+
+def milliseconds(entry: Row) -> str:
+    return figure(entry["median"] * 1e3 if "median" in entry else None)
+
+
+def progress(row: Row) -> str:
+    cells = (
+        f"{name} {entry.get('failure') or milliseconds(entry) + ' ms'}"
+        for name, entry in row["entries"].items()
+    )
+    return f"{row['name']:20} " + ", ".join(cells)
+
+
+def speedup(row: Row) -> float | None:
+    """How many times as fast as the best of the others the first contender is."""
+    first, *others = row["entries"].values()
+    times = [entry["median"] for entry in others if "median" in entry]
+    return min(times) / first["median"] if times and "median" in first else None
+
+
+def geometric_mean(values: list[Any]) -> float | None:
+    return None if None in values else statistics.geometric_mean(values)
+
+
+def groups(results: Row) -> list[tuple[str, list[Row]]]:
+    return [(name, list(rows)) for name, rows in groupby(results["workloads"], lambda r: r["group"])]
+
+
+def table(header: list[str], lines: list[list[str]]) -> str:
+    rule = ["---"] + ["---:"] * (len(header) - 1)
+    return "".join("| " + " | ".join(line) + " |\n" for line in [header, rule, *lines])
+
+
+def time_table(results: Row) -> str:
+    names = list(results["versions"])
+    lines = []
+    for group, rows in groups(results):
+        for row in rows:
+            times = map(milliseconds, row["entries"].values())
+            lines.append([row["name"], *times, figure(speedup(row))])
+        mean = figure(geometric_mean([speedup(row) for row in rows]))
+        lines.append([f"**{group}, geometric mean**", *[""] * len(names), f"**{mean}**"])
+    columns = len(names) + (2 if len(names) > 1 else 1)
+    header = ["Median, ms", *names, f"Best other / {names[0]}"]
+    return table(header[:columns], [line[:columns] for line in lines])
+
+
+def first_call_table(results: Row) -> str:
+    names, rows = list(results["versions"]), results["workloads"]
+    times = [[row["entries"][name].get("first_call") for name in names] for row in rows]
+    lines = [[row["name"], *map(figure, line)] for row, line in zip(rows, times, strict=True)]
+    means = [figure(geometric_mean(list(column))) for column in zip(*times, strict=True)]
+    caches = "empty" if results["empty_caches"] else "kept"
+    return table([f"First call, s ({caches} caches)", *names], [*lines, ["geometric mean", *means]])
+
+
+def markdown(results: Row) -> str:
+    versions = ", ".join(f"{name} {version}" for name, version in results["versions"].items())
+    setting = f"{results['machine']}, {results['threads']} threads; {versions}.\n"
+    return "\n".join([setting, time_table(results), first_call_table(results)])
+
+
+def chart(results: Row) -> str:
+    """A bar for each workload's speedup on a logarithmic axis, growing away from 1."""
+    ratios = [ratio for ratio in map(speedup, results["workloads"]) if ratio]
+    low = math.floor(math.log2(min([0.5, *ratios])))
+    high = math.ceil(math.log2(max([2, *ratios])))
+    width, left, right, top, pitch = 720, 190, 670, 64, 19
+    bottom = top + pitch * (len(results["workloads"]) + len(groups(results)))
+
+    def x_of(ratio: float) -> float:
+        return round(left + (right - left) * (math.log2(ratio) - low) / (high - low), 1)
+
+    def text(x: float, y: float, words: str, style: str = "") -> str:
+        return f'<text x="{x}" y="{y}" {style}>{escape(words)}</text>'
+
+    first, *others = results["versions"]
+    title = f"Speed of {first} over the fastest of {', '.join(others)}"
+    parts = [
+        f'<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 {width} {bottom + 12}" '
+        'font-family="sans-serif" font-size="12" fill="#222">',
+        '<rect width="100%" height="100%" fill="white"/>',
+        text(12, 22, title, 'font-size="15" font-weight="bold"'),
+        text(12, 39, f"{results['machine']}, {results['threads']} threads", 'fill="#666"'),
+    ]
+    for power in range(low, high + 1):
+        x, colour = x_of(2**power), "#ddd" if power else "#222"
+        parts.append(f'<path d="M{x} {top}V{bottom}" stroke="{colour}"/>')
+        parts.append(text(x, top - 5, f"{2**power:g}x", 'text-anchor="middle" fill="#666"'))
+    y = top
+    for group, rows in groups(results):
+        y += pitch
+        parts.append(text(12, y - 5, group, 'font-weight="bold"'))
+        for row in rows:
+            y += pitch
+            ratio = speedup(row)
+            start, end = sorted([x_of(1), x_of(ratio or 1)])
+            colour = "#2a78b8" if ratio and ratio >= 1 else "#d9772b"
+            parts.append(text(24, y - 5, row["name"]))
+            parts.append(f'<path d="M{start} {y - 9}H{end}" stroke="{colour}" stroke-width="13"/>')
+            parts.append(text(end + 5, y - 5, figure(ratio)))
+    return "\n".join([*parts, "</svg>\n"])

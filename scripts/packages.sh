@@ -1,0 +1,34 @@
+# Sourced by the scripts: what they need from Debian or Ubuntu, and how they get it.
+
+library_packages=(build-essential cmake ninja-build pkg-config libxxhash-dev libjansson-dev)
+example_packages=(zlib1g-dev libpcre2-dev dataset-fashion-mnist)
+test_packages=(libcriterion-dev clang libopenmpi-dev openmpi-bin qemu-user locales)
+if [[ $(uname -m) == x86_64 ]]; then
+    test_packages+=(gcc-aarch64-linux-gnu libc6-dev-arm64-cross)
+fi
+
+# Installs those of the named packages that are missing, and says so.
+need_packages() {
+    if ! command -v apt-get >/dev/null; then
+        echo "This system has no apt-get, so assuming that it has its own forms of: $*"
+        return
+    fi
+    local package missing=() as_root=()
+    for package; do
+        [[ $(dpkg-query -W -f '${db:Status-Status}' "$package" 2>/dev/null) == installed* ]] ||
+            missing+=("$package")
+    done
+    ((${#missing[@]})) || return 0
+    echo "Installing missing packages with apt-get: ${missing[*]}"
+    ((EUID == 0)) || as_root=(sudo)
+    "${as_root[@]}" apt-get update -qq
+    "${as_root[@]}" env DEBIAN_FRONTEND=noninteractive \
+        apt-get install -qq --no-install-recommends "${missing[@]}" >/dev/null
+}
+
+# Makes a virtual environment, in which extension modules can be built, unless the folder has one.
+need_python() {
+    local probe='import ensurepip, sysconfig; open(sysconfig.get_path("include") + "/Python.h")'
+    python3 -c "$probe" 2>/dev/null || need_packages python3-venv python3-dev
+    [[ -x $1/bin/pip ]] || python3 -m venv "$1"
+}
