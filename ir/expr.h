@@ -43,6 +43,7 @@ typedef struct expr {
     int id;        // its position in the pool, so operands have lower ones
     bool varying;  // differs between lanes, and so is a vector; otherwise it is a scalar
     bool mutable;  // reads a local
+    int depth;     // of the longest path to a leaf
     uint64_t vars; // a bit for each variable it depends on
     int64_t low, high;
     scalar value;
@@ -63,7 +64,7 @@ typedef struct pool {
 
 array *array_new(pool *p, array_space space, frit_dtype dtype, int64_t count);
 
-// The pool's object equal to `e`, with no simplification. Fills in id, varying, mutable and vars.
+// The pool's object equal to `e`, with no simplification. Fills in what follows from operands.
 const expr *expr_intern(pool *p, const expr *e);
 
 const expr *x_const(pool *p, frit_dtype dtype, scalar value);
@@ -72,6 +73,7 @@ const expr *x_bool(pool *p, bool value);
 const expr *x_local(pool *p, int number, frit_dtype dtype, bool varying);
 const expr *x_cast(pool *p, frit_dtype dtype, const expr *a);
 const expr *x_bitcast(pool *p, frit_dtype dtype, const expr *a);
+// These take any dtype, and compute f16 and bf16 in f32.
 const expr *x_unary(pool *p, op o, const expr *a);
 const expr *x_binary(pool *p, op o, const expr *a, const expr *b);
 const expr *x_where(pool *p, const expr *condition, const expr *a, const expr *b);
@@ -79,9 +81,20 @@ const expr *x_fma(pool *p, const expr *a, const expr *b, const expr *c);
 const expr *x_check(pool *p, const check *c, const expr *a, const expr *guard);
 const expr *x_load(pool *p, const array *from, const expr *index, const expr *guard);
 const expr *x_fold(pool *p, op o, const expr *a);
+// What `o`, which is OP_ADD, OP_MUL, OP_MAX or OP_MIN, gives for no values.
+const expr *x_identity(pool *p, op o, frit_dtype dtype);
 // `e` with other operands, simplified again.
 const expr *x_rebuild(pool *p, const expr *e, const expr *const *in);
 
 static inline bool x_is(const expr *e, int64_t value) {
     return e->kind == X_CONST && !dtype_is_float(e->dtype) && e->value.i == value;
+}
+
+static inline bool x_within(const expr *e, int64_t low, int64_t high) {
+    return e->low >= low && e->high <= high;
+}
+
+// The dtype that arithmetic on `dtype` is done in.
+static inline frit_dtype working_dtype(frit_dtype dtype) {
+    return dtype_is_half(dtype) ? FRIT_F32 : dtype;
 }

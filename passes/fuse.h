@@ -1,0 +1,29 @@
+// Fusion: which stages share a kernel. The stages of a group have their first variables in common,
+// the grid, and a point of the grid reads only what the group wrote at that same point. So any tile
+// of the grid can run all the stages by itself, with what passes between them in scratch.
+#pragma once
+
+#include "ir/target.h"
+#include "passes/stage.h"
+
+typedef struct group {
+    stage_vec stages; // writers before readers
+    // Variables 0 up to `rank` of every stage. A grid variable may be reduced by a STAGE_REDUCE
+    // that nothing in the group reads; other `along` variables are never in the grid. A scatter is
+    // alone in its group unless the rank is 0, and then the group is small.
+    int rank;
+    int64_t extent[MAX_STAGE_VARS];
+    VEC(const array *) private_arrays; // written here and read nowhere else, so needing no memory
+    const char *boundary;              // why the kernel ends here
+} group;
+
+typedef VEC(group *) group_vec;
+
+// Groups in an order in which they can run. `early_checks` is as in cut_options.
+group_vec fuse_stages(pool *p, const staged_graph *g, const target *t, bool early_checks);
+
+bool group_is_private(const group *g, const array *a);
+// The first stage that writes `a`, or NULL.
+stage *group_writer(const group *g, const array *a);
+// A group of `s` alone, with every variable that can be in its grid.
+group *group_of(pool *p, stage *s);
