@@ -1,0 +1,29 @@
+// frit: a lazy, graph-compiling tensor runtime. This header includes every topic.
+#ifndef FRIT_FRIT_H
+#define FRIT_FRIT_H
+
+#include <frit/autograd.h>
+#include <frit/create.h>
+#include <frit/cuda.h>
+#include <frit/device.h>
+#include <frit/file.h>
+#include <frit/function.h>
+#include <frit/index.h>
+#include <frit/linalg.h>
+#include <frit/math.h>
+#include <frit/nn.h>
+#include <frit/optim.h>
+#include <frit/pointer.h>
+#include <frit/profile.h>
+#include <frit/random.h>
+#include <frit/realize.h>
+#include <frit/reduce.h>
+#include <frit/settings.h>
+#include <frit/shape.h>
+#include <frit/sparse.h>
+#include <frit/tensor.h>
+#include <frit/transform.h>
+#include <frit/types.h>
+#include <frit/view.h>
+
+#endif

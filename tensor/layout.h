@@ -1,0 +1,24 @@
+// Strides, and their translation into graph views. A layout is metadata: nothing runs to find it.
+#pragma once
+
+#include "tensor/value.h"
+
+// Where the elements of a tensor lie in its storage, all in elements.
+typedef struct layout {
+    type type;
+    int64_t strides[MAX_RANK];
+    int64_t offset;
+} layout;
+
+layout layout_contiguous(const type *t);
+bool layout_is_contiguous(const layout *l);
+bool layout_is_dense(const layout *l);
+// Whether two of its elements are one. Works in the operation's arena.
+bool layout_overlaps(const layout *l);
+// The lowest and highest position that a layout with elements reaches. False if they overflow.
+bool layout_span(const layout *l, int64_t *low, int64_t *high);
+
+// What `l` sees of `base`, taken as a row-major array.
+value *layout_read(const layout *l, value *base);
+// `base` with `source` in the place of what `l` sees. `l` must not overlap itself.
+value *layout_write(const layout *l, value *base, value *source);
