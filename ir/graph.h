@@ -82,6 +82,10 @@ ref graph_param(graph *g, const type *t, bool by_value);
 void graph_output(graph *g, ref r);
 // A copy of `g` in `a`, with every parameter and only the nodes that its outputs need.
 graph *graph_copy(arena *a, const graph *g);
+// Gives `g` parameters like those of `model`, and returns them.
+ref *graph_params_like(graph *g, const graph *model);
+// For each node, whether an output needs it.
+bool *graph_needed(arena *a, const graph *g);
 
 static inline const node *node_at(const graph *g, ref r) { return &g->nodes.at[r]; }
 static inline const type *type_at(const graph *g, ref r) { return &g->nodes.at[r].type; }
@@ -93,3 +97,5 @@ frit_status node_verify(const node *n, const type *const *operands);
 
 void graph_verify(const graph *g);
 void graph_print(text *out, const graph *g);
+// One line of graph_print, without its end: "%3 = add %1, %2 : f32[4]".
+void node_print(text *out, const graph *g, ref r);

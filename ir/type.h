@@ -30,8 +30,8 @@ const char *dtype_name(frit_dtype d); // "bool", "u8", ... "f64"
 scalar dtype_lowest(frit_dtype d);    // -infinity for floats
 scalar dtype_highest(frit_dtype d);
 
-scalar scalar_load(frit_dtype d, const void *element);
-void scalar_store(frit_dtype d, void *element, scalar value);
+scalar scalar_load(frit_dtype d, const void *address);
+void scalar_store(frit_dtype d, void *address, scalar value);
 // What OP_CAST does.
 scalar scalar_cast(scalar value, frit_dtype from, frit_dtype to);
 

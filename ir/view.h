@@ -35,7 +35,7 @@ bool view_is_injective(const view_axis *map, int from_rank, const type *to);
 bool view_compose(view_axis *map, const view_axis *inner, const view_axis *outer, const type *from,
                   const type *middle, const type *to);
 // The view of `to`, shaped like `from`, that puts each element back where `map` read it and is zero
-// elsewhere, if `map` only slices, flips and permutes.
+// elsewhere, if `map` only slices (with any step), flips and permutes.
 bool view_invert(view_axis *inverse, const view_axis *map, const type *from, const type *to);
 // Spells a map one way: axes of `to` that are 1 long get no steps, and common factors cancel.
 void view_normalize(view_axis *map, int from_rank, const type *to);
