@@ -17,8 +17,8 @@ typedef struct slot {
 } slot;
 
 static void count_readers(const graph *g, slot *slots) {
-    vec_each (output, &g->outputs)
-        slots[*output].readers++;
+    for (int i = 0; i < g->outputs.count; i++)
+        slots[g->outputs.at[i]].readers++;
     for (ref r = g->nodes.count - 1; r >= 0; r--)
         for (int i = 0; slots[r].readers && i < node_at(g, r)->arity; i++)
             slots[node_at(g, r)->in[i]].readers++;
@@ -103,9 +103,11 @@ static frit_status run_nodes(const graph *g, const void *const *params, slot *sl
                 discard(&slots[n->in[i]]);
     }
     // A parameter that is also an output might be overwritten by an earlier output.
-    vec_each (output, &g->outputs)
-        if (!slots[*output].owned)
-            TRY(take_copy(&slots[*output], slots[*output].data, type_at(g, *output)));
+    for (int i = 0; i < g->outputs.count; i++) {
+        ref r = g->outputs.at[i];
+        if (!slots[r].owned)
+            TRY(take_copy(&slots[r], slots[r].data, type_at(g, r)));
+    }
     return FRIT_OK;
 }
 

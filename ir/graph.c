@@ -116,8 +116,9 @@ void graph_verify(const graph *g) {
             (n->param.index >= g->params.count || g->params.at[n->param.index] != r))
             broken(g, n, "it is not in the list of parameters");
     }
-    vec_each (output, &g->outputs)
-        if (*output < 0 || *output >= g->nodes.count || node_at(g, *output)->op == OP_CALL)
+    for (int i = 0; i < g->outputs.count; i++)
+        if (g->outputs.at[i] < 0 || g->outputs.at[i] >= g->nodes.count ||
+            node_at(g, g->outputs.at[i])->op == OP_CALL)
             arena_fail(g->arena, FRIT_ERROR_INTERNAL, "internal error: an output is not a value");
 }
 
@@ -169,8 +170,8 @@ void graph_output(graph *g, ref r) { vec_push(g->arena, &g->outputs, r); }
 
 bool *graph_needed(arena *a, const graph *g) {
     bool *needed = NEW_ARRAY(a, bool, g->nodes.count);
-    vec_each (output, &g->outputs)
-        needed[*output] = true;
+    for (int i = 0; i < g->outputs.count; i++)
+        needed[g->outputs.at[i]] = true;
     for (ref r = g->nodes.count - 1; r >= 0; r--)
         for (int i = 0; needed[r] && i < node_at(g, r)->arity; i++)
             needed[node_at(g, r)->in[i]] = true;
