@@ -1,0 +1,222 @@
+// The two modes. Forward mode walks a function in order and applies each node's rule. Reverse mode
+// walks it backwards and transposes each node; one that is not linear is first replaced by its
+// forward rule, which is. So each factor of a derivative is added just before it is used, and both
+// modes share one set of formulas.
+#include "passes/derive/differentiate.h"
+
+#include "ir/build.h"
+#include "passes/derive/rules.h"
+
+// The tangents, or the gradients, of the nodes of one function.
+typedef struct sweep {
+    graph *g;
+    node_notes paths;
+    node_notes derivatives;
+    map of_results; // from a call to an array with the derivative of each of its results
+} sweep;
+
+static bool has_derivative(const node *n) {
+    return n->op == OP_CALL || (dtype_is_float(n->type.dtype) && type_count(&n->type) > 0);
+}
+
+static bool carries_derivative(const node *n) {
+    return has_derivative(n) && n->op != OP_STOP_GRADIENT;
+}
+
+static sweep sweep_new(const subgraph *f) {
+    return (sweep){f->g, subgraph_paths(f, carries_derivative), notes_new(f), {0}};
+}
+
+// Where the derivative of `r` is summed, or NULL if it has none.
+static ref *sum_for(sweep *s, ref r) {
+    if (note_of(&s->paths, r) == NO_REF || !has_derivative(node_at(s->g, r)))
+        return NULL;
+    return &s->derivatives.at[r - s->derivatives.first];
+}
+
+static void add_to(graph *g, ref *sum, ref term) {
+    if (sum)
+        *sum = tangent_add(g, *sum, term);
+}
+
+static ref *result_derivatives(sweep *s, ref call) {
+    map_value *slot = map_slot(s->g->arena, &s->of_results, (uint64_t)call);
+    if (!slot->pointer)
+        slot->pointer = refs_new(s->g, node_at(s->g, call)->callee->body->outputs.count);
+    return slot->pointer;
+}
+
+static ref *derivatives_of(const sweep *s, const ref *nodes, int count) {
+    ref *found = refs_new(s->g, count);
+    for (int i = 0; i < count; i++)
+        found[i] = note_of(&s->derivatives, nodes[i]);
+    return found;
+}
+
+static bool any_present(const ref *refs, int count) {
+    for (int i = 0; i < count; i++)
+        if (refs[i] != NO_REF)
+            return true;
+    return false;
+}
+
+// The body of a call, run again on barriers, which keep it apart from the first run. The inputs are
+// the barriers of the operands on a path, and the others are left out so that they cost nothing.
+static subgraph run_again(sweep *s, const node *call, int *operand_of_input) {
+    graph *g = s->g;
+    ref *barriers = refs_new(g, call->arity);
+    ref *inputs = refs_new(g, call->arity);
+    int count = 0;
+    for (int i = 0; i < call->arity; i++) {
+        ref fresh = g->nodes.count;
+        for (uint64_t tag = (uint64_t)fresh; barriers[i] < fresh; tag++)
+            barriers[i] = g_barrier(g, call->in[i], tag);
+        if (sum_for(s, call->in[i])) {
+            operand_of_input[count] = i;
+            inputs[count++] = barriers[i];
+        }
+    }
+    const graph *body = call->callee->body;
+    return (subgraph){g, inputs, count, inline_graph(g, body, barriers), body->outputs.count};
+}
+
+// The custom rule of a call, applied to `seeds`, which are like `models`.
+static ref *apply_rule(graph *g, ref call, const ref *seeds, const ref *models, int count) {
+    const node *n = node_at(g, call);
+    int result_count = n->callee->body->outputs.count;
+    int known = n->arity + result_count;
+    ref *arguments = refs_join(g, n->in, n->arity, call_results(g, call), result_count);
+    arguments = refs_join(g, arguments, known, seeds, count);
+    fill_zeros(g, arguments + known, models, count);
+    return inline_graph(g, n->callee->rule, arguments);
+}
+
+// The transpose of a custom rule that takes seeds like `models`. Reverse mode gives the transpose
+// of any linear function, and of no other is the result free of the point where it is taken.
+static ref *transpose_custom_rule(graph *g, ref call, const ref *seeds, const ref *models,
+                                  int count) {
+    int output_count = node_at(g, call)->callee->rule->outputs.count;
+    ref *point = stand_ins(g, models, count);
+    subgraph rule = {g, point, count, apply_rule(g, call, point, models, count), output_count};
+    ref *results = reverse_mode(&rule, seeds);
+    node_notes paths = subgraph_paths(&(subgraph){g, point, count, results, count}, NULL);
+    for (int i = 0; i < count; i++)
+        if (note_of(&paths, results[i]) != NO_REF)
+            arena_fail(g->arena, FRIT_ERROR_ARGUMENT,
+                       "a custom derivative is not linear in its seeds, so it serves only the mode "
+                       "that it was written for");
+    return results;
+}
+
+static void forward_call(sweep *s, ref call, const ref *tangents) {
+    graph *g = s->g;
+    const node *n = node_at(g, call);
+    int count = n->callee->body->outputs.count;
+    ref *results;
+    if (n->callee->derivative == DERIVE_FORWARD) {
+        results = apply_rule(g, call, tangents, n->in, n->arity);
+    } else if (n->callee->derivative == DERIVE_BACKWARD) {
+        results = transpose_custom_rule(g, call, tangents, call_results(g, call), count);
+    } else {
+        int *operand = NEW_ARRAY(g->arena, int, n->arity);
+        subgraph body = run_again(s, n, operand);
+        ref *seeds = refs_new(g, body.input_count);
+        for (int i = 0; i < body.input_count; i++)
+            seeds[i] = tangents[operand[i]];
+        results = forward_mode(&body, seeds);
+    }
+    map_slot(g->arena, &s->of_results, (uint64_t)call)->pointer = results;
+}
+
+ref *forward_mode(const subgraph *f, const ref *seeds) {
+    sweep s = sweep_new(f);
+    for (int i = 0; i < f->input_count; i++)
+        add_to(s.g, sum_for(&s, f->inputs[i]), seeds[i]);
+    for (ref r = s.paths.first; r < s.paths.end; r++) {
+        ref *sum = sum_for(&s, r);
+        if (!sum)
+            continue;
+        const node *n = node_at(s.g, r);
+        ref *tangents = derivatives_of(&s, n->in, n->arity);
+        if (n->op == OP_RESULT)
+            add_to(s.g, sum, result_derivatives(&s, n->in[0])[n->result]);
+        else if (any_present(tangents, n->arity) && n->op == OP_CALL)
+            forward_call(&s, r, tangents);
+        else if (any_present(tangents, n->arity))
+            add_to(s.g, sum, tangent_rule(s.g, r, tangents));
+    }
+    return derivatives_of(&s, f->outputs, f->output_count);
+}
+
+static void reverse_call(sweep *s, ref call, ref *const *sums) {
+    graph *g = s->g;
+    const node *n = node_at(g, call);
+    int count = n->callee->body->outputs.count;
+    const ref *seeds = result_derivatives(s, call);
+    if (!any_present(seeds, count))
+        return;
+    if (!n->callee->rule) {
+        int *operand = NEW_ARRAY(g->arena, int, n->arity);
+        subgraph body = run_again(s, n, operand);
+        ref *gradients = reverse_mode(&body, seeds);
+        for (int i = 0; i < body.input_count; i++)
+            add_to(g, sums[operand[i]], gradients[i]);
+        return;
+    }
+    ref *gradients = n->callee->derivative == DERIVE_BACKWARD
+                         ? apply_rule(g, call, seeds, call_results(g, call), count)
+                         : transpose_custom_rule(g, call, seeds, n->in, n->arity);
+    for (int i = 0; i < n->arity; i++)
+        add_to(g, sums[i], gradients[i]);
+}
+
+// Applies the forward rule of `y` to stand-ins for its operands' tangents, and transposes that.
+static void reverse_nonlinear(graph *g, ref y, ref gradient, ref *const *sums) {
+    const node *n = node_at(g, y);
+    ref tangents[2] = {NO_REF, NO_REF};
+    ref inputs[2];
+    ref *targets[2];
+    int count = 0;
+    for (int i = 0; i < n->arity; i++) {
+        if (i > 0 && sums[i] == sums[0]) {
+            tangents[i] = tangents[0];
+        } else if (sums[i]) {
+            targets[count] = sums[i];
+            inputs[count++] = tangents[i] = graph_param(g, type_at(g, n->in[i]), false);
+        }
+    }
+    ref tangent = count ? tangent_rule(g, y, tangents) : NO_REF;
+    if (tangent == NO_REF)
+        return;
+    ref *gradients = reverse_mode(&(subgraph){g, inputs, count, &tangent, 1}, &gradient);
+    for (int i = 0; i < count; i++)
+        add_to(g, targets[i], gradients[i]);
+}
+
+static void reverse_node(sweep *s, ref r) {
+    const node *n = node_at(s->g, r);
+    ref gradient = note_of(&s->derivatives, r);
+    if (gradient == NO_REF && n->op != OP_CALL)
+        return;
+    ref **sums = NEW_ARRAY(s->g->arena, ref *, n->arity);
+    for (int i = 0; i < n->arity; i++)
+        sums[i] = sum_for(s, n->in[i]);
+    if (n->op == OP_CALL)
+        reverse_call(s, r, sums);
+    else if (n->op == OP_RESULT)
+        result_derivatives(s, n->in[0])[n->result] = gradient;
+    else if (has_transpose(n, sums))
+        transpose_rule(s->g, n, gradient, sums);
+    else
+        reverse_nonlinear(s->g, r, gradient, sums);
+}
+
+ref *reverse_mode(const subgraph *f, const ref *seeds) {
+    sweep s = sweep_new(f);
+    for (int i = 0; i < f->output_count; i++)
+        add_to(s.g, sum_for(&s, f->outputs[i]), seeds[i]);
+    for (ref r = s.paths.end - 1; r >= s.paths.first; r--)
+        if (sum_for(&s, r))
+            reverse_node(&s, r);
+    return derivatives_of(&s, f->inputs, f->input_count);
+}

@@ -1,0 +1,21 @@
+// What differentiation knows of each primitive. NO_REF stands for a zero tangent throughout.
+#pragma once
+
+#include "ir/graph.h"
+
+// The sum of two tangents.
+ref tangent_add(graph *g, ref a, ref b);
+// A tangent times a factor, where a zero in either absorbs the other.
+ref tangent_scale(graph *g, ref tangent, ref factor);
+
+// The tangent of `y`, given those of its operands. Calls are not its business.
+ref tangent_rule(graph *g, ref y, const ref *tangents);
+
+// Whether a primitive is linear in all its float operands together.
+bool op_is_linear(op o);
+// In these two, `sums[i]` points at the gradient of operand i so far, or is NULL if it gets none.
+bool has_transpose(const node *n, ref *const *sums);
+// Adds to each sum what its operand receives of the node's `gradient`.
+void transpose_rule(graph *g, const node *n, ref gradient, ref *const *sums);
+// The gradient of the operand, of type `from`, of a view that reads it through `map`.
+ref transpose_view(graph *g, ref gradient, const view_axis *map, const type *from);

@@ -1,0 +1,220 @@
+// The forward rule of each primitive: its tangent, from those of its operands. These are the only
+// formulas of calculus in the library; reverse mode transposes them.
+#include "passes/derive/rules.h"
+
+#include "base/integer.h"
+#include "ir/build.h"
+#include "ir/view.h"
+
+#include <math.h>
+
+// The value in every element of `r`, or NaN if it is not plainly one number.
+static double known_value(const graph *g, ref r) {
+    const node *n = node_at(g, r);
+    for (int looks = 0; looks < 4; looks++) {
+        bool copies = n->op == OP_RESHAPE ||
+                      (n->op == OP_VIEW && view_in_range(n->map, type_at(g, n->in[0]), &n->type));
+        if (copies)
+            n = node_at(g, n->in[0]);
+    }
+    return n->op == OP_CONST ? n->value.f : NAN;
+}
+
+ref tangent_add(graph *g, ref a, ref b) {
+    return a == NO_REF ? b : b == NO_REF ? a : g_binary(g, OP_ADD, a, b);
+}
+
+ref tangent_scale(graph *g, ref tangent, ref factor) {
+    if (tangent == NO_REF || factor == NO_REF)
+        return NO_REF;
+    double a = known_value(g, tangent);
+    double b = known_value(g, factor);
+    if (a == 0 || b == 0)
+        return NO_REF;
+    if (a == 1 || b == 1)
+        return a == 1 ? factor : tangent;
+    // Against a finite number there is nothing for a zero to absorb.
+    return g_binary(g, isfinite(a) || isfinite(b) ? OP_MUL : OP_SCALE, tangent, factor);
+}
+
+static ref number(graph *g, ref like, double value) { return g_number(g, type_at(g, like), value); }
+static ref add(graph *g, ref a, ref b) { return tangent_add(g, a, b); }
+static ref neg(graph *g, ref a) { return a == NO_REF ? NO_REF : g_unary(g, OP_NEG, a); }
+static ref mul(graph *g, ref a, ref b) { return g_binary(g, OP_MUL, a, b); }
+static ref scale(graph *g, ref tangent, ref factor) { return tangent_scale(g, tangent, factor); }
+static ref times(graph *g, double k, ref a) { return mul(g, a, number(g, a, k)); }
+static ref over(graph *g, double k, ref a) { return g_binary(g, OP_DIV, number(g, a, k), a); }
+static ref square(graph *g, ref a) { return mul(g, a, a); }
+static ref one_plus(graph *g, ref a) { return add(g, number(g, a, 1), a); }
+static ref one_minus(graph *g, ref a) { return g_binary(g, OP_SUB, number(g, a, 1), a); }
+
+static ref sub(graph *g, ref a, ref b) {
+    return b == NO_REF ? a : a == NO_REF ? neg(g, b) : g_binary(g, OP_SUB, a, b);
+}
+
+// `value` where the comparison holds, and `otherwise` elsewhere.
+static ref when(graph *g, ref a, op comparison, ref b, double value, ref otherwise) {
+    return g_where(g, g_binary(g, comparison, a, b), number(g, otherwise, value), otherwise);
+}
+
+static ref sign(graph *g, ref x) {
+    ref zero = number(g, x, 0);
+    return when(g, zero, OP_LT, x, 1, when(g, x, OP_LT, zero, -1, zero));
+}
+
+// 1 / sqrt(1 - x^2), without cancelling near 1.
+static ref asin_slope(graph *g, ref x) {
+    return g_unary(g, OP_RSQRT, mul(g, one_minus(g, x), one_plus(g, x)));
+}
+
+static _Noreturn void no_derivative(graph *g, op f) {
+    arena_fail(g->arena, FRIT_ERROR_ARGUMENT, "%s has no derivative", ops[f].name);
+}
+
+// The derivative of y = f(x).
+static ref slope(graph *g, op f, ref x, ref y) {
+    switch (f) {
+    case OP_ABS: return sign(g, x);
+    case OP_SQRT: return over(g, 0.5, y);
+    case OP_RSQRT: return mul(g, times(g, -0.5, y), square(g, y));
+    case OP_EXP: return y;
+    case OP_EXPM1: return one_plus(g, y);
+    case OP_LOG: return over(g, 1, x);
+    case OP_LOG1P: return over(g, 1, one_plus(g, x));
+    case OP_SIN: return g_unary(g, OP_COS, x);
+    case OP_COS: return neg(g, g_unary(g, OP_SIN, x));
+    case OP_TAN: return one_plus(g, square(g, y));
+    case OP_ASIN: return asin_slope(g, x);
+    case OP_ACOS: return neg(g, asin_slope(g, x));
+    case OP_ATAN: return over(g, 1, one_plus(g, square(g, x)));
+    case OP_TANH: return one_minus(g, square(g, y));
+    case OP_ERF: return times(g, M_2_SQRTPI, g_unary(g, OP_EXP, neg(g, square(g, x))));
+    case OP_SIGMOID: return mul(g, y, one_minus(g, y));
+    default: no_derivative(g, f);
+    }
+}
+
+static ref pow_tangent(graph *g, ref a, ref b, ref y, ref da, ref db) {
+    ref zero = number(g, a, 0);
+    ref by_base = scale(g, g_binary(g, OP_POW, a, sub(g, b, number(g, b, 1))), b);
+    // 0^b does not change with b from 0 up, although log(0) is infinite.
+    ref flat = g_binary(g, OP_AND, g_binary(g, OP_EQ, a, zero), g_binary(g, OP_LE, zero, b));
+    ref by_exponent = scale(g, g_unary(g, OP_LOG, g_where(g, flat, number(g, a, 1), a)), y);
+    return add(g, scale(g, da, by_base), scale(g, db, by_exponent));
+}
+
+// The share of max(a, b) that is a's: all, none, or half in a tie.
+static ref share_of_max(graph *g, ref a, ref b) {
+    return when(g, a, OP_LT, b, 0, when(g, a, OP_EQ, b, 0.5, number(g, a, 1)));
+}
+
+// The tangent of y = f(a, b).
+static ref binary_tangent(graph *g, op f, ref a, ref b, ref y, ref da, ref db) {
+    switch (f) {
+    case OP_MUL:
+    case OP_SCALE:
+        return a == b ? scale(g, da, add(g, a, a)) : add(g, scale(g, da, b), scale(g, db, a));
+    case OP_DIV: return scale(g, sub(g, da, scale(g, db, y)), over(g, 1, b));
+    case OP_FMOD: return sub(g, da, scale(g, db, g_unary(g, OP_TRUNC, g_binary(g, OP_DIV, a, b))));
+    case OP_POW: return pow_tangent(g, a, b, y, da, db);
+    case OP_ATAN2:
+        return scale(g, sub(g, scale(g, da, b), scale(g, db, a)),
+                     over(g, 1, add(g, square(g, a), square(g, b))));
+    case OP_MAX:
+        return add(g, scale(g, da, share_of_max(g, a, b)), scale(g, db, share_of_max(g, b, a)));
+    case OP_MIN:
+        return add(g, scale(g, da, share_of_max(g, b, a)), scale(g, db, share_of_max(g, a, b)));
+    default: no_derivative(g, f);
+    }
+}
+
+// Multiplies one half of an axis by the other until one element is left. With no division, this is
+// right at zeros, to any order.
+static ref prod_tangent(graph *g, uint64_t axes, ref x, ref dx) {
+    each_bit (axis, axes) {
+        for (int64_t n = type_at(g, x)->dims[axis]; n > 1 && dx != NO_REF; n = (n + 1) / 2) {
+            int64_t half = (n + 1) / 2;
+            ref low = g_slice(g, x, axis, 0, half);
+            ref high = g_slice(g, x, axis, half, half);
+            if (n % 2) {
+                ref at = g_iota(g, (type[]){type_as(type_at(g, high), FRIT_I64)}, axis);
+                high = when(g, at, OP_EQ, g_const(g, type_at(g, at), (scalar){half - 1}), 1, high);
+            }
+            dx = add(g, scale(g, g_slice(g, dx, axis, 0, half), high),
+                     scale(g, g_slice(g, dx, axis, half, half), low));
+            x = mul(g, low, high);
+        }
+    }
+    return dx;
+}
+
+// The mean tangent of the elements that attain the extreme.
+static ref extreme_tangent(graph *g, const node *n, ref x, ref dx) {
+    // A stored result may come from a differently rounded x, and then equal none of its elements.
+    ref extreme = g_reduce(g, n->op, g_unary(g, OP_STOP_GRADIENT, x), n->axes);
+    ref attains = g_binary(g, OP_OR, g_binary(g, OP_EQ, x, g_broadcast(g, extreme, type_at(g, x))),
+                           g_binary(g, OP_NE, x, x));
+    ref count = g_reduce(g, OP_SUM, g_cast(g, attains, type_at(g, x)->dtype), n->axes);
+    ref total = g_reduce(g, OP_SUM, g_where(g, attains, dx, number(g, x, 0)), n->axes);
+    return scale(g, total, over(g, 1, count));
+}
+
+static ref widen(graph *g, ref r) {
+    return r != NO_REF && dtype_is_half(type_at(g, r)->dtype) ? g_cast(g, r, FRIT_F32) : r;
+}
+
+// The rules that have arithmetic of their own. For f16 and bf16 they compute in f32 and round once.
+static ref nonlinear_tangent(graph *g, ref y, const ref *tangents) {
+    const node *n = node_at(g, y);
+    ref x = widen(g, n->in[0]);
+    ref dx = widen(g, tangents[0]);
+    ref dy;
+    if (n->op == OP_PROD) {
+        dy = prod_tangent(g, n->axes, x, dx);
+    } else if (n->op == OP_AMAX || n->op == OP_AMIN) {
+        dy = extreme_tangent(g, n, x, dx);
+    } else if (n->arity == 2) {
+        dy =
+            binary_tangent(g, n->op, x, widen(g, n->in[1]), widen(g, y), dx, widen(g, tangents[1]));
+    } else {
+        dy = scale(g, dx, slope(g, n->op, x, widen(g, y)));
+    }
+    return dy == NO_REF ? NO_REF : g_cast(g, dy, n->type.dtype);
+}
+
+// A linear primitive is its own rule. Its integer and bool operands stay as they are.
+static ref linear_tangent(graph *g, const node *n, const ref *tangents) {
+    ref *in = NEW_ARRAY(g->arena, ref, n->arity);
+    for (int i = 0; i < n->arity; i++) {
+        if (!dtype_is_float(type_at(g, n->in[i])->dtype))
+            in[i] = n->in[i];
+        else
+            in[i] = tangents[i] != NO_REF ? tangents[i] : number(g, n->in[i], 0);
+    }
+    return g_like(g, n, &n->type, in);
+}
+
+static ref contract_like(graph *g, const node *n, ref left, ref right) {
+    return left == NO_REF || right == NO_REF ? NO_REF
+                                             : g_like(g, n, &n->type, (ref[]){left, right});
+}
+
+ref tangent_rule(graph *g, ref y, const ref *tangents) {
+    const node *n = node_at(g, y);
+    switch (n->op) {
+    case OP_STOP_GRADIENT:
+    case OP_FLOOR:
+    case OP_CEIL:
+    case OP_TRUNC:
+    case OP_ROUND: return NO_REF;
+    case OP_BARRIER: return tangents[0];
+    case OP_ADD: return add(g, tangents[0], tangents[1]);
+    case OP_SUB: return sub(g, tangents[0], tangents[1]);
+    case OP_CONTRACT:
+        return add(g, contract_like(g, n, tangents[0], n->in[1]),
+                   contract_like(g, n, n->in[0], tangents[1]));
+    default:
+        return op_is_linear(n->op) ? linear_tangent(g, n, tangents)
+                                   : nonlinear_tangent(g, y, tangents);
+    }
+}
