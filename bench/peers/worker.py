@@ -20,6 +20,8 @@ class Contender:
     names: Any  # The module that formulas are written against.
     wrap: Callable[[Function], Function]  # Compiles a function whose results are then complete.
     tensor: Callable[[np.ndarray], Any]
+    # Another way to wrap. Dynamo fails on some nested transforms that make_fx can flatten for it.
+    second_try: Callable[[Function, list[Any]], Function] | None = None
 
 
 def load_frit() -> Contender:
@@ -37,6 +39,7 @@ def load_torch() -> Contender:
 def load_torch_compile() -> Contender:
     import torch
     from torch._inductor.cpu_vec_isa import pick_vec_isa
+    from torch.fx.experimental.proxy_tensor import make_fx
 
     if not pick_vec_isa():
         sys.exit("torch.compile found no vector instruction set, so it would emit scalar code")
@@ -45,7 +48,10 @@ def load_torch_compile() -> Contender:
         torch.compiler.reset()
         return torch.compile(function, dynamic=False, fullgraph=True)
 
-    return Contender(f"{torch.__version__} ({pick_vec_isa()})", torch, wrap, torch.tensor)
+    def flatten(function: Function, arguments: list[Any]) -> Function:
+        return wrap(make_fx(function)(*arguments))
+
+    return Contender(f"{torch.__version__} ({pick_vec_isa()})", torch, wrap, torch.tensor, flatten)
 
 
 def load_jax() -> Contender:
@@ -101,9 +107,17 @@ class Worker:
         """Makes the first call, and compares its results with the reference at `path`."""
         workload = BY_NAME[name]
         self.arguments = [self.contender.tensor(array) for array in workload.inputs()]
-        self.function = self.contender.wrap(workload.formula(self.contender.names))
-        start = time.perf_counter()
-        results = as_tuple(self.function(*self.arguments))
+        formula = workload.formula(self.contender.names)
+        self.function = self.contender.wrap(formula)
+        try:
+            start = time.perf_counter()
+            results = as_tuple(self.function(*self.arguments))
+        except RuntimeError:
+            if not self.contender.second_try:
+                raise
+            start = time.perf_counter()
+            self.function = self.contender.second_try(formula, self.arguments)
+            results = as_tuple(self.function(*self.arguments))
         first_call = time.perf_counter() - start
         absolute, relative = [], []
         with np.load(path) as reference:
@@ -147,7 +161,7 @@ def main() -> None:
             try:
                 reply = {"value": getattr(worker, request)(*arguments)}
             except Exception as error:
-                reply = {"error": f"{type(error).__name__}: {error}"}
+                reply = {"error": f"{type(error).__name__}: {error}".splitlines()[0]}
             print(json.dumps(reply), file=replies, flush=True)
 
 
