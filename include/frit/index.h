@@ -8,39 +8,33 @@
 #include <frit/tensor.h>
 
 /// Of `index`'s shape: x at that position, with its coordinate along `dim` taken from `index`.
-FRIT_API frit_tensor frit_gather(frit_tensor x, int64_t dim, frit_tensor index);
+FRIT_API frit_tensor frit_gather(frit_tensor x, int dim, frit_tensor index);
 /// The slices of x along `dim` that the vector `index` lists.
-FRIT_API frit_tensor frit_index_select(frit_tensor x, int64_t dim, frit_tensor index);
+FRIT_API frit_tensor frit_index_select(frit_tensor x, int dim, frit_tensor index);
 
 /// x with `source`, a tensor or a scalar, written where frit_gather() would read. Of writes to one
 /// place the last wins, and alone gets the derivative.
-FRIT_API frit_tensor frit_scatter(frit_tensor x, int64_t dim, frit_tensor index,
-                                  frit_tensor source);
+FRIT_API frit_tensor frit_scatter(frit_tensor x, int dim, frit_tensor index, frit_tensor source);
 /// x with `source` added where frit_gather() would read. On the CPU the order of the additions is
 /// fixed.
-FRIT_API frit_tensor frit_scatter_add(frit_tensor x, int64_t dim, frit_tensor index,
+FRIT_API frit_tensor frit_scatter_add(frit_tensor x, int dim, frit_tensor index,
                                       frit_tensor source);
 /// x with the slices of `source` added to those that the vector `index` lists.
-FRIT_API frit_tensor frit_index_add(frit_tensor x, int64_t dim, frit_tensor index,
-                                    frit_tensor source);
+FRIT_API frit_tensor frit_index_add(frit_tensor x, int dim, frit_tensor index, frit_tensor source);
 /// x with the slices of `source` in place of those that the vector `index` lists.
-FRIT_API frit_tensor frit_index_copy(frit_tensor x, int64_t dim, frit_tensor index,
-                                     frit_tensor source);
+FRIT_API frit_tensor frit_index_copy(frit_tensor x, int dim, frit_tensor index, frit_tensor source);
 /// x with the rank-0 `source` in the slices that the vector `index` lists.
-FRIT_API frit_tensor frit_index_fill(frit_tensor x, int64_t dim, frit_tensor index,
-                                     frit_tensor source);
+FRIT_API frit_tensor frit_index_fill(frit_tensor x, int dim, frit_tensor index, frit_tensor source);
 
 /// @name In-place forms
 /// @{
-FRIT_API frit_tensor frit_scatter_(frit_tensor x, int64_t dim, frit_tensor index,
-                                   frit_tensor source);
-FRIT_API frit_tensor frit_scatter_add_(frit_tensor x, int64_t dim, frit_tensor index,
+FRIT_API frit_tensor frit_scatter_(frit_tensor x, int dim, frit_tensor index, frit_tensor source);
+FRIT_API frit_tensor frit_scatter_add_(frit_tensor x, int dim, frit_tensor index,
                                        frit_tensor source);
-FRIT_API frit_tensor frit_index_add_(frit_tensor x, int64_t dim, frit_tensor index,
-                                     frit_tensor source);
-FRIT_API frit_tensor frit_index_copy_(frit_tensor x, int64_t dim, frit_tensor index,
+FRIT_API frit_tensor frit_index_add_(frit_tensor x, int dim, frit_tensor index, frit_tensor source);
+FRIT_API frit_tensor frit_index_copy_(frit_tensor x, int dim, frit_tensor index,
                                       frit_tensor source);
-FRIT_API frit_tensor frit_index_fill_(frit_tensor x, int64_t dim, frit_tensor index,
+FRIT_API frit_tensor frit_index_fill_(frit_tensor x, int dim, frit_tensor index,
                                       frit_tensor source);
 /// @}
 
@@ -81,13 +75,13 @@ typedef struct frit_subscript {
 
 /// `x[subscripts]`, by PyTorch's rules: a view of x, unless a subscript is a tensor. Masks are
 /// realized.
-FRIT_API frit_tensor frit_index(frit_tensor x, const frit_subscript *subscripts, size_t count);
+FRIT_API frit_tensor frit_index(frit_tensor x, const frit_subscript *subscripts, int count);
 /// x after `x[subscripts] = value`, or with `accumulate` after adding `value` there, once for each
 /// time a place is named. The value is broadcast, and cast to x's dtype.
-FRIT_API frit_tensor frit_index_put(frit_tensor x, const frit_subscript *subscripts, size_t count,
+FRIT_API frit_tensor frit_index_put(frit_tensor x, const frit_subscript *subscripts, int count,
                                     frit_tensor value, bool accumulate);
 /// The in-place form of frit_index_put().
-FRIT_API frit_tensor frit_index_put_(frit_tensor x, const frit_subscript *subscripts, size_t count,
+FRIT_API frit_tensor frit_index_put_(frit_tensor x, const frit_subscript *subscripts, int count,
                                      frit_tensor value, bool accumulate);
 
 #endif

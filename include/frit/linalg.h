@@ -24,6 +24,6 @@ FRIT_API frit_tensor frit_outer(frit_tensor x, frit_tensor y);
 FRIT_API frit_tensor frit_trace(frit_tensor x);
 /// Einstein summation, such as "bij,bjk->bik", with `...`, repeated letters and implicit output.
 /// Operands are contracted in pairs, cheapest first.
-FRIT_API frit_tensor frit_einsum(const char *equation, const frit_tensor *operands, size_t count);
+FRIT_API frit_tensor frit_einsum(const char *equation, const frit_tensor *operands, int count);
 
 #endif

@@ -9,6 +9,10 @@
 
 #include <frit/tensor.h>
 
+/// x converted to `dtype`, or a view of x if it has that dtype. Floats saturate to integers, and
+/// NaN gives 0.
+FRIT_API frit_tensor frit_cast(frit_tensor x, frit_dtype dtype);
+
 // One operand, giving its dtype.
 
 /// -x. Not for bool.

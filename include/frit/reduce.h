@@ -44,24 +44,24 @@ FRIT_API frit_tensor frit_std(frit_tensor x, frit_dims dims, double correction, 
 FRIT_API frit_tensor frit_norm(frit_tensor x, double p, frit_dims dims, bool keepdim);
 
 /// The first largest element along `dim` and its position. It alone gets the derivative.
-FRIT_API frit_ranked frit_max(frit_tensor x, int64_t dim, bool keepdim);
+FRIT_API frit_ranked frit_max(frit_tensor x, int dim, bool keepdim);
 /// The first smallest element along `dim` and its position. It alone gets the derivative.
-FRIT_API frit_ranked frit_min(frit_tensor x, int64_t dim, bool keepdim);
+FRIT_API frit_ranked frit_min(frit_tensor x, int dim, bool keepdim);
 
 /// exp(x) over its sum along `dim`, for floats.
-FRIT_API frit_tensor frit_softmax(frit_tensor x, int64_t dim);
+FRIT_API frit_tensor frit_softmax(frit_tensor x, int dim);
 /// The logarithm of frit_softmax(), without underflow.
-FRIT_API frit_tensor frit_log_softmax(frit_tensor x, int64_t dim);
+FRIT_API frit_tensor frit_log_softmax(frit_tensor x, int dim);
 /// Running sums along `dim`. Integers and bools give i64.
-FRIT_API frit_tensor frit_cumsum(frit_tensor x, int64_t dim);
+FRIT_API frit_tensor frit_cumsum(frit_tensor x, int dim);
 /// The in-place form of frit_cumsum().
-FRIT_API frit_tensor frit_cumsum_(frit_tensor x, int64_t dim);
+FRIT_API frit_tensor frit_cumsum_(frit_tensor x, int dim);
 
 /// Sorts along `dim`. The sort is always stable, and NaN counts as largest.
-FRIT_API frit_ranked frit_sort(frit_tensor x, int64_t dim, bool descending);
+FRIT_API frit_ranked frit_sort(frit_tensor x, int dim, bool descending);
 /// The indices of frit_sort().
-FRIT_API frit_tensor frit_argsort(frit_tensor x, int64_t dim, bool descending);
+FRIT_API frit_tensor frit_argsort(frit_tensor x, int dim, bool descending);
 /// The `k` largest or smallest elements along `dim`, in order, earlier ones first among equals.
-FRIT_API frit_ranked frit_topk(frit_tensor x, int64_t k, int64_t dim, bool largest);
+FRIT_API frit_ranked frit_topk(frit_tensor x, int64_t k, int dim, bool largest);
 
 #endif

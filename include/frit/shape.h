@@ -13,9 +13,9 @@ typedef enum frit_pad_mode {
 } frit_pad_mode;
 
 /// The tensors joined along `dim`, in their promoted dtype. Their other sizes must agree.
-FRIT_API frit_tensor frit_cat(const frit_tensor *tensors, size_t count, int64_t dim);
+FRIT_API frit_tensor frit_cat(const frit_tensor *tensors, int count, int dim);
 /// Tensors of one shape joined along a new axis `dim`.
-FRIT_API frit_tensor frit_stack(const frit_tensor *tensors, size_t count, int64_t dim);
+FRIT_API frit_tensor frit_stack(const frit_tensor *tensors, int count, int dim);
 /// x reversed along each of `dims`.
 FRIT_API frit_tensor frit_flip(frit_tensor x, frit_dims dims);
 /// x rotated by `shifts` along `dims`, or with no `dims` as one flat sequence.
@@ -23,7 +23,7 @@ FRIT_API frit_tensor frit_roll(frit_tensor x, frit_dims shifts, frit_dims dims);
 /// x tiled `repeats` times along each axis. Extra entries at the front add axes.
 FRIT_API frit_tensor frit_repeat(frit_tensor x, frit_dims repeats);
 /// x with each slice along `dim` repeated `repeats` times in a row.
-FRIT_API frit_tensor frit_repeat_interleave(frit_tensor x, int64_t repeats, int64_t dim);
+FRIT_API frit_tensor frit_repeat_interleave(frit_tensor x, int64_t repeats, int dim);
 /// x padded by pairs (before, after), starting from the last axis. Negative amounts crop. `value`
 /// is the scalar of constant mode, and zero if undefined.
 FRIT_API frit_tensor frit_pad(frit_tensor x, frit_dims pad, frit_pad_mode mode, frit_tensor value);

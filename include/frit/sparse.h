@@ -49,6 +49,6 @@ FRIT_API frit_tensor frit_to_sparse(frit_tensor x);
 FRIT_API frit_tensor frit_to_sparse_csr(frit_tensor x);
 
 /// A sparse tensor of the same layout with two of its sparse axes exchanged.
-FRIT_API frit_tensor frit_sparse_transpose(frit_tensor sparse, int64_t dim0, int64_t dim1);
+FRIT_API frit_tensor frit_sparse_transpose(frit_tensor sparse, int dim0, int dim1);
 
 #endif
