@@ -24,6 +24,14 @@ type type_resized(const type *t, int axis, int64_t size) {
     return result;
 }
 
+type type_reduced(const type *t, uint64_t axes) {
+    type result = *t;
+    for (int i = 0; i < t->rank; i++)
+        if (axes & BIT(i))
+            result.dims[i] = 1;
+    return result;
+}
+
 ref g_like(graph *g, const node *model, const type *t, const ref *in) {
     node n = *model;
     n.type = *t;
@@ -99,11 +107,9 @@ ref g_check(graph *g, ref x, check c) {
 }
 
 ref g_reduce(graph *g, op o, ref x, uint64_t axes) {
-    node n = blank(o, type_at(g, x), &x);
+    type t = type_reduced(type_at(g, x), axes);
+    node n = blank(o, &t, &x);
     n.axes = axes;
-    for (int i = 0; i < n.type.rank; i++)
-        if (axes & BIT(i))
-            n.type.dims[i] = 1;
     return axes ? graph_add(g, &n) : x;
 }
 

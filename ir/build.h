@@ -9,6 +9,8 @@ type type_of_dims(frit_dtype dtype, frit_dims dims);
 // `t` with another dtype, or another size along `axis`.
 type type_as(const type *t, frit_dtype dtype);
 type type_resized(const type *t, int axis, int64_t size);
+// `t` with the axes that have a bit in `axes` made 1 long.
+type type_reduced(const type *t, uint64_t axes);
 
 // A node with the op and attributes of `model`, the type `t` and other operands.
 ref g_like(graph *g, const node *model, const type *t, const ref *in);

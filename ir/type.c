@@ -182,6 +182,13 @@ void type_strides(const type *t, int64_t strides[MAX_RANK]) {
     }
 }
 
+uint64_t type_long_axes(const type *t) {
+    uint64_t axes = 0;
+    for (int i = 0; i < t->rank; i++)
+        axes |= (uint64_t)(t->dims[i] > 1) << i;
+    return axes;
+}
+
 type_text type_name(const type *t) {
     type_text name;
     char *end = name.text + sizeof name.text;

@@ -40,6 +40,8 @@ int64_t type_bytes(const type *t);
 bool type_same_shape(const type *a, const type *b);
 bool type_equal(const type *a, const type *b);
 void type_strides(const type *t, int64_t strides[MAX_RANK]);
+// A bit for each axis longer than 1.
+uint64_t type_long_axes(const type *t);
 
 // "f32[128, 784]", by value so that it can be an argument: `type_name(t).text`.
 typedef struct type_text {

@@ -30,14 +30,6 @@ static uint64_t drivers(const view_axis *axis, const type *to) {
     return axes;
 }
 
-static uint64_t long_axes(const type *t) {
-    uint64_t axes = 0;
-    for (int i = 0; i < t->rank; i++)
-        if (t->dims[i] > 1)
-            axes |= BIT(i);
-    return axes;
-}
-
 static void clear(view_axis *map, int rank) {
     for (int a = 0; a < rank; a++)
         map[a] = (view_axis){.divisor = 1};
@@ -80,6 +72,20 @@ bool view_from_strides(view_axis *map, const type *from, const type *to, const i
             return false;
     }
     return view_in_range(map, from, to);
+}
+
+int64_t view_strides(int64_t *strides, const view_axis *map, const type *from, const type *to) {
+    int64_t place[MAX_RANK];
+    type_strides(from, place);
+    int64_t offset = 0;
+    for (int a = 0; a < from->rank; a++)
+        offset += map[a].offset / map[a].divisor * place[a];
+    for (int i = 0; i < to->rank; i++) {
+        strides[i] = 0;
+        for (int a = 0; a < from->rank && to->dims[i] > 1; a++)
+            strides[i] += map[a].step[i] / map[a].divisor * place[a];
+    }
+    return offset;
 }
 
 bool view_from_reshape(view_axis *map, const type *from, const type *to) {
@@ -132,7 +138,7 @@ bool view_is_identity(const view_axis *map, const type *from, const type *to) {
 }
 
 uint64_t view_repeated_axes(const view_axis *map, int from_rank, const type *to) {
-    uint64_t axes = long_axes(to);
+    uint64_t axes = type_long_axes(to);
     for (int a = 0; a < from_rank; a++)
         axes &= ~drivers(&map[a], to);
     return axes;
@@ -149,7 +155,7 @@ static bool dominates(const view_axis *axis, int i, uint64_t unknown, const type
 
 // It is if the view's position can be worked out from the operand's, one axis after another.
 bool view_is_injective(const view_axis *map, int from_rank, const type *to) {
-    uint64_t unknown = type_count(to) ? long_axes(to) : 0;
+    uint64_t unknown = type_count(to) ? type_long_axes(to) : 0;
     for (uint64_t before = 0; unknown && unknown != before;) {
         before = unknown;
         for (int a = 0; a < from_rank; a++)
@@ -236,7 +242,7 @@ bool view_compose(view_axis *map, const view_axis *inner, const view_axis *outer
 
 bool view_invert(view_axis *inverse, const view_axis *map, const type *from, const type *to) {
     clear(inverse, to->rank);
-    uint64_t unsolved = long_axes(to);
+    uint64_t unsolved = type_long_axes(to);
     uint64_t spare = (BIT(to->rank) - 1) & ~unsolved;
     for (int a = 0; a < from->rank; a++) {
         uint64_t moved_by = drivers(&map[a], to);

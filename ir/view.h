@@ -19,6 +19,8 @@ void view_permute(view_axis *map, int rank, const int *order);
 // there is one that stays in range. For a vector there always is, given that those elements exist.
 bool view_from_strides(view_axis *map, const type *from, const type *to, const int64_t *strides,
                        int64_t offset);
+// The reverse, for a view that stays in range. Returns the offset.
+int64_t view_strides(int64_t *strides, const view_axis *map, const type *from, const type *to);
 // The view equal to reshaping `from` to `to`, if there is one: that is, if no axes merge.
 bool view_from_reshape(view_axis *map, const type *from, const type *to);
 
