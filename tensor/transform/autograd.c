@@ -1,0 +1,144 @@
+// Variables, grad mode, and backward into a store. Backward only records: its gradients are pending
+// values like any other, and so fuse with the optimiser step that reads them.
+#include <frit/autograd.h>
+
+#include "passes/derive/differentiate.h"
+#include "tensor/transform/recorded.h"
+
+#include <stdlib.h>
+
+static void require_differentiable(const tensor *t) {
+    REQUIRE(!t->sparse, "a sparse tensor cannot be a variable: build it from values that are one");
+    REQUIRE(dtype_is_float(t->layout.type.dtype), "a variable must be a float tensor, not %s",
+            type_name(&t->layout.type).text);
+}
+
+frit_tensor frit_variable(frit_tensor t) {
+    OPERATION();
+    require_differentiable(tensor_of(t));
+    value *v = take(t);
+    tensor *made = tensor_new(record_cast(v, v->type.dtype));
+    tensor_make_variable(made);
+    return publish(made);
+}
+
+static bool is_variable(const tensor *t) {
+    const variable *leaf = t->sparse ? NULL : tensor_leaf(t);
+    return leaf && !leaf->is_input;
+}
+
+frit_tensor frit_requires_grad_(frit_tensor t, bool requires_grad) {
+    IN_PLACE_OPERATION();
+    tensor *target = tensor_of(t);
+    if (requires_grad) {
+        require_differentiable(target);
+        if (!tensor_has_history(target))
+            tensor_make_variable(target);
+    } else if (is_variable(target)) {
+        tensor_detach(target);
+    } else {
+        REQUIRE(!tensor_has_history(target),
+                "the tensor is computed from a variable: detach it instead");
+    }
+    return t;
+}
+
+bool frit_requires_grad(frit_tensor t) {
+    OPERATION_OR(false);
+    return frit_defined(t) && tensor_has_history(tensor_of(t));
+}
+
+bool frit_is_variable(frit_tensor t) {
+    OPERATION_OR(false);
+    return frit_defined(t) && is_variable(tensor_of(t));
+}
+
+bool frit_set_grad_enabled(bool enabled) {
+    bool previous = grad_mode();
+    set_grad_mode(enabled);
+    return previous;
+}
+
+bool frit_is_grad_enabled(void) { return grad_mode(); }
+
+typedef struct stored_gradient {
+    variable *of;
+    tensor gradient;
+} stored_gradient;
+
+struct frit_gradients {
+    int count;
+    stored_gradient entries[]; // sorted by the variable's address
+};
+
+static int compare_entries(const void *a, const void *b) {
+    uintptr_t left = (uintptr_t)((const stored_gradient *)a)->of;
+    uintptr_t right = (uintptr_t)((const stored_gradient *)b)->of;
+    return (left > right) - (left < right);
+}
+
+static frit_gradients *store_new(const stored_gradient *entries, int count) {
+    frit_gradients *store = malloc(sizeof *store + (size_t)count * sizeof *entries);
+    if (!store)
+        refuse(FRIT_ERROR_MEMORY, "out of memory");
+    store->count = count;
+    for (int i = 0; i < count; i++) {
+        store->entries[i] = entries[i];
+        variable_retain(entries[i].of);
+        tensor_retain(&entries[i].gradient);
+    }
+    qsort(store->entries, (size_t)count, sizeof *entries, compare_entries);
+    return store;
+}
+
+frit_status frit_backward(frit_tensor loss, const frit_backward_options *options,
+                          frit_gradients **gradients) {
+    STATUS_OPERATION();
+    REQUIRE(gradients, "the place for the store is NULL");
+    *gradients = NULL;
+    frit_backward_options o = options ? *options : (frit_backward_options){0};
+    recorded r = function_of_variables(loss);
+    ref *seed = is_given(o.seed) ? recorded_seeds(&r, &o.seed, r.f.outputs, 1) : loss_seed(&r);
+    value **values = recorded_values(&r, per_input(&r, reverse_mode(&r.f, seed)), r.input_count);
+
+    stored_gradient *entries = NEW_ARRAY(operation_arena(), stored_gradient, r.input_count);
+    frit_tensor *handles = NEW_ARRAY(operation_arena(), frit_tensor, r.input_count);
+    for (int j = 0; j < r.input_count; j++) {
+        entries[j].of = recorded_variable(&r, j);
+        values[j] = o.create_graph ? values[j] : record_stop_gradient(values[j]);
+    }
+    if (!o.retain_graph && !o.create_graph)
+        snapshot_release_history(r.snapshot);
+    results(values, r.input_count, handles);
+    for (int j = 0; j < r.input_count; j++)
+        entries[j].gradient = *tensor_of(handles[j]);
+    *gradients = store_new(entries, r.input_count);
+    for (int j = 0; j < r.input_count; j++)
+        frit_release(handles[j]);
+    return FRIT_OK;
+}
+
+frit_tensor frit_gradients_get(const frit_gradients *gradients, frit_tensor variable) {
+    OPERATION();
+    REQUIRE(gradients, "the store is NULL, as it is after a failed frit_backward");
+    const tensor *t = tensor_of(variable);
+    stored_gradient key = {.of = t->sparse ? NULL : tensor_leaf(t)};
+    const stored_gradient *found =
+        bsearch(&key, gradients->entries, (size_t)gradients->count, sizeof key, compare_entries);
+    return found ? publish(&found->gradient) : FRIT_UNDEFINED;
+}
+
+int frit_gradients_count(const frit_gradients *gradients) {
+    return gradients ? gradients->count : 0;
+}
+
+void frit_gradients_free(frit_gradients *gradients) {
+    if (!gradients)
+        return;
+    OPERATION_OR();
+    for (int i = 0; i < gradients->count; i++) {
+        tensor_release(&gradients->entries[i].gradient);
+        variable_release(gradients->entries[i].of);
+    }
+    free(gradients);
+}

@@ -1,0 +1,101 @@
+// The optimisers, written on the public API as a user could write them. The operation around each
+// gives it its name in errors, and makes it one kernel in eager mode too.
+#include <frit/autograd.h>
+#include <frit/create.h>
+#include <frit/math.h>
+#include <frit/optim.h>
+#include <frit/view.h>
+
+#include "tensor/operation.h"
+
+#include <math.h>
+
+static void require_like(frit_tensor parameter, frit_tensor t, const char *what) {
+    REQUIRE(is_given(t), "the %s is undefined", what);
+    const type *expected = &dense_of(parameter)->layout.type;
+    const type *found = &dense_of(t)->layout.type;
+    REQUIRE(type_same_shape(found, expected), "the %s is %s, but the parameter is %s", what,
+            type_name(found).text, type_name(expected).text);
+}
+
+// As a rank-0 f64, which gives way to the dtype of any tensor that it meets.
+static frit_tensor one_number(frit_tensor t, const char *what) {
+    const type *found = &dense_of(t)->layout.type;
+    REQUIRE(type_count(found) == 1, "the %s must have one element, but is %s", what,
+            type_name(found).text);
+    return frit_cast(frit_reshape(frit_detach(t), FRIT_NO_DIMS), FRIT_F64);
+}
+
+static frit_tensor times(double k, frit_tensor x) { return frit_mul(x, frit_scalar(k)); }
+
+// An error in `next` ends the step here, before the state has changed.
+static frit_tensor write_state(frit_tensor state, frit_tensor next) {
+    tensor_of(next);
+    return frit_copy_(state, next);
+}
+
+static void restore_grad_mode(const bool *previous) { frit_set_grad_enabled(*previous); }
+
+// Turns grad mode off until the end of the block.
+#define NO_GRAD()                                                                                  \
+    const bool grad_mode_ __attribute__((cleanup(restore_grad_mode), unused)) =                    \
+        frit_set_grad_enabled(false)
+
+frit_tensor frit_sgd_(frit_tensor parameter, frit_tensor gradient, frit_tensor velocity,
+                      frit_tensor learning_rate, const frit_sgd_options *options) {
+    NO_GRAD();
+    IN_PLACE_OPERATION();
+    if (!is_given(gradient))
+        return parameter;
+    frit_sgd_options o = options ? *options : (frit_sgd_options){0};
+    REQUIRE(o.momentum >= 0 && o.weight_decay >= 0,
+            "momentum and weight_decay must not be negative");
+    require_like(parameter, gradient, "gradient");
+    frit_tensor rate = one_number(learning_rate, "learning rate");
+
+    frit_tensor g =
+        o.weight_decay > 0 ? frit_add(gradient, times(o.weight_decay, parameter)) : gradient;
+    if (o.momentum > 0) {
+        require_like(parameter, velocity, "velocity");
+        frit_tensor v = write_state(velocity, frit_add(times(o.momentum, velocity), g));
+        g = o.nesterov ? frit_add(g, times(o.momentum, v)) : v;
+    }
+    return overwrite(parameter, take(frit_sub(parameter, frit_mul(g, rate))));
+}
+
+static frit_tensor moving_average(frit_tensor average, frit_tensor x, double beta) {
+    return write_state(average, frit_add(times(beta, average), times(1 - beta, x)));
+}
+
+// 1 - beta^step, by which an average that started at zero falls short.
+static frit_tensor bias(double beta, frit_tensor step) {
+    return frit_sub(frit_scalar(1), frit_exp(times(log(beta), step)));
+}
+
+frit_tensor frit_adamw_(frit_tensor parameter, frit_tensor gradient, frit_tensor exp_avg,
+                        frit_tensor exp_avg_sq, frit_tensor step, frit_tensor learning_rate,
+                        const frit_adamw_options *options) {
+    NO_GRAD();
+    IN_PLACE_OPERATION();
+    if (!is_given(gradient))
+        return parameter;
+    frit_adamw_options o = options ? *options : (frit_adamw_options){0};
+    double beta1 = o.beta1 == 0 ? 0.9 : o.beta1;
+    double beta2 = o.beta2 == 0 ? 0.999 : o.beta2;
+    double eps = o.eps == 0 ? 1e-8 : o.eps;
+    REQUIRE(beta1 > 0 && beta1 < 1 && beta2 > 0 && beta2 < 1, "the betas must lie between 0 and 1");
+    REQUIRE(eps > 0 && o.weight_decay >= 0, "eps and weight_decay must not be negative");
+    require_like(parameter, gradient, "gradient");
+    require_like(parameter, exp_avg, "first moment");
+    require_like(parameter, exp_avg_sq, "second moment");
+    frit_tensor rate = one_number(learning_rate, "learning rate");
+    frit_tensor t = one_number(step, "step count");
+
+    frit_tensor m = moving_average(exp_avg, gradient, beta1);
+    frit_tensor v = moving_average(exp_avg_sq, frit_square(gradient), beta2);
+    frit_tensor spread =
+        frit_add(frit_mul(frit_sqrt(v), frit_rsqrt(bias(beta2, t))), frit_scalar(eps));
+    frit_tensor change = frit_div(frit_mul(m, frit_div(rate, bias(beta1, t))), spread);
+    frit_tensor decay = frit_sub(frit_scalar(1), times(o.weight_decay, rate));
+    return overwrite(parameter, take(frit_sub(frit_mul(parameter, decay), change)));
+}
