@@ -46,7 +46,9 @@ def geometric_mean(values: list[Any]) -> float | None:
 
 
 def groups(results: Row) -> list[tuple[str, list[Row]]]:
-    return [(name, list(rows)) for name, rows in groupby(results["workloads"], lambda r: r["group"])]
+    return [
+        (name, list(rows)) for name, rows in groupby(results["workloads"], lambda r: r["group"])
+    ]
 
 
 def table(header: list[str], lines: list[list[str]]) -> str:

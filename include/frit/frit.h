@@ -6,6 +6,7 @@
 #include <frit/create.h>
 #include <frit/cuda.h>
 #include <frit/device.h>
+#include <frit/dlpack.h>
 #include <frit/file.h>
 #include <frit/function.h>
 #include <frit/index.h>

@@ -1,0 +1,146 @@
+// One call from Python into frit. Each C parameter has a kind, and as_KIND makes its value from the
+// next Python arguments; give_KIND makes the Python result. After a failure the as_ functions
+// return zeros and the call is not made, so that they follow one another without checks.
+#pragma once
+
+#define PY_SSIZE_T_CLEAN
+#include <Python.h>
+
+#include <frit/frit.h>
+
+typedef struct cursor {
+    PyObject *const *next, *const *end;
+} cursor;
+
+typedef struct call {
+    cursor arguments;
+    bool failed;     // a Python exception is set
+    int count;       // the length of the last list
+    PyObject *first; // the first argument, which an in-place operation returns
+    PyObject *kept;  // a list of what must outlive the call, or NULL
+
+    // A parameter that frit fills in sets `finish`, which makes the result if the status is good.
+    PyObject *(*finish)(struct call *c);
+    union {
+        struct {
+            frit_tensor *at;
+            int count;
+        } results;
+        char *text;
+        bool truth;
+        frit_device device;
+        frit_function *function;
+        frit_gradients *gradients;
+        frit_safetensors *file;
+        struct DLManagedTensorVersioned *dlpack;
+        struct DLManagedTensor *legacy_dlpack;
+    } out;
+
+    size_t room_used;
+    _Alignas(16) char room[512]; // short lists need no allocation
+} call;
+
+static inline void call_begin(call *c, PyObject *const *arguments, Py_ssize_t count) {
+    memset(c, 0, offsetof(call, room));
+    c->arguments = (cursor){arguments, arguments + count};
+    c->first = count ? arguments[0] : NULL;
+}
+
+// Whether every argument was converted. If not, an exception is set.
+bool call_ready(call *c);
+
+// object.c: what lives on the Python side.
+
+typedef struct tensor_object {
+    PyObject ob_base;
+    frit_tensor handle; // retained
+} tensor_object;
+
+extern PyTypeObject tensor_base;
+extern PyTypeObject *tensor_class; // frit.Tensor, which is written in Python
+extern PyObject *error_classes;    // a dict from a status to its exception
+
+static inline bool is_tensor(PyObject *o) { return PyObject_TypeCheck(o, &tensor_base); }
+static inline frit_tensor handle_of(PyObject *o) { return ((tensor_object *)o)->handle; }
+// A Python tensor, or None for the undefined one, or the exception of an error tensor.
+PyObject *wrap_tensor(frit_tensor t);
+PyObject *raise_status(frit_status status);
+
+#define FUNCTION_CAPSULE "frit.function"
+#define GRADIENTS_CAPSULE "frit.gradients"
+#define FILE_CAPSULE "frit.safetensors"
+#define DLPACK_CAPSULE "dltensor_versioned"
+#define LEGACY_DLPACK_CAPSULE "dltensor"
+
+// arguments.c: plain values.
+
+int64_t as_int64(call *c);
+uint64_t as_seed(call *c);
+int as_int(call *c); // enumerations too
+double as_real(call *c);
+bool as_flag(call *c);
+const char *as_string(call *c); // None is NULL
+const char *as_path(call *c);
+void *as_buffer(call *c);
+frit_cuda_stream as_stream(call *c);
+frit_device as_device(call *c);
+frit_dims as_dims(call *c); // a sequence, one integer, or None for no dimensions
+
+frit_tensor as_tensor(call *c);
+frit_tensor as_operand(call *c);  // a tensor or a number
+frit_tensor as_optional(call *c); // those, or None
+
+frit_function *as_function(call *c);
+frit_gradients *as_gradients(call *c);
+frit_safetensors *as_file(call *c);
+// These two use the capsule up, so they must be a function's only argument.
+struct DLManagedTensorVersioned *as_dlpack(call *c);
+struct DLManagedTensor *as_legacy_dlpack(call *c);
+
+// Lists. An item that is a struct is a tuple of its fields. `count` takes no argument.
+const frit_tensor *as_tensors(call *c); // None is the undefined tensor
+const int64_t *as_int64s(call *c);
+const char *const *as_strings(call *c);
+const frit_named *as_nameds(call *c);
+const frit_subscript *as_subscripts(call *c);
+static inline int as_count(call *c) { return c->count; }
+
+// Options take an argument for each field.
+const frit_attention_options *as_attention_options(call *c);
+const frit_conv_options *as_conv_options(call *c);
+const frit_pool_options *as_pool_options(call *c);
+const frit_class_loss_options *as_class_loss_options(call *c);
+const frit_backward_options *as_backward_options(call *c);
+const frit_vmap_options *as_vmap_options(call *c);
+const frit_sgd_options *as_sgd_options(call *c);
+const frit_adamw_options *as_adamw_options(call *c);
+
+// Zeroed memory that lasts as long as the call, or NULL after a failure.
+void *call_allocate(call *c, size_t bytes);
+
+// results.c: parameters that frit fills in. Only the first takes an argument, its length.
+
+frit_tensor *as_results(call *c);
+char **as_new_text(call *c);
+bool *as_new_flag(call *c);
+frit_device *as_new_device(call *c);
+frit_function **as_new_function(call *c);
+frit_gradients **as_new_gradients(call *c);
+frit_safetensors **as_new_file(call *c);
+struct DLManagedTensorVersioned **as_new_dlpack(call *c);
+struct DLManagedTensor **as_new_legacy_dlpack(call *c);
+
+// Return values.
+
+PyObject *give_tensor(call *c, frit_tensor t);
+PyObject *give_ranked(call *c, frit_ranked r);
+PyObject *give_status(call *c, frit_status status);
+PyObject *give_int(call *c, int64_t value);
+PyObject *give_size(call *c, int64_t value); // negative after a failure
+PyObject *give_flag(call *c, bool value);
+PyObject *give_string(call *c, const char *text); // NULL is None
+PyObject *give_address(call *c, const void *address);
+PyObject *give_dims(call *c, frit_dims dims);
+PyObject *give_device(call *c, frit_device device);
+PyObject *give_scope(call *c, frit_scope scope);
+static inline frit_scope as_scope(call *c) { return (frit_scope){as_seed(c)}; }

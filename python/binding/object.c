@@ -1,0 +1,50 @@
+// Tensors and failures as Python objects. A Python tensor owns one retained handle.
+#include "call.h"
+
+PyTypeObject *tensor_class;
+PyObject *error_classes;
+
+static void tensor_dealloc(PyObject *self) {
+    frit_release(handle_of(self));
+    Py_TYPE(self)->tp_free(self);
+}
+
+// clang-format off
+PyTypeObject tensor_base = {
+    PyVarObject_HEAD_INIT(NULL, 0)
+    .tp_name = "frit._C.TensorBase",
+    .tp_basicsize = sizeof(tensor_object),
+    .tp_dealloc = tensor_dealloc,
+    .tp_flags = Py_TPFLAGS_DEFAULT | Py_TPFLAGS_BASETYPE | Py_TPFLAGS_DISALLOW_INSTANTIATION,
+};
+// clang-format on
+
+PyObject *raise_status(frit_status status) {
+    if (PyErr_Occurred()) // a signal handler raised it, and that is what interrupted frit
+        return NULL;
+    PyObject *message = give_string(NULL, frit_last_error());
+    PyObject *key = message ? PyLong_FromLong(status) : NULL;
+    PyObject *class = key ? PyObject_GetItem(error_classes, key) : NULL;
+    if (class)
+        PyErr_SetObject(class, message);
+    Py_XDECREF(class);
+    Py_XDECREF(key);
+    Py_XDECREF(message);
+    return NULL;
+}
+
+PyObject *wrap_tensor(frit_tensor t) {
+    if (!t.id)
+        Py_RETURN_NONE;
+    frit_status status = frit_check(t);
+    frit_tensor retained = status == FRIT_OK ? frit_retain(t) : FRIT_UNDEFINED;
+    if (status == FRIT_OK)
+        status = frit_check(retained);
+    PyObject *o =
+        status == FRIT_OK ? tensor_class->tp_alloc(tensor_class, 0) : raise_status(status);
+    if (o)
+        ((tensor_object *)o)->handle = retained;
+    else
+        frit_release(retained);
+    return o;
+}

@@ -1,0 +1,9 @@
+from collections.abc import Callable
+from typing import Any
+
+version: str
+
+class TensorBase: ...
+
+# The functions of python/binding/functions.def.
+def __getattr__(name: str) -> Callable[..., Any]: ...

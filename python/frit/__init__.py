@@ -1,0 +1,32 @@
+"""A lazy tensor runtime that compiles graphs to fused kernels, with PyTorch's names.
+
+The package only translates arguments: every result and every rule comes from the C library.
+"""
+
+from . import _C
+from . import autograd as autograd
+from . import cuda as cuda
+from . import func as func
+from . import nn as nn
+from . import optim as optim
+from . import utils as utils
+from ._compile import *
+from ._create import *
+from ._elementwise import *
+from ._errors import *
+from ._exchange import *
+from ._index import *
+from ._linalg import *
+from ._reduce import *
+from ._runtime import *
+from ._shape import *
+from ._sparse import *
+from ._tensor import Tensor as Tensor
+from ._types import *
+from .autograd import enable_grad as enable_grad
+from .autograd import is_grad_enabled as is_grad_enabled
+from .autograd import no_grad as no_grad
+from .autograd import set_grad_enabled as set_grad_enabled
+from .func import vmap as vmap
+
+__version__ = _C.version

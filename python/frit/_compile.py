@@ -1,0 +1,113 @@
+"""Python functions as compiled functions, and as exported source."""
+
+from __future__ import annotations
+
+import contextlib as _contextlib
+import functools as _functools
+import typing as _typing
+
+from . import _C, _runtime, _tree
+
+if _typing.TYPE_CHECKING:
+    from collections.abc import Callable, Hashable, Iterator
+    from typing import Any
+
+_Arguments = _typing.ParamSpec("_Arguments")
+_Result = _typing.TypeVar("_Result")
+
+_MOST_TRACES = 256  # Of one function. The oldest goes first.
+
+
+def _is_tensor(leaf: Any) -> bool:
+    return isinstance(leaf, _C.TensorBase)
+
+
+def _tensors_of(leaves: list[Any]) -> tuple[Any, ...]:
+    return tuple(filter(_is_tensor, leaves))
+
+
+@_contextlib.contextmanager
+def _tracing() -> Iterator[None]:
+    scope = _C.trace_begin()
+    try:
+        yield
+    finally:
+        _C.scope_end(scope)
+
+
+class _Trace:
+    """A function compiled for one signature, and the way from its flat outputs to its result."""
+
+    def __init__(
+        self, function: Callable[..., Any], arguments: Any, names: list[str] | None = None
+    ) -> None:
+        with _tracing():
+            stand_ins = _tree.map_leaves(lambda x: _C.input(x) if _is_tensor(x) else x, arguments)
+            inputs = _tensors_of(_tree.flatten(stand_ins)[0])
+            leaves, self.structure = _tree.flatten(function(*stand_ins[0], **stand_ins[1]))
+            outputs = _tensors_of(leaves)
+            self.compiled = _C.compile(
+                zip(names or [None] * len(inputs), inputs, strict=True),
+                [(None, output) for output in outputs],
+            )
+        self.count = len(outputs)
+        # Results that are not tensors are those of the trace on every call.
+        self.constants = {i: leaf for i, leaf in enumerate(leaves) if not _is_tensor(leaf)}
+        self.flat_tuple = self.structure == (tuple, None, (None,) * self.count)
+
+    def run(self, tensors: tuple[Any, ...]) -> Any:
+        outputs = _C.call(self.compiled, tensors, self.count)
+        if not self.constants:
+            if self.structure is None:
+                return outputs[0]
+            if self.flat_tuple:
+                return outputs
+        leaves = list(outputs)
+        for position, constant in self.constants.items():
+            leaves.insert(position, constant)
+        return _tree.unflatten(self.structure, leaves)
+
+
+def _frozen(leaf: Any) -> Hashable:
+    """A key for an argument that is not a tensor, which tells 1 from 1.0 and 0.0 from -0.0."""
+    if not isinstance(leaf, _typing.Hashable):
+        raise TypeError(f"expected tensors or hashable arguments, not {type(leaf).__name__}")
+    return type(leaf), leaf.hex() if isinstance(leaf, float) else leaf
+
+
+def compile(function: Callable[_Arguments, _Result]) -> Callable[_Arguments, _Result]:
+    """Traces `function` once for each signature, and then runs its kernels without running it.
+
+    A signature is the shapes, dtypes and devices of the tensor arguments, the values of the others,
+    and the grad mode. Tensors that the function captures are read, and updated, on each call.
+    Results are realized and have no history.
+    """
+    traces: dict[Hashable, _Trace] = {}
+
+    @_functools.wraps(function)
+    def compiled(*args: _Arguments.args, **kwargs: _Arguments.kwargs) -> _Result:
+        tensors: tuple[Any, ...] = args
+        key = None if kwargs else _C.signature(tensors)
+        if key is None:
+            leaves, structure = _tree.flatten((args, kwargs))
+            tensors = _tensors_of(leaves)
+            others = tuple(None if _is_tensor(leaf) else _frozen(leaf) for leaf in leaves)
+            key = _C.signature(tensors), structure, others
+        trace = traces.get(key)
+        if trace is None:
+            if _C.is_tracing():  # What it captures may exist only in the outer trace.
+                return function(*args, **kwargs)
+            trace = traces[key] = _Trace(function, (args, kwargs))
+            for oldest in list(traces)[:-_MOST_TRACES]:
+                traces.pop(oldest, None)
+        return trace.run(tensors)
+
+    return compiled
+
+
+def explain_function(
+    function: Callable[..., Any], *example_inputs: Any, format: _runtime._Format = "text"
+) -> str:
+    """`explain` for the kernels that `compile(function)` runs on such inputs."""
+    trace = _Trace(function, (example_inputs, {}))
+    return _C.function_explain(trace.compiled, _runtime._format_code(format))

@@ -1,0 +1,193 @@
+"""Elementwise operations. Most are defined in pairs, with their in-place forms."""
+
+from __future__ import annotations
+
+import typing as _typing
+
+from . import _C, _arguments
+
+if _typing.TYPE_CHECKING:
+    from collections.abc import Callable
+    from typing import Any, Literal, TypeVar
+
+    from ._hints import Operand
+    from ._tensor import Tensor
+
+    _Function = TypeVar("_Function", bound=Callable[..., Any])
+    _Unary = Callable[[Tensor], Tensor]
+    _Binary = Callable[[Operand, Operand], Tensor]
+    _Rounding = Literal["floor", "trunc"] | None
+
+
+def _named(name: str, function: _Function) -> _Function:
+    function.__name__ = function.__qualname__ = name
+    return function
+
+
+def _unary(name: str) -> _Unary:
+    operation = getattr(_C, name)
+    return _named(name, lambda input: operation(input))
+
+
+def _binary(name: str) -> _Binary:
+    operation = getattr(_C, name)
+    return _named(name, lambda input, other: operation(input, other))
+
+
+def _pair(make: Callable[[str], _Function], name: str) -> tuple[_Function, _Function]:
+    return make(name), make(name + "_")
+
+
+neg, neg_ = _pair(_unary, "neg")
+abs, abs_ = _pair(_unary, "abs")
+sign, sign_ = _pair(_unary, "sign")
+square, square_ = _pair(_unary, "square")
+floor, floor_ = _pair(_unary, "floor")
+ceil, ceil_ = _pair(_unary, "ceil")
+trunc, trunc_ = _pair(_unary, "trunc")
+round, round_ = _pair(_unary, "round")
+frac, frac_ = _pair(_unary, "frac")
+bitwise_not, bitwise_not_ = _pair(_unary, "bitwise_not")
+logical_not, logical_not_ = _pair(_unary, "logical_not")
+reciprocal, reciprocal_ = _pair(_unary, "reciprocal")
+sqrt, sqrt_ = _pair(_unary, "sqrt")
+rsqrt, rsqrt_ = _pair(_unary, "rsqrt")
+exp, exp_ = _pair(_unary, "exp")
+exp2, exp2_ = _pair(_unary, "exp2")
+expm1, expm1_ = _pair(_unary, "expm1")
+log, log_ = _pair(_unary, "log")
+log2, log2_ = _pair(_unary, "log2")
+log10, log10_ = _pair(_unary, "log10")
+log1p, log1p_ = _pair(_unary, "log1p")
+sin, sin_ = _pair(_unary, "sin")
+cos, cos_ = _pair(_unary, "cos")
+tan, tan_ = _pair(_unary, "tan")
+asin, asin_ = _pair(_unary, "asin")
+acos, acos_ = _pair(_unary, "acos")
+atan, atan_ = _pair(_unary, "atan")
+sinh, sinh_ = _pair(_unary, "sinh")
+cosh, cosh_ = _pair(_unary, "cosh")
+tanh, tanh_ = _pair(_unary, "tanh")
+atanh, atanh_ = _pair(_unary, "atanh")
+erf, erf_ = _pair(_unary, "erf")
+sigmoid, sigmoid_ = _pair(_unary, "sigmoid")
+relu, relu_ = _pair(_unary, "relu")
+isnan, isinf, isfinite = _unary("isnan"), _unary("isinf"), _unary("isfinite")
+
+mul, mul_ = _pair(_binary, "mul")
+floor_divide, floor_divide_ = _pair(_binary, "floor_divide")
+remainder, remainder_ = _pair(_binary, "remainder")
+fmod, fmod_ = _pair(_binary, "fmod")
+atan2, atan2_ = _pair(_binary, "atan2")
+bitwise_and, bitwise_and_ = _pair(_binary, "bitwise_and")
+bitwise_or, bitwise_or_ = _pair(_binary, "bitwise_or")
+bitwise_xor, bitwise_xor_ = _pair(_binary, "bitwise_xor")
+bitwise_left_shift, bitwise_left_shift_ = _pair(_binary, "bitwise_left_shift")
+bitwise_right_shift, bitwise_right_shift_ = _pair(_binary, "bitwise_right_shift")
+eq, eq_ = _pair(_binary, "eq")
+ne, ne_ = _pair(_binary, "ne")
+lt, lt_ = _pair(_binary, "lt")
+le, le_ = _pair(_binary, "le")
+gt, gt_ = _pair(_binary, "gt")
+ge, ge_ = _pair(_binary, "ge")
+logical_and, logical_and_ = _pair(_binary, "logical_and")
+logical_or, logical_or_ = _pair(_binary, "logical_or")
+logical_xor, logical_xor_ = _pair(_binary, "logical_xor")
+maximum, minimum, logaddexp = _binary("maximum"), _binary("minimum"), _binary("logaddexp")
+
+
+def _scaled(other: Operand, alpha: float) -> Operand:
+    return other if alpha == 1 else other * alpha
+
+
+def add(input: Operand, other: Operand, *, alpha: float = 1) -> Tensor:
+    return _C.add(input, _scaled(other, alpha))
+
+
+def add_(input: Tensor, other: Operand, *, alpha: float = 1) -> Tensor:
+    return _C.add_(input, _scaled(other, alpha))
+
+
+def sub(input: Operand, other: Operand, *, alpha: float = 1) -> Tensor:
+    return _C.sub(input, _scaled(other, alpha))
+
+
+def sub_(input: Tensor, other: Operand, *, alpha: float = 1) -> Tensor:
+    return _C.sub_(input, _scaled(other, alpha))
+
+
+def div(input: Operand, other: Operand, *, rounding_mode: _Rounding = None) -> Tensor:
+    forms = {None: _C.div, "floor": _C.floor_divide, "trunc": _C.trunc_divide}
+    return _arguments.choose("rounding_mode", rounding_mode, forms)(input, other)
+
+
+def div_(input: Tensor, other: Operand, *, rounding_mode: _Rounding = None) -> Tensor:
+    forms = {None: _C.div_, "floor": _C.floor_divide_, "trunc": _C.trunc_divide_}
+    return _arguments.choose("rounding_mode", rounding_mode, forms)(input, other)
+
+
+def pow(input: Operand, exponent: Operand) -> Tensor:
+    return _C.pow(input, exponent)
+
+
+def pow_(input: Tensor, exponent: Operand) -> Tensor:
+    return _C.pow_(input, exponent)
+
+
+def clamp(input: Tensor, min: Operand | None = None, max: Operand | None = None) -> Tensor:
+    return _C.clamp(input, min, max)
+
+
+def clamp_(input: Tensor, min: Operand | None = None, max: Operand | None = None) -> Tensor:
+    return _C.clamp_(input, min, max)
+
+
+def clamp_min(input: Tensor, min: Operand) -> Tensor:
+    return _C.clamp_min(input, min)
+
+
+def clamp_min_(input: Tensor, min: Operand) -> Tensor:
+    return _C.clamp_min_(input, min)
+
+
+def clamp_max(input: Tensor, max: Operand) -> Tensor:
+    return _C.clamp_max(input, max)
+
+
+def clamp_max_(input: Tensor, max: Operand) -> Tensor:
+    return _C.clamp_max_(input, max)
+
+
+def lerp(input: Tensor, end: Tensor, weight: Operand) -> Tensor:
+    return _C.lerp(input, end, weight)
+
+
+def lerp_(input: Tensor, end: Tensor, weight: Operand) -> Tensor:
+    return _C.lerp_(input, end, weight)
+
+
+def nan_to_num(
+    input: Tensor, nan: float | None = 0.0, posinf: float | None = None, neginf: float | None = None
+) -> Tensor:
+    return _C.nan_to_num(input, nan, posinf, neginf)
+
+
+def isclose(
+    input: Tensor, other: Tensor, rtol: float = 1e-5, atol: float = 1e-8, equal_nan: bool = False
+) -> Tensor:
+    return _C.isclose(input, other, rtol, atol, equal_nan)
+
+
+def allclose(
+    input: Tensor, other: Tensor, rtol: float = 1e-5, atol: float = 1e-8, equal_nan: bool = False
+) -> bool:
+    return _C.allclose(input, other, rtol, atol, equal_nan)
+
+
+def equal(input: Tensor, other: Tensor) -> bool:
+    return _C.equal(input, other)
+
+
+clip, clip_ = clamp, clamp_
+absolute, negative, arcsin, arccos, arctan, arctan2 = abs, neg, asin, acos, atan, atan2
+subtract, multiply, divide, true_divide = sub, mul, div, div

@@ -1,0 +1,36 @@
+"""An exception for each kind of failure, which is also the built-in one where there is one."""
+
+import collections as _collections
+
+
+class Error(RuntimeError):
+    """Any failure that frit reports."""
+
+
+class OutOfRangeError(Error, IndexError):
+    """An index or axis is out of range."""
+
+
+class DivisionError(Error, ZeroDivisionError):
+    """An integer was divided by zero."""
+
+
+class OutOfMemoryError(Error, MemoryError):
+    """Host or device memory ran out."""
+
+
+class CompilerError(Error):
+    """The kernel compiler is missing, failed or timed out."""
+
+
+class DeviceError(Error):
+    """A device is unknown, unavailable or failed."""
+
+
+class FileError(OSError, Error):
+    """A file cannot be read or written, or is malformed."""
+
+
+_BY_STATUS = _collections.defaultdict[int, type[Error]](lambda: Error)
+_BY_STATUS.update({3: OutOfRangeError, 4: DivisionError, 5: OutOfMemoryError})
+_BY_STATUS.update({7: CompilerError, 8: DeviceError, 9: FileError})

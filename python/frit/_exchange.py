@@ -1,0 +1,113 @@
+"""Tensors to and from other libraries and files."""
+
+from __future__ import annotations
+
+import itertools as _itertools
+import os as _os
+import typing as _typing
+
+import numpy as _np
+
+from . import _C, _types
+
+if _typing.TYPE_CHECKING:
+    from collections.abc import Mapping
+    from typing import Any
+
+    from ._hints import Path
+    from ._tensor import Tensor
+
+_DL_CPU, _DL_CUDA = 1, 2
+_DEFAULT_STREAM, _NO_WAITING = 1, -1
+
+
+def _dlpack_device(self: Tensor) -> tuple[int, int]:
+    return (_DL_CUDA, self.device.index or 0) if self.is_cuda else (_DL_CPU, 0)
+
+
+def _dlpack(
+    self: Tensor,
+    *,
+    stream: int | None = None,
+    max_version: tuple[int, int] | None = None,
+    dl_device: tuple[int, int] | None = None,
+    copy: bool | None = None,
+) -> Any:
+    if self.requires_grad:
+        raise BufferError("a tensor that requires grad cannot be shared: detach() it first")
+    if dl_device is not None and tuple(dl_device) != _dlpack_device(self):
+        if copy is False or dl_device[0] not in (_DL_CPU, _DL_CUDA):
+            raise BufferError(f"cannot share a tensor on {self.device} with device {dl_device}")
+        self = self.to("cpu" if dl_device[0] == _DL_CPU else dl_device[1])
+    elif copy:
+        self = self.clone()
+    versioned = max_version is not None and max_version[0] >= 1
+    capsule = _C.to_dlpack(self) if versioned else _C.to_dlpack_legacy(self)
+    if self.is_cuda and stream != _NO_WAITING:
+        _C.cuda_stream_wait(self.device.index, stream or _DEFAULT_STREAM)
+    return capsule
+
+
+def from_dlpack(source: Any) -> Tensor:
+    """Shares the memory of another library's tensor, or of a DLPack capsule."""
+    if hasattr(source, "__dlpack__"):
+        kind, index = source.__dlpack_device__()
+        stream = (_C.cuda_current_stream(index) or _DEFAULT_STREAM) if kind == _DL_CUDA else None
+        try:
+            source = source.__dlpack__(stream=stream, max_version=(1, 1))
+        except TypeError:  # The producer is older than DLPack 1.0.
+            source = source.__dlpack__(stream=stream)
+    # Python shows a capsule's name only in its repr.
+    legacy = '"dltensor"' in repr(source)
+    if not legacy and '"dltensor_versioned"' not in repr(source):
+        raise TypeError(f"expected an object with __dlpack__ or an unused capsule, not {source!r}")
+    return _C.from_dlpack_legacy(source) if legacy else _C.from_dlpack(source)
+
+
+def from_numpy(ndarray: _np.ndarray) -> Tensor:
+    """Shares the array's memory. Changing it never changes a result recorded earlier."""
+    if not isinstance(ndarray, _np.ndarray):
+        raise TypeError(f"expected a NumPy array, not {type(ndarray).__name__}")
+    return from_dlpack(ndarray)
+
+
+def _read(tensor: Tensor) -> _np.ndarray:
+    """A copy from any device. NumPy lacks bfloat16, which is widened."""
+    dtype = _types.float32 if tensor.dtype is _types.bfloat16 else tensor.dtype
+    array = _np.empty(tensor.shape, dtype._name)
+    _C.read(tensor, array, array.size, dtype._code)
+    return array
+
+
+def _is_npy(path: Path) -> bool:
+    return _os.fspath(path).lower().endswith(".npy")
+
+
+def load(path: Path) -> Any:
+    """The tensor in a file named *.npy, or a dict of those in a safetensors file."""
+    if _is_npy(path):
+        return _C.load_npy(path)
+    file = _C.safetensors_open(path)
+    names = (_C.safetensors_name(file, i) for i in range(_C.safetensors_count(file)))
+    return {name: _C.safetensors_get(file, name) for name in names}
+
+
+def load_metadata(path: Path) -> dict[str, str]:
+    """The strings that a safetensors file carries."""
+    file = _C.safetensors_open(path)
+    keys = (_C.safetensors_metadata_key(file, i) for i in _itertools.count())
+    present = _itertools.takewhile(lambda key: key is not None, keys)
+    return {key: _C.safetensors_metadata(file, key) for key in present}
+
+
+def save(
+    obj: Tensor | Mapping[str, Tensor], path: Path, metadata: Mapping[str, str] | None = None
+) -> None:
+    """Saves a tensor to a file named *.npy, or a dict of tensors as safetensors, atomically."""
+    if isinstance(obj, _C.TensorBase) != _is_npy(path) or (metadata and _is_npy(path)):
+        raise ValueError("a .npy file holds one tensor; any other holds a dict and its metadata")
+    if isinstance(obj, _C.TensorBase):
+        _C.save_npy(path, obj)
+    else:
+        tensors, strings = dict(obj), dict(metadata or {})
+        _C.save_safetensors(path, tensors, tensors.values(), strings, strings.values())

@@ -1,0 +1,152 @@
+"""Reading and writing by position and by mask."""
+
+from __future__ import annotations
+
+import operator as _operator
+import typing as _typing
+
+import numpy as _np
+
+from . import _C, _create, _shape, _types
+
+if _typing.TYPE_CHECKING:
+    from collections.abc import Sequence
+    from typing import Any
+
+    from ._hints import Operand
+    from ._tensor import Tensor
+
+_AT, _SLICE, _NEW_AXIS, _ELLIPSIS, _TENSOR = range(1, 6)
+_END = 2**63 - 1
+
+
+def _bound(given: Any, default: int) -> int:
+    return default if given is None else max(-_END, min(_operator.index(given), _END))
+
+
+def _subscript(target: Tensor, item: Any) -> tuple[int, int, int, int, Any]:
+    """The fields of a frit_subscript."""
+    if isinstance(item, slice):
+        return _SLICE, _bound(item.start, 0), _bound(item.stop, _END), _bound(item.step, 1), None
+    if item is None or item is Ellipsis:
+        return _NEW_AXIS if item is None else _ELLIPSIS, 0, 0, 0, None
+    if isinstance(item, bool | list | tuple | range | _np.ndarray | _np.bool_):
+        dtype = None if _np.size(item) else _types.int64
+        item = _create.tensor(item, dtype=dtype, device=target.device)
+    if isinstance(item, _C.TensorBase):
+        return _TENSOR, 0, 0, 0, item
+    return _AT, _operator.index(item), 0, 0, None
+
+
+def _subscripts(target: Tensor, key: Any) -> tuple[Any, ...]:
+    return tuple(_subscript(target, item) for item in (key if isinstance(key, tuple) else (key,)))
+
+
+def index_put(
+    input: Tensor, indices: Sequence[Tensor], values: Tensor, accumulate: bool = False
+) -> Tensor:
+    return _C.index_put(input, _subscripts(input, tuple(indices)), values, accumulate)
+
+
+def index_put_(
+    input: Tensor, indices: Sequence[Tensor], values: Tensor, accumulate: bool = False
+) -> Tensor:
+    return _C.index_put_(input, _subscripts(input, tuple(indices)), values, accumulate)
+
+
+def gather(input: Tensor, dim: int, index: Tensor) -> Tensor:
+    return _C.gather(input, dim, index)
+
+
+def index_select(input: Tensor, dim: int, index: Tensor) -> Tensor:
+    return _C.index_select(input, dim, index)
+
+
+def scatter(
+    input: Tensor,
+    dim: int,
+    index: Tensor,
+    src: Operand | None = None,
+    *,
+    value: float | None = None,
+) -> Tensor:
+    return _C.scatter(input, dim, index, value if src is None else src)
+
+
+def scatter_(
+    input: Tensor,
+    dim: int,
+    index: Tensor,
+    src: Operand | None = None,
+    *,
+    value: float | None = None,
+) -> Tensor:
+    return _C.scatter_(input, dim, index, value if src is None else src)
+
+
+def scatter_add(input: Tensor, dim: int, index: Tensor, src: Tensor) -> Tensor:
+    return _C.scatter_add(input, dim, index, src)
+
+
+def scatter_add_(input: Tensor, dim: int, index: Tensor, src: Tensor) -> Tensor:
+    return _C.scatter_add_(input, dim, index, src)
+
+
+def index_add(
+    input: Tensor, dim: int, index: Tensor, source: Tensor, *, alpha: float = 1
+) -> Tensor:
+    return _C.index_add(input, dim, index, source if alpha == 1 else source * alpha)
+
+
+def index_add_(
+    input: Tensor, dim: int, index: Tensor, source: Tensor, *, alpha: float = 1
+) -> Tensor:
+    return _C.index_add_(input, dim, index, source if alpha == 1 else source * alpha)
+
+
+def index_copy(input: Tensor, dim: int, index: Tensor, source: Tensor) -> Tensor:
+    return _C.index_copy(input, dim, index, source)
+
+
+def index_copy_(input: Tensor, dim: int, index: Tensor, source: Tensor) -> Tensor:
+    return _C.index_copy_(input, dim, index, source)
+
+
+def index_fill(input: Tensor, dim: int, index: Tensor, value: Operand) -> Tensor:
+    return _C.index_fill(input, dim, index, value)
+
+
+def index_fill_(input: Tensor, dim: int, index: Tensor, value: Operand) -> Tensor:
+    return _C.index_fill_(input, dim, index, value)
+
+
+def masked_fill(input: Tensor, mask: Tensor, value: Operand) -> Tensor:
+    return _C.masked_fill(input, mask, value)
+
+
+def masked_fill_(input: Tensor, mask: Tensor, value: Operand) -> Tensor:
+    return _C.masked_fill_(input, mask, value)
+
+
+def masked_select(input: Tensor, mask: Tensor) -> Tensor:
+    return _C.masked_select(input, mask)
+
+
+@_typing.overload
+def nonzero(input: Tensor, *, as_tuple: _typing.Literal[False] = False) -> Tensor: ...
+@_typing.overload
+def nonzero(input: Tensor, *, as_tuple: _typing.Literal[True]) -> tuple[Tensor, ...]: ...
+def nonzero(input: Tensor, *, as_tuple: bool = False) -> Tensor | tuple[Tensor, ...]:
+    if as_tuple:
+        return _shape.unbind(_C.nonzero(input if input.ndim else input[None]), 1)
+    return _C.nonzero(input)
+
+
+@_typing.overload
+def where(condition: Tensor) -> tuple[Tensor, ...]: ...
+@_typing.overload
+def where(condition: Tensor, input: Operand, other: Operand) -> Tensor: ...
+def where(condition: Tensor, input: Any = None, other: Any = None) -> Tensor | tuple[Tensor, ...]:
+    if input is None and other is None:
+        return nonzero(condition, as_tuple=True)
+    return _C.where(condition, input, other)

@@ -1,0 +1,160 @@
+"""Reductions, scans and sorting."""
+
+from __future__ import annotations
+
+import typing as _typing
+
+from . import _C, _arguments
+
+if _typing.TYPE_CHECKING:
+    from typing import Any
+
+    from . import _types
+    from ._hints import Dims
+    from ._tensor import Tensor
+
+    _Dtype = _types.dtype | None
+
+
+class Ranked(_typing.NamedTuple):
+    values: Tensor
+    indices: Tensor
+
+
+def _accumulate(operation: Any, input: Tensor, dtype: _Dtype, *arguments: Any) -> Tensor:
+    return _arguments.cast(operation(_arguments.cast(input, dtype), *arguments), dtype)
+
+
+def sum(
+    input: Tensor, dim: Dims | None = None, keepdim: bool = False, *, dtype: _Dtype = None
+) -> Tensor:
+    return _accumulate(_C.sum, input, dtype, dim, keepdim)
+
+
+def prod(
+    input: Tensor, dim: Dims | None = None, keepdim: bool = False, *, dtype: _Dtype = None
+) -> Tensor:
+    return _accumulate(_C.prod, input, dtype, dim, keepdim)
+
+
+def mean(
+    input: Tensor, dim: Dims | None = None, keepdim: bool = False, *, dtype: _Dtype = None
+) -> Tensor:
+    return _accumulate(_C.mean, input, dtype, dim, keepdim)
+
+
+def amax(input: Tensor, dim: Dims | None = None, keepdim: bool = False) -> Tensor:
+    return _C.amax(input, dim, keepdim)
+
+
+def amin(input: Tensor, dim: Dims | None = None, keepdim: bool = False) -> Tensor:
+    return _C.amin(input, dim, keepdim)
+
+
+def argmax(input: Tensor, dim: Dims | None = None, keepdim: bool = False) -> Tensor:
+    return _C.argmax(input, dim, keepdim)
+
+
+def argmin(input: Tensor, dim: Dims | None = None, keepdim: bool = False) -> Tensor:
+    return _C.argmin(input, dim, keepdim)
+
+
+def any(input: Tensor, dim: Dims | None = None, keepdim: bool = False) -> Tensor:
+    return _C.any(input, dim, keepdim)
+
+
+def all(input: Tensor, dim: Dims | None = None, keepdim: bool = False) -> Tensor:
+    return _C.all(input, dim, keepdim)
+
+
+def logsumexp(input: Tensor, dim: Dims | None = None, keepdim: bool = False) -> Tensor:
+    return _C.logsumexp(input, dim, keepdim)
+
+
+def count_nonzero(input: Tensor, dim: Dims | None = None) -> Tensor:
+    return _C.count_nonzero(input, dim, False)
+
+
+def _spread(operation: Any) -> Any:
+    def spread(
+        input: Tensor,
+        dim: Dims | None = None,
+        unbiased: bool = True,
+        keepdim: bool = False,
+        *,
+        correction: float | None = None,
+    ) -> Tensor:
+        if isinstance(dim, bool):  # var(input, unbiased)
+            dim, unbiased = None, dim
+        return operation(input, dim, unbiased if correction is None else correction, keepdim)
+
+    spread.__name__ = spread.__qualname__ = operation.__name__
+    return spread
+
+
+var: _typing.Callable[..., Tensor] = _spread(_C.var)
+std: _typing.Callable[..., Tensor] = _spread(_C.std)
+
+
+def norm(
+    input: Tensor,
+    p: float | _typing.Literal["fro"] | None = "fro",
+    dim: Dims | None = None,
+    keepdim: bool = False,
+    *,
+    dtype: _Dtype = None,
+) -> Tensor:
+    return _accumulate(_C.norm, input, dtype, 2 if p in ("fro", None) else p, dim, keepdim)
+
+
+@_typing.overload
+def max(input: Tensor, other: Tensor | None = None, /) -> Tensor: ...
+@_typing.overload
+def max(input: Tensor, dim: int, keepdim: bool = False) -> Ranked: ...
+def max(input: Tensor, dim: Any = None, keepdim: bool = False) -> Tensor | Ranked:
+    if isinstance(dim, _C.TensorBase):
+        return _C.maximum(input, dim)
+    return amax(input) if dim is None else Ranked(*_C.max(input, dim, keepdim))
+
+
+@_typing.overload
+def min(input: Tensor, other: Tensor | None = None, /) -> Tensor: ...
+@_typing.overload
+def min(input: Tensor, dim: int, keepdim: bool = False) -> Ranked: ...
+def min(input: Tensor, dim: Any = None, keepdim: bool = False) -> Tensor | Ranked:
+    if isinstance(dim, _C.TensorBase):
+        return _C.minimum(input, dim)
+    return amin(input) if dim is None else Ranked(*_C.min(input, dim, keepdim))
+
+
+def softmax(input: Tensor, dim: int, dtype: _Dtype = None) -> Tensor:
+    return _accumulate(_C.softmax, input, dtype, dim)
+
+
+def log_softmax(input: Tensor, dim: int, dtype: _Dtype = None) -> Tensor:
+    return _accumulate(_C.log_softmax, input, dtype, dim)
+
+
+def cumsum(input: Tensor, dim: int, *, dtype: _Dtype = None) -> Tensor:
+    return _accumulate(_C.cumsum, input, dtype, dim)
+
+
+def cumsum_(input: Tensor, dim: int) -> Tensor:
+    return _C.cumsum_(input, dim)
+
+
+def sort(input: Tensor, dim: int = -1, descending: bool = False, *, stable: bool = True) -> Ranked:
+    """Always stable."""
+    return Ranked(*_C.sort(input, dim, descending))
+
+
+def argsort(
+    input: Tensor, dim: int = -1, descending: bool = False, *, stable: bool = True
+) -> Tensor:
+    """Always stable."""
+    return _C.argsort(input, dim, descending)
+
+
+def topk(input: Tensor, k: int, dim: int = -1, largest: bool = True, sorted: bool = True) -> Ranked:
+    """Always sorted."""
+    return Ranked(*_C.topk(input, k, dim, largest))

@@ -1,0 +1,312 @@
+"""The tensor class: its properties, and the methods that are not also functions."""
+
+from __future__ import annotations
+
+import builtins
+import threading
+from collections.abc import Callable, Iterator
+from typing import TYPE_CHECKING, Any, overload
+
+import numpy as np
+
+from . import _C, _arguments, _create, _errors, _exchange, _index, _methods, _types, autograd
+
+if TYPE_CHECKING:
+    from builtins import bool as Bool
+    from builtins import float as Float
+    from builtins import int as Int
+
+    from ._hints import Device, Dims, Operand
+
+
+def _caster(dtype: _types.dtype) -> Callable[[Tensor], Tensor]:
+    return lambda self: _arguments.cast(self, dtype)
+
+
+def _method(operation: Callable[..., Tensor]) -> Callable[[Tensor], Tensor]:
+    return lambda self: operation(self)
+
+
+def _restore(array: np.ndarray, dtype: _types.dtype, device: str, requires_grad: bool) -> Tensor:
+    return _create.tensor(array, dtype=dtype, device=device, requires_grad=requires_grad)
+
+
+class Tensor(_methods.Methods):
+    """A lazy array. Make one with `frit.tensor`, `frit.zeros` and their like."""
+
+    grad: Tensor | None = None
+
+    # What it is.
+
+    @property
+    def dtype(self) -> _types.dtype:
+        return _types._DTYPES[_C.dtype_of(self)]
+
+    @property
+    def layout(self) -> _types.layout:
+        return _types._LAYOUTS[_C.layout_of(self)]
+
+    @property
+    def device(self) -> _types.device:
+        return _types.device._from_code(_C.device_of(self))
+
+    @property
+    def shape(self) -> _types.Size:
+        return _types.Size(_C.sizes(self))
+
+    @property
+    def ndim(self) -> Int:
+        return _C.dim(self)
+
+    @property
+    def is_cuda(self) -> Bool:
+        return self.device.type == "cuda"
+
+    @property
+    def is_cpu(self) -> Bool:
+        return not self.is_cuda
+
+    @property
+    def is_sparse(self) -> Bool:
+        return self.layout is _types.sparse_coo
+
+    @overload
+    def size(self) -> _types.Size: ...
+    @overload
+    def size(self, dim: Int) -> Int: ...
+    def size(self, dim: Int | None = None) -> _types.Size | Int:
+        return self.shape if dim is None else _C.sizes(self)[dim]
+
+    @overload
+    def stride(self) -> tuple[Int, ...]: ...
+    @overload
+    def stride(self, dim: Int) -> Int: ...
+    def stride(self, dim: Int | None = None) -> tuple[Int, ...] | Int:
+        return _C.strides(self) if dim is None else _C.strides(self)[dim]
+
+    def dim(self) -> Int:
+        return _C.dim(self)
+
+    def element_size(self) -> Int:
+        return self.dtype.itemsize
+
+    def storage_offset(self) -> Int:
+        return _C.storage_offset(self)
+
+    def is_contiguous(self) -> Bool:
+        return _C.is_contiguous(self)
+
+    def __len__(self) -> Int:
+        if not self.ndim:
+            raise TypeError("a tensor of rank 0 has no length")
+        return self.size(0)
+
+    # Gradients.
+
+    requires_grad_, backward = autograd._requires_grad_, autograd.backward
+    detach_ = _method(_C.detach_)
+
+    @property
+    def requires_grad(self) -> Bool:
+        return _C.requires_grad(self)
+
+    @requires_grad.setter
+    def requires_grad(self, requires_grad: Bool) -> None:
+        self.requires_grad_(requires_grad)
+
+    @property
+    def is_leaf(self) -> Bool:
+        return _C.is_variable(self) or not self.requires_grad
+
+    @property
+    def data(self) -> Tensor:
+        return self.detach()
+
+    @data.setter
+    def data(self, value: Tensor) -> None:
+        with autograd.no_grad():
+            self.copy_(value)
+
+    # Conversions.
+
+    bool, byte, char, short, int, long, half, bfloat16, float, double = map(_caster, _types._DTYPES)
+
+    def to(
+        self,
+        device: Device | _types.dtype | Tensor | None = None,
+        dtype: _types.dtype | None = None,
+        non_blocking: Bool = False,
+        copy: Bool = False,
+    ) -> Tensor:
+        """`to(dtype)`, `to(device)`, `to(device, dtype)` or `to(other)`."""
+        if isinstance(device, Tensor):
+            device, dtype = device.device, device.dtype
+        elif isinstance(device, _types.dtype):
+            device, dtype = None, device
+        result = _arguments.cast(self, dtype)
+        if device is not None and _types.device(device) != self.device:
+            result = _C.to_device(result, *_types.device(device)._code)
+        return self.clone() if copy and result is self else result
+
+    def type_as(self, other: Tensor) -> Tensor:
+        return self.to(other)
+
+    def cpu(self) -> Tensor:
+        return self.to("cpu") if self.is_cuda else self
+
+    def cuda(self, device: Device = "cuda") -> Tensor:
+        return self.to(device)
+
+    def contiguous(self) -> Tensor:
+        return self if self.is_contiguous() else _C.contiguous(self)
+
+    # Views.
+
+    @property
+    def T(self) -> Tensor:
+        return self.t() if self.ndim == 2 else self.permute(range(self.ndim)[::-1])
+
+    @property
+    def mT(self) -> Tensor:
+        return self.transpose(-2, -1)
+
+    def view(self, *shape: Dims) -> Tensor:
+        return _C.view(self, _arguments.sizes(shape))
+
+    def expand(self, *sizes: Dims) -> Tensor:
+        return _C.expand(self, _arguments.sizes(sizes))
+
+    def repeat(self, *repeats: Dims) -> Tensor:
+        return _C.repeat(self, _arguments.sizes(repeats))
+
+    def view_as(self, other: Tensor) -> Tensor:
+        return self.view(other.shape)
+
+    def reshape_as(self, other: Tensor) -> Tensor:
+        return self.reshape(other.shape)
+
+    def expand_as(self, other: Tensor) -> Tensor:
+        return self.expand(other.shape)
+
+    def unfold(self, dimension: Int, size: Int, step: Int) -> Tensor:
+        return _C.unfold(self, dimension, size, step)
+
+    def where(self, condition: Tensor, other: Operand) -> Tensor:
+        return _C.where(condition, self, other)
+
+    def __pos__(self) -> Tensor:
+        return self
+
+    def __getitem__(self, key: Any) -> Tensor:
+        return _C.index(self, _index._subscripts(self, key))
+
+    def __iter__(self) -> Iterator[Tensor]:
+        return (self.select(0, i) for i in range(len(self)))
+
+    def __contains__(self, element: Operand) -> Bool:
+        return builtins.bool(self.eq(element).any())
+
+    # Writes.
+
+    zero_ = _method(_C.zero_)
+
+    def __setitem__(self, key: Any, value: Operand) -> None:
+        _C.index_put_(self, _index._subscripts(self, key), value, False)
+
+    def copy_(self, src: Operand, non_blocking: Bool = False) -> Tensor:
+        return _C.copy_(self, src)
+
+    def fill_(self, value: Operand) -> Tensor:
+        if isinstance(value, Tensor):
+            return self.copy_(value.view(()))
+        return self.copy_(_create.full_like(self, value))
+
+    def tril_(self, diagonal: Int = 0) -> Tensor:
+        return _C.tril_(self, diagonal)
+
+    def triu_(self, diagonal: Int = 0) -> Tensor:
+        return _C.triu_(self, diagonal)
+
+    def uniform_(self, low: Float = 0, to: Float = 1) -> Tensor:
+        return _C.uniform_(self, low, to)
+
+    def normal_(self, mean: Float = 0, std: Float = 1) -> Tensor:
+        return _C.normal_(self, mean, std)
+
+    # Sparse tensors.
+
+    values, indices = _method(_C.values), _method(_C.indices)
+    _values, _indices = _method(_C.raw_values), _method(_C.raw_indices)
+    crow_indices, col_indices = _method(_C.crow_indices), _method(_C.col_indices)
+    coalesce, to_dense = _method(_C.coalesce), _method(_C.to_dense)
+    to_sparse, to_sparse_csr = _method(_C.to_sparse), _method(_C.to_sparse_csr)
+    to_sparse_coo = to_sparse
+
+    def _nnz(self) -> Int:
+        return _C.nnz(self)
+
+    def sparse_dim(self) -> Int:
+        return _C.sparse_dim(self)
+
+    def is_coalesced(self) -> Bool:
+        return _C.is_coalesced(self)
+
+    # Reading values, which realizes them.
+
+    def item(self) -> Any:
+        if self.numel() != 1:
+            raise _errors.Error(f"a tensor of {self.numel()} elements is not one number")
+        return _exchange._read(self).item()
+
+    def tolist(self) -> Any:
+        return _exchange._read(self).tolist()
+
+    def __bool__(self) -> Bool:
+        return builtins.bool(self.item())
+
+    def __int__(self) -> Int:
+        return builtins.int(self.item())
+
+    def __float__(self) -> Float:
+        return builtins.float(self.item())
+
+    def __index__(self) -> Int:
+        if self.dtype.is_floating_point or self.numel() != 1:
+            raise TypeError("only an integer tensor of one element can be an index")
+        return builtins.int(self)
+
+    def __repr__(self) -> str:
+        if _C.is_tracing():
+            return f"<traced tensor of shape {self.shape} and dtype {self.dtype}>"
+        return _C.to_string(self)
+
+    def __format__(self, specification: str) -> str:
+        return format(repr(self) if self.ndim or _C.is_tracing() else self.item(), specification)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _restore, (_exchange._read(self), self.dtype, str(self.device), self.requires_grad)
+
+    # Sharing memory.
+
+    __dlpack__, __dlpack_device__ = _exchange._dlpack, _exchange._dlpack_device
+    __array_priority__ = 1000  # NumPy's scalars and arrays leave their operators to us.
+
+    def numpy(self, *, force: Bool = False) -> np.ndarray:
+        """An array over the same memory, which stays shared until the array is gone."""
+        if self.dtype is _types.bfloat16 or (self.is_cuda and not force):
+            raise TypeError(f"NumPy cannot hold {self.dtype} on {self.device}: convert it first")
+        return np.from_dlpack(self.detach().cpu() if force else self)
+
+    def __array__(self, dtype: Any = None, copy: Bool | None = None) -> np.ndarray:
+        return np.array(self.numpy(), dtype, copy=copy)
+
+    def seal(self) -> Tensor:
+        """Promises that the array behind this tensor will not change, which makes it lazy again."""
+        return _C.seal(self)
+
+    def data_ptr(self) -> Int:
+        """The address of the first element. It shares the storage until `seal`."""
+        return _C.device_ptr(self)
+
+
+_C.configure(Tensor, _errors._BY_STATUS, threading.main_thread().ident)

@@ -1,0 +1,117 @@
+"""Dtypes, layouts, devices and sizes."""
+
+from __future__ import annotations
+
+import builtins as _builtins
+import math as _math
+import threading as _threading
+import typing as _typing
+
+from . import _C
+
+if _typing.TYPE_CHECKING:
+    from ._hints import Device
+
+
+class _Constant:
+    """A member of one of the C enumerations. There is one object for each."""
+
+    def __init__(self, name: str, code: _builtins.int) -> None:
+        self._name, self._code = name, code
+
+    def __repr__(self) -> str:
+        return f"frit.{self._name}"
+
+    def __reduce__(self) -> str:
+        return self._name
+
+
+class dtype(_Constant):
+    @property
+    def itemsize(self) -> _builtins.int:
+        return _C.dtype_size(self._code)
+
+    @property
+    def is_floating_point(self) -> _builtins.bool:
+        return "float" in self._name
+
+
+class layout(_Constant):
+    pass
+
+
+_DTYPE_NAMES = "bool uint8 int8 int16 int32 int64 float16 bfloat16 float32 float64"
+_DTYPES = tuple(dtype(name, code) for code, name in enumerate(_DTYPE_NAMES.split()))
+bool, uint8, int8, int16, int32, int64, float16, bfloat16, float32, float64 = _DTYPES
+short, int, long, half, float, double = int16, int32, int64, float16, float32, float64
+
+_LAYOUTS = layout("strided", 0), layout("sparse_coo", 1), layout("sparse_csr", 2)
+strided, sparse_coo, sparse_csr = _LAYOUTS
+
+e, inf, nan, pi = _math.e, _math.inf, _math.nan, _math.pi
+
+
+class Size(tuple[_builtins.int, ...]):
+    __slots__ = ()
+
+    def numel(self) -> _builtins.int:
+        return _math.prod(self)
+
+
+class _OuterDevices(_threading.local):
+    def __init__(self) -> None:
+        self.stack: list[device] = []
+
+
+class device:
+    """One of cpu, cuda, cuda:N and reference. New tensors go there inside `with device:`."""
+
+    _outer = _OuterDevices()
+
+    def __init__(self, type: Device, index: _builtins.int | None = None) -> None:
+        name = f"cuda:{type}" if isinstance(type, _builtins.int) else str(type)
+        self._code = _C.device_parse(name if index is None else f"{name}:{index}")
+
+    @classmethod
+    def _from_code(cls, code: tuple[_builtins.int, _builtins.int]) -> device:
+        result = cls.__new__(cls)
+        result._code = code
+        return result
+
+    @property
+    def type(self) -> str:
+        return ("cpu", "cuda", "reference")[self._code[0]]
+
+    @property
+    def index(self) -> _builtins.int | None:
+        return None if self._code[1] < 0 else self._code[1]
+
+    def __str__(self) -> str:
+        return self.type if self.index is None else f"{self.type}:{self.index}"
+
+    def __repr__(self) -> str:
+        return f"frit.device('{self}')"
+
+    def __eq__(self, other: object) -> _builtins.bool:
+        return isinstance(other, device) and self._code == other._code
+
+    def __hash__(self) -> _builtins.int:
+        return hash(self._code)
+
+    def __enter__(self) -> device:
+        outer = get_default_device()
+        set_default_device(self)
+        self._outer.stack.append(outer)
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        set_default_device(self._outer.stack.pop())
+
+
+def get_default_device() -> device:
+    return device._from_code(_C.get_device())
+
+
+def set_default_device(where: Device) -> None:
+    """Sets where this thread's new tensors go."""
+    _C.set_device(*device(where)._code)

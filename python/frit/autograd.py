@@ -1,0 +1,116 @@
+"""Grad mode, and gradients of variables."""
+
+from __future__ import annotations
+
+import functools
+import threading
+import weakref
+from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING, Any, TypeVar, cast
+
+from . import _C, _tree
+
+if TYPE_CHECKING:
+    from ._tensor import Tensor
+
+__all__ = ["backward", "enable_grad", "grad", "is_grad_enabled", "no_grad", "set_grad_enabled"]
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+# C answers for one variable at a time, so `backward` asks about each that Python can still name.
+_variables: weakref.WeakValueDictionary[int, Tensor] = weakref.WeakValueDictionary()
+_accumulating = threading.RLock()
+
+
+def is_grad_enabled() -> bool:
+    return _C.is_grad_enabled()
+
+
+class _GradMode:
+    """A context manager, and a decorator."""
+
+    mode: bool
+
+    def __enter__(self) -> None:
+        self.outer = _C.set_grad_enabled(self.mode)
+
+    def __exit__(self, *exception: object) -> None:
+        _C.set_grad_enabled(self.outer)
+
+    def __call__(self, function: Function) -> Function:
+        @functools.wraps(function)
+        def decorated(*args: Any, **kwargs: Any) -> Any:
+            with set_grad_enabled(self.mode):
+                return function(*args, **kwargs)
+
+        return cast(Function, decorated)
+
+
+class no_grad(_GradMode):
+    mode = False
+
+
+class enable_grad(_GradMode):
+    mode = True
+
+
+class set_grad_enabled(_GradMode):
+    """Takes effect at once, so it also works as a plain call."""
+
+    def __init__(self, mode: bool) -> None:
+        self.mode = mode
+        super().__enter__()
+
+    def __enter__(self) -> None:
+        pass
+
+    def __call__(self, function: Function) -> Function:
+        self.__exit__()
+        return super().__call__(function)
+
+
+def _requires_grad_(self: Tensor, requires_grad: bool = True) -> Tensor:
+    _C.requires_grad_(self, requires_grad)
+    if _C.is_variable(self):
+        with _accumulating:
+            _variables[id(self)] = self
+    return self
+
+
+def backward(
+    tensor: Tensor,
+    gradient: Tensor | None = None,
+    retain_graph: bool | None = None,
+    create_graph: bool = False,
+) -> None:
+    """Adds to the `grad` of every variable that `tensor` depends on."""
+    store = _C.backward(tensor, gradient, retain_graph, create_graph)
+    with _accumulating, set_grad_enabled(create_graph):
+        for variable in list(_variables.values()):
+            found = _C.gradients_get(store, variable)
+            if found is None:
+                continue
+            if variable.grad is None:
+                variable.grad = found
+            else:
+                variable.grad = (_C.add if create_graph else _C.add_)(variable.grad, found)
+
+
+def grad(
+    outputs: Tensor | Sequence[Tensor],
+    inputs: Tensor | Sequence[Tensor],
+    grad_outputs: Tensor | Sequence[Tensor] | None = None,
+    retain_graph: bool | None = None,
+    create_graph: bool = False,
+) -> tuple[Tensor, ...]:
+    """Gradients by variables, which are zeros for unused ones. The history is always kept."""
+    ys, xs = _tree.flatten(outputs)[0], _tree.flatten(inputs)[0]
+    with enable_grad():
+        if grad_outputs is None:
+            found = _C.grad(functools.reduce(_C.add, ys), xs, len(xs))
+        else:
+            seeds = _tree.flatten(grad_outputs)[0]
+            if len(seeds) != len(ys):
+                raise ValueError(f"{len(ys)} outputs cannot take {len(seeds)} grad_outputs")
+            found = _C.vjp(ys, xs, seeds, len(xs))
+    return found if create_graph else tuple(map(_C.detach, found))

@@ -1,0 +1,202 @@
+"""Transforms of functions, as in torch.func.
+
+Each calls the function once on fresh leaves, and hands what that recorded to the C transform.
+Arguments and results may be tensors or nested tuples, lists and dicts of them.
+"""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Callable, Sequence
+from typing import Any, Literal
+
+from . import _C, _arguments, _tree
+from .autograd import enable_grad
+
+__all__ = ["custom_jvp", "custom_vjp", "grad", "grad_and_value", "hessian", "jacfwd", "jacrev"]
+__all__ += ["jvp", "vjp", "vmap"]
+
+Function = Callable[..., Any]
+Argnums = int | Sequence[int]
+
+
+def _transform(function: Function) -> Function:
+    """Makes a transform see its leaves' history under no_grad too, and return none of it there."""
+
+    @functools.wraps(function)
+    def transformed(*args: Any, **kwargs: Any) -> Any:
+        if _C.is_grad_enabled():
+            return function(*args, **kwargs)
+        with enable_grad():
+            result = function(*args, **kwargs)
+        return _tree.map_leaves(lambda x: x.detach() if isinstance(x, _C.TensorBase) else x, result)
+
+    return transformed
+
+
+class _Recording:
+    """One call of a function, with fresh leaves for the arguments that `argnums` names."""
+
+    def __init__(
+        self,
+        function: Function,
+        args: Sequence[Any],
+        kwargs: dict[str, Any] | None = None,
+        argnums: Argnums | None = None,
+        has_aux: bool = False,
+    ) -> None:
+        argnums = tuple(range(len(args))) if argnums is None else argnums
+        chosen = [argnums] if isinstance(argnums, int) else list(argnums)
+        if not all(-len(args) <= i < len(args) for i in chosen):
+            raise ValueError(f"argnums {argnums} is out of range for {len(args)} arguments")
+        if len({i % len(args) for i in chosen}) < len(chosen):
+            raise ValueError(f"argnums {argnums} names an argument twice")
+        self.args = list(args)
+        for i in chosen:
+            self.args[i] = _tree.map_leaves(_C.input, args[i])
+        primals = tuple(self.args[i] for i in chosen)
+        self.inputs, self.in_tree = _tree.flatten(
+            primals[0] if isinstance(argnums, int) else primals
+        )
+        self.result, self.aux = function(*self.args, **kwargs or {}), ()
+        if has_aux:
+            if not isinstance(self.result, tuple) or len(self.result) != 2:
+                raise ValueError("with has_aux, the function must return a pair (output, aux)")
+            self.result, self.aux = self.result[0], self.result[1:]
+        self.outputs, self.out_tree = _tree.flatten(self.result)
+
+    def like_inputs(self, leaves: Sequence[Any]) -> Any:
+        return _tree.unflatten(self.in_tree, leaves)
+
+    def like_outputs(self, leaves: Sequence[Any]) -> Any:
+        return _tree.unflatten(self.out_tree, leaves)
+
+
+def grad_and_value(func: Function, argnums: Argnums = 0, has_aux: bool = False) -> Function:
+    @_transform
+    @functools.wraps(func)
+    def gradient(*args: Any, **kwargs: Any) -> Any:
+        call = _Recording(func, args, kwargs, argnums, has_aux)
+        gradients = call.like_inputs(_C.grad(call.result, call.inputs, len(call.inputs)))
+        return gradients, (call.result, *call.aux) if has_aux else call.result
+
+    return gradient
+
+
+def grad(func: Function, argnums: Argnums = 0, has_aux: bool = False) -> Function:
+    both = grad_and_value(func, argnums, has_aux)
+
+    @functools.wraps(func)
+    def gradient(*args: Any, **kwargs: Any) -> Any:
+        gradients, value = both(*args, **kwargs)
+        return (gradients, value[1]) if has_aux else gradients
+
+    return gradient
+
+
+@_transform
+def vjp(func: Function, *primals: Any, has_aux: bool = False) -> tuple[Any, ...]:
+    """The result, and a function from its cotangents to a tuple of the primals' gradients."""
+    call = _Recording(func, primals, has_aux=has_aux)
+
+    @_transform
+    def pull_back(cotangents: Any) -> Any:
+        seeds = _tree.align("the cotangents", cotangents, call.out_tree)
+        return call.like_inputs(_C.vjp(call.outputs, call.inputs, seeds, len(call.inputs)))
+
+    return call.result, pull_back, *call.aux
+
+
+@_transform
+def jvp(
+    func: Function, primals: tuple[Any, ...], tangents: tuple[Any, ...], *, has_aux: bool = False
+) -> tuple[Any, ...]:
+    if not isinstance(primals, tuple):
+        raise TypeError(f"primals must be a tuple, not {type(primals).__name__}")
+    call = _Recording(func, primals, has_aux=has_aux)
+    seeds = _tree.align("the tangents", tangents, call.in_tree)
+    results = _C.jvp(call.outputs, call.inputs, seeds, len(call.outputs))
+    return call.result, call.like_outputs(results), *call.aux
+
+
+def _jacobian(operation: Function, func: Function, argnums: Argnums, has_aux: bool) -> Function:
+    @_transform
+    @functools.wraps(func)
+    def jacobian(*args: Any, **kwargs: Any) -> Any:
+        call = _Recording(func, args, kwargs, argnums, has_aux)
+        width = len(call.inputs)
+        blocks = iter(operation(call.outputs, call.inputs, len(call.outputs) * width))
+        rows = [call.like_inputs([next(blocks) for _ in range(width)]) for _ in call.outputs]
+        return (call.like_outputs(rows), *call.aux) if has_aux else call.like_outputs(rows)
+
+    return jacobian
+
+
+def jacfwd(func: Function, argnums: Argnums = 0, has_aux: bool = False) -> Function:
+    return _jacobian(_C.jacfwd, func, argnums, has_aux)
+
+
+def jacrev(func: Function, argnums: Argnums = 0, *, has_aux: bool = False) -> Function:
+    return _jacobian(_C.jacrev, func, argnums, has_aux)
+
+
+def hessian(func: Function, argnums: Argnums = 0) -> Function:
+    return jacfwd(jacrev(func, argnums), argnums)
+
+
+def vmap(
+    func: Function,
+    in_dims: Any = 0,
+    out_dims: Any = 0,
+    randomness: Literal["error", "same", "different"] = "error",
+) -> Function:
+    draws = _arguments.choose("randomness", randomness, {"error": 0, "same": 1, "different": 2})
+
+    @functools.wraps(func)
+    def mapped(*args: Any, **kwargs: Any) -> Any:
+        leaves, in_tree = _tree.flatten(args)
+        dims = _tree.align("in_dims", in_dims, in_tree, repeat=True)
+        batched = [i for i, dim in enumerate(dims) if dim is not None]
+        batches, axes = [leaves[i] for i in batched], [dims[i] for i in batched]
+        for i in batched:
+            leaves[i] = _C.vmap_input(leaves[i], dims[i])
+        results, out_tree = _tree.flatten(func(*_tree.unflatten(in_tree, leaves), **kwargs))
+        places = _tree.align("out_dims", out_dims, out_tree, repeat=True)
+        inputs = [leaves[i] for i in batched]
+        return _tree.unflatten(
+            out_tree, _C.vmap(results, inputs, batches, axes, places, draws, len(results))
+        )
+
+    return _transform(mapped)
+
+
+def custom_jvp(func: Function, rule: Function) -> Function:
+    """`func`, with `rule(inputs, result, tangents)` as the tangent of its result in both modes."""
+
+    @_transform
+    @functools.wraps(func)
+    def with_rule(*args: Any) -> Any:
+        call = _Recording(func, args)
+        seeds = [_C.input(x) for x in call.inputs]
+        given = rule(tuple(call.args), call.result, call.like_inputs(seeds))
+        tangents = _tree.align("the rule's result", given, call.out_tree)
+        count = len(call.outputs)
+        return call.like_outputs(_C.custom_jvp(call.outputs, call.inputs, seeds, tangents, count))
+
+    return with_rule
+
+
+def custom_vjp(func: Function, rule: Function) -> Function:
+    """`func`, with `rule(inputs, result, cotangents)` as the tuple of its inputs' gradients."""
+
+    @_transform
+    @functools.wraps(func)
+    def with_rule(*args: Any) -> Any:
+        call = _Recording(func, args)
+        seeds = [_C.input(y) for y in call.outputs]
+        given = rule(tuple(call.args), call.result, call.like_outputs(seeds))
+        gradients = _tree.align("the rule's result", given, call.in_tree)
+        count = len(call.outputs)
+        return call.like_outputs(_C.custom_vjp(call.outputs, call.inputs, seeds, gradients, count))
+
+    return with_rule

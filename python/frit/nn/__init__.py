@@ -1,0 +1,3 @@
+"""Neural networks, as functions. There are no module classes."""
+
+from . import functional as functional

@@ -1,0 +1,3 @@
+"""What torch.utils has of frit's features."""
+
+from . import checkpoint as checkpoint
