@@ -39,7 +39,7 @@ class _Trace:
     """A function compiled for one signature, and the way from its flat outputs to its result."""
 
     def __init__(
-        self, function: Callable[..., Any], arguments: Any, names: list[str] | None = None
+        self, function: Callable[..., Any], arguments: Any, names: list[Any] | None = None
     ) -> None:
         with _tracing():
             stand_ins = _tree.map_leaves(lambda x: _C.input(x) if _is_tensor(x) else x, arguments)

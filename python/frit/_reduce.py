@@ -85,7 +85,7 @@ def _spread(operation: Any) -> Any:
         correction: float | None = None,
     ) -> Tensor:
         if isinstance(dim, bool):  # var(input, unbiased)
-            dim, unbiased = None, dim
+            return operation(input, None, dim, False)
         return operation(input, dim, unbiased if correction is None else correction, keepdim)
 
     spread.__name__ = spread.__qualname__ = operation.__name__

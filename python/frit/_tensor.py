@@ -140,7 +140,7 @@ class Tensor(_methods.Methods):
     ) -> Tensor:
         """`to(dtype)`, `to(device)`, `to(device, dtype)` or `to(other)`."""
         if isinstance(device, Tensor):
-            device, dtype = device.device, device.dtype
+            dtype, device = device.dtype, device.device
         elif isinstance(device, _types.dtype):
             device, dtype = None, device
         result = _arguments.cast(self, dtype)

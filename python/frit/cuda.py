@@ -1,4 +1,4 @@
-"""NVIDIA GPUs. A stream is the address of a `cudaStream_t`, and `device` defaults to the current."""
+"""NVIDIA GPUs. A stream is the address of a `cudaStream_t`; `device` is optional everywhere."""
 
 from __future__ import annotations
 

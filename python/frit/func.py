@@ -10,7 +10,7 @@ import functools
 from collections.abc import Callable, Sequence
 from typing import Any, Literal
 
-from . import _C, _arguments, _tree
+from . import _C, _arguments, _shape, _tree
 from .autograd import enable_grad
 
 __all__ = ["custom_jvp", "custom_vjp", "grad", "grad_and_value", "hessian", "jacfwd", "jacrev"]
@@ -29,7 +29,7 @@ def _transform(function: Function) -> Function:
             return function(*args, **kwargs)
         with enable_grad():
             result = function(*args, **kwargs)
-        return _tree.map_leaves(lambda x: x.detach() if isinstance(x, _C.TensorBase) else x, result)
+        return _tree.map_leaves(lambda x: _C.detach(x) if _shape.is_tensor(x) else x, result)
 
     return transformed
 
