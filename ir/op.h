@@ -162,3 +162,8 @@ extern const op_info ops[OP_COUNT];
 static inline bool op_is_elementwise(op o) {
     return ops[o].rule >= RULE_SAME && ops[o].rule <= RULE_SELECT;
 }
+
+static inline bool op_accepts(op o, frit_dtype d) {
+    unsigned kind = dtype_is_float(d) ? ON_FLOAT : ON_INT;
+    return ops[o].properties & (d == FRIT_BOOL ? ON_BOOL : kind);
+}

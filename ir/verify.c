@@ -11,11 +11,6 @@ typedef const type *const *operand_types;
             return (complaint);                                                                    \
     } while (0)
 
-static bool accepts(op o, frit_dtype d) {
-    unsigned kind = dtype_is_float(d) ? ON_FLOAT : ON_INT;
-    return ops[o].properties & (d == FRIT_BOOL ? ON_BOOL : kind);
-}
-
 static bool has_axis(const node *n) { return n->axis >= 0 && n->axis < n->type.rank; }
 
 // Whether two shapes agree except perhaps along `axis`.
@@ -160,7 +155,7 @@ static const char *complaint_about(const node *n, operand_types in) {
     const op_info *info = &ops[n->op];
     NEED(info->arity == VARIADIC || info->arity == n->arity, "wrong number of operands");
     NEED(!(info->properties & LOOP_ONLY), "it belongs to the loop IR");
-    NEED(accepts(n->op, n->type.dtype), "it does not accept the dtype");
+    NEED(op_accepts(n->op, n->type.dtype), "it does not accept the dtype");
     if (info->rule >= RULE_REDUCE && info->rule != RULE_CALL && n->arity && n->op != OP_ARGSORT)
         NEED(in[0]->dtype == n->type.dtype, "wrong result dtype");
     switch (info->rule) {

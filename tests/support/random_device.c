@@ -1,0 +1,152 @@
+// Judging compiled programs. Every array in host memory ends where an unreadable page begins, so
+// that a kernel that reads or writes past one crashes.
+#include "base/integer.h"
+#include "ir/build.h"
+#include "tests/support/random_graph.h"
+
+#include <math.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+enum { UNWRITTEN = 0xa5 }; // the bytes that outputs start as
+
+typedef struct mapping {
+    char *start;
+    size_t bytes;
+} mapping;
+
+static void unmap(void *object) { munmap(((mapping *)object)->start, ((mapping *)object)->bytes); }
+static void release_buffer(void *object) { buffer_release(object); }
+static void release_program(void *object) { program_release(object); }
+
+static void *before_guard_page(arena *a, int64_t bytes) {
+    int64_t page = sysconf(_SC_PAGESIZE);
+    mapping *m = NEW(a, mapping);
+    m->bytes = (size_t)(round_up(bytes, page) + page);
+    m->start = mmap(NULL, m->bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    if (m->start == MAP_FAILED)
+        arena_require(a, fail_memory());
+    arena_defer(a, unmap, m);
+    char *guard = m->start + m->bytes - page;
+    mprotect(guard, (size_t)page, PROT_NONE);
+    return guard - bytes;
+}
+
+static const device host = {DEVICE_CPU, 0};
+
+static void *upload(arena *a, device d, const void *data, int64_t bytes) {
+    if (d.kind != DEVICE_CUDA)
+        return memcpy(before_guard_page(a, bytes), data, (size_t)bytes);
+    buffer *b = NULL;
+    arena_require(a, buffer_new(d, bytes, &b));
+    arena_defer(a, release_buffer, b);
+    arena_require(a, device_copy(d, b->data, host, data, bytes));
+    return b->data;
+}
+
+static void *download(arena *a, device d, const void *data, int64_t bytes) {
+    void *copy = arena_alloc(a, (size_t)bytes, 1);
+    arena_require(a, device_copy(host, copy, d, data, bytes));
+    return copy;
+}
+
+// The outputs of `s`, in host memory.
+static void **run_sample(arena *a, const sample *s, device d) {
+    const graph *g = s->graph;
+    program *p = NULL;
+    arena_require(a, device_open(d));
+    arena_require(a, program_new(g, d, s->replaces.at, s->sizes, &p));
+    arena_defer(a, release_program, p);
+    void **params = NEW_ARRAY(a, void *, g->params.count);
+    void **outputs = NEW_ARRAY(a, void *, g->outputs.count);
+    bool *may_change = NEW_ARRAY(a, bool, g->params.count);
+    for (int i = 0; i < g->params.count; i++) {
+        const node *n = node_at(g, g->params.at[i]);
+        params[i] = upload(a, n->param.by_value ? host : d, s->params.at[i], type_bytes(&n->type));
+        may_change[i] = n->param.by_value && d.kind == DEVICE_CUDA;
+    }
+    for (int i = 0; i < g->outputs.count; i++) {
+        size_t bytes = (size_t)type_bytes(type_at(g, g->outputs.at[i]));
+        if (program_in_place(p, i)) {
+            outputs[i] = params[s->replaces.at[i]];
+            may_change[s->replaces.at[i]] = true;
+        } else {
+            outputs[i] =
+                upload(a, d, memset(arena_alloc(a, bytes, 1), UNWRITTEN, bytes), (int64_t)bytes);
+        }
+    }
+    arena_require(a, program_run(p, params, outputs));
+    for (int i = 0; i < g->params.count; i++) {
+        int64_t bytes = type_bytes(type_at(g, g->params.at[i]));
+        if (!may_change[i] &&
+            memcmp(download(a, d, params[i], bytes), s->params.at[i], (size_t)bytes) != 0)
+            arena_fail(a, FRIT_ERROR_INTERNAL, "param %d was overwritten", i);
+    }
+    for (int i = 0; i < g->outputs.count; i++)
+        outputs[i] = download(a, d, outputs[i], type_bytes(type_at(g, g->outputs.at[i])));
+    return outputs;
+}
+
+const char *judge_on_device(arena *a, const sample *s, device d) {
+    void **outputs = run_sample(a, s, d);
+    const expected *want = expect_nodes(a, s);
+    for (int i = 0; i < s->graph->outputs.count; i++) {
+        const char *fault = first_mismatch(a, &want[s->graph->outputs.at[i]], outputs[i]);
+        if (fault)
+            return arena_printf(a, "output %d: %s", i, fault);
+    }
+    return NULL;
+}
+
+const char *judge_cpu(arena *a, const sample *s) { return judge_on_device(a, s, host); }
+
+static void add_output(arena *a, sample *s, ref r) {
+    graph_output(s->graph, r);
+    vec_push(a, &s->replaces, -1);
+}
+
+static bool has_rounding(const node *n) {
+    return op_is_elementwise(n->op) && dtype_is_float(n->type.dtype);
+}
+
+// Compares bits wherever the value is not open.
+static const char *differs(arena *a, const expected *bound, void *want, const void *got) {
+    expected exact = {bound->type, want, NEW_ARRAY(a, double, type_count(bound->type))};
+    for (int64_t i = 0; i < type_count(bound->type); i++)
+        exact.slack[i] = isinf(bound->slack[i]) ? INFINITY : 0;
+    return first_mismatch(a, &exact, got);
+}
+
+// Running each node as a program of its own would take a compiler run for each. Instead one program
+// stores every value, and another computes each node again from its stored operands.
+const char *judge_unfused(arena *a, const sample *s) {
+    const graph *g = s->graph;
+    graph with_outputs = *g;
+    with_outputs.outputs = (int_vec){0};
+    sample stored = {.graph = &with_outputs, .params = s->params};
+    for (ref r = 0; r < g->nodes.count; r++)
+        add_output(a, &stored, node_at(g, r)->op == OP_CALL ? node_at(g, r)->in[0] : r);
+    void **values = run_sample(a, &stored, host);
+    sample apart = {.graph = graph_new(a)};
+    for (ref r = 0; r < g->nodes.count; r++) {
+        const node *n = node_at(g, r);
+        ref in[3];
+        for (int k = 0; has_rounding(n) && k < n->arity; k++) {
+            in[k] = graph_param(apart.graph, type_at(g, n->in[k]), false);
+            vec_push(a, &apart.params, values[n->in[k]]);
+        }
+        if (has_rounding(n))
+            add_output(a, &apart, g_like(apart.graph, n, &n->type, in));
+    }
+    void **unfused = run_sample(a, &apart, host);
+    void **fused = run_sample(a, s, host);
+    const expected *bounds = expect_nodes(a, s);
+    const char *fault = NULL;
+    for (ref r = 0; r < g->nodes.count && !fault; r++)
+        if (has_rounding(node_at(g, r)))
+            fault = differs(a, &bounds[r], *unfused++, values[r]);
+    for (int i = 0; i < g->outputs.count && !fault; i++)
+        fault = differs(a, &bounds[g->outputs.at[i]], values[g->outputs.at[i]], fused[i]);
+    return fault;
+}
