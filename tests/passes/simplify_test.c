@@ -101,7 +101,7 @@ GRAPH_TEST(simplify, sums_skip_padding_and_one_hot_zeros) {
     REMAINS(g_reduce(g, OP_SUM, g_slice(g, x, 1, -3, 110), 2), "sum");
     ref hot = g_binary(g, OP_EQ, g_iota(g, TYPE(I64, 4, 100), 1), label);
     REMAINS(g_reduce(g, OP_SUM, g_where(g, hot, weight, g_number(g, t, 0)), 2),
-            "const le const lt and const where");
+            "const le const lt const and where");
 }
 
 GRAPH_TEST(simplify, small_updates_become_selects_and_large_ones_stay) {
@@ -115,7 +115,7 @@ GRAPH_TEST(simplify, small_updates_become_selects_and_large_ones_stay) {
     REMAINS(g_slice(g, written, 0, 0, 8), "update update view");
     REMAINS(g_update_slice(g, g_unary(g, OP_EXP, large), large, 0, 0), "");
     REMAINS(g_cat(g, (ref[]){large, large}, 2, 0), "empty update update");
-    REMAINS(g_cat(g, (ref[]){large, large}, 2, 1), "view const view view where");
+    REMAINS(g_cat(g, (ref[]){large, large}, 2, 1), "const view view view where");
 }
 
 static const char *judge_form(arena *a, const sample *s) {

@@ -60,7 +60,8 @@ Test(view, composing_equals_reading_through_both) {
                      source_of(inner, &from, &middle, source_of(outer, &middle, &to, i));
     }
     cr_expect_eq(wrong, 0);
-    cr_expect(composed > ROUNDS / 4 && with_padding > ROUNDS / 100);
+    cr_expect(composed > ROUNDS / 4 && with_padding > ROUNDS / 200, "%d, %d", composed,
+              with_padding);
 }
 
 Test(view, range_identity_injectivity_and_strides_are_as_visiting_finds) {

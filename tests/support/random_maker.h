@@ -1,0 +1,39 @@
+// The state of the generator of random graphs, and its draws. C leaves the order of a call's
+// arguments open, so no call has two arguments that draw.
+#pragma once
+
+#include "base/integer.h"
+#include "ir/build.h"
+#include "tests/support/random_graph.h"
+
+enum { PALETTE = 4, MOST_RANK = 5 };
+
+typedef struct maker {
+    sample *sample;
+    graph *g;
+    uint64_t state;
+    int_vec pool;
+    int64_t sizes[PALETTE], most_elements;
+    frit_dtype dtype; // of most values
+    bool specials;    // whether the data has NaN, infinities and extremes
+} maker;
+
+uint64_t draw_bits(maker *m);
+int64_t draw_below(maker *m, int64_t n);
+bool one_in(maker *m, int n);
+type draw_axes(maker *m, type t, int axes);
+type draw_resized(maker *m, const type *t, int axis);
+ref draw_recent(maker *m);
+// `x` as a `t`. Axes of equal size are matched; the rest are cut, padded or broadcast.
+ref draw_fitted(maker *m, ref x, const type *t);
+ref draw_operand(maker *m, const type *t);
+// A recent value that `o` accepts, with at least `rank` axes.
+ref draw_subject(maker *m, op o, int rank);
+ref draw_param(maker *m, const type *t, bool by_value);
+// A size for one more axis of `t`, that keeps it within the limit.
+int64_t draw_size(maker *m, const type *t);
+type draw_type(maker *m);
+int draw_axis(maker *m, ref x);
+void draw_step(maker *m, bool only_elementwise);
+
+#define ANY_OF(m, list) ((list)[draw_below((m), COUNT_OF(list))])
