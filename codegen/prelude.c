@@ -38,6 +38,7 @@ static const struct element {
 } elements[] = {{"i8", 8},   {"u8", 8},   {"i16", 16}, {"u16", 16},  {"i32", 32}, {"u32", 32},
                 {"i64", 64}, {"u64", 64}, {"f16", 16}, {"bf16", 16}, {"f32", 32}, {"f64", 64}};
 
+static bool is_float(const struct element *e) { return e->name[0] == 'f' && e->bits >= 32; }
 static bool is_digit(char c) { return c >= '0' && c <= '9'; }
 static bool is_word(char c) {
     return is_digit(c) || c == '_' || ((c | 32) >= 'a' && (c | 32) <= 'z');
@@ -90,6 +91,8 @@ static span piece_name(span rest) {
             skip_group(&rest, '(', ')');
         else if (span_is(token, "template"))
             skip_group(&rest, '<', '>');
+        else if (span_is(token, "if"))
+            rest.at += strcspn(rest.at, "\n");
         else if (span_is(token, "define"))
             macro = true;
         else if (is_word(*token.at) && macro)
@@ -112,13 +115,15 @@ static span next_piece(span *rest) {
         if (c == '\n') {
             if (!first && (token.at == start || token.at[-1] == '\n'))
                 start = token.end;
-            else if (first == '#' ? last != '\\' : depth == 0 && (last == ';' || last == '}'))
+            else if (depth == 0 && (first == '#' ? last != '\\' : last == ';' || last == '}'))
                 return (span){start, token.end};
         } else if (c != ' ' && !(c == '/' && token.at[1] == '/')) {
             if (!first)
                 first = c;
             last = c;
             depth += (c == '{') - (c == '}');
+            if (c == '#')
+                depth += (strncmp(token.at, "#if", 3) == 0) - (strncmp(token.at, "#endif", 6) == 0);
         }
     }
     return (span){rest->end, rest->end};
@@ -174,33 +179,47 @@ static const piece *find_piece(const printer *p, span stem, const char *element,
     return found ? found->pointer : NULL;
 }
 
-static void substitute_word(text *out, span word, const instance *in) {
+static void substitute_word(text *out, span word, const instance *in, int lane) {
     span part = last_part(word), head = part;
     text_append(out, word.at, (size_t)(part.at - word.at));
-    bool vector = span_length(part) > 2 && part.end[-2] == 'x' && strchr("NH", part.end[-1]);
+    bool vector = span_length(part) > 2 && part.end[-2] == 'x' && strchr("NHD", part.end[-1]);
     if (vector)
         head.end -= 2;
-    if (span_is(head, "T"))
+    if (span_is(head, "T") || span_is(head, "F"))
         text_put(out, in->element->name);
     else if (span_is(head, "I") || span_is(head, "U"))
         text_printf(out, "%c%d", *head.at | 32, in->element->bits);
     else if (span_is(head, "N"))
         text_printf(out, "%d", in->lanes);
+    else if (span_is(head, "LANE"))
+        text_printf(out, "%d", lane);
     else
         text_append(out, head.at, span_length(head));
     if (vector)
-        text_printf(out, "x%d", part.end[-1] == 'N' ? in->lanes : in->lanes / 2);
+        text_printf(out, "x%d",
+                    part.end[-1] == 'H' ? in->lanes / 2 : in->lanes << (part.end[-1] == 'D'));
 }
 
-static span substitute(arena *a, span rest, const instance *in) {
-    text out = {.arena = a};
+static void substitute(text *out, span rest, const instance *in, int lane) {
     while (rest.at < rest.end) {
         span token = next_token(&rest);
-        if (is_word(*token.at))
-            substitute_word(&out, token, in);
-        else
-            text_append(&out, token.at, span_length(token));
+        if (span_is(token, "EACH")) {
+            skip_group(&rest, '(', ')');
+            for (int i = 0; i < in->lanes; i++) {
+                text_put(out, i ? ", " : "");
+                substitute(out, (span){token.end + 1, rest.at - 1}, in, i);
+            }
+        } else if (is_word(*token.at)) {
+            substitute_word(out, token, in, lane);
+        } else {
+            text_append(out, token.at, span_length(token));
+        }
     }
+}
+
+static span instantiate(arena *a, span s, const instance *in) {
+    text out = {.arena = a};
+    substitute(&out, s, in, 0);
     return span_of(text_string(&out));
 }
 
@@ -214,24 +233,26 @@ static void print_piece(printer *p, span s) {
 
 static void require_all(printer *p, span code);
 
-static void require(printer *p, span name) { // NOLINT(misc-no-recursion)
+static void require(printer *p, span name) {
     instance in = parse_instance(name);
     const piece *found = find_piece(p, name, "", "");
     bool by_pattern = !found && in.element;
     if (by_pattern && in.lanes)
         found = find_piece(p, in.stem, in.element->name, "xN");
+    if (by_pattern && !found && is_float(in.element))
+        found = find_piece(p, in.stem, "F", in.lanes ? "xN" : "");
     if (by_pattern && !found)
         found = find_piece(p, in.stem, "T", in.lanes ? "xN" : "");
     if (!found || map_slot(p->out->arena, &p->seen, hash_span(0, name))->number++)
         return;
     for (; found; found = found->overload) {
-        span s = by_pattern ? substitute(p->out->arena, found->text, &in) : found->text;
+        span s = by_pattern ? instantiate(p->out->arena, found->text, &in) : found->text;
         require_all(p, s);
         print_piece(p, s);
     }
 }
 
-static void require_all(printer *p, span code) { // NOLINT(misc-no-recursion)
+static void require_all(printer *p, span code) {
     while (code.at < code.end) {
         span token = next_token(&code);
         if (is_word(*token.at) && !is_digit(*token.at))

@@ -4,16 +4,19 @@
 //
 // A piece is one top-level declaration or #define, with the comment directly above it. Its name is
 // the identifier before its first `(`, `[`, `=`, `;` or `{`, not counting __attribute__((...)) and
-// template <...>. Conditionals may stand only inside a piece's braces.
+// template <...>. An #if around the choices of one #define is a piece too.
 //
 // A name may end in a pattern. Code that says `exp_f32x8` finds the first of `exp_f32x8`,
-// `exp_f32xN` and `exp_TxN`; code that says `max_i32` finds `max_i32` or `max_T`. In a piece found
-// by pattern, these stand for what was matched, alone or as the last part of an identifier:
+// `exp_f32xN`, `exp_FxN` and `exp_TxN`; code that says `max_i32` finds `max_i32` or `max_T`. In a
+// piece found by pattern, these stand for what was matched, alone or as the last part of an
+// identifier:
 //     N, xN    the lane count
 //     T, TxN   the element type, one of i8 u8 i16 u16 i32 u32 i64 u64 f16 bf16 f32 f64
+//     F, FxN   the same, in a name that matches only f32 and f64
 //     I, IxN   the signed integer as wide as T, which is also its mask
 //     U, UxN   the unsigned one
-//     xH       half the lane count, as in TxH or f32xH
+//     xH, xD   half and double the lane count, as in TxH
+//     EACH(e)  e for each lane, between commas, with LANE as the lane's number
 #pragma once
 
 #include "base/text.h"

@@ -1,17 +1,47 @@
 // The element types of generated C, and vectors of them. A bool is a u8 in memory; f16 and bf16 are
-// bit patterns that only the conversions look into.
+// bit patterns that only the conversions look into. Memory is reused for values of other types, so
+// every type may alias.
 
-typedef __INT8_TYPE__ i8;
-typedef __UINT8_TYPE__ u8;
-typedef __INT16_TYPE__ i16;
-typedef __UINT16_TYPE__ u16;
-typedef __INT32_TYPE__ i32;
-typedef __UINT32_TYPE__ u32;
-typedef long long i64;
-typedef unsigned long long u64;
+typedef __INT8_TYPE__ __attribute__((may_alias)) i8;
+typedef __UINT8_TYPE__ __attribute__((may_alias)) u8;
+typedef __INT16_TYPE__ __attribute__((may_alias)) i16;
+typedef __UINT16_TYPE__ __attribute__((may_alias)) u16;
+typedef __INT32_TYPE__ __attribute__((may_alias)) i32;
+typedef __UINT32_TYPE__ __attribute__((may_alias)) u32;
+typedef __INT64_TYPE__ __attribute__((may_alias)) i64;
+typedef __UINT64_TYPE__ __attribute__((may_alias)) u64;
 typedef u16 f16;
 typedef u16 bf16;
-typedef float f32;
-typedef double f64;
+typedef float __attribute__((may_alias)) f32;
+typedef double __attribute__((may_alias)) f64;
 
 typedef T TxN __attribute__((vector_size(N * sizeof(T))));
+typedef TxN unaligned_TxN __attribute__((aligned(1), may_alias));
+
+// Either reading of an element's bits.
+typedef union bits_T {
+    T value;
+    I bits;
+} bits_T;
+
+typedef struct kernel_fault {
+    i64 check, value;
+} kernel_fault;
+
+// Does the tasks from first_task up to end_task. Few kernels need every parameter.
+#define KERNEL(name)                                                                               \
+    void name(void *const *arguments OPTIONAL, const i64 *sizes OPTIONAL, i64 first_task OPTIONAL, \
+              i64 end_task OPTIONAL, void *scratch OPTIONAL, kernel_fault *fault OPTIONAL)
+#define OPTIONAL __attribute__((unused))
+
+#define UNROLL_PRODUCT _Pragma("GCC unroll 2")
+
+// For what is seldom called, so that it stays out of the loops that might call it.
+#define SELDOM static __attribute__((noinline, cold))
+
+#define fraction_bits_f32 23
+#define fraction_bits_f64 52
+#define exponent_bias_f32 127
+#define exponent_bias_f64 1023
+#define infinity_f32 __builtin_inff()
+#define infinity_f64 __builtin_inf()

@@ -1,0 +1,187 @@
+// Printing a kernel's statements as a C function. Names follow from the order of printing and never
+// from the ids in the IR, so that kernels which do the same have the same text.
+#include "codegen/c/emitter.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+#include <string.h>
+
+const char *c_hole(emitter *m, hole_kind kind, int64_t value) {
+    return arena_printf(m->arena, MARK_HOLE "%d%" PRId64 ";", (int)kind, value);
+}
+
+void c_line(emitter *m, const char *format, ...) {
+    text line = {.arena = m->arena}, *out = &m->source->text;
+    va_list arguments;
+    va_start(arguments, format);
+    text_vprintf(&line, format, arguments);
+    va_end(arguments);
+    text_printf(out, "%*s", 4 * m->indent, "");
+    const char *at = text_string(&line);
+    for (char *mark; (mark = strchr(at, *MARK_HOLE)); at = mark + 1) {
+        text_append(out, at, (size_t)(mark - at));
+        hole_kind kind = (hole_kind)(mark[1] - '0');
+        source_hole(m->source, kind, strtoll(mark + 2, &mark, 10));
+    }
+    text_printf(out, "%s\n", at);
+}
+
+static uint64_t key_of(const expr *e) {
+    return e->kind == X_LOCAL ? 2 * (uint64_t)e->value.i + 1 : 2 * (uint64_t)e->id;
+}
+
+const operand *c_bound(const emitter *m, const expr *e) {
+    const map_value *found = map_find(&m->names, key_of(e));
+    return found ? found->constant : NULL;
+}
+
+static void bind(emitter *m, const expr *e, operand name) {
+    map_value *slot = map_slot(m->arena, &m->names, key_of(e));
+    vec_push(m->arena, &m->bindings, (binding){key_of(e), slot->constant});
+    slot->constant = arena_copy(m->arena, &name, 1, sizeof name);
+}
+
+static operand declare(emitter *m, const char *prefix, operand a) {
+    operand name = c_term(m, a, "%s%d", prefix, m->temporaries++);
+    c_line(m, "%s %s = %s;", c_type(m, a), name.text, a.text);
+    return name;
+}
+
+operand c_named(emitter *m, operand a) { return strpbrk(a.text, " ([") ? declare(m, "v", a) : a; }
+
+static operand as_local(emitter *m, const stmt *s) {
+    operand value = c_value(m, s->value);
+    if (!s->target->varying)
+        return value;
+    return value.dtype == FRIT_BOOL ? c_mask(m, value, m->usual_mask) : c_vector(m, value);
+}
+
+static void print_statement(emitter *m, const stmt *s);
+
+static void print_body(emitter *m, const stmt *s) {
+    int outer = m->bindings.count;
+    m->indent++;
+    for (int i = 0; i < s->body.count; i++)
+        print_statement(m, s->body.at[i]);
+    m->indent--;
+    for (; m->bindings.count > outer; m->bindings.count--) {
+        binding undone = vec_last(&m->bindings);
+        map_find(&m->names, undone.key)->constant = undone.hidden;
+    }
+}
+
+static const char *loop_limit(emitter *m, const expr *e) {
+    if (e->kind == X_CONST)
+        return c_hole(m, HOLE_SIZE, e->value.i);
+    return c_wrapped(m, c_value(m, e));
+}
+
+static void print_opening(emitter *m, const stmt *s) {
+    if (s->kind == S_FOR) {
+        const char *i = c_value(m, s->target).text;
+        const char *step = s->step == 1 ? "++" : arena_printf(m->arena, " += %" PRId64, s->step);
+        const char *begin = loop_limit(m, s->begin), *end = loop_limit(m, s->end);
+        c_line(m, "for (i64 %s = %s; %s < %s; %s%s) {", i, begin, i, end, i, step);
+    } else if (s->kind == S_IF) {
+        c_line(m, "if (%s) {", c_value(m, s->guard).text);
+    } else {
+        c_line(m, "{");
+    }
+}
+
+static const char *address_of(emitter *m, const place *p) {
+    access at = c_access(m, p->array, p->index, NULL);
+    return c_address(m, &at);
+}
+
+static void print_sort(emitter *m, const stmt *s) {
+    const char *keys = address_of(m, &s->from), *order = address_of(m, &s->to);
+    c_line(m, "sort_%s(%s, %s, %s);", c_element_type(s->from.array->dtype), keys, order,
+           loop_limit(m, s->rows));
+}
+
+static void print_statement(emitter *m, const stmt *s) {
+    if (s->comment)
+        c_line(m, "// %s", s->comment);
+    switch (s->kind) {
+    case S_BLOCK:
+    case S_FOR:
+    case S_IF:
+        print_opening(m, s);
+        print_body(m, s);
+        c_line(m, "}");
+        break;
+    case S_LET: bind(m, s->value, declare(m, "v", c_compute(m, s->value))); break;
+    case S_DECLARE: bind(m, s->target, declare(m, "acc", as_local(m, s))); break;
+    case S_ASSIGN: c_line(m, "%s = %s;", c_value(m, s->target).text, as_local(m, s).text); break;
+    case S_STORE: c_store(m, s); break;
+    case S_PREFETCH: c_line(m, "__builtin_prefetch(%s);", address_of(m, &s->to)); break;
+    case S_TRANSPOSE: c_transpose(m, s); break;
+    case S_PRODUCT: c_product(m, s); break;
+    case S_SORT: print_sort(m, s); break;
+    }
+}
+
+static int widest_vector(const stmt *s) {
+    int widest = s->value && s->value->varying ? dtype_size(s->value->dtype) : 1;
+    for (int i = 0; i < s->body.count; i++) {
+        int inner = widest_vector(s->body.at[i]);
+        widest = inner > widest ? inner : widest;
+    }
+    return widest;
+}
+
+static frit_dtype usual_mask(const kernel *k) {
+    int size = widest_vector(k->body);
+    return size == 8 ? FRIT_I64 : size == 4 ? FRIT_I32 : size == 2 ? FRIT_I16 : FRIT_I8;
+}
+
+static const char *name_array(emitter *m, const array *a, const char *prefix, int number) {
+    const char *name = arena_printf(m->arena, "%s%d", prefix, number);
+    map_slot(m->arena, &m->arrays, (uint64_t)a->id)->constant = name;
+    return name;
+}
+
+static void print_arrays(emitter *m) {
+    const kernel *k = m->kernel;
+    for (int i = 0; i < k->arguments.count; i++) {
+        kernel_argument argument = k->arguments.at[i];
+        const char *element = c_element_type(argument.array->dtype);
+        const char *name = name_array(m, argument.array, argument.written ? "out" : "in", i);
+        if (argument.array->space == SPACE_VALUE)
+            c_line(m, "const %s %s = *(const %s *)arguments[%d];", element, name, element, i);
+        else
+            c_line(m, "%s%s *%s = arguments[%d];", argument.written ? "" : "const ", element, name,
+                   i);
+    }
+    for (int i = 0; i < k->scratch.count; i++) {
+        const array *a = k->scratch.at[i];
+        const char *element = c_element_type(a->dtype);
+        c_line(m, "%s *%s = (%s *)((char *)scratch + %s);", element, name_array(m, a, "tmp", i),
+               element, c_hole(m, HOLE_SIZE, a->offset));
+    }
+}
+
+kernel_source *c_kernel_source(arena *a, const kernel *k, const target *t) {
+    kernel_source *source = NEW(a, kernel_source);
+    source->text.arena = a;
+    emitter m = {.arena = a, .kernel = k, .target = t, .source = source, .lanes = k->lanes};
+    m.usual_mask = usual_mask(k);
+    if (k->summary)
+        c_line(&m, "// %s", k->summary);
+    c_line(&m, "KERNEL(" MARK_NAME ") {");
+    text_put(&source->text, MARK_SIZES);
+    m.indent = 1;
+    print_arrays(&m);
+    if (k->body->kind == S_BLOCK) {
+        m.indent = 0;
+        print_body(&m, k->body);
+    } else {
+        print_statement(&m, k->body);
+    }
+    m.indent = 0;
+    if (m.streams)
+        c_line(&m, "    stream_fence();");
+    c_line(&m, "}\n");
+    return source;
+}

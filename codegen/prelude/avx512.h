@@ -1,0 +1,49 @@
+// What is particular to AVX-512. Masks stay integer vectors in the source: compilers keep those
+// that only feed selects in mask registers, and the accesses here move theirs into one.
+
+#define X86_ROUND "vrndscale"
+#define X86_RSQRT "vrsqrt14ps"
+#define size_letter_i8 "b"
+#define size_letter_i16 "w"
+#define size_letter_i32 "d"
+#define size_letter_i64 "q"
+#define masked_move_i8 "vmovdqu8"
+#define masked_move_i16 "vmovdqu16"
+#define masked_move_i32 "vmovdqu32"
+#define masked_move_i64 "vmovdqu64"
+
+static inline u64 byte_signs_TxN(TxN m) {
+    u64 signs;
+    __asm__("vpmovb2m %1, %0" : "=k"(signs) : "v"((register_TxN){m}.whole));
+    return signs;
+}
+
+static inline u64 mask_register_TxN(TxN m) {
+    u64 k;
+    __asm__("vpmov" size_letter_T "2m %1, %0" : "=Yk"(k) : "v"(m));
+    return k;
+}
+
+static inline TxN load_masked_TxN(const T *p, IxN m) {
+    TxN a;
+    __asm__(masked_move_I " %2, %0%{%1%}%{z%}"
+            : "=v"(a)
+            : "Yk"(mask_register_IxN(m)), "m"(*(const unaligned_TxN *)p));
+    return a;
+}
+
+static inline void store_masked_TxN(T *p, IxN m, TxN a) {
+    __asm__(masked_move_I " %2, %0%{%1%}"
+            : "+m"(*(unaligned_TxN *)p)
+            : "Yk"(mask_register_IxN(m)), "v"(a));
+}
+
+static inline TxN gather_masked_TxN(const T *p, IxN at, IxN m) {
+    TxN a = {0};
+    u64 k = mask_register_IxN(m);
+    __asm__("vpgather" size_letter_I size_letter_I " (%2,%3,%c4), %0%{%1%}"
+            : "+&v"(a), "+Yk"(k)
+            : "r"(p), "v"(at), "i"(sizeof(T))
+            : "memory");
+    return a;
+}

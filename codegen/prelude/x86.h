@@ -1,0 +1,115 @@
+// What AVX2 and AVX-512 share. Instructions are written as inline assembly, which gcc and clang
+// spell alike and which fits any vector length; their built-in functions do neither.
+
+// A vector shorter than a register travels in one as a float of its size.
+typedef union register_TxN {
+    TxN value;
+    __typeof__(__builtin_choose_expr(sizeof(TxN) > 8, (TxN){0},
+                                     __builtin_choose_expr(sizeof(TxN) == 8, 0.0, 0.0f))) whole;
+} register_TxN;
+
+#define X86_UNARY(instruction, Result, Operand, a)                                                 \
+    __extension__({                                                                                \
+        Result r;                                                                                  \
+        __asm__(instruction " %1, %0" : "=v"(r.whole) : "v"((Operand){a}.whole));                  \
+        r.value;                                                                                   \
+    })
+
+#define X86_BINARY(instruction, a, b)                                                              \
+    __extension__({                                                                                \
+        __typeof__(a) r;                                                                           \
+        __asm__(instruction " %2, %1, %0" : "=v"(r) : "v"(a), "v"(b));                             \
+        r;                                                                                         \
+    })
+
+#define packed_f32 "ps"
+#define packed_f64 "pd"
+
+// The compiler must see through an FMA, to choose the operand that it overwrites.
+static inline FxN fma_FxN(FxN a, FxN b, FxN c) {
+#if defined(__clang__)
+#pragma clang fp contract(on)
+    return a * b + c;
+#else
+    return builtin_fma_FxN(a, b, c);
+#endif
+}
+
+#define builtin_fma_f32x4 __builtin_ia32_vfmaddps
+#define builtin_fma_f64x2 __builtin_ia32_vfmaddpd
+#define builtin_fma_f32x8 __builtin_ia32_vfmaddps256
+#define builtin_fma_f64x4 __builtin_ia32_vfmaddpd256
+#define builtin_fma_f32x16(a, b, c) __builtin_ia32_vfmaddps512_mask(a, b, c, -1, 4)
+#define builtin_fma_f64x8(a, b, c) __builtin_ia32_vfmaddpd512_mask(a, b, c, -1, 4)
+
+static inline FxN larger_FxN(FxN a, FxN b) { return X86_BINARY("vmax" packed_F, a, b); }
+static inline FxN smaller_FxN(FxN a, FxN b) { return X86_BINARY("vmin" packed_F, a, b); }
+static inline FxN sqrt_FxN(FxN a) {
+    return X86_UNARY("vsqrt" packed_F, register_FxN, register_FxN, a);
+}
+static inline FxN round_FxN(FxN a) { return round_by_mode_FxN(a, 8); }
+static inline FxN floor_FxN(FxN a) { return round_by_mode_FxN(a, 9); }
+static inline FxN ceil_FxN(FxN a) { return round_by_mode_FxN(a, 10); }
+static inline FxN trunc_FxN(FxN a) { return round_by_mode_FxN(a, 11); }
+
+#define round_by_mode_FxN(a, mode)                                                                 \
+    X86_UNARY(X86_ROUND packed_F " $" #mode ",", register_FxN, register_FxN, a)
+
+// With y an estimate and h = 1 - a y y, the root is y / sqrt(1 - h), of which three terms are
+// enough. For zero, infinity and subnormals h is not finite, and those lanes divide instead.
+static inline f32xN rsqrt_f32xN(f32xN a) {
+    f32xN y = X86_UNARY(X86_RSQRT, register_f32xN, register_f32xN, a);
+    f32xN h = fma_f32xN(-(a * y), y, splat_f32xN(1));
+    f32xN root = fma_f32xN(y * h, fma_f32xN(h, splat_f32xN(0.375f), splat_f32xN(0.5f)), y);
+    i32xN close = h > -1;
+    if (__builtin_expect(!all_i32xN(close), 0))
+        return select_f32xN(close, root, 1 / sqrt_f32xN(a));
+    return root;
+}
+
+static inline int any_TxN(TxN m) { return (byte_signs_TxN(m) & ~(u64)0 >> (64 - sizeof m)) != 0; }
+static inline int all_TxN(TxN m) { return byte_signs_TxN(m) == ~(u64)0 >> (64 - sizeof m); }
+
+static inline i16xN i16_from_u8xN(u8xN a) {
+    return X86_UNARY("vpmovzxbw", register_i16xN, register_TxN, a);
+}
+static inline i16xN i16_from_i8xN(i8xN a) {
+    return X86_UNARY("vpmovsxbw", register_i16xN, register_TxN, a);
+}
+static inline i32xN i32_from_u8xN(u8xN a) {
+    return X86_UNARY("vpmovzxbd", register_i32xN, register_TxN, a);
+}
+static inline i32xN i32_from_i8xN(i8xN a) {
+    return X86_UNARY("vpmovsxbd", register_i32xN, register_TxN, a);
+}
+static inline i32xN i32_from_u16xN(u16xN a) {
+    return X86_UNARY("vpmovzxwd", register_i32xN, register_TxN, a);
+}
+static inline i32xN i32_from_i16xN(i16xN a) {
+    return X86_UNARY("vpmovsxwd", register_i32xN, register_TxN, a);
+}
+static inline i64xN i64_from_i32xN(i32xN a) {
+    return X86_UNARY("vpmovsxdq", register_i64xN, register_TxN, a);
+}
+static inline f64xN f64_from_i32xN(i32xN a) {
+    return X86_UNARY("vcvtdq2pd", register_f64xN, register_TxN, a);
+}
+static inline f64xN f64_from_f32xN(f32xN a) {
+    return X86_UNARY("vcvtps2pd", register_f64xN, register_TxN, a);
+}
+static inline f32xN f32_from_f16xN(f16xN a) {
+    return X86_UNARY("vcvtph2ps", register_f32xN, register_TxN, a);
+}
+static inline f16xN f16_from_f32xN(f32xN a) {
+    return X86_UNARY("vcvtps2ph $8,", register_f16xN, register_TxN, a);
+}
+
+// Bypasses the caches, which only an aligned store can. Other threads see it after stream_fence.
+static inline void stream_TxN(T *p, TxN a) {
+    if ((u64)p % sizeof a)
+        store_TxN(p, a);
+    else
+        __asm__("vmovntps %1, %0" : "=m"(*(unaligned_TxN *)p) : "v"(a));
+}
+
+static inline void stream_fence(void) { __asm__ volatile("sfence" : : : "memory"); }
