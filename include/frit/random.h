@@ -30,7 +30,8 @@ FRIT_API frit_tensor frit_normal_(frit_tensor x, double mean, double std);
 /// 1 with the probability in each element, else 0, in its dtype.
 FRIT_API frit_tensor frit_bernoulli(frit_tensor probabilities);
 /// `samples` i64 positions drawn from the vector `weights`, or from each row of that matrix.
-/// Weights that are negative, not finite or all zero are an error when the result is realized.
+/// Weights that are negative, not finite or all zero are an error, so outside a trace they are
+/// read.
 FRIT_API frit_tensor frit_multinomial(frit_tensor weights, int64_t samples, bool replacement);
 
 #endif

@@ -1,0 +1,25 @@
+// Reading and writing through indices, for the operations that are made of that.
+#pragma once
+
+#include "tensor/ops/promote.h"
+
+// An integer tensor as i64.
+value *take_index(frit_tensor t);
+// `index`, with a failure of the run wherever it is outside [low, size).
+value *checked_index(value *index, int64_t low, int64_t size);
+
+// The primitives, for indices that are in range. `o` is OP_SCATTER or OP_SCATTER_ADD.
+value *v_gather(value *x, value *index, int axis);
+value *v_scatter(op o, value *base, value *index, value *source, int axis);
+// The same for whole slices along `axis`, one for each element of `index`.
+value *v_gather_slices(value *x, value *index, int axis);
+value *v_scatter_slices(op o, value *base, value *index, value *source, int axis);
+// Sums of x along its first axis, from each element of the vector `bounds` up to the next.
+value *v_segment_sum(value *x, value *bounds);
+
+// The coordinates of the nonzero elements, as i64 [rank, count]. It realizes `x`.
+value *v_nonzero(value *x);
+// Row `row` of a matrix.
+static inline value *v_row(value *x, int64_t row) { return v_flatten(v_slice(x, 0, row, 1)); }
+// A copy of `x` in the operation's arena.
+void *read_to_host(value *x);

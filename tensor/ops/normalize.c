@@ -1,0 +1,130 @@
+// Normalisations. All are one formula over different axes: centre, then multiply by the reciprocal
+// root of the centred variance, so nothing cancels and no element is divided.
+#include "tensor/ops/reduce.h"
+
+#include <float.h>
+#include <frit/nn.h>
+#include <inttypes.h>
+
+typedef struct moments {
+    value *mean, *centred, *variance;
+} moments;
+
+static moments moments_of(value *x, uint64_t axes) {
+    value *mean = v_mean(x, axes), *centred = v_sub(x, mean);
+    return (moments){mean, centred, v_mean(v_square(centred), axes)};
+}
+
+static value *inverse_root(value *variance, double eps) {
+    return record_unary(OP_RSQRT, v_add(variance, v_number(variance, eps)));
+}
+
+static value *standardised(value *x, uint64_t axes, double eps) {
+    moments m = moments_of(x, axes);
+    return v_mul(m.centred, inverse_root(m.variance, eps));
+}
+
+static value *affine(value *x, value *weight, value *bias) {
+    x = weight ? v_mul(x, weight) : x;
+    return bias ? v_add(x, bias) : x;
+}
+
+// An optional tensor of this shape, widened. Beside f16 or bf16 data it may be f32.
+static value *take_parameter(frit_tensor t, const value *x, const type *shape, const char *role) {
+    if (!is_given(t))
+        return NULL;
+    value *p = take(t);
+    type expected = type_as(shape, x->type.dtype);
+    bool dtype_fits =
+        p->type.dtype == x->type.dtype || p->type.dtype == computing_dtype(x->type.dtype);
+    REQUIRE(dtype_fits && type_same_shape(&p->type, shape), "the %s for %s must be %s, not %s",
+            role, NAME_OF(x), type_name(&expected).text, NAME_OF(p));
+    return widened(p);
+}
+
+// Over the last axes.
+
+static uint64_t last_axes(const value *x, const type *shape) {
+    int first = x->type.rank - shape->rank;
+    bool fits = shape->rank > 0 && first >= 0;
+    for (int i = 0; fits && i < shape->rank; i++)
+        fits = x->type.dims[first + i] == shape->dims[i];
+    REQUIRE(fits, "%s does not end in the shape of %s", NAME_OF(x), type_name(shape).text);
+    return all_axes(x) & ~(BIT(first) - 1);
+}
+
+frit_tensor frit_layer_norm(frit_tensor x, frit_dims shape, frit_tensor weight, frit_tensor bias,
+                            double eps) {
+    OPERATION();
+    value *v = take_float(x);
+    type row = checked_type(shape, v->type.dtype);
+    value *y = standardised(widened(v), last_axes(v, &row), eps);
+    value *w = take_parameter(weight, v, &row, "weight");
+    return result_like(affine(y, w, take_parameter(bias, v, &row, "bias")), v);
+}
+
+frit_tensor frit_rms_norm(frit_tensor x, frit_dims shape, frit_tensor weight, double eps) {
+    OPERATION();
+    value *given = take_float(x), *v = widened(given);
+    type row = checked_type(shape, given->type.dtype);
+    if (eps < 0)
+        eps = v->type.dtype == FRIT_F64 ? DBL_EPSILON : FLT_EPSILON;
+    value *y = v_mul(v, inverse_root(v_mean(v_square(v), last_axes(given, &row)), eps));
+    return result_like(affine(y, take_parameter(weight, given, &row, "weight"), NULL), given);
+}
+
+// By channel, which is axis 1.
+
+static value *take_channels(frit_tensor x) {
+    value *v = take_float(x);
+    REQUIRE(v->type.rank >= 2, "it needs [batch, channels, ...], not %s", NAME_OF(v));
+    return v;
+}
+
+static value *take_per_channel(frit_tensor t, const value *x, const char *role) {
+    value *p = take_parameter(t, x, &(type){.rank = 1, .dims = {x->type.dims[1]}}, role);
+    return p ? v_along(p, 1, x->type.rank) : NULL;
+}
+
+frit_tensor frit_group_norm(frit_tensor x, int64_t groups, frit_tensor weight, frit_tensor bias,
+                            double eps) {
+    OPERATION();
+    value *v = take_channels(x), *w = take_per_channel(weight, v, "weight");
+    REQUIRE(groups > 0 && v->type.dims[1] % groups == 0,
+            "the channels of %s do not divide into %" PRId64 " groups", NAME_OF(v), groups);
+    int64_t group_size = count_along(&v->type, all_axes(v) & ~BIT(0)) / groups;
+    type grouped = {.rank = 3, .dims = {v->type.dims[0], groups, group_size}};
+    value *y = v_reshape(standardised(v_reshape(widened(v), &grouped), BIT(2), eps), &v->type);
+    return result_like(affine(y, w, take_per_channel(bias, v, "bias")), v);
+}
+
+static void move_toward(frit_tensor running, value *old, value *seen, double momentum) {
+    const tensor *t = dense_of(running);
+    value *moved = v_add(v_mul(old, v_number(old, 1 - momentum)),
+                         v_mul(record_stop_gradient(seen), v_number(old, momentum)));
+    tensor_write(t, record_cast(v_flatten(moved), t->layout.type.dtype));
+}
+
+frit_tensor frit_batch_norm(frit_tensor x, frit_tensor running_mean, frit_tensor running_var,
+                            frit_tensor weight, frit_tensor bias, bool training, double momentum,
+                            double eps) {
+    OPERATION();
+    value *v = take_channels(x), *mean = take_per_channel(running_mean, v, "running mean");
+    value *variance = take_per_channel(running_var, v, "running variance");
+    value *w = take_per_channel(weight, v, "weight"), *b = take_per_channel(bias, v, "bias");
+    REQUIRE(!mean == !variance && (training || mean),
+            "it needs both running statistics, or when training neither");
+    uint64_t axes = all_axes(v) & ~BIT(1);
+    double count = (double)count_along(&v->type, axes);
+    REQUIRE(!training || count != 1, "training needs more than one value a channel, not %s",
+            NAME_OF(v));
+    moments m = training ? moments_of(widened(v), axes)
+                         : (moments){mean, v_sub(widened(v), mean), variance};
+    value *y = affine(m.centred, affine(inverse_root(m.variance, eps), w, NULL), b);
+    if (training && mean && count > 0) {
+        move_toward(running_mean, mean, m.mean, momentum);
+        value *unbiased = v_mul(m.variance, v_number(y, count / (count - 1)));
+        move_toward(running_var, variance, unbiased, momentum);
+    }
+    return result_like(y, v);
+}

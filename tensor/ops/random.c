@@ -1,0 +1,203 @@
+// Random numbers. The primitive gives 32 bits for each element; every distribution is an
+// elementwise formula on a few such draws, so it fuses into whatever uses it.
+#include "tensor/ops/random.h"
+
+#include "tensor/ops/gather.h"
+#include "tensor/ops/reduce.h"
+
+#include <frit/function.h>
+#include <frit/nn.h>
+#include <frit/random.h>
+#include <inttypes.h>
+#include <math.h>
+
+void frit_manual_seed(uint64_t seed) {
+    OPERATION_OR((void)failure_status());
+    random_generator = (generator){.seed = seed};
+}
+
+// Integers from 0 to below 2^width: i32 for a width up to 31, and i64 up to 63.
+static value *random_bits(const type *shape, int width) {
+    value *bits = record_random(shape->rank, shape->dims);
+    if (width > 31) {
+        value *low = record_cast(record_random(shape->rank, shape->dims), FRIT_I64);
+        value *high = v_binary(OP_SHL, record_cast(bits, FRIT_I64), v_const(low, 32));
+        bits = v_binary(OP_XOR, high, low);
+    }
+    return v_and(bits, record_const(&bits->type, (scalar){.i = (int64_t)(BIT(width) - 1)}));
+}
+
+static int significant_bits(frit_dtype dtype) {
+    switch (dtype) {
+    case FRIT_F16: return 11;
+    case FRIT_BF16: return 8;
+    case FRIT_F32: return 24;
+    default: return 53;
+    }
+}
+
+// With no more bits than the dtype holds, nothing rounds up to 1.
+static value *uniform(const type *t) {
+    require_kind(t->dtype, ON_FLOAT);
+    int width = significant_bits(t->dtype);
+    return v_times(record_cast(random_bits(t, width), t->dtype), ldexp(1, -width));
+}
+
+// An exponential variate, from a uniform one in (0, 1].
+static value *exponential(const type *t) { return v_neg(v_log(v_plus(v_neg(uniform(t)), 1))); }
+
+// Box and Muller's transform, in the dtype that `t` computes in.
+static value *normal(const type *t) {
+    require_kind(t->dtype, ON_FLOAT);
+    type wide = type_as(t, computing_dtype(t->dtype));
+    value *radius = record_unary(OP_SQRT, v_times(exponential(&wide), 2));
+    return v_mul(radius, record_unary(OP_COS, v_times(uniform(&wide), 2 * M_PI)));
+}
+
+// The type of `x`, whose device the operation takes on.
+static type model_type(frit_tensor x) {
+    const tensor *t = dense_of(x);
+    claim_device(tensor_device(t));
+    return t->layout.type;
+}
+
+frit_tensor frit_rand(frit_dims shape, frit_dtype dtype) {
+    OPERATION();
+    type t = checked_type(shape, dtype);
+    return result(uniform(&t));
+}
+
+frit_tensor frit_rand_like(frit_tensor x) {
+    OPERATION();
+    type t = model_type(x);
+    return result(uniform(&t));
+}
+
+frit_tensor frit_randn(frit_dims shape, frit_dtype dtype) {
+    OPERATION();
+    type t = checked_type(shape, dtype);
+    return result(record_cast(normal(&t), dtype));
+}
+
+frit_tensor frit_randn_like(frit_tensor x) {
+    OPERATION();
+    type t = model_type(x);
+    return result(record_cast(normal(&t), t.dtype));
+}
+
+static value *stretched(value *x, double scale, double shift) {
+    return v_add(v_mul(x, v_number(x, scale)), v_number(x, shift));
+}
+
+frit_tensor frit_uniform_(frit_tensor x, double low, double high) {
+    IN_PLACE_OPERATION();
+    type t = model_type(x);
+    REQUIRE(low <= high && isfinite(high - low), "the range must be finite and not run backwards");
+    value *v = record_cast(stretched(widened(uniform(&t)), high - low, low), t.dtype);
+    return overwrite(x, v_where(v_lt(v, v_number(v, high)), v, v_number(v, low)));
+}
+
+frit_tensor frit_normal_(frit_tensor x, double mean, double std) {
+    IN_PLACE_OPERATION();
+    type t = model_type(x);
+    REQUIRE(std >= 0, "the standard deviation must not be negative");
+    return overwrite(x, stretched(normal(&t), std, mean));
+}
+
+static void require_exact(frit_dtype dtype, int64_t lowest, int64_t highest) {
+    int64_t span = (int64_t)BIT(significant_bits(dtype));
+    bool exact = dtype_is_float(dtype)
+                     ? lowest >= -span && highest <= span
+                     : lowest >= dtype_lowest(dtype).i && highest <= dtype_highest(dtype).i;
+    REQUIRE(exact, "%s cannot hold every number from %" PRId64 " to %" PRId64, dtype_name(dtype),
+            lowest, highest);
+}
+
+frit_tensor frit_randint(int64_t low, int64_t high, frit_dims shape, frit_dtype dtype) {
+    OPERATION();
+    type t = checked_type(shape, dtype);
+    int64_t span;
+    REQUIRE(low < high, "the range from %" PRId64 " up to %" PRId64 " is empty", low, high);
+    REQUIRE(!__builtin_sub_overflow(high, low, &span), "the range must be shorter than 2^63");
+    require_exact(dtype, low, high - 1);
+    value *offset = v_binary(OP_FLOOR_MOD, random_bits(&t, 63), v_integer(FRIT_I64, span));
+    return result(record_cast(v_add(offset, v_integer(FRIT_I64, low)), dtype));
+}
+
+frit_tensor frit_randperm(int64_t n, frit_dtype dtype) {
+    OPERATION();
+    type t = checked_type(FRIT_DIMS(n), dtype);
+    require_exact(dtype, 0, n - 1);
+    return result(record_cast(v_argsort(random_bits(&t, 63), 0, false), dtype));
+}
+
+frit_tensor frit_bernoulli(frit_tensor probabilities) {
+    OPERATION();
+    value *given = take_float(probabilities), *p = widened(given);
+    return result_like(v_lt(uniform(&p->type), p), given);
+}
+
+value *v_dropout(value *x, double p) {
+    REQUIRE(p >= 0 && p <= 1, "the probability of dropout must be from 0 to 1");
+    if (p == 0)
+        return x;
+    value *threshold = v_integer(FRIT_I32, llround(ldexp(p, 24)));
+    value *kept = v_le(threshold, random_bits(&x->type, 24));
+    return v_mask(kept, v_mul(x, v_number(x, p < 1 ? 1 / (1 - p) : 0)));
+}
+
+frit_tensor frit_dropout(frit_tensor x, double p, bool training) {
+    OPERATION();
+    REQUIRE(p >= 0 && p <= 1, "the probability of dropout must be from 0 to 1");
+    if (!training || p == 0)
+        return publish(dense_of(x));
+    value *v = take_float(x);
+    return result_like(v_dropout(widened(v), p), v);
+}
+
+// Sampling from weights, in f64, along their last axis.
+
+// A binary search of the running sums, for all samples at once.
+static value *with_replacement(value *weights, int axis, int64_t samples) {
+    int64_t count = weights->type.dims[axis];
+    value *sums = v_cumsum(weights, axis);
+    type t = type_resized(&weights->type, axis, samples), positions = type_as(&t, FRIT_I64);
+    value *target = v_mul(uniform(&t), v_slice(sums, axis, count - 1, 1));
+    value *found = v_zeros(&positions);
+    for (int64_t left = count, half; (half = left / 2) > 0; left -= half) {
+        value *next = v_add(found, v_integer(FRIT_I64, half));
+        found = v_where(v_le(v_gather(sums, v_plus(next, -1), axis), target), next, found);
+    }
+    return found;
+}
+
+// A race: each category arrives after an exponential time, at its weight's rate.
+static value *without_replacement(value *weights, int axis, int64_t samples) {
+    value *times = v_div(exponential(&weights->type), weights);
+    return v_slice(v_argsort(times, axis, false), axis, 0, samples);
+}
+
+// Weights that can be read are checked now. In a trace, bad ones give the index -1 to be refused.
+static value *if_usable(value *drawn, value *weights, int axis) {
+    value *total = v_sum(weights, BIT(axis));
+    value *usable = v_and(v_lt(v_const(total, 0), total), v_lt(total, v_const(total, INFINITY)));
+    usable = v_and(usable, v_le(v_const(total, 0), v_reduce(OP_AMIN, weights, BIT(axis))));
+    if (frit_is_tracing())
+        return checked_index(v_where(usable, drawn, v_const(drawn, -1)), 0,
+                             weights->type.dims[axis]);
+    REQUIRE(*(bool *)read_to_host(v_reduce(OP_AMIN, usable, all_axes(usable))),
+            "the weights must be finite, not negative, and not all zero");
+    return drawn;
+}
+
+frit_tensor frit_multinomial(frit_tensor weights, int64_t samples, bool replacement) {
+    OPERATION();
+    value *given = take_float(weights), *w = record_cast(record_stop_gradient(given), FRIT_F64);
+    int axis = w->type.rank - 1;
+    REQUIRE(axis == 0 || axis == 1, "it needs a vector or a matrix, not %s", NAME_OF(given));
+    REQUIRE(samples > 0 && w->type.dims[axis] >= (replacement ? 1 : samples),
+            "cannot draw %" PRId64 " samples from %s", samples, NAME_OF(given));
+    bool search = replacement || samples == 1;
+    value *drawn = (search ? with_replacement : without_replacement)(w, axis, samples);
+    return result(if_usable(drawn, w, axis));
+}

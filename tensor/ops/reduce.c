@@ -1,0 +1,206 @@
+// Reductions. Four are primitives; the others are those, with elementwise work before and after,
+// which fusion puts back into one pass over the data.
+#include "tensor/ops/reduce.h"
+
+#include "tensor/ops/sparse.h"
+
+#include <frit/reduce.h>
+#include <math.h>
+
+typedef value *formula(value *x, uint64_t axes);
+
+static uint64_t reduced_axes(const value *x, frit_dims dims) {
+    return dims.count ? checked_axes(dims, x->type.rank) : all_axes(x);
+}
+
+static frit_tensor reduced(value *v, uint64_t axes, bool keepdim) {
+    return result(keepdim ? v : v_squeeze(v, axes));
+}
+
+static frit_tensor reduce_with(formula *f, value *x, frit_dims dims, bool keepdim) {
+    uint64_t axes = reduced_axes(x, dims);
+    return reduced(f(x, axes), axes, keepdim);
+}
+
+#define REDUCTION(name, take_operand, f)                                                           \
+    frit_tensor frit_##name(frit_tensor x, frit_dims dims, bool keepdim) {                         \
+        OPERATION();                                                                               \
+        return reduce_with(f, take_operand(x), dims, keepdim);                                     \
+    }
+
+// Sums and products.
+
+value *summable(value *x) {
+    return dtype_is_float(x->type.dtype) ? widened(x) : record_cast(x, FRIT_I64);
+}
+
+static value *accumulate(op o, value *x, uint64_t axes) {
+    value *total = v_reduce(o, summable(x), axes);
+    return dtype_is_float(x->type.dtype) ? record_cast(total, x->type.dtype) : total;
+}
+
+value *v_mean(value *x, uint64_t axes) {
+    return v_div(v_sum(x, axes), v_number(x, (double)count_along(&x->type, axes)));
+}
+
+static value *sum(value *x, uint64_t axes) { return accumulate(OP_SUM, x, axes); }
+static value *product(value *x, uint64_t axes) { return accumulate(OP_PROD, x, axes); }
+
+static value *mean(value *x, uint64_t axes) {
+    return record_cast(v_mean(widened(x), axes), x->type.dtype);
+}
+
+frit_tensor frit_sum(frit_tensor x, frit_dims dims, bool keepdim) {
+    OPERATION();
+    if (is_sparse(x))
+        return sparse_sum(x, dims, keepdim);
+    return reduce_with(sum, take_alone(x), dims, keepdim);
+}
+
+REDUCTION(prod, take_alone, product)
+REDUCTION(mean, take_float, mean)
+
+// Truth.
+
+static value *take_truth(frit_tensor x) { return record_cast(take(x), FRIT_BOOL); }
+static value *any(value *x, uint64_t axes) { return v_reduce(OP_AMAX, x, axes); }
+static value *all(value *x, uint64_t axes) { return v_reduce(OP_AMIN, x, axes); }
+
+REDUCTION(any, take_truth, any)
+REDUCTION(all, take_truth, all)
+REDUCTION(count_nonzero, take_truth, sum)
+
+// Extremes.
+
+static value *extreme(op o, value *x, uint64_t axes) {
+    REQUIRE(count_along(&x->type, axes), "%s has no elements along a dimension that is reduced",
+            NAME_OF(x));
+    return v_reduce(o, x, axes);
+}
+
+// Counts row-major over `axes`, and repeats along the others.
+static value *positions_over(const type *t, uint64_t axes) {
+    if (__builtin_popcountll(axes) == 1)
+        return v_positions(t, next_bit(axes, 0));
+    type flat = {.rank = 1, .dims = {count_along(t, axes)}}, spread = *t;
+    for (int axis = 0; axis < t->rank; axis++)
+        spread.dims[axis] = axes & BIT(axis) ? t->dims[axis] : 1;
+    return v_reshape(v_positions(&flat, 0), &spread);
+}
+
+static value *least_matching(op o, value *x, uint64_t axes, value *positions) {
+    x = record_stop_gradient(x);
+    value *matches = v_eq(x, extreme(o, x, axes));
+    if (dtype_is_float(x->type.dtype))
+        matches = v_or(matches, v_is_nan(x));
+    value *none = record_const(&positions->type, dtype_highest(positions->type.dtype));
+    return v_reduce(OP_AMIN, v_where(matches, positions, none), axes);
+}
+
+value *v_position_of_extreme(op o, value *x, uint64_t axes) {
+    return record_cast(least_matching(o, x, axes, positions_over(&x->type, axes)), FRIT_I64);
+}
+
+// The primitive shares its derivative among ties. Where there is a derivative, the first of them is
+// picked out by its position.
+value *v_first_extreme(op o, value *x, uint64_t axes) {
+    if (!x->tracked)
+        return extreme(o, x, axes);
+    value *positions = positions_over(&x->type, axes);
+    return v_sum(v_mask(v_eq(positions, least_matching(o, x, axes, positions)), x), axes);
+}
+
+static value *take_number(frit_tensor x) {
+    value *v = take_alone(x);
+    require_kind(v->type.dtype, ON_NUMBER);
+    return v;
+}
+
+static value *largest(value *x, uint64_t axes) { return extreme(OP_AMAX, x, axes); }
+static value *smallest(value *x, uint64_t axes) { return extreme(OP_AMIN, x, axes); }
+static value *argmax(value *x, uint64_t axes) { return v_position_of_extreme(OP_AMAX, x, axes); }
+static value *argmin(value *x, uint64_t axes) { return v_position_of_extreme(OP_AMIN, x, axes); }
+
+REDUCTION(amax, take_alone, largest)
+REDUCTION(amin, take_alone, smallest)
+REDUCTION(argmax, take_number, argmax)
+REDUCTION(argmin, take_number, argmin)
+
+// Spread.
+
+// Deviations are taken from the mean in a second pass, so nothing cancels.
+static value *variance(value *x, uint64_t axes, double correction) {
+    double freedom = fmax((double)count_along(&x->type, axes) - correction, 0);
+    return v_div(v_sum(v_square(v_sub(x, v_mean(x, axes))), axes), v_number(x, freedom));
+}
+
+static frit_tensor spread(value *x, frit_dims dims, double correction, bool keepdim, bool root) {
+    uint64_t axes = reduced_axes(x, dims);
+    value *v = variance(widened(x), axes, correction);
+    return reduced(record_cast(root ? record_unary(OP_SQRT, v) : v, x->type.dtype), axes, keepdim);
+}
+
+frit_tensor frit_var(frit_tensor x, frit_dims dims, double correction, bool keepdim) {
+    OPERATION();
+    return spread(take_float(x), dims, correction, keepdim, false);
+}
+
+frit_tensor frit_std(frit_tensor x, frit_dims dims, double correction, bool keepdim) {
+    OPERATION();
+    return spread(take_float(x), dims, correction, keepdim, true);
+}
+
+static value *norm(value *x, uint64_t axes, double p) {
+    if (p == 2)
+        return record_unary(OP_SQRT, v_sum(v_square(x), axes));
+    if (p == 1)
+        return v_sum(v_abs(x), axes);
+    if (p == 0)
+        return v_sum(record_cast(record_cast(x, FRIT_BOOL), x->type.dtype), axes);
+    if (isinf(p))
+        return extreme(p > 0 ? OP_AMAX : OP_AMIN, v_abs(x), axes);
+    value *powers = v_binary(OP_POW, v_abs(x), v_number(x, p));
+    return v_binary(OP_POW, v_sum(powers, axes), v_number(x, 1 / p));
+}
+
+frit_tensor frit_norm(frit_tensor x, double p, frit_dims dims, bool keepdim) {
+    OPERATION();
+    value *v = take_float(x);
+    uint64_t axes = reduced_axes(v, dims);
+    return reduced(record_cast(norm(widened(v), axes, p), v->type.dtype), axes, keepdim);
+}
+
+// Sums of exponentials.
+
+value *v_peak(value *x, uint64_t axes) { return v_reduce(OP_AMAX, record_stop_gradient(x), axes); }
+
+value *v_softmax(value *x, uint64_t axes) {
+    value *e = v_exp(v_sub(x, v_peak(x, axes)));
+    return v_mul(e, v_reciprocal(v_sum(e, axes)));
+}
+
+value *v_log_softmax(value *x, uint64_t axes) {
+    value *shifted = v_sub(x, v_peak(x, axes));
+    return v_sub(shifted, v_log(v_sum(v_exp(shifted), axes)));
+}
+
+static value *log_sum_exp(value *given, uint64_t axes) {
+    frit_dtype dtype = floating_dtype(given->type.dtype);
+    value *x = record_cast(given, computing_dtype(dtype)), *peak = v_peak(x, axes);
+    peak = v_where(v_is_infinite(peak), v_const(peak, 0), peak);
+    return record_cast(v_add(v_log(v_sum(v_exp(v_sub(x, peak)), axes)), peak), dtype);
+}
+
+REDUCTION(logsumexp, take_alone, log_sum_exp)
+
+frit_tensor frit_softmax(frit_tensor x, int dim) {
+    OPERATION();
+    value *v = take_float(x);
+    return result_like(v_softmax(widened(v), reduced_axes(v, FRIT_DIMS(dim))), v);
+}
+
+frit_tensor frit_log_softmax(frit_tensor x, int dim) {
+    OPERATION();
+    value *v = take_float(x);
+    return result_like(v_log_softmax(widened(v), reduced_axes(v, FRIT_DIMS(dim))), v);
+}

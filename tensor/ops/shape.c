@@ -1,0 +1,204 @@
+// Rearrangements into a new tensor. Nearly all are one view of their operand, or a few joined.
+#include "tensor/ops/promote.h"
+
+#include <frit/shape.h>
+#include <frit/view.h>
+#include <inttypes.h>
+
+static value **take_promoted(const frit_tensor *tensors, int count) {
+    REQUIRE(tensors && count > 0, "it needs at least one tensor");
+    value **parts = NEW_ARRAY(operation_arena(), value *, count);
+    frit_dtype dtype = FRIT_BOOL;
+    for (int i = 0; i < count; i++) {
+        parts[i] = take_alone(tensors[i]);
+        dtype = promote_dtypes(dtype, parts[i]->type.dtype);
+    }
+    for (int i = 0; i < count; i++)
+        parts[i] = record_cast(parts[i], dtype);
+    return parts;
+}
+
+// As in PyTorch, an empty vector may be joined to anything.
+static bool is_placeholder(const value *x) { return x->type.rank == 1 && x->type.dims[0] == 0; }
+
+frit_tensor frit_cat(const frit_tensor *tensors, int count, int dim) {
+    OPERATION();
+    value **parts = take_promoted(tensors, count);
+    int kept = 0;
+    for (int i = 0; i < count; i++) {
+        value *part = parts[i];
+        REQUIRE(part->type.rank, "tensor %d has no dimension to be joined along", i);
+        if (is_placeholder(part))
+            continue;
+        parts[kept++] = part;
+        int axis = checked_axis(dim, parts[0]->type.rank);
+        type expected = type_resized(&parts[0]->type, axis, part->type.dims[axis]);
+        REQUIRE(type_same_shape(&part->type, &expected),
+                "sizes differ outside dimension %d: %s and tensor %d, %s", axis, NAME_OF(parts[0]),
+                i, NAME_OF(part));
+    }
+    return result(kept ? v_cat(parts, kept, checked_axis(dim, parts[0]->type.rank)) : parts[0]);
+}
+
+frit_tensor frit_stack(const frit_tensor *tensors, int count, int dim) {
+    OPERATION();
+    value **parts = take_promoted(tensors, count);
+    const value *first = parts[0];
+    int axis = checked_axis(dim, first->type.rank + 1);
+    for (int i = 0; i < count; i++) {
+        REQUIRE(type_same_shape(&parts[i]->type, &first->type),
+                "shapes differ: %s and tensor %d, %s", NAME_OF(first), i, NAME_OF(parts[i]));
+        parts[i] = v_unsqueeze(parts[i], axis);
+    }
+    return result(v_cat(parts, count, axis));
+}
+
+static value *flipped(value *x, uint64_t axes) {
+    view_axis *map = identity_map(x->type.rank);
+    each_bit (axis, axes) {
+        map[axis].offset = x->type.dims[axis] - 1;
+        map[axis].step[axis] = -1;
+    }
+    return v_view(x, &x->type, map);
+}
+
+frit_tensor frit_flip(frit_tensor x, frit_dims dims) {
+    OPERATION();
+    value *v = take_alone(x);
+    return result(flipped(v, checked_axes(dims, v->type.rank)));
+}
+
+static value *rolled(value *x, int axis, int64_t shift) {
+    int64_t size = x->type.dims[axis], wrapped = size ? (shift % size + size) % size : 0;
+    if (!wrapped)
+        return x;
+    value *head = v_slice(x, axis, 0, size - wrapped);
+    return v_cat((value *[]){v_slice(x, axis, size - wrapped, wrapped), head}, 2, axis);
+}
+
+frit_tensor frit_roll(frit_tensor x, frit_dims shifts, frit_dims dims) {
+    OPERATION();
+    value *given = take_alone(x), *v = dims.count ? v_with_axis(given) : v_flatten(given);
+    REQUIRE(checked_dims(shifts).count == max64(checked_dims(dims).count, 1),
+            "%d shifts do not match %d dimensions", shifts.count, dims.count);
+    for (int i = 0; i < shifts.count; i++)
+        v = rolled(v, dims.count ? checked_axis(dims.at[i], v->type.rank) : 0, shifts.at[i]);
+    return result(v_reshape(v, &given->type));
+}
+
+frit_tensor frit_repeat(frit_tensor x, frit_dims repeats) {
+    OPERATION();
+    value *v = take_alone(x);
+    REQUIRE(checked_dims(repeats).count >= v->type.rank, "%d repeats are too few for %s",
+            repeats.count, NAME_OF(v));
+    while (v->type.rank < repeats.count)
+        v = v_unsqueeze(v, 0);
+    for (int axis = 0; axis < repeats.count; axis++)
+        v = v_repeat(v, axis, axis, repeats.at[axis]);
+    return result(v);
+}
+
+frit_tensor frit_repeat_interleave(frit_tensor x, int64_t repeats, int dim) {
+    OPERATION();
+    value *v = v_with_axis(take_alone(x));
+    int axis = checked_axis(dim, v->type.rank);
+    return result(v_repeat(v, axis, axis + 1, repeats));
+}
+
+// Padding.
+
+static value *padded_with(value *x, frit_dims pad, value *fill) {
+    view_axis *map = identity_map(x->type.rank);
+    type to = x->type;
+    for (int i = 0; i < pad.count; i += 2) {
+        int axis = to.rank - 1 - i / 2;
+        map[axis].offset = size_product(pad.at[i], -1);
+        to.dims[axis] = size_sum(size_sum(to.dims[axis], pad.at[i]), pad.at[i + 1]);
+        REQUIRE(to.dims[axis] >= 0 && x->type.dims[axis] + min64(pad.at[i], pad.at[i + 1]) >= 0,
+                "it crops more than there is of dimension %d of %s", axis, NAME_OF(x));
+    }
+    return fill ? v_padded_view(x, &to, map, fill) : v_view(x, &to, map);
+}
+
+// The `width` positions that go after the end of `axis`, or before its start.
+static value *border(value *x, int axis, int64_t width, frit_pad_mode mode, bool after) {
+    int64_t size = x->type.dims[axis];
+    bool fits = mode == FRIT_PAD_REPLICATE ? size > 0 : width + (mode == FRIT_PAD_REFLECT) <= size;
+    REQUIRE(fits, "dimension %d of %s is too short for a border of %" PRId64, axis, NAME_OF(x),
+            width);
+    if (mode == FRIT_PAD_CIRCULAR)
+        return v_slice(x, axis, after ? 0 : size - width, width);
+    if (mode == FRIT_PAD_REFLECT)
+        return flipped(v_slice(x, axis, after ? size - 1 - width : 1, width), BIT(axis));
+    type to = type_resized(&x->type, axis, width);
+    return v_expand(v_slice(x, axis, after ? size - 1 : 0, 1), &to);
+}
+
+// Pads by what is positive in `pad`, and then crops by what is negative.
+static value *padded_from_itself(value *x, frit_dims pad, frit_pad_mode mode) {
+    for (int i = 0; i < pad.count; i++) {
+        if (i % 2 == 0) {
+            int axis = x->type.rank - 1 - i / 2;
+            value *before = border(x, axis, size_sum(max64(pad.at[i], 0), 0), mode, false);
+            value *after = border(x, axis, size_sum(max64(pad.at[i + 1], 0), 0), mode, true);
+            x = v_cat((value *[]){before, x, after}, 3, axis);
+        }
+        pad.at[i] = min64(pad.at[i], 0);
+    }
+    return padded_with(x, pad, NULL);
+}
+
+frit_tensor frit_pad(frit_tensor x, frit_dims pad, frit_pad_mode mode, frit_tensor fill) {
+    OPERATION();
+    value *v = take_alone(x), *given = is_given(fill) ? take(fill) : NULL;
+    REQUIRE(checked_dims(pad).count % 2 == 0 && pad.count <= 2 * v->type.rank,
+            "%d amounts are not pairs for the last dimensions of %s", pad.count, NAME_OF(v));
+    REQUIRE((unsigned)mode <= FRIT_PAD_CIRCULAR, "there is no mode %d", (int)mode);
+    REQUIRE(!given || (mode == FRIT_PAD_CONSTANT && given->type.rank == 0),
+            "only constant mode takes a value, which must be a scalar");
+    if (mode != FRIT_PAD_CONSTANT)
+        return result(padded_from_itself(v, pad, mode));
+    return result(padded_with(v, pad, given ? stored_as(given, v->type.dtype) : NULL));
+}
+
+// Diagonals.
+
+// Compares how far each element of the last two axes of `t` is above the main diagonal with
+// `diagonal`, which comes first if `reversed`.
+static value *diagonal_mask(const type *t, op o, int64_t diagonal, bool reversed) {
+    int64_t rows = t->dims[t->rank - 2], columns = t->dims[t->rank - 1];
+    type matrix = {rows + columns < INT32_MAX ? FRIT_I32 : FRIT_I64, 2, {rows, columns}};
+    value *shift = v_integer(matrix.dtype, max64(-rows, min64(diagonal, columns)));
+    value *column = record_iota(&matrix, 1), *edge = v_add(record_iota(&matrix, 0), shift);
+    return reversed ? v_binary(o, edge, column) : v_binary(o, column, edge);
+}
+
+static frit_tensor triangle(value *x, int64_t diagonal, bool upper) {
+    REQUIRE(x->type.rank >= 2, "it needs a matrix or a batch of them, not %s", NAME_OF(x));
+    return result(v_mask(diagonal_mask(&x->type, OP_LE, diagonal, upper), x));
+}
+
+frit_tensor frit_tril(frit_tensor x, int64_t diagonal) {
+    OPERATION();
+    return triangle(take(x), diagonal, false);
+}
+
+frit_tensor frit_triu(frit_tensor x, int64_t diagonal) {
+    OPERATION();
+    return triangle(take(x), diagonal, true);
+}
+
+frit_tensor frit_tril_(frit_tensor x, int64_t diagonal) { IN_PLACE(x, frit_tril(x, diagonal)); }
+frit_tensor frit_triu_(frit_tensor x, int64_t diagonal) { IN_PLACE(x, frit_triu(x, diagonal)); }
+
+frit_tensor frit_diag(frit_tensor x, int64_t diagonal) {
+    OPERATION();
+    value *v = take(x);
+    if (v->type.rank == 2)
+        return result(take(frit_diagonal(x, diagonal, 0, 1)));
+    REQUIRE(v->type.rank == 1, "it needs a vector or a matrix, not %s", NAME_OF(v));
+    int64_t side = size_sum(v->type.dims[0], abs64(size_sum(diagonal, 0)));
+    value *columns = v_slice(v, 0, -max64(diagonal, 0), side);
+    type square = {.rank = 2, .dims = {side, side}};
+    return result(v_mask(diagonal_mask(&square, OP_EQ, diagonal, false), columns));
+}

@@ -1,0 +1,158 @@
+// Elementwise operations of one operand. Each is a formula on a value that is already in the dtype
+// it computes in; a frame chooses that dtype and rounds the result.
+#include "tensor/ops/promote.h"
+#include "tensor/ops/sparse.h"
+
+#include <frit/math.h>
+#include <math.h>
+
+#define UNARY(name, frame, ...)                                                                    \
+    frit_tensor frit_##name(frit_tensor x) {                                                       \
+        OPERATION();                                                                               \
+        return result(frame(take_alone(x), __VA_ARGS__));                                          \
+    }
+#define UNARY_IN_PLACE(name, ...)                                                                  \
+    UNARY(name, __VA_ARGS__)                                                                       \
+    frit_tensor frit_##name##_(frit_tensor x) { IN_PLACE(x, frit_##name(x)); }
+
+typedef value *formula(value *x);
+
+frit_tensor frit_cast(frit_tensor x, frit_dtype dtype) {
+    OPERATION();
+    const tensor *t = tensor_of(x);
+    if (t->sparse)
+        return sparse_with_values(x, frit_cast(sparse_values(x), dtype));
+    if (t->layout.type.dtype == checked_dtype(dtype) && !take(x)->weak)
+        return publish(t);
+    return result(record_cast(take(x), dtype));
+}
+
+// Formulas that keep their operand's dtype.
+
+static value *keeping(value *x, unsigned kinds, formula *f) {
+    require_kind(x->type.dtype, kinds);
+    return record_cast(f(widened(x)), x->type.dtype);
+}
+
+static value *rounding(value *x, op o) {
+    require_kind(x->type.dtype, ON_NUMBER);
+    return dtype_is_float(x->type.dtype) ? record_unary(o, x) : x;
+}
+
+static value *sign_of(value *x) {
+    frit_dtype dtype = x->type.dtype;
+    if (dtype == FRIT_BOOL)
+        return x;
+    value *positive = record_cast(v_lt(v_const(x, 0), x), dtype);
+    return v_sub(positive, record_cast(v_is_negative(x), dtype));
+}
+
+static value *fraction(value *x) { return v_sub(x, record_unary(OP_TRUNC, x)); }
+static value *complement(value *x) { return record_unary(OP_NOT, x); }
+
+UNARY_IN_PLACE(abs, keeping, ON_NUMBER, v_abs)
+UNARY_IN_PLACE(sign, keeping, ON_ANY, sign_of)
+UNARY_IN_PLACE(frac, keeping, ON_FLOAT, fraction)
+UNARY_IN_PLACE(bitwise_not, keeping, ON_BITS, complement)
+UNARY_IN_PLACE(floor, rounding, OP_FLOOR)
+UNARY_IN_PLACE(ceil, rounding, OP_CEIL)
+UNARY_IN_PLACE(trunc, rounding, OP_TRUNC)
+UNARY_IN_PLACE(round, rounding, OP_ROUND)
+
+frit_tensor frit_neg(frit_tensor x) {
+    OPERATION();
+    if (is_sparse(x))
+        return sparse_with_values(x, frit_neg(sparse_values(x)));
+    return result(keeping(take_alone(x), ON_NUMBER, v_neg));
+}
+frit_tensor frit_neg_(frit_tensor x) { IN_PLACE(x, frit_neg(x)); }
+
+frit_tensor frit_square(frit_tensor x) {
+    OPERATION();
+    value *v = take_alone(x);
+    v = v->type.dtype == FRIT_BOOL ? record_cast(v, FRIT_I64) : v;
+    return result(keeping(v, ON_NUMBER, v_square));
+}
+frit_tensor frit_square_(frit_tensor x) { IN_PLACE(x, frit_square(x)); }
+
+// Formulas that give floats.
+
+static value *floating(value *x, formula *f) {
+    frit_dtype dtype = floating_dtype(x->type.dtype);
+    return record_cast(f(record_cast(x, computing_dtype(dtype))), dtype);
+}
+
+static value *primitive(value *x, op o) {
+    return record_unary(o, record_cast(x, floating_dtype(x->type.dtype)));
+}
+
+static value *power_of_two(value *x) { return v_binary(OP_POW, v_const(x, 2), x); }
+
+// Powers of the base should give whole numbers. For f32, computing in f64 is enough. For f64, the
+// nearest power is divided out first, and what is left has a logarithm too small to show.
+static value *logarithm(value *x, double base, double log_of_base, double largest_power) {
+    value *rough = v_times(v_log(record_cast(x, FRIT_F64)), 1 / log_of_base);
+    if (x->type.dtype != FRIT_F64)
+        return rough;
+    value *power = record_unary(OP_ROUND, record_stop_gradient(rough));
+    power = v_mask(v_le(v_abs(power), v_const(x, largest_power)), power);
+    value *rest = v_div(x, v_binary(OP_POW, v_const(x, base), power));
+    return v_add(power, v_times(v_log(rest), 1 / log_of_base));
+}
+
+static value *log_base_2(value *x) { return logarithm(x, 2, M_LN2, 1023); }
+static value *log_base_10(value *x) { return logarithm(x, 10, M_LN10, 307); }
+
+// (e^x - 1) / 2 and e^x / 2, by way of x / 2 so that they overflow only when the result does.
+static value *half_expm1(value *x) {
+    value *m = record_unary(OP_EXPM1, v_times(x, 0.5));
+    return v_mul(m, v_plus(v_times(m, 0.5), 1));
+}
+
+static value *half_exp(value *x) {
+    value *root = v_exp(v_times(x, 0.5));
+    return v_mul(root, v_times(root, 0.5));
+}
+
+static value *hyperbolic_sine(value *x) { return v_sub(half_expm1(x), half_expm1(v_neg(x))); }
+static value *hyperbolic_cosine(value *x) { return v_add(half_exp(x), half_exp(v_neg(x))); }
+
+static value *inverse_tanh(value *x) {
+    return v_times(v_sub(record_unary(OP_LOG1P, x), record_unary(OP_LOG1P, v_neg(x))), 0.5);
+}
+
+UNARY_IN_PLACE(sqrt, primitive, OP_SQRT)
+UNARY_IN_PLACE(rsqrt, primitive, OP_RSQRT)
+UNARY_IN_PLACE(exp, primitive, OP_EXP)
+UNARY_IN_PLACE(expm1, primitive, OP_EXPM1)
+UNARY_IN_PLACE(log, primitive, OP_LOG)
+UNARY_IN_PLACE(log1p, primitive, OP_LOG1P)
+UNARY_IN_PLACE(sin, primitive, OP_SIN)
+UNARY_IN_PLACE(cos, primitive, OP_COS)
+UNARY_IN_PLACE(tan, primitive, OP_TAN)
+UNARY_IN_PLACE(asin, primitive, OP_ASIN)
+UNARY_IN_PLACE(acos, primitive, OP_ACOS)
+UNARY_IN_PLACE(atan, primitive, OP_ATAN)
+UNARY_IN_PLACE(tanh, primitive, OP_TANH)
+UNARY_IN_PLACE(erf, primitive, OP_ERF)
+UNARY_IN_PLACE(sigmoid, primitive, OP_SIGMOID)
+UNARY_IN_PLACE(reciprocal, floating, v_reciprocal)
+UNARY_IN_PLACE(exp2, floating, power_of_two)
+UNARY_IN_PLACE(log2, floating, log_base_2)
+UNARY_IN_PLACE(log10, floating, log_base_10)
+UNARY_IN_PLACE(sinh, floating, hyperbolic_sine)
+UNARY_IN_PLACE(cosh, floating, hyperbolic_cosine)
+UNARY_IN_PLACE(atanh, floating, inverse_tanh)
+
+// Formulas that give bool. Integers and bools are tested as the finite floats that they become.
+
+static value *testing(value *x, formula *f) {
+    return f(record_cast(x, floating_dtype(x->type.dtype)));
+}
+
+static value *is_finite(value *x) { return v_lt(v_abs(x), v_const(x, INFINITY)); }
+
+UNARY(isnan, testing, v_is_nan)
+UNARY(isinf, testing, v_is_infinite)
+UNARY(isfinite, testing, is_finite)
+UNARY_IN_PLACE(logical_not, testing, v_is_zero)
