@@ -7,11 +7,13 @@
 #include <string.h>
 
 access c_access(emitter *m, const array *a, const expr *index, const expr *guard) {
-    const map_value *name = map_find(&m->arrays, (uint64_t)a->id);
-    if (!name)
+    const map_value *found = map_find(&m->arrays, (uint64_t)a->id);
+    if (!found)
         arena_fail(m->arena, FRIT_ERROR_INTERNAL, "kernel %s does not list an array",
                    m->kernel->name);
-    access at = {.dtype = a->dtype, .array = name->constant, .index = "0"};
+    array_name *name = found->pointer;
+    name->used = true;
+    access at = {.dtype = a->dtype, .array = name->text, .index = "0"};
     if (index) {
         const operand *bound = index->varying ? NULL : c_bound(m, index);
         at.index = bound ? bound->text : c_scalar_part(m, index);

@@ -19,6 +19,11 @@ typedef struct binding {
     const operand *hidden; // what the key meant before
 } binding;
 
+typedef struct array_name {
+    const char *text;
+    bool used;
+} array_name;
+
 typedef struct emitter {
     arena *arena;
     const kernel *kernel;
@@ -26,7 +31,7 @@ typedef struct emitter {
     kernel_source *source;
     int lanes, indent, temporaries;
     frit_dtype usual_mask; // as wide as the kernel's widest vectors
-    map arrays;            // their names, by id
+    map arrays;            // an array_name for each id
     map names;             // the operand that stands for an expression or a local
     VEC(binding) bindings; // what to undo in `names` when a block closes
     bool streams;

@@ -122,66 +122,73 @@ static void print_statement(emitter *m, const stmt *s) {
     }
 }
 
-static int widest_vector(const stmt *s) {
-    int widest = s->value && s->value->varying ? dtype_size(s->value->dtype) : 1;
+static frit_dtype widest_vector(const stmt *s) {
+    frit_dtype widest = s->value && s->value->varying ? s->value->dtype : FRIT_I8;
     for (int i = 0; i < s->body.count; i++) {
-        int inner = widest_vector(s->body.at[i]);
-        widest = inner > widest ? inner : widest;
+        frit_dtype inner = widest_vector(s->body.at[i]);
+        widest = dtype_size(inner) > dtype_size(widest) ? inner : widest;
     }
     return widest;
 }
 
-static frit_dtype usual_mask(const kernel *k) {
-    int size = widest_vector(k->body);
-    return size == 8 ? FRIT_I64 : size == 4 ? FRIT_I32 : size == 2 ? FRIT_I16 : FRIT_I8;
+static void name_arrays(emitter *m) {
+    const kernel *k = m->kernel;
+    for (int i = 0; i < k->arguments.count + k->scratch.count; i++) {
+        int extra = i - k->arguments.count;
+        const array *a = extra < 0 ? k->arguments.at[i].array : k->scratch.at[extra];
+        const char *prefix = extra >= 0 ? "tmp" : k->arguments.at[i].written ? "out" : "in";
+        array_name *name = NEW(m->arena, array_name);
+        name->text = arena_printf(m->arena, "%s%d", prefix, extra < 0 ? i : extra);
+        map_slot(m->arena, &m->arrays, (uint64_t)a->id)->pointer = name;
+    }
 }
 
-static const char *name_array(emitter *m, const array *a, const char *prefix, int number) {
-    const char *name = arena_printf(m->arena, "%s%d", prefix, number);
-    map_slot(m->arena, &m->arrays, (uint64_t)a->id)->constant = name;
-    return name;
+// The name of `a` if the body used it, or NULL.
+static const char *used_name(const emitter *m, const array *a) {
+    const array_name *name = map_find(&m->arrays, (uint64_t)a->id)->pointer;
+    return name->used ? name->text : NULL;
 }
 
-static void print_arrays(emitter *m) {
+static void declare_arrays(emitter *m) {
     const kernel *k = m->kernel;
     for (int i = 0; i < k->arguments.count; i++) {
         kernel_argument argument = k->arguments.at[i];
         const char *element = c_element_type(argument.array->dtype);
-        const char *name = name_array(m, argument.array, argument.written ? "out" : "in", i);
-        if (argument.array->space == SPACE_VALUE)
+        const char *name = used_name(m, argument.array);
+        if (name && argument.array->space == SPACE_VALUE)
             c_line(m, "const %s %s = *(const %s *)arguments[%d];", element, name, element, i);
-        else
+        else if (name)
             c_line(m, "%s%s *%s = arguments[%d];", argument.written ? "" : "const ", element, name,
                    i);
     }
     for (int i = 0; i < k->scratch.count; i++) {
         const array *a = k->scratch.at[i];
-        const char *element = c_element_type(a->dtype);
-        c_line(m, "%s *%s = (%s *)((char *)scratch + %s);", element, name_array(m, a, "tmp", i),
-               element, c_hole(m, HOLE_SIZE, a->offset));
+        const char *element = c_element_type(a->dtype), *name = used_name(m, a);
+        if (name)
+            c_line(m, "%s *%s = (%s *)((char *)scratch + %s);", element, name, element,
+                   c_hole(m, HOLE_SIZE, a->offset));
     }
 }
 
+// The body comes first, because it tells which arrays to declare.
 kernel_source *c_kernel_source(arena *a, const kernel *k, const target *t) {
-    kernel_source *source = NEW(a, kernel_source);
-    source->text.arena = a;
-    emitter m = {.arena = a, .kernel = k, .target = t, .source = source, .lanes = k->lanes};
-    m.usual_mask = usual_mask(k);
-    if (k->summary)
-        c_line(&m, "// %s", k->summary);
-    c_line(&m, "KERNEL(" MARK_NAME ") {");
-    text_put(&source->text, MARK_SIZES);
-    m.indent = 1;
-    print_arrays(&m);
-    if (k->body->kind == S_BLOCK) {
-        m.indent = 0;
-        print_body(&m, k->body);
-    } else {
-        print_statement(&m, k->body);
-    }
-    m.indent = 0;
+    kernel_source body = {.text.arena = a}, *whole = arena_copy(a, &body, 1, sizeof body);
+    emitter m = {.arena = a, .kernel = k, .target = t, .source = &body, .lanes = k->lanes};
+    m.usual_mask = c_mask_for(widest_vector(k->body));
+    name_arrays(&m);
+    stmt *only = k->body;
+    print_body(&m, only->kind == S_BLOCK ? only : &(stmt){.body = {&only, 1, 1}});
     if (m.streams)
         c_line(&m, "    stream_fence();");
-    c_line(&m, "}\n");
-    return source;
+
+    m.source = whole;
+    if (k->summary)
+        c_line(&m, "// %s", k->summary);
+    text_put(&whole->text, "KERNEL(" MARK_NAME ") {\n" MARK_SIZES);
+    m.indent = 1;
+    declare_arrays(&m);
+    text_printf(&whole->text, "%s}\n\n", text_string(&body.text));
+    vec_each (h, &body.holes)
+        vec_push(a, &whole->holes, *h);
+    return whole;
 }

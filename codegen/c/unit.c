@@ -10,7 +10,7 @@
 // The loops are already vectorised, and the compiler's own attempts would only take time.
 #define COMMON_FLAGS                                                                               \
     "-std=c11", "-O2", "-ffp-contract=off", "-fno-math-errno", "-fno-tree-vectorize",              \
-        "-fno-stack-protector", "-w", NULL
+        "-fno-stack-protector", NULL
 #define AVX2_FLAGS "-mavx2", "-mfma", "-mf16c"
 
 static const struct {

@@ -1,21 +1,22 @@
 // The element types of generated C, and vectors of them. A bool is a u8 in memory; f16 and bf16 are
 // bit patterns that only the conversions look into. Memory is reused for values of other types, so
-// every type may alias.
+// whatever is pointed to may alias.
 
-typedef __INT8_TYPE__ __attribute__((may_alias)) i8;
-typedef __UINT8_TYPE__ __attribute__((may_alias)) u8;
-typedef __INT16_TYPE__ __attribute__((may_alias)) i16;
-typedef __UINT16_TYPE__ __attribute__((may_alias)) u16;
-typedef __INT32_TYPE__ __attribute__((may_alias)) i32;
-typedef __UINT32_TYPE__ __attribute__((may_alias)) u32;
-typedef __INT64_TYPE__ __attribute__((may_alias)) i64;
-typedef __UINT64_TYPE__ __attribute__((may_alias)) u64;
-typedef u16 f16;
-typedef u16 bf16;
-typedef float __attribute__((may_alias)) f32;
-typedef double __attribute__((may_alias)) f64;
+typedef __INT8_TYPE__ plain_i8;
+typedef __UINT8_TYPE__ plain_u8;
+typedef __INT16_TYPE__ plain_i16;
+typedef __UINT16_TYPE__ plain_u16;
+typedef __INT32_TYPE__ plain_i32;
+typedef __UINT32_TYPE__ plain_u32;
+typedef __INT64_TYPE__ plain_i64;
+typedef __UINT64_TYPE__ plain_u64;
+typedef plain_u16 plain_f16;
+typedef plain_u16 plain_bf16;
+typedef float plain_f32;
+typedef double plain_f64;
 
-typedef T TxN __attribute__((vector_size(N * sizeof(T))));
+typedef plain_T __attribute__((may_alias)) T;
+typedef plain_T TxN __attribute__((vector_size(N * sizeof(plain_T))));
 typedef TxN unaligned_TxN __attribute__((aligned(1), may_alias));
 
 // Either reading of an element's bits.

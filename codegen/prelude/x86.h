@@ -61,7 +61,7 @@ static inline f32xN rsqrt_f32xN(f32xN a) {
     f32xN y = X86_UNARY(X86_RSQRT, register_f32xN, register_f32xN, a);
     f32xN h = fma_f32xN(-(a * y), y, splat_f32xN(1));
     f32xN root = fma_f32xN(y * h, fma_f32xN(h, splat_f32xN(0.375f), splat_f32xN(0.5f)), y);
-    i32xN close = h > -1;
+    i32xN close = abs_f32xN(h) < 1;
     if (__builtin_expect(!all_i32xN(close), 0))
         return select_f32xN(close, root, 1 / sqrt_f32xN(a));
     return root;
