@@ -56,5 +56,5 @@ class nn:
         def scaled_dot_product_attention(query: Any, key: Any, value: Any, is_causal: bool) -> Any:
             scores = query @ key.mT * query.shape[-1] ** -0.5
             if is_causal:
-                scores = jnp.where(jnp.tri(*scores.shape[-2:], dtype=bool), scores, -jnp.inf)
+                scores = jnp.where(jnp.tril(jnp.ones(scores.shape[-2:], bool)), scores, -jnp.inf)
             return softmax(scores, -1) @ value

@@ -1,0 +1,75 @@
+#!/usr/bin/env python3
+"""Writes docs/api.md from the public headers, or with --check says whether it is current.
+
+A header's opening comment introduces its section, and `///` comments describe what follows them.
+"""
+
+import re
+import sys
+from collections.abc import Iterator
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parent.parent
+PAGE = ROOT / "docs" / "api.md"
+# What a newcomer needs first. The other headers follow by name.
+FIRST = ["types", "tensor", "create", "realize", "view", "math", "reduce"]
+INTRODUCTION = """# C API reference
+
+`#include <frit/frit.h>` declares everything but the MPI library. `scripts/api_reference.py` writes
+this page from the headers: edit those.
+"""
+
+
+def prose(comment: list[str]) -> str:
+    """Markdown for comment lines. Code, in backquotes or indented, is left as it is."""
+
+    def escape(match: re.Match[str]) -> str:
+        return match[1] or "\\" + match[0]
+
+    text = "\n".join(re.sub(r"^/+ ?", "", line) for line in comment)
+    return re.sub(r"(`[^`]*`|^ {4}.*)|[*<\[|]|_\b|\b_", escape, text, flags=re.MULTILINE)
+
+
+def c_lines(header: str) -> Iterator[str]:
+    """The lines that a C user sees, less the guard and the includes."""
+    header = re.sub(r"#ifdef __cplusplus\n.*?#else\n(.*?)#endif\n", r"\1", header, flags=re.DOTALL)
+    header = re.sub(r"(#define \w+(\(.*?\))?) (.*\\\n)*.*\(.*", r"\1", header)
+    for line in header.splitlines():
+        if not re.match(r"#(ifndef|endif|include|define FRIT_(\w+_H|API)\b)|/// @[{}]", line):
+            yield line.replace("/// @name ", "/// ")
+
+
+def declarations(code: list[str]) -> str:
+    """A code block without FRIT_API, with continued lines moved left to match."""
+    lines, shift = [], 0
+    for line in code:
+        if not line.startswith(" "):
+            shift = len("FRIT_API ") * line.startswith("FRIT_API ")
+        lines.append(line[shift:] if line[:shift].strip() in ("", "FRIT_API") else line)
+    return "```c\n" + "\n".join(lines) + "\n```"
+
+
+def paragraphs(header: str) -> Iterator[str]:
+    text = "\n".join(c_lines(header)) + "\n"
+    for match in re.finditer(r"^((?://.*\n)*)((?:(?!//).+\n)*)", text, re.MULTILINE):
+        comment, code = match[1].splitlines(), match[2].splitlines()
+        if comment:
+            yield prose(comment)
+        if code:
+            yield declarations(code)
+
+
+def page() -> str:
+    folder = ROOT / "include" / "frit"
+    names = FIRST + sorted({path.stem for path in folder.glob("*.h")} - {"frit", *FIRST})
+    parts = [INTRODUCTION, ", ".join(f"[{name}.h](#{name}h)" for name in names)]
+    for name in names:
+        parts += [f"## {name}.h", *paragraphs((folder / f"{name}.h").read_text())]
+    return "\n\n".join(part.rstrip() for part in parts) + "\n"
+
+
+if __name__ == "__main__":
+    if sys.argv[1:] != ["--check"]:
+        PAGE.write_text(page())
+    elif PAGE.read_text() != page():
+        sys.exit("docs/api.md is out of date: run scripts/api_reference.py")

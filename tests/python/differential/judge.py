@@ -1,0 +1,170 @@
+"""Runs one call in PyTorch and in frit, for its value and both its derivatives, and compares."""
+
+import re
+import warnings
+from dataclasses import dataclass, field
+
+import catalogue_nn  # noqa: F401 (registers its samplers)
+import differences
+import frit
+import torch
+from catalogue import SAMPLERS, resolve
+from operands import Draw, Dtype, Operand
+
+# Relative to the element, plus the same share of the largest finite number in sight.
+TOLERANCES = {torch.float16: 4e-3, torch.bfloat16: 3e-2, torch.float32: 2e-5, torch.float64: 1e-10}
+
+
+def substitute(tree, replace):
+    if isinstance(tree, dict):
+        return {key: substitute(value, replace) for key, value in tree.items()}
+    if isinstance(tree, tuple | list):
+        return type(tree)(substitute(item, replace) for item in tree)
+    return replace(tree)
+
+
+def copy_for(t, tensor):
+    copy = tensor.clone(memory_format=torch.contiguous_format)
+    return copy if t is torch else frit.tensor(frit.from_dlpack(copy))
+
+
+def as_tuple(result):
+    return tuple(result) if isinstance(result, tuple | list) else (result,)
+
+
+class Case:
+    def __init__(self, name, seed):
+        self.name, self.seed, self.draw = name, seed, Draw(f"{name} {seed}")
+        call = SAMPLERS[name](self.draw)
+        self.args, self.kwargs = call.args, call.kwargs
+        found = {}
+        substitute((self.args, self.kwargs), lambda leaf: found.setdefault(id(leaf), leaf))
+        self.operands = [leaf for leaf in found.values() if isinstance(leaf, Operand)]
+        self.variables = [o for o in self.operands if o.dtype in ("float32", "float64")]
+        self.variables = [o for o in self.variables if not differences.is_constant(self, o)]
+        self.writes = bool(re.match(r"\..*_$|operator\.(i(?!nvert)|set)|F.batch_norm", name))
+
+    def __repr__(self):
+        words = [*map(repr, self.args), *(f"{k}={v!r}" for k, v in self.kwargs.items())]
+        return f"{self.name}({', '.join(words)})"
+
+    def value(self, t, given=None):
+        """The results, and after a write every operand's storage. `given` replaces some bases."""
+        bases = {id(o): copy_for(t, o.base) for o in self.operands}
+        bases |= {id(o): base.clone() for o, base in zip(self.variables, given or (), strict=False)}
+
+        def make(leaf):
+            if isinstance(leaf, Operand):
+                return leaf.view(bases[id(leaf)])
+            return getattr(t, leaf.name) if isinstance(leaf, Dtype) else leaf
+
+        args, kwargs = substitute((self.args, self.kwargs), make)
+        results = [r for r in as_tuple(resolve(t, self.name)(*args, **kwargs)) if r is not None]
+        results = [r if t.is_tensor(r) else t.tensor(r) for r in results]
+        written = list(bases.values())[: 1 if given else None] if self.writes else []
+        return (*results, *written)
+
+    def _derivative_parts(self, t):
+        def function(*given):
+            return tuple(r for r in self.value(t, given) if r.dtype.is_floating_point)
+
+        def seeds(models):
+            generator = torch.Generator().manual_seed(1)
+            drawn = (torch.rand(tuple(m.shape), generator=generator) + 0.5 for m in models)
+            return tuple(copy_for(t, s).to(m.dtype) for s, m in zip(drawn, models, strict=True))
+
+        return function, tuple(copy_for(t, o.base) for o in self.variables), seeds
+
+    def gradient(self, t):
+        function, primals, seeds = self._derivative_parts(t)
+        results, pull_back = t.func.vjp(function, *primals)
+        return pull_back(seeds(results))
+
+    def jvp(self, t):
+        function, primals, seeds = self._derivative_parts(t)
+        return t.func.jvp(function, primals, seeds(primals))[1]
+
+
+def attempt(run, t):
+    try:
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore")
+            return run(t)
+    except (RuntimeError, IndexError, TypeError, ValueError, AssertionError) as error:
+        return error
+
+
+@dataclass
+class Trial:
+    """What each side made of a case: tensors, or the exception that it raised."""
+
+    case: Case
+    what: str
+    expected: tuple | Exception = field(init=False)
+    actual: tuple | Exception = field(init=False)
+
+    def __post_init__(self):
+        run = getattr(self.case, self.what)
+        self.expected, self.actual = attempt(run, torch), attempt(run, frit)
+
+    @property
+    def pending(self):
+        """frit's results, where both sides expect them to be computed without an error."""
+        return () if self.torch_error or self.frit_error else self.actual
+
+    @property
+    def torch_error(self):
+        return str(self.expected) if isinstance(self.expected, Exception) else ""
+
+    @property
+    def frit_error(self):
+        return repr(self.actual) if isinstance(self.actual, Exception) else ""
+
+    def disagreement(self):
+        if not self.frit_error:
+            try:
+                self.actual = tuple(torch.from_dlpack(r.detach().cpu()) for r in self.actual)
+            except frit.Error as error:
+                self.actual = error
+        problem = self._problem()
+        if problem and not differences.excuses(self):
+            return f"{self.what} of {self.case} [seed {self.case.seed}]: {problem}"
+
+    def _problem(self):
+        if self.torch_error and not self.frit_error:
+            return f"frit accepts it, but PyTorch says {self.torch_error.splitlines()[0][:160]}"
+        if self.torch_error or self.frit_error:
+            return "" if self.torch_error else f"PyTorch accepts it, but {self.frit_error}"
+        if len(self.actual) != len(self.expected):
+            return f"{len(self.actual)} results instead of {len(self.expected)}"
+        problems = (self._compare(*pair) for pair in zip(self.actual, self.expected, strict=True))
+        return next(filter(None, problems), "")
+
+    def _compare(self, actual, expected):
+        if (actual.dtype, actual.shape) != (expected.dtype, expected.shape):
+            return f"{actual.dtype}{[*actual.shape]}, not {expected.dtype}{[*expected.shape]}"
+        wrong = actual != expected
+        if expected.is_floating_point():
+            operands = [o.base for o in self.case.operands]
+            tolerance = max(TOLERANCES.get(x.dtype, 0) for x in (expected, *operands))
+            wide, exact = actual.double(), expected.double()
+            scale = differences.cancellation_scale(self, exact)
+            wrong = ~torch.isclose(wide, exact, tolerance, tolerance * scale, equal_nan=True)
+            wrong &= ~differences.excused_elements(self, exact)
+        if wrong.any():
+            at = tuple(wrong.nonzero()[0].tolist())
+            return f"{actual[at].item()} at {at}, not {expected[at].item()}"
+
+
+def trials(name, seed):
+    case = Case(name, seed)
+    yield (value := Trial(case, "value"))
+    floats = [r for r in value.pending if r.dtype.is_floating_point]
+    if floats and case.variables and case.draw.kind != "special":
+        # Where PyTorch has no derivative there is nothing to judge by.
+        derivatives = (Trial(case, what) for what in ("gradient", "jvp"))
+        yield from (trial for trial in derivatives if not trial.torch_error)
+
+
+def is_valid(name, seed):
+    return not isinstance(attempt(Case(name, seed).value, torch), Exception)

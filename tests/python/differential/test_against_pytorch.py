@@ -1,0 +1,54 @@
+"""Every operation, its gradient and its jvp give what PyTorch gives, and fail where it fails.
+
+Most cases run on the reference device, which judges the recorded graph without a compiler. A sample
+is compiled, many cases to a realize. `--cases`, `--fused-cases` and `--seed` ask for more.
+"""
+
+import inspect
+
+import frit
+import judge
+import pytest
+from catalogue import SAMPLERS
+
+NAMES = sorted(SAMPLERS)
+BATCHES = 12
+
+
+def disagreements(trials):
+    found = list(filter(None, (trial.disagreement() for trial in trials)))
+    return "\n".join(sorted(found, key=len)[:5])
+
+
+def seeds(request, option):
+    first = request.config.getoption("--seed") * 1_000_000
+    return range(first, first + request.config.getoption(option))
+
+
+@pytest.mark.parametrize("name", NAMES)
+def test_operation_agrees_with_pytorch(name, request, reference):
+    trials = (trial for seed in seeds(request, "--cases") for trial in judge.trials(name, seed))
+    if found := disagreements(trials):
+        pytest.fail(found, pytrace=False)
+
+
+@pytest.mark.parametrize("batch", range(BATCHES))
+def test_compiled_operations_agree_with_pytorch(batch, request):
+    for seed in seeds(request, "--fused-cases"):
+        # A write that is bound to fail would take the others that are pending with it.
+        names = [name for name in NAMES[batch::BATCHES] if judge.is_valid(name, seed)]
+        trials = [trial for name in names for trial in judge.trials(name, seed)]
+        frit.realize([trial.pending for trial in trials])
+        if found := disagreements(trials):
+            pytest.fail(found, pytrace=False)
+
+
+def test_every_operation_has_cases():
+    modules = ("_elementwise", "_reduce", "_shape", "_index", "_linalg", "nn.functional")
+    owned = {f"frit.{module}" for module in modules}
+    functions = [*vars(frit).items(), *vars(frit.nn.functional).items()]
+    functions = [(name, f) for name, f in functions if callable(f) and not inspect.isclass(f)]
+    public = {f for name, f in functions if name[0] != "_" and f.__module__ in owned}
+    covered = {name.rpartition(".")[2] for name in NAMES}
+    covered |= {"numel", "is_tensor", "is_floating_point"}
+    assert public - {f for name, f in functions if name in covered} == set()

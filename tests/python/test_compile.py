@@ -1,0 +1,135 @@
+"""frit.compile, and the models and formulas of the benchmark run through it."""
+
+from concurrent.futures import ThreadPoolExecutor
+
+import frit
+import numpy as np
+import pytest
+import resnet
+import torch
+import workloads
+
+
+def test_function_is_traced_once_for_each_signature(reference):
+    traces = []
+
+    @frit.compile
+    def scale(x, by=2):
+        traces.append(by)
+        return x * by
+
+    assert [scale(frit.full((2,), n)).tolist() for n in (1, 2)] == [[2, 2], [4, 4]]
+    assert len(traces) == 1
+    others = scale(frit.ones(3)), scale(frit.full((2,), 1), by=3), scale(frit.full((2,), 1), by=3.0)
+    assert [each.dtype for each in others] == [frit.float32, frit.int64, frit.float32]
+    scale(frit.full((2,), 5), by=3)
+    assert len(traces) == 4
+
+
+def test_results_are_realized_and_keep_their_structure():
+    f = frit.compile(lambda pair: {"sum": pair[0] + pair[1], "rest": [None, pair[0].exp(), 3]})
+    result = f((frit.zeros(2), frit.ones(2)))
+    frit.reset_stats()
+    assert result["sum"].tolist() == result["rest"][1].tolist() == [1, 1]
+    assert result["rest"][::2] == [None, 3]
+    assert frit.stats()["kernels"] == 0
+
+
+def test_whole_training_step_updates_captured_weights():
+    weight = frit.zeros(3, requires_grad=True)
+
+    @frit.compile
+    def step(target):
+        loss = (weight - target).square().sum()
+        loss.backward()
+        with frit.no_grad():
+            weight.sub_(0.25 * weight.grad)
+        weight.grad = None
+        return loss
+
+    assert [step(frit.full((3,), 8.0)).item() for _ in range(3)] == [192, 48, 12]
+    assert weight.tolist() == [7, 7, 7]
+
+
+def test_compiled_function_reads_its_arguments_under_no_grad(reference):
+    double = frit.compile(lambda x: x.detach() * 2)
+    with frit.no_grad():
+        assert [double(frit.tensor(n)).item() for n in (1.0, 2.0)] == [2, 4]
+
+
+def test_compiled_functions_nest_and_differentiate(reference):
+    cube = frit.compile(lambda x: x**3)
+    x = frit.tensor(2.0)
+    assert frit.func.grad(cube)(x).item() == 12
+    assert frit.compile(lambda x: cube(x) + frit.compile(lambda y: x * y)(x))(x).item() == 12
+
+
+def test_shared_arrays_are_read_on_each_call():
+    array = np.ones(2, np.float32)
+    x, double = frit.from_numpy(array), frit.compile(lambda x: x * 2)
+    first = double(x)
+    array[:] = 5
+    assert (double(x).tolist(), first.tolist()) == ([10, 10], [2, 2])
+
+
+def test_random_draws_are_fresh_on_each_call(reference):
+    noise = frit.compile(lambda: frit.rand(4))
+    assert noise().tolist() != noise().tolist()
+
+
+@pytest.mark.parametrize("read", [float, bool, frit.Tensor.numpy, frit.nonzero])
+def test_reading_a_value_while_tracing_says_so(read, reference):
+    with pytest.raises(frit.Error, match="trac"):
+        frit.compile(read)(frit.ones(1))
+    assert frit.ones(1).item() == 1
+
+
+def test_threads_share_a_compiled_function():
+    total = frit.compile(lambda x: (x * 2).sum())
+    with ThreadPoolExecutor(4) as pool:
+        results = pool.map(lambda n: total(frit.full((100,), n)).item(), range(200))
+    assert list(results) == [200 * n for n in range(200)]
+
+
+@pytest.mark.parametrize(
+    "workload", [w for w in workloads.WORKLOADS if w.group != "models"], ids=lambda w: w.name
+)
+def test_benchmark_formula_agrees_with_pytorch(workload):
+    inputs = workload.inputs()
+    ours = frit.compile(workload.formula(frit))(*map(frit.from_numpy, inputs))
+    theirs = workload.formula(torch)(*map(torch.from_numpy, inputs))
+    pairs = zip(ours, theirs, strict=True) if isinstance(theirs, tuple) else [(ours, theirs)]
+    for actual, expected in pairs:
+        allowed = 1e-4 * expected.abs().max().item()
+        torch.testing.assert_close(torch.from_dlpack(actual), expected, rtol=0, atol=allowed)
+
+
+def tiny_resnet():
+    """timm's own network at an eighth of the width, with every weight and statistic random."""
+    from timm.models.resnet import BasicBlock, ResNet
+
+    torch.manual_seed(0)
+    model = ResNet(BasicBlock, (2, 2, 2, 2), num_classes=10, channels=(8, 16, 32, 64)).eval()
+    model.conv1, model.bn1 = torch.nn.Conv2d(3, 8, 7, 2, 3, bias=False), torch.nn.BatchNorm2d(8)
+    model.layer1[0] = BasicBlock(8, 8)
+    for name, weight in model.state_dict().items():
+        if weight.ndim == 1:
+            weight.uniform_(*((0.5, 1.5) if name.endswith(("var", "weight")) else (-0.5, 0.5)))
+    return model.eval()
+
+
+def test_tiny_resnet_gives_the_logits_of_timm():
+    model, images = tiny_resnet(), torch.randn(2, 3, 64, 64)
+    weights = {name: frit.from_dlpack(each) for name, each in model.state_dict().items()}
+    resnet.check_weights(weights, 8, 10)
+    ours = frit.compile(lambda x: resnet.logits(frit, weights, x))(frit.from_dlpack(images))
+    torch.testing.assert_close(torch.from_dlpack(ours), model(images), rtol=0, atol=1e-3)
+
+
+def test_resnet_names_a_missing_or_misshapen_weight():
+    weights = {name: np.empty(shape) for name, shape in resnet.weight_shapes(8, 10).items()}
+    with pytest.raises(ValueError, match="fc.bias"):
+        resnet.check_weights(weights | {"fc.bias": np.empty(3)}, 8, 10)
+    del weights["layer2.0.bn1.weight"]
+    with pytest.raises(ValueError, match="layer2.0.bn1.weight"):
+        resnet.check_weights(weights, 8, 10)
