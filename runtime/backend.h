@@ -2,31 +2,30 @@
 // Planning, size generalisation, caching, counters and profiling are shared. `index` is a GPU's.
 #pragma once
 
+#include "codegen/source.h"
 #include "runtime/profiler.h"
 #include "runtime/program.h"
 
 #include <xxhash.h>
 
 typedef XXH128_hash_t digest;
-typedef struct kernel_template kernel_template;
 
-// One compiler run: several kernels in, one binary image out.
+// One compiler run: a translation unit of one or more kernels in, a binary image out.
 typedef struct build {
-    int count;
-    const kernel_template *const *templates; // see codegen/template.h
-    const bool *const *general;              // for each kernel, which holes are arguments
-    const char *const *symbols;              // and what to call it
-    const void *image;                       // the result, in the arena
+    const char *source;
+    const void *image; // in the arena
     size_t image_bytes;
 } build;
 
-// Those that take an arena run inside arena_try, and fail through it.
+// Those that take an arena or a text run inside arena_try, and fail through it.
 typedef struct toolchain {
     // NULL if the step needs no generated code.
-    const kernel_template *(*emit)(arena *a, const kernel *k, const target *t);
+    kernel_source *(*emit)(arena *a, const kernel *k, const target *t);
+    // Appends a whole translation unit around the text of some filled kernels.
+    void (*unit)(text *out, const target *t, const char *kernels);
     // A hash of all but the source that decides an image: compiler, flags and target.
     digest (*identify)(arena *a, const target *t);
-    // Fills in each image, in parallel if it can.
+    // Fills in each image, in parallel if it can. The caller counts and times the runs.
     void (*compile)(arena *a, const target *t, build *builds, int count);
     frit_status (*load)(int index, const void *image, size_t bytes, void **module);
     frit_status (*find)(int index, void *module, const char *symbol, void **entry);
@@ -51,12 +50,14 @@ struct program {
     atomic_int references;
     device device;
     const struct backend *backend;
-    arena arena; // holds the program and all that it points to
+    arena arena; // holds all that the program points to
     int launch_count, kernel_count, param_count, output_count;
     launch *launches;
     int64_t workspace_bytes, scratch_bytes;
     const bool *in_place;
-    size_policy sizes;
+    int most_arguments;
+    bool parallel, has_checks; // of any launch
+    const graph *graph;        // on the reference device, instead of launches
     void *state; // the back end's
 };
 

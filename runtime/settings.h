@@ -12,6 +12,7 @@ frit_status settings_check(void);
 
 // Changes whenever programs made before should no longer be found in a plan cache.
 int settings_epoch(void);
+void settings_advance_epoch(void);
 
 // FRIT_ERROR_INTERRUPTED if the host asks to stop. Costs nanoseconds, since it seldom asks.
 frit_status interrupt_check(void);

@@ -26,7 +26,7 @@ FRIT_API frit_status frit_set_cache_dir(const char *path);
 FRIT_API const char *frit_get_cache_dir(void);
 
 /// The most bytes that the cache directory holds; the kernels unused for longest go first.
-/// Default: `FRIT_CACHE_LIMIT`, which may end in K, M or G, or 512M.
+/// Default: `FRIT_CACHE_LIMIT`, which may end in K, M or G, or 256M.
 FRIT_API frit_status frit_set_cache_limit(int64_t bytes);
 /// In bytes.
 FRIT_API int64_t frit_get_cache_limit(void);

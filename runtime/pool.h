@@ -1,0 +1,11 @@
+// Host memory for tensors and workspaces.
+#pragma once
+
+#include "base/error.h"
+
+// Aligned to 64 bytes, with arbitrary contents.
+frit_status pool_allocate(int64_t bytes, void **data);
+// `bytes` is what was asked for.
+void pool_release(void *data, int64_t bytes);
+// Gives every idle block back to the system.
+void pool_trim(void);

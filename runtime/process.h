@@ -1,0 +1,13 @@
+// The runtime's locks, and what becomes of them and of threads when the host forks.
+#pragma once
+
+#include <stdbool.h>
+
+// A thread that holds one of these may take only later ones.
+typedef enum lock_name { LOCK_KERNELS, LOCK_PROFILE, LOCK_SETTINGS, LOCK_POOL, LOCK_FAULT, LOCK_COUNT } lock_name;
+
+void lock_take(lock_name name);
+void lock_drop(lock_name name);
+
+// Whether this process was forked from one with threads. OpenMP would wait forever for its own.
+bool process_lost_threads(void);
