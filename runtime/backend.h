@@ -58,7 +58,7 @@ struct program {
     int most_arguments;
     bool parallel, has_checks; // of any launch
     const graph *graph;        // on the reference device, instead of launches
-    void *state; // the back end's
+    void *state;               // the back end's
 };
 
 typedef struct backend {

@@ -24,7 +24,8 @@ enum { GLANCE_MILLISECONDS = 20 };
 
 int processor_count(void) {
     cpu_set_t allowed;
-    return sched_getaffinity(0, sizeof allowed, &allowed) == 0 ? CPU_COUNT(&allowed) : (int)sysconf(_SC_NPROCESSORS_ONLN);
+    return sched_getaffinity(0, sizeof allowed, &allowed) == 0 ? CPU_COUNT(&allowed)
+                                                               : (int)sysconf(_SC_NPROCESSORS_ONLN);
 }
 
 static bool is_program(const char *path) {
@@ -46,7 +47,9 @@ const char *command_find(arena *a, const char *name) {
     return NULL;
 }
 
-static bool sets(const char *entry, const char *name) { return strncmp(entry, name, strlen(name)) == 0; }
+static bool sets(const char *entry, const char *name) {
+    return strncmp(entry, name, strlen(name)) == 0;
+}
 
 // What the host preloads, such as a sanitizer or a profiler, is meant for the host.
 static char *const *environment_with(arena *a, const char *directory) {
@@ -68,13 +71,17 @@ static int spawn(command *c, int output, char *const *environment) {
     posix_spawnattr_init(&attributes);
     posix_spawnattr_setsigmask(&attributes, &none);
     posix_spawnattr_setsigdefault(&attributes, &all);
-    posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETPGROUP | POSIX_SPAWN_SETSIGMASK | POSIX_SPAWN_SETSIGDEF);
+    posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETPGROUP | POSIX_SPAWN_SETSIGMASK |
+                                              POSIX_SPAWN_SETSIGDEF);
     posix_spawn_file_actions_t actions;
     posix_spawn_file_actions_init(&actions);
-    bool ready = posix_spawn_file_actions_adddup2(&actions, output, STDOUT_FILENO) == 0 &&
-                 posix_spawn_file_actions_adddup2(&actions, output, STDERR_FILENO) == 0 &&
-                 posix_spawn_file_actions_addopen(&actions, STDIN_FILENO, "/dev/null", O_RDONLY, 0) == 0;
-    int error = ready ? posix_spawn(&c->process, c->arguments[0], &actions, &attributes, (char *const *)c->arguments, environment) : ENOMEM;
+    bool ready =
+        posix_spawn_file_actions_adddup2(&actions, output, STDOUT_FILENO) == 0 &&
+        posix_spawn_file_actions_adddup2(&actions, output, STDERR_FILENO) == 0 &&
+        posix_spawn_file_actions_addopen(&actions, STDIN_FILENO, "/dev/null", O_RDONLY, 0) == 0;
+    int error = ready ? posix_spawn(&c->process, c->arguments[0], &actions, &attributes,
+                                    (char *const *)c->arguments, environment)
+                      : ENOMEM;
     posix_spawn_file_actions_destroy(&actions);
     posix_spawnattr_destroy(&attributes);
     return error;
@@ -91,7 +98,8 @@ static frit_status start(command *c, char *const *environment) {
         close(ends[0]);
         c->process = 0;
         errno = error;
-        return fail(error == ENOMEM ? FRIT_ERROR_MEMORY : FRIT_ERROR_COMPILER, "cannot run %s: %m", c->arguments[0]);
+        return fail(error == ENOMEM ? FRIT_ERROR_MEMORY : FRIT_ERROR_COMPILER, "cannot run %s: %m",
+                    c->arguments[0]);
     }
     c->pipe = ends[0];
     c->deadline = clock_now() + frit_get_compile_timeout() * 1000000;
@@ -145,7 +153,9 @@ static frit_status attend(command *commands, int count, struct pollfd *pipes, in
         if (reap(c, WNOHANG))
             --*running;
         else if (clock_now() > c->deadline)
-            return fail(FRIT_ERROR_COMPILER, "the compiler %s was stopped after %" PRId64 " ms; FRIT_COMPILE_TIMEOUT_MS sets that limit",
+            return fail(FRIT_ERROR_COMPILER,
+                        "the compiler %s was stopped after %" PRId64
+                        " ms; FRIT_COMPILE_TIMEOUT_MS sets that limit",
                         c->arguments[0], frit_get_compile_timeout());
     }
     return interrupt_check();

@@ -10,7 +10,7 @@ enum { COMMAND_OUTPUT_BYTES = 1200 };
 typedef struct command {
     const char *const *arguments; // the program's path first, and NULL last
     // Results. A host that ignores SIGCHLD or reaps every child hides the status, which is then 0.
-    int status; // as waitpid gives it
+    int status;                        // as waitpid gives it
     char output[COMMAND_OUTPUT_BYTES]; // the start of its standard output and error
     // While it runs.
     pid_t process;

@@ -28,14 +28,16 @@ static const char *compiler_path(arena *a) {
     const char *name = frit_get_compiler(), *path = command_find(a, name);
     if (!path)
         arena_fail(a, FRIT_ERROR_COMPILER,
-                   "cannot find the C compiler \"%s\": install gcc or clang, name one (without flags) in FRIT_CC, or use FRIT_DEVICE=reference",
+                   "cannot find the C compiler \"%s\": install gcc or clang, name one (without "
+                   "flags) in FRIT_CC, or use FRIT_DEVICE=reference",
                    name);
     return path;
 }
 
 // The command line without its files. Leaving out the C library halves the time spent linking.
 static string_vec command_line(arena *a, const target *t) {
-    static const char *const shared_object[] = {"-shared", "-fPIC", "-nostdlib", "-pipe", "-fno-stack-protector", "-Wl,-z,noseparate-code"};
+    static const char *const shared_object[] = {
+        "-shared", "-fPIC", "-nostdlib", "-pipe", "-fno-stack-protector", "-Wl,-z,noseparate-code"};
     string_vec words = {0};
     vec_push(a, &words, compiler_path(a));
     for (const char *const *flag = c_flags(t); *flag; flag++)
@@ -51,9 +53,10 @@ digest compiler_identify(arena *a, const target *t) {
     struct stat about = {0};
     stat(words.at[0], &about);
     text identity = {.arena = a};
-    text_printf(&identity, "%d %d %" PRId64 " %" PRId64 ".%ld", KERNEL_ABI_VERSION, t->isa, (int64_t)about.st_size,
-                (int64_t)about.st_mtim.tv_sec, about.st_mtim.tv_nsec);
-    vec_each(word, &words) text_printf(&identity, " %s", *word);
+    text_printf(&identity, "%d %d %" PRId64 " %" PRId64 ".%ld", KERNEL_ABI_VERSION, t->isa,
+                (int64_t)about.st_size, (int64_t)about.st_mtim.tv_sec, about.st_mtim.tv_nsec);
+    vec_each (word, &words)
+        text_printf(&identity, " %s", *word);
     return XXH3_128bits(identity.data, identity.length);
 }
 
@@ -73,16 +76,18 @@ static const char *temporary_directory(arena *a) {
     parent = parent && *parent ? parent : "/tmp";
     char *path = (char *)arena_printf(a, "%s%s/frit-XXXXXX", *parent == '/' ? "" : "./", parent);
     if (!mkdtemp(path))
-        arena_fail(a, FRIT_ERROR_COMPILER, "cannot make a directory for the compiler in %s (TMPDIR): %m", parent);
+        arena_fail(a, FRIT_ERROR_COMPILER,
+                   "cannot make a directory for the compiler in %s (TMPDIR): %m", parent);
     arena_defer(a, remove_directory, path);
     return path;
 }
 
 static void write_source(arena *a, const char *path, const char *source) {
     int descriptor = open(path, O_WRONLY | O_CREAT | O_CLOEXEC, 0600);
-    frit_status status = descriptor >= 0 && write_all(descriptor, source, strlen(source))
-                             ? FRIT_OK
-                             : fail(FRIT_ERROR_COMPILER, "cannot write %s for the compiler: %m", path);
+    frit_status status =
+        descriptor >= 0 && write_all(descriptor, source, strlen(source))
+            ? FRIT_OK
+            : fail(FRIT_ERROR_COMPILER, "cannot write %s for the compiler: %m", path);
     close(descriptor);
     arena_require(a, status);
 }
@@ -90,7 +95,8 @@ static void write_source(arena *a, const char *path, const char *source) {
 // The section headers come last, so an image that has them all was not cut short.
 static bool is_whole(const void *image, size_t bytes) {
     const Elf64_Ehdr *header = image;
-    return bytes >= sizeof *header && memcmp(header->e_ident, ELFMAG, SELFMAG) == 0 && header->e_shoff <= bytes &&
+    return bytes >= sizeof *header && memcmp(header->e_ident, ELFMAG, SELFMAG) == 0 &&
+           header->e_shoff <= bytes &&
            (size_t)header->e_shnum * header->e_shentsize <= bytes - header->e_shoff;
 }
 
@@ -108,10 +114,12 @@ static bool read_image(arena *a, const char *path, build *b) {
 }
 
 static _Noreturn void report(arena *a, const command *c) {
-    const char *how = WIFSIGNALED(c->status) ? arena_printf(a, "was killed by signal %d", WTERMSIG(c->status))
-                      : c->status            ? arena_printf(a, "failed with status %d", WEXITSTATUS(c->status))
-                                             : "made no shared object";
-    arena_fail(a, FRIT_ERROR_COMPILER, "the compiler %s %s%s%s", c->arguments[0], how, *c->output ? ":\n" : "", c->output);
+    const char *how = WIFSIGNALED(c->status)
+                          ? arena_printf(a, "was killed by signal %d", WTERMSIG(c->status))
+                      : c->status ? arena_printf(a, "failed with status %d", WEXITSTATUS(c->status))
+                                  : "made no shared object";
+    arena_fail(a, FRIT_ERROR_COMPILER, "the compiler %s %s%s%s", c->arguments[0], how,
+               *c->output ? ":\n" : "", c->output);
 }
 
 void compiler_compile(arena *a, const target *t, build *builds, int count) {
@@ -123,7 +131,8 @@ void compiler_compile(arena *a, const target *t, build *builds, int count) {
         write_source(a, source, builds[i].source);
         objects[i] = arena_printf(a, "%s/kernels%d.so", directory, i);
         string_vec words = command_line(a, t);
-        const char *rest[] = {source, "-o", objects[i], t->isa == ISA_BASELINE ? "-lm" : NULL, NULL};
+        const char *rest[] = {source, "-o", objects[i], t->isa == ISA_BASELINE ? "-lm" : NULL,
+                              NULL};
         for (int w = 0; w < COUNT_OF(rest); w++)
             vec_push(a, &words, rest[w]);
         commands[i].arguments = words.at;
@@ -152,7 +161,8 @@ static frit_status load_descriptor(int descriptor, void **module) {
     char name[256];
     name_descriptor(name, descriptor);
     *module = dlopen(name, RTLD_NOW | RTLD_LOCAL);
-    return *module ? FRIT_OK : fail(FRIT_ERROR_COMPILER, "cannot load compiled kernels: %s", dlerror());
+    return *module ? FRIT_OK
+                   : fail(FRIT_ERROR_COMPILER, "cannot load compiled kernels: %s", dlerror());
 }
 
 frit_status compiler_load(int index, const void *image, size_t bytes, void **module) {
@@ -168,7 +178,8 @@ frit_status compiler_load(int index, const void *image, size_t bytes, void **mod
 frit_status compiler_find(int index, void *module, const char *symbol, void **entry) {
     (void)index;
     *entry = dlsym(module, symbol);
-    return *entry ? FRIT_OK : fail(FRIT_ERROR_COMPILER, "the compiler left out a kernel: %s", dlerror());
+    return *entry ? FRIT_OK
+                  : fail(FRIT_ERROR_COMPILER, "the compiler left out a kernel: %s", dlerror());
 }
 
 void compiler_unload(int index, void *module) {

@@ -6,10 +6,14 @@
 #include <stdatomic.h>
 
 static const char *const names[] = {
-    [FRIT_COUNTER_KERNELS] = "kernels",         [FRIT_COUNTER_COMPILES] = "compiles",
-    [FRIT_COUNTER_PLANS] = "plans",             [FRIT_COUNTER_PLAN_HITS] = "plan_hits",
-    [FRIT_COUNTER_MEMORY_HITS] = "memory_hits", [FRIT_COUNTER_DISK_HITS] = "disk_hits",
-    [FRIT_COUNTER_ALLOCATIONS] = "allocations", [FRIT_COUNTER_LIVE_BYTES] = "live_bytes",
+    [FRIT_COUNTER_KERNELS] = "kernels",
+    [FRIT_COUNTER_COMPILES] = "compiles",
+    [FRIT_COUNTER_PLANS] = "plans",
+    [FRIT_COUNTER_PLAN_HITS] = "plan_hits",
+    [FRIT_COUNTER_MEMORY_HITS] = "memory_hits",
+    [FRIT_COUNTER_DISK_HITS] = "disk_hits",
+    [FRIT_COUNTER_ALLOCATIONS] = "allocations",
+    [FRIT_COUNTER_LIVE_BYTES] = "live_bytes",
     [FRIT_COUNTER_PEAK_BYTES] = "peak_bytes",
 };
 

@@ -16,9 +16,9 @@
 
 enum {
     STACK_BYTES = 8192,
-    PIECE_BYTES = 1 << 16,   // a task of a copy or a fill
-    SHARED_PIECES = 8,       // fewer are not worth waking threads for
-    SCRATCH_GAP = 2 * 64,    // keeps one thread's prefetches off the next one's lines
+    PIECE_BYTES = 1 << 16, // a task of a copy or a fill
+    SHARED_PIECES = 8,     // fewer are not worth waking threads for
+    SCRATCH_GAP = 2 * 64,  // keeps one thread's prefetches off the next one's lines
 };
 
 static frit_status ready(int index) {
@@ -120,13 +120,16 @@ static void run_tasks(void *context, int64_t first, int64_t end, int thread) {
     run *r = context;
     kernel_function *function = (kernel_function *)r->launch->entry;
     kernel_fault fault = {0};
-    function(r->arguments, r->launch->sizes, first, end, r->scratch + thread * r->scratch_stride, &fault);
+    function(r->arguments, r->launch->sizes, first, end, r->scratch + thread * r->scratch_stride,
+             &fault);
     if (fault.check)
         note_fault(r, &fault, first);
 }
 
 static void *address_of(const run *r, home h) {
-    return h.kind == HOME_PARAM ? r->params[h.at] : h.kind == HOME_OUTPUT ? r->outputs[h.at] : r->workspace + h.at;
+    return h.kind == HOME_PARAM    ? r->params[h.at]
+           : h.kind == HOME_OUTPUT ? r->outputs[h.at]
+                                   : r->workspace + h.at;
 }
 
 static void run_launch(run *r, const launch *l) {
@@ -158,7 +161,9 @@ static frit_status run_launches(run *r, const program *p) {
 }
 
 static frit_status run_program(program *p, void *const *params, void *const *outputs) {
-    run r = {.params = params, .outputs = outputs, .threads = p->parallel ? parallel_threads() : 1,
+    run r = {.params = params,
+             .outputs = outputs,
+             .threads = p->parallel ? parallel_threads() : 1,
              .scratch_stride = round_up(p->scratch_bytes, 64) + SCRATCH_GAP};
     int64_t scratch_at = round_up(p->workspace_bytes, 64);
     int64_t arguments_at = scratch_at + r.threads * r.scratch_stride;
@@ -180,8 +185,6 @@ static frit_status run_program(program *p, void *const *params, void *const *out
     return status;
 }
 
-__attribute__((weak)) kernel_source *c_kernel_source(arena *a, const kernel *k, const target *t); // TEMPORARY
-__attribute__((weak)) void c_unit(text *out, const target *t, const char *kernels); // TEMPORARY
 const backend cpu_backend = {
     .open = ready,
     .wait = ready,
@@ -191,6 +194,7 @@ const backend cpu_backend = {
     .copy = copy,
     .fill = fill,
     .describe = describe,
-    .toolchain = {c_kernel_source, c_unit, compiler_identify, compiler_compile, compiler_load, compiler_find, compiler_unload},
+    .toolchain = {c_kernel_source, c_unit, compiler_identify, compiler_compile, compiler_load,
+                  compiler_find, compiler_unload},
     .run = run_program,
 };

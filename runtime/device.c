@@ -51,8 +51,13 @@ frit_status buffer_wrap(device d, void *data, int64_t bytes, void (*deleter)(voi
     buffer *b = malloc(sizeof *b);
     if (!b)
         return fail_memory();
-    *b = (buffer){.references = 1, .device = d, .data = data, .bytes = bytes,
-                  .deleter = deleter, .context = context, .wrapped = true};
+    *b = (buffer){.references = 1,
+                  .device = d,
+                  .data = data,
+                  .bytes = bytes,
+                  .deleter = deleter,
+                  .context = context,
+                  .wrapped = true};
     *result = b;
     return FRIT_OK;
 }

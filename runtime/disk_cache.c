@@ -35,7 +35,8 @@ typedef struct file_name {
 
 static file_name name_of(digest key, const char *suffix) {
     file_name name;
-    (void)snprintf(name.text, sizeof name.text, "%016" PRIx64 "%016" PRIx64 "%s", key.high64, key.low64, suffix);
+    (void)snprintf(name.text, sizeof name.text, "%016" PRIx64 "%016" PRIx64 "%s", key.high64,
+                   key.low64, suffix);
     return name;
 }
 
@@ -43,11 +44,14 @@ static bool is_named(const char *name, const char *suffix) {
     return strspn(name, "0123456789abcdef") == KEY_DIGITS && strcmp(name + KEY_DIGITS, suffix) == 0;
 }
 
-static digest checksum_of(const header *h, size_t bytes) { return XXH3_128bits(h->format, bytes - sizeof h->checksum); }
+static digest checksum_of(const header *h, size_t bytes) {
+    return XXH3_128bits(h->format, bytes - sizeof h->checksum);
+}
 
 // Whoever can write an entry can run code in this process.
 static bool is_private(int descriptor, struct stat *about) {
-    return fstat(descriptor, about) == 0 && about->st_uid == geteuid() && !(about->st_mode & (S_IWGRP | S_IWOTH));
+    return fstat(descriptor, about) == 0 && about->st_uid == geteuid() &&
+           !(about->st_mode & (S_IWGRP | S_IWOTH));
 }
 
 static void make_directories(char *path) {
@@ -69,7 +73,9 @@ int disk_cache_open(arena *a) {
     if (directory >= 0 && is_private(directory, &about))
         return directory;
     if (*path && frit_get_debug() >= DEBUG_TIMES)
-        (void)fprintf(stderr, "frit: ignoring the cache %s: not a directory that only this user can write\n", path);
+        (void)fprintf(
+            stderr, "frit: ignoring the cache %s: not a directory that only this user can write\n",
+            path);
     return -1;
 }
 
@@ -86,7 +92,8 @@ static const header *read_entry(arena *a, int directory, const char *name, size_
 
 static bool unpack(const header *h, size_t bytes, digest key, build *b) {
     if (!h || bytes < sizeof *h || !XXH128_isEqual(h->checksum, checksum_of(h, bytes)) ||
-        memcmp(h->format, format, sizeof format) != 0 || h->key_count > (bytes - sizeof *h) / sizeof key)
+        memcmp(h->format, format, sizeof format) != 0 ||
+        h->key_count > (bytes - sizeof *h) / sizeof key)
         return false;
     b->image = h->keys + h->key_count;
     b->image_bytes = bytes - sizeof *h - h->key_count * sizeof key;
@@ -101,7 +108,8 @@ bool disk_cache_find(arena *a, int directory, digest key, build *b) {
     struct stat about;
     if (directory < 0 || fstatat(directory, name.text, &about, AT_SYMLINK_NOFOLLOW) != 0)
         return false;
-    if (about.st_size <= MAX_ENTRY_BYTES && unpack(read_entry(a, directory, name.text, about.st_size), about.st_size, key, b))
+    if (about.st_size <= MAX_ENTRY_BYTES &&
+        unpack(read_entry(a, directory, name.text, about.st_size), about.st_size, key, b))
         return true;
     unlinkat(directory, name.text, 0);
     return false;
@@ -134,7 +142,8 @@ static listing list_entries(arena *a, int directory) {
     for (const struct dirent *entry = readdir(stream); entry; entry = readdir(stream)) {
         bool partial = is_named(entry->d_name, partial_suffix);
         struct stat about;
-        if (!(partial || is_named(entry->d_name, entry_suffix)) || fstatat(directory, entry->d_name, &about, AT_SYMLINK_NOFOLLOW) != 0)
+        if (!(partial || is_named(entry->d_name, entry_suffix)) ||
+            fstatat(directory, entry->d_name, &about, AT_SYMLINK_NOFOLLOW) != 0)
             continue;
         if (partial && about.st_mtime < time(NULL) - ABANDONED_SECONDS) {
             unlinkat(directory, entry->d_name, 0);
@@ -152,12 +161,15 @@ static listing list_entries(arena *a, int directory) {
 static int64_t evict(arena *a, int directory, int64_t limit) {
     listing files = list_entries(a, directory);
     int64_t total = 0;
-    vec_each(file, &files) total += file->bytes;
+    vec_each (file, &files)
+        total += file->bytes;
     if (total <= limit)
         return total;
     qsort(files.at, files.count, sizeof *files.at, oldest_first);
     // The names of one file are neighbours now, and its space is free only when all have gone.
-    for (int i = 0; i < files.count && (total > limit - limit / 8 || files.at[i].used == files.at[i - 1].used); i++) {
+    for (int i = 0;
+         i < files.count && (total > limit - limit / 8 || files.at[i].used == files.at[i - 1].used);
+         i++) {
         unlinkat(directory, files.at[i].name.text, 0);
         total -= files.at[i].bytes;
     }

@@ -1,7 +1,7 @@
 // A kernel is fastest with its sizes compiled in, but a program whose sizes keep changing must stop
-// compiling. So the first member of a family is remembered, and a hole in which a later plan differs
-// from it is an argument from then on. Members of one plan are no sign of change, unless there are
-// so many that compiling each would be slow.
+// compiling. So the first member of a family is remembered, and a hole in which a later plan
+// differs from it is an argument from then on. Members of one plan are no sign of change, unless
+// there are so many that compiling each would be slow.
 #include "runtime/family.h"
 
 #include "runtime/process.h"
@@ -129,5 +129,6 @@ void members_generalise(arena *a, member *members, int count, size_policy sizes)
         vec_push(a, &g->members, m);
         map_slot(a, &g->distinct, member_key(m).low64);
     }
-    vec_each(g, &groups) generalise_group(a, *g, sizes);
+    vec_each (g, &groups)
+        generalise_group(a, *g, sizes);
 }

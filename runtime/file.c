@@ -54,17 +54,19 @@ static bool finish(int descriptor, bool written) {
     return written;
 }
 
-static bool replace(const char *path, const struct stat *old, bool (*write)(int, void *), void *context) {
+static bool replace(const char *path, const struct stat *old, bool (*write)(int, void *),
+                    void *context) {
     const char *slash = strrchr(path, '/');
     char partial[PATH_MAX + 32];
-    (void)snprintf(partial, sizeof partial, "%.*s.frit-%016" PRIx64, slash ? (int)(slash + 1 - path) : 0, path,
-                   unique_number());
+    (void)snprintf(partial, sizeof partial, "%.*s.frit-%016" PRIx64,
+                   slash ? (int)(slash + 1 - path) : 0, path, unique_number());
     int descriptor = open(partial, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, old ? 0600 : 0666);
     if (descriptor < 0)
         return false;
     if (old)
         fchmod(descriptor, old->st_mode & 0777);
-    if (finish(descriptor, write(descriptor, context) && fsync(descriptor) == 0) && rename(partial, path) == 0)
+    if (finish(descriptor, write(descriptor, context) && fsync(descriptor) == 0) &&
+        rename(partial, path) == 0)
         return true;
     int cause = errno;
     unlink(partial);
@@ -89,7 +91,8 @@ static bool save(const char *path, bool (*write)(int, void *), void *context) {
            replace(resolved, &old, write, context);
 }
 
-frit_status file_replace(const char *path, bool (*write)(int descriptor, void *context), void *context) {
+frit_status file_replace(const char *path, bool (*write)(int descriptor, void *context),
+                         void *context) {
     if (save(path, write, context))
         return FRIT_OK;
     return fail(errno == ENOMEM ? FRIT_ERROR_MEMORY : FRIT_ERROR_FILE, "cannot write %s: %m", path);

@@ -9,12 +9,9 @@
 
 // Best first.
 static const host_target targets[] = {
-    {"avx512", ISA_AVX512, 64, 32},
-    {"avx2", ISA_AVX2, 32, 16},
-    {"neon", ISA_NEON, 16, 32},
-    {"baseline", ISA_BASELINE, 16, 16},
-    {"baseline32", ISA_BASELINE, 32, 16},
-    {"baseline64", ISA_BASELINE, 64, 32},
+    {"avx512", ISA_AVX512, 64, 32},       {"avx2", ISA_AVX2, 32, 16},
+    {"neon", ISA_NEON, 16, 32},           {"baseline", ISA_BASELINE, 16, 16},
+    {"baseline32", ISA_BASELINE, 32, 16}, {"baseline64", ISA_BASELINE, 64, 32},
 };
 
 static bool can_run(instruction_set isa) {

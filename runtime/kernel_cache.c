@@ -1,5 +1,6 @@
-// Kernels are counted by the arenas that hold them. One that nothing holds joins a queue, from which
-// a later plan can take it back, and the queue's oldest are unloaded when it outgrows its limit.
+// Kernels are counted by the arenas that hold them. One that nothing holds joins a queue, from
+// which a later plan can take it back, and the queue's oldest are unloaded when it outgrows its
+// limit.
 #include "runtime/kernel_cache.h"
 
 #include "runtime/process.h"
@@ -88,8 +89,8 @@ static void let_go(void *object) {
 }
 
 static bool matches(const loaded *k, device d, digest key) {
-    return XXH128_isEqual(k->key, key) && k->epoch == settings_epoch() && k->module->device.kind == d.kind &&
-           k->module->device.index == d.index;
+    return XXH128_isEqual(k->key, key) && k->epoch == settings_epoch() &&
+           k->module->device.kind == d.kind && k->module->device.index == d.index;
 }
 
 void *kernel_cache_find(arena *a, device d, digest key) {
@@ -111,7 +112,8 @@ void *kernel_cache_find(arena *a, device d, digest key) {
 // Two threads that miss together both add the kernel, and the spare one ages out.
 void *kernel_cache_add(arena *a, digest key, module *m, const char *symbol) {
     void *entry = NULL;
-    if (backend_of(m->device)->toolchain.find(m->device.index, m->handle, symbol, &entry) != FRIT_OK)
+    if (backend_of(m->device)->toolchain.find(m->device.index, m->handle, symbol, &entry) !=
+        FRIT_OK)
         return NULL;
     loaded *k = allocate(a, sizeof *k);
     *k = (loaded){.key = key, .epoch = settings_epoch(), .holders = 1, .module = m, .entry = entry};

@@ -14,7 +14,8 @@ module *module_load(arena *a, device d, const build *b);
 
 // The entry point of the kernel with this key, or NULL.
 void *kernel_cache_find(arena *a, device d, digest key);
-// Makes a symbol of `m` the kernel with this key. NULL, with the thread's error set, if it has none.
+// Makes a symbol of `m` the kernel with this key. NULL, with the thread's error set, if it has
+// none.
 void *kernel_cache_add(arena *a, digest key, module *m, const char *symbol);
 
 // Unloads the kernels that nothing holds, except the `kept` that were held most recently.

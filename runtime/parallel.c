@@ -1,6 +1,6 @@
-// Each thread starts on a contiguous share of the tasks, the same one in every kernel, so streams are
-// long and its cache holds what it wrote before. It takes that share a chunk at a time, and then
-// chunks of the others', so a slow or late thread delays nobody for long.
+// Each thread starts on a contiguous share of the tasks, the same one in every kernel, so streams
+// are long and its cache holds what it wrote before. It takes that share a chunk at a time, and
+// then chunks of the others', so a slow or late thread delays nobody for long.
 #include "runtime/parallel.h"
 
 #include "base/integer.h"

@@ -1,6 +1,6 @@
-// Touching fresh memory costs more than most kernels, so freed blocks wait here for the next request
-// of their size class. The pool grows only a little past the most that was ever in use at once: a
-// request that finds nothing first pushes out the blocks that have been idle longest.
+// Touching fresh memory costs more than most kernels, so freed blocks wait here for the next
+// request of their size class. The pool grows only a little past the most that was ever in use at
+// once: a request that finds nothing first pushes out the blocks that have been idle longest.
 #include "runtime/pool.h"
 
 #include "base/integer.h"
@@ -40,7 +40,9 @@ static struct {
 } blocks = {.idle = TAILQ_HEAD_INITIALIZER(blocks.idle)};
 
 static int class_shift(int64_t bytes) { return 63 - __builtin_clzll(bytes) - CLASS_BITS; }
-static int64_t capacity_for(int64_t bytes) { return ((bytes - 1) | ((int64_t)BIT(class_shift(bytes)) - 1)) + 1; }
+static int64_t capacity_for(int64_t bytes) {
+    return ((bytes - 1) | ((int64_t)BIT(class_shift(bytes)) - 1)) + 1;
+}
 
 static int class_of(int64_t capacity) {
     int shift = class_shift(capacity);
@@ -55,7 +57,9 @@ static int64_t next_stagger(void) {
 }
 
 static size_t mapping_bytes(int64_t capacity) { return capacity + PAGE + ALIGNMENT + HUGE_PAGE; }
-static char *align_up(char *p, uintptr_t alignment) { return p + (-(uintptr_t)p & (alignment - 1)); }
+static char *align_up(char *p, uintptr_t alignment) {
+    return p + (-(uintptr_t)p & (alignment - 1));
+}
 
 static block *block_at(void *base, char *data, int64_t capacity) {
     block *b = (block *)data - 1;
@@ -66,7 +70,8 @@ static block *block_at(void *base, char *data, int64_t capacity) {
 static block *block_from_heap(int64_t capacity) {
     int64_t stagger = capacity >= STAGGERED ? next_stagger() : 0;
     char *base = malloc(sizeof(block) + ALIGNMENT + stagger + capacity);
-    return base ? block_at(base, align_up(base + sizeof(block), ALIGNMENT) + stagger, capacity) : NULL;
+    return base ? block_at(base, align_up(base + sizeof(block), ALIGNMENT) + stagger, capacity)
+                : NULL;
 }
 
 // Only the huge pages that `bytes` fills are asked for, so padding never becomes resident.

@@ -4,7 +4,14 @@
 #include <stdbool.h>
 
 // A thread that holds one of these may take only later ones.
-typedef enum lock_name { LOCK_KERNELS, LOCK_PROFILE, LOCK_SETTINGS, LOCK_POOL, LOCK_FAULT, LOCK_COUNT } lock_name;
+typedef enum lock_name {
+    LOCK_KERNELS,
+    LOCK_PROFILE,
+    LOCK_SETTINGS,
+    LOCK_POOL,
+    LOCK_FAULT,
+    LOCK_COUNT
+} lock_name;
 
 void lock_take(lock_name name);
 void lock_drop(lock_name name);

@@ -62,13 +62,15 @@ typedef struct decimal {
 static decimal ratio(double amount, double per) {
     int64_t hundredths = per > 0 ? (int64_t)(amount / per * 100 + 0.5) : 0;
     decimal d;
-    (void)snprintf(d.text, sizeof d.text, "%" PRId64 ".%02d", hundredths / 100, (int)(hundredths % 100));
+    (void)snprintf(d.text, sizeof d.text, "%" PRId64 ".%02d", hundredths / 100,
+                   (int)(hundredths % 100));
     return d;
 }
 
 static row *row_of(arena *a, const activity *what) {
     uint64_t key = XXH3_64bits_withSeed(what->name, strlen(what->name), what->identity);
-    map_value *slot = map_slot(a, &profile.known, hash_mix(hash_mix(key, what->bytes), what->flops));
+    map_value *slot =
+        map_slot(a, &profile.known, hash_mix(hash_mix(key, what->bytes), what->flops));
     if (!slot->pointer) {
         row *r = NEW(a, row);
         r->what = *what;
@@ -90,14 +92,16 @@ static void add_measurement(arena *a, void *context) {
     r->calls++;
     r->nanoseconds += m->nanoseconds;
     if (profile.events.count < MAX_EVENTS)
-        vec_push(a, &profile.events, (event){r, m->start - profile.start, m->nanoseconds, gettid()});
+        vec_push(a, &profile.events,
+                 (event){r, m->start - profile.start, m->nanoseconds, gettid()});
 }
 
 void profiler_record(const activity *what, int64_t start) {
     measurement m = {what, start, clock_now() - start};
     if (frit_get_debug() >= DEBUG_TIMES)
-        (void)fprintf(stderr, "frit: %12s us %8s GB/s %8s GFLOP/s  %s\n", ratio(m.nanoseconds, 1e3).text,
-                      ratio(what->bytes, m.nanoseconds).text, ratio(what->flops, m.nanoseconds).text, what->name);
+        (void)fprintf(stderr, "frit: %12s us %8s GB/s %8s GFLOP/s  %s\n",
+                      ratio(m.nanoseconds, 1e3).text, ratio(what->bytes, m.nanoseconds).text,
+                      ratio(what->flops, m.nanoseconds).text, what->name);
     lock_take(LOCK_PROFILE);
     if (recording && start >= profile.start)
         profile.incomplete |= arena_try(&profile.arena, add_measurement, &m) != FRIT_OK;
@@ -118,7 +122,8 @@ void frit_profile_stop(void) { recording = false; }
 
 static int slowest_first(const void *a, const void *b) {
     const row *const *left = a, *const *right = b;
-    return ((*left)->nanoseconds < (*right)->nanoseconds) - ((*left)->nanoseconds > (*right)->nanoseconds);
+    return ((*left)->nanoseconds < (*right)->nanoseconds) -
+           ((*left)->nanoseconds > (*right)->nanoseconds);
 }
 
 static void require_complete(arena *a) {
@@ -135,14 +140,16 @@ static void print_table(arena *a, void *context) {
     for (int i = 0; i < profile.rows.count; i++)
         total += rows[i]->nanoseconds;
     text out = {.arena = a};
-    text_printf(&out, format, "%", "total ms", "calls", "us/call", "bytes/call", "GB/s", "flops/call", "GFLOP/s", "kernel");
+    text_printf(&out, format, "%", "total ms", "calls", "us/call", "bytes/call", "GB/s",
+                "flops/call", "GFLOP/s", "kernel");
     for (int i = 0; i < profile.rows.count; i++) {
         const row *r = rows[i];
         double each = (double)r->nanoseconds / r->calls;
-        text_printf(&out, format, ratio(100.0 * r->nanoseconds, total).text, ratio(r->nanoseconds, 1e6).text,
-                    arena_printf(a, "%" PRId64, r->calls), ratio(each, 1e3).text,
-                    arena_printf(a, "%" PRId64, r->what.bytes), ratio(r->what.bytes, each).text,
-                    arena_printf(a, "%" PRId64, r->what.flops), ratio(r->what.flops, each).text, r->what.name);
+        text_printf(&out, format, ratio(100.0 * r->nanoseconds, total).text,
+                    ratio(r->nanoseconds, 1e6).text, arena_printf(a, "%" PRId64, r->calls),
+                    ratio(each, 1e3).text, arena_printf(a, "%" PRId64, r->what.bytes),
+                    ratio(r->what.bytes, each).text, arena_printf(a, "%" PRId64, r->what.flops),
+                    ratio(r->what.flops, each).text, r->what.name);
     }
     *(const char **)context = text_string(&out);
 }
@@ -158,9 +165,10 @@ const char *frit_profile_table(void) {
 
 // Events are turned into JSON one at a time, as a million of them would take a gigabyte together.
 static void print_event(text *out, const event *e) {
-    json_t *object = json_pack("{ss ss sf sf si si s{sI sI}}", "name", e->row->what.name, "ph", "X", "ts", e->start / 1e3,
-                               "dur", e->nanoseconds / 1e3, "pid", (int)getpid(), "tid", e->thread, "args",
-                               "bytes", (json_int_t)e->row->what.bytes, "flops", (json_int_t)e->row->what.flops);
+    json_t *object = json_pack(
+        "{ss ss sf sf si si s{sI sI}}", "name", e->row->what.name, "ph", "X", "ts", e->start / 1e3,
+        "dur", e->nanoseconds / 1e3, "pid", (int)getpid(), "tid", e->thread, "args", "bytes",
+        (json_int_t)e->row->what.bytes, "flops", (json_int_t)e->row->what.flops);
     char line[1024];
     size_t length = json_dumpb(object, line, sizeof line, JSON_COMPACT | JSON_REAL_PRECISION(15));
     json_decref(object);

@@ -28,13 +28,17 @@ static target target_of(arena *a, device d) {
     return t;
 }
 
-static plan *plan_for(arena *a, const graph *g, const target *t, const int *replaces, size_policy sizes) {
-    const plan_options options = {.replaces = replaces, .fixed_shapes = sizes == SIZES_FIXED, .keep_tails = sizes == SIZES_GENERAL};
+static plan *plan_for(arena *a, const graph *g, const target *t, const int *replaces,
+                      size_policy sizes) {
+    const plan_options options = {.replaces = replaces,
+                                  .fixed_shapes = sizes == SIZES_FIXED,
+                                  .keep_tails = sizes == SIZES_GENERAL};
     return plan_graph(a, g, t, &options);
 }
 
 plan *program_plan(arena *a, const graph *g, device d, const int *replaces, size_policy sizes) {
-    return plan_for(a, g, arena_copy(a, (const target[]){target_of(a, d)}, 1, sizeof(target)), replaces, sizes);
+    return plan_for(a, g, arena_copy(a, (const target[]){target_of(a, d)}, 1, sizeof(target)),
+                    replaces, sizes);
 }
 
 const char *program_source(arena *a, const kernel *k, device d) {
@@ -49,11 +53,13 @@ const char *program_source(arena *a, const kernel *k, device d) {
 
 static void print_plan(arena *a, const plan *p, device d) {
     text out = {.arena = a};
-    text_printf(&out, "frit: a plan of %d steps and %" PRId64 " bytes of workspace, for\n", p->steps.count, p->workspace_bytes);
+    text_printf(&out, "frit: a plan of %d steps and %" PRId64 " bytes of workspace, for\n",
+                p->steps.count, p->workspace_bytes);
     graph_print(&out, p->graph);
     for (int i = 0; i < p->steps.count; i++) {
         const step *s = &p->steps.at[i];
-        text_printf(&out, "step %d: %s, %" PRId64 " bytes, %" PRId64 " flops", i, s->kernel ? s->kernel->name : "copy", s->bytes, s->flops);
+        text_printf(&out, "step %d: %s, %" PRId64 " bytes, %" PRId64 " flops", i,
+                    s->kernel ? s->kernel->name : "copy", s->bytes, s->flops);
         if (s->kernel)
             text_printf(&out, ", %" PRId64 " tasks", s->kernel->tasks);
         text_printf(&out, "%s%s\n", s->boundary ? "; " : "", s->boundary ? s->boundary : "");
@@ -98,7 +104,8 @@ static void keep_member(program *p, launch *l, const member *m) {
     l->activity.identity = m->family.low64;
 }
 
-static void load_kernels(arena *a, program *p, const plan *source, const target *t, size_policy sizes) {
+static void load_kernels(arena *a, program *p, const plan *source, const target *t,
+                         size_policy sizes) {
     member *members = NEW_ARRAY(a, member, p->launch_count);
     launch **users = NEW_ARRAY(a, launch *, p->launch_count);
     int count = 0;
@@ -142,27 +149,34 @@ static void keep_graph(program *p, const request *r) {
         in_place[i] = r->replaces[i] >= 0;
     p->in_place = in_place;
     for (ref n = 0; n < p->graph->nodes.count; n++)
-        p->has_checks |= node_at(p->graph, n)->op == OP_CHECK || node_at(p->graph, n)->op == OP_CALL;
+        p->has_checks |=
+            node_at(p->graph, n)->op == OP_CHECK || node_at(p->graph, n)->op == OP_CALL;
 }
 
-__attribute__((weak)) plan *plan_graph(arena *a, const graph *g, const target *t, const plan_options *options); // TEMPORARY
-__attribute__((weak)) void kernel_print(text *out, const kernel *k); // TEMPORARY
+#pragma weak plan_graph   // TEMPORARY
+#pragma weak kernel_print // TEMPORARY
 static void fill_program(arena *kept, void *context) {
     request *r = context;
-    if (r->program->device.kind == DEVICE_REFERENCE || !plan_graph)
+    if (r->program->device.kind == DEVICE_REFERENCE || !plan_graph) // TEMPORARY
         keep_graph(r->program, r);
     else
         arena_require(kept, arena_try(r->scratch, compile_graph, r));
 }
 
-frit_status program_new(const graph *g, device d, const int *replaces, size_policy sizes, program **result) {
+frit_status program_new(const graph *g, device d, const int *replaces, size_policy sizes,
+                        program **result) {
     program *p = malloc(sizeof *p);
     if (!p)
         return fail_memory();
-    *p = (program){.references = 1, .device = d, .backend = backend_of(d), .param_count = g->params.count, .output_count = g->outputs.count};
+    *p = (program){.references = 1,
+                   .device = d,
+                   .backend = backend_of(d),
+                   .param_count = g->params.count,
+                   .output_count = g->outputs.count};
     counter_add(FRIT_COUNTER_PLANS, 1);
     arena scratch = {0};
-    frit_status status = arena_try(&p->arena, fill_program, &(request){p, g, replaces, sizes, &scratch});
+    frit_status status =
+        arena_try(&p->arena, fill_program, &(request){p, g, replaces, sizes, &scratch});
     arena_free(&scratch);
     if (status == FRIT_OK)
         *result = p;

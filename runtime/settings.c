@@ -27,7 +27,8 @@ typedef struct number_setting {
 enum { COMPILE_TIMEOUT, CACHE_LIMIT, KERNEL_LIMIT, NUM_THREADS, DEBUG_LEVEL };
 
 static number_setting numbers[] = {
-    [COMPILE_TIMEOUT] = {"FRIT_COMPILE_TIMEOUT_MS", "frit_set_compile_timeout", 1, INT_MAX, 120000, false},
+    [COMPILE_TIMEOUT] = {"FRIT_COMPILE_TIMEOUT_MS", "frit_set_compile_timeout", 1, INT_MAX, 120000,
+                         false},
     [CACHE_LIMIT] = {"FRIT_CACHE_LIMIT", "frit_set_cache_limit", 0, INT64_MAX, 256 << 20, false},
     [KERNEL_LIMIT] = {"FRIT_KERNEL_LIMIT", "frit_set_kernel_limit", 0, INT_MAX, 1024, false},
     [NUM_THREADS] = {"FRIT_NUM_THREADS", "frit_set_num_threads", 0, 1024, 0, false},
@@ -103,7 +104,8 @@ static void read_cpu_target(void) {
 static void read_environment(void) {
     for (int i = 0; i < COUNT_OF(numbers); i++)
         read_number(&numbers[i]);
-    (void)snprintf(compiler_path.initial, sizeof compiler_path.initial, "%s", variable_or("FRIT_CC", "cc"));
+    (void)snprintf(compiler_path.initial, sizeof compiler_path.initial, "%s",
+                   variable_or("FRIT_CC", "cc"));
     read_cache_path(cache_path.initial, sizeof cache_path.initial);
     read_cpu_target();
 }
@@ -117,7 +119,8 @@ frit_status settings_check(void) {
     start();
     for (const number_setting *s = numbers; s < numbers + COUNT_OF(numbers); s++)
         if (s->senseless)
-            return fail(FRIT_ERROR_ARGUMENT, "%s is \"%s\": expected a whole number from %" PRId64 " to %" PRId64,
+            return fail(FRIT_ERROR_ARGUMENT,
+                        "%s is \"%s\": expected a whole number from %" PRId64 " to %" PRId64,
                         s->variable, variable_or(s->variable, ""), s->low, s->high);
     if (!cpu_target.senseless)
         return FRIT_OK;
@@ -137,15 +140,18 @@ static int64_t get_number(int which) {
 static frit_status set_number(int which, int64_t value) {
     number_setting *s = &numbers[which];
     if (value < s->low || value > s->high)
-        return fail(FRIT_ERROR_ARGUMENT, "%s: expected from %" PRId64 " to %" PRId64 ", got %" PRId64,
-                    s->setter, s->low, s->high, value);
+        return fail(FRIT_ERROR_ARGUMENT,
+                    "%s: expected from %" PRId64 " to %" PRId64 ", got %" PRId64, s->setter, s->low,
+                    s->high, value);
     start();
     s->value = value;
     s->senseless = false;
     return FRIT_OK;
 }
 
-frit_status frit_set_compile_timeout(int64_t milliseconds) { return set_number(COMPILE_TIMEOUT, milliseconds); }
+frit_status frit_set_compile_timeout(int64_t milliseconds) {
+    return set_number(COMPILE_TIMEOUT, milliseconds);
+}
 int64_t frit_get_compile_timeout(void) { return get_number(COMPILE_TIMEOUT); }
 frit_status frit_set_cache_limit(int64_t bytes) { return set_number(CACHE_LIMIT, bytes); }
 int64_t frit_get_cache_limit(void) { return get_number(CACHE_LIMIT); }
@@ -165,7 +171,7 @@ static const char *intern(const char *string) {
     static struct kept {
         struct kept *next;
         char string[];
-    } *all;
+    } * all;
     lock_take(LOCK_SETTINGS);
     struct kept *k = all;
     while (k && strcmp(k->string, string) != 0)
@@ -251,5 +257,6 @@ frit_status interrupt_check(void) {
     bool (*should_stop)(void *) = interrupt.should_stop;
     void *context = interrupt.context;
     lock_drop(LOCK_SETTINGS);
-    return should_stop && should_stop(context) ? fail(FRIT_ERROR_INTERRUPTED, "interrupted") : FRIT_OK;
+    return should_stop && should_stop(context) ? fail(FRIT_ERROR_INTERRUPTED, "interrupted")
+                                               : FRIT_OK;
 }

@@ -77,13 +77,15 @@ static int heaviest_first(const void *a, const void *b) {
 // Deals the kernels out, each to the lightest run so far. Returns the number of runs.
 static int divide(arena *a, wanted_vec missing, wanted_vec **runs) {
     int64_t total = 0;
-    vec_each(w, &missing) total += (*w)->weight;
-    int64_t spread = max64(min64(total / WORTH_A_RUN, processor_count()), ceil_div(total, MOST_IN_A_RUN));
+    vec_each (w, &missing)
+        total += (*w)->weight;
+    int64_t spread =
+        max64(min64(total / WORTH_A_RUN, processor_count()), ceil_div(total, MOST_IN_A_RUN));
     int count = (int)min64(spread, missing.count);
     int64_t *weights = NEW_ARRAY(a, int64_t, count);
     *runs = NEW_ARRAY(a, wanted_vec, count);
     qsort(missing.at, missing.count, sizeof *missing.at, heaviest_first);
-    vec_each(w, &missing) {
+    vec_each (w, &missing) {
         int lightest = 0;
         for (int run = 1; run < count; run++)
             lightest = weights[run] < weights[lightest] ? run : lightest;
@@ -97,7 +99,9 @@ static void accept(supplier *s, const build *b, wanted_vec run) {
     digest *keys = NEW_ARRAY(s->arena, digest, run.count);
     for (int i = 0; i < run.count; i++) {
         if (!load(s, b, run.at[i]))
-            arena_fail(s->arena, s->device.kind == DEVICE_CUDA ? FRIT_ERROR_DEVICE : FRIT_ERROR_COMPILER, "%s", error_message());
+            arena_fail(s->arena,
+                       s->device.kind == DEVICE_CUDA ? FRIT_ERROR_DEVICE : FRIT_ERROR_COMPILER,
+                       "%s", error_message());
         keys[i] = run.at[i]->disk_key;
     }
     disk_cache_store(s->arena, s->directory, keys, run.count, b);
@@ -109,7 +113,8 @@ static void compile(supplier *s, wanted_vec missing) {
     build *builds = NEW_ARRAY(s->arena, build, count);
     for (int i = 0; i < count; i++) {
         text kernels = {.arena = s->arena};
-        vec_each(w, &runs[i]) text_printf(&kernels, "%s\n", (*w)->text);
+        vec_each (w, &runs[i])
+            text_printf(&kernels, "%s\n", (*w)->text);
         size_t length = 0;
         builds[i].source = unit_of(s, text_string(&kernels), &length);
     }
@@ -136,7 +141,8 @@ static void fetch(supplier *s, member *members, int count) {
             wanted *w = want(s, &members[i], key);
             slot->pointer = w;
             build stored = {0};
-            if (disk_cache_find(s->arena, s->directory, w->disk_key, &stored) && load(s, &stored, w))
+            if (disk_cache_find(s->arena, s->directory, w->disk_key, &stored) &&
+                load(s, &stored, w))
                 counter_add(FRIT_COUNTER_DISK_HITS, 1);
             else
                 vec_push(s->arena, &missing, w);
@@ -163,8 +169,10 @@ static bool find_in_memory(const supplier *s, member *members, int count) {
     return all;
 }
 
-void supply_kernels(arena *a, arena *keeper, device d, const target *t, size_policy sizes, member *members, int count) {
-    supplier s = {.arena = a, .keeper = keeper, .device = d, .target = t, .tools = &backend_of(d)->toolchain};
+void supply_kernels(arena *a, arena *keeper, device d, const target *t, size_policy sizes,
+                    member *members, int count) {
+    supplier s = {
+        .arena = a, .keeper = keeper, .device = d, .target = t, .tools = &backend_of(d)->toolchain};
     if (find_in_memory(&s, members, count)) // one made for exactly these sizes is always the best
         return;
     members_generalise(a, members, count, sizes);
