@@ -211,6 +211,9 @@ static void arm_jacobian(const frit_tensor *in, frit_tensor *out) {
 #define IN(...) .inputs = {__VA_ARGS__}
 #define GRAD .differentiates = true
 #define F64 .f64 = true
+#define SWEEP(n)                                                                                   \
+    {"adamw_" #n, "sweep", adamw, 3, IN(N(n), N(n), N(n), UNIFORM(0, 1, n))},                      \
+    {"column_norm_" #n, "sweep", column_norm, 1, IN(N(n))}
 
 const workload workloads[] = {
     {"gated_gelu", "fusion", gated_gelu, 1, IN(N(4096, 1024), N(1024), N(1024), N(4096, 1024))},
@@ -288,6 +291,9 @@ const workload workloads[] = {
      IN(N(4, 8, 500, 48), N(4, 8, 500, 48), N(4, 8, 500, 48))},
     {"conv_strided", "products", conv_strided, 1, 2.0 * 4 * 112 * 112 * 64 * 3 * 49,
      IN(N(4, 3, 224, 224), N(64, 3, 7, 7))},
+
+    SWEEP(10), SWEEP(100), SWEEP(1000), SWEEP(10000), SWEEP(100000), SWEEP(1000000),
+    SWEEP(10000000),
 };
 // clang-format on
 

@@ -6,8 +6,8 @@ enum { ROUNDS = 100000, PADDING = -1 };
 
 static int64_t between(int64_t low, int64_t high) {
     static uint64_t state = 1;
-    state = hash_mix(state, 1);
-    return low + (int64_t)(state >> 8) % (high - low + 1);
+    state = state * 6364136223846793005U + 1442695040888963407U;
+    return low + (int64_t)(state >> 33) % (high - low + 1);
 }
 
 static type some_type(void) {
