@@ -7,13 +7,10 @@
 
 #include <string.h>
 
-enum { WORDS = sizeof((node){0}.attribute_words) / sizeof(uint64_t) };
-
 static bool has_map(const node *n) { return n->op == OP_VIEW || n->op == OP_UPDATE; }
 
-// The attributes of `n` as plain numbers, without padding, and without its map.
-static void attributes(const node *n, uint64_t words[WORDS]) {
-    memset(words, 0, WORDS * sizeof *words);
+void node_attributes(const node *n, uint64_t words[ATTRIBUTE_WORDS]) {
+    memset(words, 0, ATTRIBUTE_WORDS * sizeof *words);
     switch (n->op) {
     case OP_PARAM: words[0] = 2 * (uint64_t)n->param.index + n->param.by_value; break;
     case OP_CONST: words[0] = (uint64_t)n->value.i; break;
@@ -46,9 +43,9 @@ uint64_t node_hash(const node *n) {
                                     (uint64_t)n->type.dtype << 8 | (uint64_t)n->type.rank);
     for (int i = 0; i < n->type.rank; i++)
         hash = hash_mix(hash, (uint64_t)n->type.dims[i]);
-    uint64_t words[WORDS];
-    attributes(n, words);
-    for (int i = 0; i < (n->op == OP_CHECK || n->op == OP_CONTRACT ? WORDS : 1); i++)
+    uint64_t words[ATTRIBUTE_WORDS];
+    node_attributes(n, words);
+    for (int i = 0; i < (n->op == OP_CHECK || n->op == OP_CONTRACT ? ATTRIBUTE_WORDS : 1); i++)
         hash = hash_mix(hash, words[i]);
     for (int a = 0; has_map(n) && a < n->map_rank; a++) {
         hash = hash_mix(hash_mix(hash, (uint64_t)n->map[a].offset), (uint64_t)n->map[a].divisor);
@@ -63,10 +60,10 @@ bool node_equal(const node *a, const node *b) {
         return false;
     if (a->op == OP_CALL)
         return a->callee == b->callee;
-    uint64_t left[WORDS];
-    uint64_t right[WORDS];
-    attributes(a, left);
-    attributes(b, right);
+    uint64_t left[ATTRIBUTE_WORDS];
+    uint64_t right[ATTRIBUTE_WORDS];
+    node_attributes(a, left);
+    node_attributes(b, right);
     if (memcmp(left, right, sizeof left) != 0)
         return false;
     return !has_map(a) || !a->map_rank ||

@@ -34,13 +34,15 @@ typedef struct contraction_labels {
     uint8_t left[MAX_RANK], right[MAX_RANK], result[MAX_RANK];
 } contraction_labels;
 
+enum { ATTRIBUTE_WORDS = 5 };
+
 typedef struct node {
     op op;
     int arity;
     const ref *in;
     type type;
     union { // Attributes. Bytes that the op does not use are zero.
-        uint64_t attribute_words[5];
+        uint64_t attribute_words[ATTRIBUTE_WORDS];
         struct {
             int index;
             bool by_value; // a rank-0 value in host memory, whatever the device
@@ -90,6 +92,8 @@ bool *graph_needed(arena *a, const graph *g);
 static inline const node *node_at(const graph *g, ref r) { return &g->nodes.at[r]; }
 static inline const type *type_at(const graph *g, ref r) { return &g->nodes.at[r].type; }
 
+// The attributes of `n` as plain numbers, without padding, and without its map.
+void node_attributes(const node *n, uint64_t words[ATTRIBUTE_WORDS]);
 // These three look at a node's op, type and attributes, never at `in`.
 uint64_t node_hash(const node *n);
 bool node_equal(const node *a, const node *b);
