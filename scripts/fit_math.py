@@ -82,7 +82,7 @@ SERIES = [
         {"f32": 5, "f64": 10},
     ),
     erf_series("f32", 8),
-    erf_series("f64", 22),
+    erf_series("f64", 23),
     Series(
         "log1p",
         "log(1 + x) = x + x^2 P(x)",
@@ -100,7 +100,7 @@ SERIES = [
         lambda x: x**2 / 2,
         0,
         LOG_RATIO**2,
-        {"f32": 3, "f64": 8},
+        {"f32": 3, "f64": 7},
     ),
     odd_series("sin", mp.sin, "sin t", ANGLE_REST, {"f32": 3, "f64": 6}),
     Series(
@@ -112,7 +112,7 @@ SERIES = [
         ANGLE_REST**2,
         {"f32": 4, "f64": 7},
     ),
-    odd_series("atan", mp.atan, "atan t", mp.mpf(1), {"f32": 8, "f64": 20}),
+    odd_series("atan", mp.atan, "atan t", mp.mpf(1), {"f32": 8, "f64": 19}),
     odd_series("asin", mp.asin, "asin t", mp.mpf(0.5), {"f32": 5, "f64": 12}),
 ]
 
@@ -229,7 +229,9 @@ def print_pi_bits() -> None:
 
 
 def main() -> None:
-    print("// The constants and polynomials of the math functions, as scripts/fit_math.py prints them.")
+    print(
+        "// The constants and polynomials of the math functions, as scripts/fit_math.py prints them."
+    )
     for dtype in PRECISION:
         print_constants(dtype)
     print_pi_bits()

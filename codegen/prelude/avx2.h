@@ -1,7 +1,6 @@
 // What is particular to AVX2. Masked accesses exist for elements of 4 and 8 bytes.
 
 #define X86_ROUND "vround"
-#define X86_RSQRT "vrsqrtps"
 #define size_letter_i32 "d"
 #define size_letter_i64 "q"
 

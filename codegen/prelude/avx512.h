@@ -2,7 +2,6 @@
 // that only feed selects in mask registers, and the accesses here move theirs into one.
 
 #define X86_ROUND "vrndscale"
-#define X86_RSQRT "vrsqrt14ps"
 #define size_letter_i8 "b"
 #define size_letter_i16 "w"
 #define size_letter_i32 "d"
@@ -46,4 +45,12 @@ static inline TxN gather_masked_TxN(const T *p, IxN at, IxN m) {
             : "r"(p), "v"(at), "i"(sizeof(T))
             : "memory");
     return a;
+}
+
+// Division is slow at this width, so one step of Newton's method refines a 14-bit estimate. At zero
+// and infinity the step gives NaN, and the estimate is exact.
+static inline f32xN rsqrt_f32xN(f32xN a) {
+    f32xN y = X86_UNARY("vrsqrt14ps", register_f32xN, register_f32xN, a);
+    f32xN error = fma_f32xN(-(a * y), y, splat_f32xN(1));
+    return select_f32xN(error == error, fma_f32xN(y * 0.5f, error, y), y);
 }

@@ -79,40 +79,42 @@ static inline f32xN erf_series_f32xN(f32xN x) {
                      fma_f32xN(x, splat_f32xN(0x1.45f28ap-1f), splat_f32xN(0x1.06ebaep-3f)));
 }
 
-// erf x = 1 - exp(-x - x P(x)), within 2^-51.9.
+// erf x = 1 - exp(-x - x P(x)), within 2^-53.1.
 static inline f64xN erf_series_f64xN(f64xN x) {
-    f64xN square = x * x,
-          p = fma_f64xN(x, splat_f64xN(-0x1.68efc1cc89c42p-47), splat_f64xN(0x1.1aa943232c5aep-42));
+    f64xN square = x * x, p = splat_f64xN(0x1.28594c209b05p-47);
     p = fma_f64xN(
         p, square,
-        fma_f64xN(x, splat_f64xN(-0x1.31e0937b0eab7p-40), splat_f64xN(-0x1.62c4b51b09a62p-35)));
+        fma_f64xN(x, splat_f64xN(-0x1.7c6bc8b2888a6p-42), splat_f64xN(0x1.b9bbdd86134bbp-38)));
     p = fma_f64xN(
         p, square,
-        fma_f64xN(x, splat_f64xN(0x1.d812c71a3e25cp-31), splat_f64xN(-0x1.3629a665003b6p-27)));
+        fma_f64xN(x, splat_f64xN(-0x1.2f0bcaa72e9bbp-34), splat_f64xN(0x1.097749bca0dfbp-31)));
     p = fma_f64xN(
         p, square,
-        fma_f64xN(x, splat_f64xN(0x1.0cd204c0eab4cp-24), splat_f64xN(-0x1.4d5f9d7727a14p-22)));
+        fma_f64xN(x, splat_f64xN(-0x1.1d8c970564deep-29), splat_f64xN(0x1.d1797066f1fb9p-29)));
     p = fma_f64xN(
         p, square,
-        fma_f64xN(x, splat_f64xN(0x1.2d7dc60d2725ep-20), splat_f64xN(-0x1.7e5a3139702eep-19)));
+        fma_f64xN(x, splat_f64xN(0x1.7d56e23e7a78ap-26), splat_f64xN(-0x1.bea7ea2911c0cp-23)));
     p = fma_f64xN(
         p, square,
-        fma_f64xN(x, splat_f64xN(0x1.1191e09c3167bp-18), splat_f64xN(0x1.35b374f0fa9e6p-19)));
+        fma_f64xN(x, splat_f64xN(0x1.ed5a16fe7f001p-21), splat_f64xN(-0x1.535ec490c0411p-19)));
     p = fma_f64xN(
         p, square,
-        fma_f64xN(x, splat_f64xN(-0x1.e5ebb2ee0c489p-16), splat_f64xN(0x1.0ccd52dd4b799p-14)));
+        fma_f64xN(x, splat_f64xN(0x1.ee2df69eadda8p-19), splat_f64xN(0x1.68ace159dc16bp-19)));
     p = fma_f64xN(
         p, square,
-        fma_f64xN(x, splat_f64xN(0x1.b4e1b0ff526cp-16), splat_f64xN(-0x1.356ba11d64f8p-11)));
+        fma_f64xN(x, splat_f64xN(-0x1.eaa9f5bcc44ddp-16), splat_f64xN(0x1.0d798513652bdp-14)));
     p = fma_f64xN(
         p, square,
-        fma_f64xN(x, splat_f64xN(0x1.bca720be94024p-10), splat_f64xN(-0x1.b6b73d7e3367p-13)));
+        fma_f64xN(x, splat_f64xN(0x1.b3be21430395dp-16), splat_f64xN(-0x1.3568d56932923p-11)));
     p = fma_f64xN(
         p, square,
-        fma_f64xN(x, splat_f64xN(-0x1.39668576f8b06p-6), splat_f64xN(0x1.a4f4e2a163762p-4)));
+        fma_f64xN(x, splat_f64xN(0x1.bca6d4515eb88p-10), splat_f64xN(-0x1.b6b6e7c2112f5p-13)));
+    p = fma_f64xN(
+        p, square,
+        fma_f64xN(x, splat_f64xN(-0x1.396685856dc8bp-6), splat_f64xN(0x1.a4f4e2a18c18cp-4)));
     return fma_f64xN(
         p, square,
-        fma_f64xN(x, splat_f64xN(0x1.45f306dc9cb3ep-1), splat_f64xN(0x1.06eba8214db61p-3)));
+        fma_f64xN(x, splat_f64xN(0x1.45f306dc9c9d4p-1), splat_f64xN(0x1.06eba8214db65p-3)));
 }
 
 // log(1 + x) = x + x^2 P(x), within 2^-25.0.
@@ -147,19 +149,18 @@ static inline f32xN atanh_tail_series_f32xN(f32xN x) {
                      fma_f32xN(x, splat_f32xN(0x1.24527cp-2f), splat_f32xN(0x1.999ap-2f)));
 }
 
-// 2 atanh t = 2t + 2/3 t^3 + t^5 P(x), where x = t^2, within 2^-73.5.
+// 2 atanh t = 2t + 2/3 t^3 + t^5 P(x), where x = t^2, within 2^-66.3.
 static inline f64xN atanh_tail_series_f64xN(f64xN x) {
-    f64xN square = x * x,
-          p = fma_f64xN(x, splat_f64xN(0x1.eac5c3060ec01p-4), splat_f64xN(0x1.de3d6fd595e77p-4));
+    f64xN square = x * x, p = splat_f64xN(0x1.0e429ee8df02p-3);
     p = fma_f64xN(
         p, square,
-        fma_f64xN(x, splat_f64xN(0x1.11206f33402a7p-3), splat_f64xN(0x1.3b1364c928bddp-3)));
+        fma_f64xN(x, splat_f64xN(0x1.0f7feb552dbb7p-3), splat_f64xN(0x1.3b1eebf55a4cap-3)));
     p = fma_f64xN(
         p, square,
-        fma_f64xN(x, splat_f64xN(0x1.745d182956e21p-3), splat_f64xN(0x1.c71c71c5968f3p-3)));
+        fma_f64xN(x, splat_f64xN(0x1.745ce9e3ddb29p-3), splat_f64xN(0x1.c71c722d64df4p-3)));
     return fma_f64xN(
         p, square,
-        fma_f64xN(x, splat_f64xN(0x1.2492492492f51p-2), splat_f64xN(0x1.9999999999996p-2)));
+        fma_f64xN(x, splat_f64xN(0x1.2492492457d6cp-2), splat_f64xN(0x1.9999999999b3p-2)));
 }
 
 // sin t = t + t^3 P(x), where x = t^2, within 2^-27.8.
@@ -213,37 +214,36 @@ static inline f32xN atan_series_f32xN(f32xN x) {
                      fma_f32xN(x, splat_f32xN(0x1.9978ecp-3f), splat_f32xN(-0x1.5554dcp-2f)));
 }
 
-// atan t = t + t^3 P(x), where x = t^2, within 2^-57.4.
+// atan t = t + t^3 P(x), where x = t^2, within 2^-54.9.
 static inline f64xN atan_series_f64xN(f64xN x) {
-    f64xN square = x * x,
-          p = fma_f64xN(x, splat_f64xN(0x1.b600a10a70a1dp-17), splat_f64xN(-0x1.3b91aa9b16f6ep-13));
+    f64xN square = x * x, p = splat_f64xN(-0x1.51bad1594b71dp-16);
     p = fma_f64xN(
         p, square,
-        fma_f64xN(x, splat_f64xN(0x1.afd824d83b562p-11), splat_f64xN(-0x1.7759fbd8123b2p-9)));
+        fma_f64xN(x, splat_f64xN(0x1.d1406bbcc5d8p-13), splat_f64xN(-0x1.2fdd8fdc24f32p-10)));
     p = fma_f64xN(
         p, square,
-        fma_f64xN(x, splat_f64xN(0x1.d4fd6388fbcbp-8), splat_f64xN(-0x1.c5ad28280b363p-7)));
+        fma_f64xN(x, splat_f64xN(0x1.f7c52fb0f8568p-9), splat_f64xN(-0x1.2c4092fe07b9ap-7)));
     p = fma_f64xN(
         p, square,
-        fma_f64xN(x, splat_f64xN(0x1.67435f0273635p-6), splat_f64xN(-0x1.e9353e3d43f1fp-6)));
+        fma_f64xN(x, splat_f64xN(0x1.15bb1056f9121p-6), splat_f64xN(-0x1.a6bf1891a5004p-6)));
     p = fma_f64xN(
         p, square,
-        fma_f64xN(x, splat_f64xN(0x1.2bf281d6bbd5bp-5), splat_f64xN(-0x1.5987dc7a6e37fp-5)));
+        fma_f64xN(x, splat_f64xN(0x1.16f24533cc07ep-5), splat_f64xN(-0x1.4f32aa2452f4ep-5)));
     p = fma_f64xN(
         p, square,
-        fma_f64xN(x, splat_f64xN(0x1.82d0a8c712812p-5), splat_f64xN(-0x1.ae5ba3907ff31p-5)));
+        fma_f64xN(x, splat_f64xN(0x1.7edcbf0ff9d85p-5), splat_f64xN(-0x1.ad30a16061408p-5)));
     p = fma_f64xN(
         p, square,
-        fma_f64xN(x, splat_f64xN(0x1.e1bb11cc2a9aap-5), splat_f64xN(-0x1.110e45f5c24d7p-4)));
+        fma_f64xN(x, splat_f64xN(0x1.e177a5ac356b7p-5), splat_f64xN(-0x1.1108949ac05a2p-4)));
     p = fma_f64xN(
         p, square,
-        fma_f64xN(x, splat_f64xN(0x1.3b13656cbd8eep-4), splat_f64xN(-0x1.745d1199c7cbfp-4)));
+        fma_f64xN(x, splat_f64xN(0x1.3b12b217bad3dp-4), splat_f64xN(-0x1.745d02253cd3bp-4)));
     p = fma_f64xN(
         p, square,
-        fma_f64xN(x, splat_f64xN(0x1.c71c717efe911p-4), splat_f64xN(-0x1.249249237d94dp-3)));
+        fma_f64xN(x, splat_f64xN(0x1.c71c709dd2a5bp-4), splat_f64xN(-0x1.2492491fa232bp-3)));
     return fma_f64xN(
         p, square,
-        fma_f64xN(x, splat_f64xN(0x1.99999999955b3p-3), splat_f64xN(-0x1.5555555555526p-2)));
+        fma_f64xN(x, splat_f64xN(0x1.999999998411ap-3), splat_f64xN(-0x1.555555555544cp-2)));
 }
 
 // asin t = t + t^3 P(x), where x = t^2, within 2^-27.6.

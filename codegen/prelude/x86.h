@@ -55,20 +55,7 @@ static inline FxN trunc_FxN(FxN a) { return round_by_mode_FxN(a, 11); }
 #define round_by_mode_FxN(a, mode)                                                                 \
     X86_UNARY(X86_ROUND packed_F " $" #mode ",", register_FxN, register_FxN, a)
 
-// With y an estimate and h = 1 - a y y, the root is y / sqrt(1 - h), of which three terms are
-// enough. For zero, infinity and subnormals h is not finite, and those lanes divide instead.
-static inline f32xN rsqrt_f32xN(f32xN a) {
-    f32xN y = X86_UNARY(X86_RSQRT, register_f32xN, register_f32xN, a);
-    f32xN h = fma_f32xN(-(a * y), y, splat_f32xN(1));
-    f32xN root = fma_f32xN(y * h, fma_f32xN(h, splat_f32xN(0.375f), splat_f32xN(0.5f)), y);
-    i32xN close = abs_f32xN(h) < 1;
-    if (__builtin_expect(!all_i32xN(close), 0))
-        return select_f32xN(close, root, 1 / sqrt_f32xN(a));
-    return root;
-}
-
 static inline int any_TxN(TxN m) { return (byte_signs_TxN(m) & ~(u64)0 >> (64 - sizeof m)) != 0; }
-static inline int all_TxN(TxN m) { return byte_signs_TxN(m) == ~(u64)0 >> (64 - sizeof m); }
 
 static inline i16xN i16_from_u8xN(u8xN a) {
     return X86_UNARY("vpmovzxbw", register_i16xN, register_TxN, a);
