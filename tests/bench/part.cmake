@@ -1,0 +1,5 @@
+if(FRIT_BUILD_EXAMPLES)
+  target_link_libraries(workloads_test PRIVATE frit_workloads frit_objects)
+  add_test(NAME frit_bench COMMAND frit-bench --json --seconds 0.01 tiny)
+  set_tests_properties(frit_bench PROPERTIES PASS_REGULAR_EXPRESSION "\"tiny\".*\"fused_kernels\": 1,")
+endif()

@@ -1,0 +1,63 @@
+// Random graphs through the whole compiler, against the evaluator. A failure prints its seed and
+// its smallest graph; the program random-programs runs any number more.
+#include "tests/support/random_graph.h"
+
+#include <criterion/criterion.h>
+#include <frit/settings.h>
+#include <string.h>
+
+enum { BATCH = 16 };
+
+static void run_batches(judge *j, uint64_t seed, int batches, sample_options options) {
+    for (int i = 0; i < batches; i++) {
+        arena a = {0};
+        options.sizes = (size_policy)(i % 3);
+        const char *fault = judge_programs(&a, j, seed + (uint64_t)i * BATCH, BATCH, options);
+        cr_expect_null(fault, "size policy %d, %s", options.sizes, fault);
+        arena_free(&a);
+    }
+}
+
+Test(compiled_graphs, agree_with_the_evaluator) {
+    run_batches(judge_cpu, 0, 6, (sample_options){0});
+}
+
+Test(compiled_graphs, agree_on_the_baseline_target) {
+    cr_assert_eq(frit_set_cpu_target("baseline"), FRIT_OK);
+    run_batches(judge_cpu, 1000, 2, (sample_options){0});
+}
+
+Test(compiled_graphs, agree_with_the_schedules_of_64_byte_vectors) {
+    cr_assert_eq(frit_set_cpu_target("baseline64"), FRIT_OK);
+    run_batches(judge_cpu, 2000, 1, (sample_options){0});
+}
+
+Test(compiled_graphs, elementwise_bits_are_the_same_fused_or_not) {
+    run_batches(judge_unfused, 3000, 1,
+                (sample_options){.elementwise = true, .most_elements = 2000});
+}
+
+// Stands for a compiler that gets one primitive wrong.
+static const char *judge_with_wrong_maximum(arena *a, const sample *s) {
+    graph wrong = *s->graph;
+    wrong.nodes.at = arena_copy(a, wrong.nodes.at, (size_t)wrong.nodes.count, sizeof(node));
+    vec_each (n, &wrong.nodes)
+        n->op = n->op == OP_MAX ? OP_MIN : n->op;
+    sample changed = *s;
+    changed.graph = &wrong;
+    const expected *got = expect_nodes(a, &changed);
+    const expected *want = expect_nodes(a, s);
+    const char *fault = NULL;
+    for (int i = 0; i < wrong.outputs.count && !fault; i++)
+        fault = first_mismatch(a, &want[wrong.outputs.at[i]], got[wrong.outputs.at[i]].data);
+    return fault;
+}
+
+Test(compiled_graphs, a_fault_is_caught_and_shrunk_to_its_node) {
+    arena a = {0};
+    sample_options options = {.most_elements = 200};
+    const char *report = judge_programs(&a, judge_with_wrong_maximum, 0, 4 * BATCH, options);
+    cr_assert_not_null(report);
+    cr_expect(strstr(report, "\n%2 = max ") && strstr(report, "\nreturn %2\n"), "%s", report);
+    arena_free(&a);
+}
