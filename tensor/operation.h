@@ -11,7 +11,8 @@
 // However it returns, it releases the values that were recorded in it and nobody kept.
 //
 // Operations nest. An inner one returns its failure as usual, under the outermost name; its handles
-// last until the outermost ends; and only the outermost runs anything in eager mode.
+// last until the outermost ends, which therefore returns result(take(handle)); and only the
+// outermost runs anything in eager mode.
 #pragma once
 
 #include "tensor/record.h"
@@ -22,16 +23,25 @@
 #pragma GCC diagnostic ignored "-Wclobbered"
 #endif
 
+// A place in a circular list.
+typedef struct ring {
+    struct ring *previous, *next;
+} ring;
+
 typedef struct operation {
     jmp_buf escape;
     arena arena;
     const char *name;
-    struct operation *outer;
+    struct operation *outer, *outermost;
     struct thread *thread;
     int first_temporary;
     device device;
     bool has_device;
     bool described; // the message is complete, because it was passed on from an error tensor
+    // Of the outermost only:
+    ring handles;    // those that inner operations made
+    value *borrowed; // what was read of shared storages
+    char *scratch;   // the start of the arena, which the thread keeps between operations
 } operation;
 
 void operation_enter(operation *o, const char *name);

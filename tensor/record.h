@@ -32,6 +32,9 @@ value *record_iota(const type *t, int axis);
 // OP_RANDOM of this shape, with the next counter of the process's generator.
 value *record_random(int rank, const int64_t *dims);
 
+// The seed, and the first of the next `draws` counters, as i64 scalars.
+void record_random_key(uint64_t draws, value *key[2]);
+
 // The contents of `b`, whose reference it takes over. A wrapped buffer is never written.
 value *record_buffer(const type *t, buffer *b);
 // A copy of host memory, on the operation's device.
@@ -39,6 +42,9 @@ value *record_data(const type *t, const void *data);
 
 // `x` as the current value of `v`.
 value *record_mark(value *x, variable *v);
+
+// Hands a reference to the operation, and returns it. NULL means that memory ran out.
+value *own(value *v);
 
 // The process's generator. Seeding it sets the counter to 0.
 typedef struct generator {

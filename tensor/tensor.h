@@ -36,6 +36,8 @@ device tensor_device(const tensor *t);
 
 // A contiguous tensor in a new storage on the operation's device. The operation owns it.
 tensor *tensor_new(value *v);
+// A second reference to what `t` names, which the operation owns.
+tensor *tensor_copy(const tensor *t);
 // A sparse tensor of type `t` with the fields of `model`, sharing the storages of its parts.
 tensor *tensor_new_sparse(const type *t, const sparse *model);
 // Its elements as they are now, with its history unless grad mode is off. Claims its device.
@@ -51,6 +53,8 @@ void tensor_make_variable(tensor *t);
 void tensor_detach(tensor *t);
 // Whether it is a variable, or has history from a variable or an input that still has a handle.
 bool tensor_has_history(const tensor *t);
+// The same, counting only variables.
+bool tensor_requires_grad(const tensor *t);
 
 // Shares the storage of `t`, until as many calls of tensor_unlend, and gives the address of its
 // first element on its device.

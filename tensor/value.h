@@ -23,13 +23,14 @@ typedef struct variable {
     int handles; // the references through which a user can still name it
     bool is_input;
     type type;
+    uint64_t serial;      // variables and values are numbered in the order they are made
     struct value *latest; // its newest mark, while that exists
     void *note;           // for whoever holds the lock, and NULL otherwise
 } variable;
 
 typedef enum value_kind {
     VALUE_NODE,   // the primitive in `node`
-    VALUE_DATA,   // memory that nothing computed
+    VALUE_DATA,   // memory, with nothing known of where it came from
     VALUE_SCALAR, // `node.value`, of rank 0, which reaches kernels as an argument
     VALUE_MARK,   // its operand, as read through `variable` if there is one
     VALUE_UNKNOWN // in a trace, something that exists only when the function is called
@@ -37,7 +38,7 @@ typedef enum value_kind {
 
 typedef struct value {
     union {
-        node node; // `node.in` is not used
+        node node; // `node.in` is not used, and the op is OP_PARAM unless this is a VALUE_NODE
         struct {
             op op;
             int arity;
@@ -52,44 +53,93 @@ typedef struct value {
     memory *memory;
     int64_t offset;     // in bytes, into `memory`
     variable *variable; // of a mark
+    uint64_t serial;
 
-    bool weak;      // a user's plain number: bool, i64 or f64, giving way to any tensor's dtype
-    bool tracked;   // it depends differentiably on a variable or an input
-    bool traced;    // it depends in any way on an input or an unknown
-    bool spent;     // backward has released its history
-    bool needed;    // a realize has computed it without storing it
-    bool computing; // a thread is storing it now
-    bool copied;    // it is what a shared storage held when it was read
+    bool weak;          // a user's plain number: bool, i64 or f64, giving way to any tensor's dtype
+    bool tracked;       // it depends differentiably on a variable or an input
+    bool requires_grad; // it depends differentiably on a variable
+    bool traced;        // it depends in any way on an input or an unknown
+    bool spent;         // backward has released its history
+    bool needed;        // a realize has computed it without storing it
+    bool computing;     // a thread is storing it now
+    bool borrowed;      // its memory is a shared storage's, until the operation ends
+    bool copied;        // it was borrowed, and had to be copied
 
     int64_t weight;  // at least the number of pending values that it needs
     int64_t extent;  // the elements in the largest thing that it is computed from
-    uint64_t judged; // when `tracked` and `traced` were last worked out
-    uint64_t visit;  // the last walk to reach it,
-    int position;    // and its place in that walk
-    struct value *next_released;
+    uint64_t judged; // when its history was last worked out
+
+    uint64_t visit;     // the last walk to reach it,
+    int position;       // its place in that walk,
+    struct value *link; // and what follows it there
+    struct value *next; // among those being freed, or borrowed
 } value;
 
 typedef VEC(value *) value_vec;
 
-// A value with one reference and room for its operands and map, or NULL.
-value *value_allocate(const node *n, value_kind kind);
+// A value with one reference, which refers to `operands`, or NULL.
+value *value_new(const node *n, value_kind kind, value *const *operands);
+// A value of type `t` in `m`, or NULL.
+value *value_stored(const type *t, memory *m, int64_t offset);
 static inline value *value_retain(value *v) { return v->references++, v; }
 void value_release(value *v); // accepts NULL
-// Whether a transform may still want its operands once it is stored.
-static inline bool value_keeps_graph(const value *v) {
-    return v->traced || (v->tracked && !v->spent);
+
+static inline bool value_is_pending(const value *v) {
+    return !v->memory && (v->kind == VALUE_NODE || v->kind == VALUE_MARK);
 }
-// Releases the operands of a stored value, unless it keeps its graph.
-void value_prune(value *v);
+// Whether it has the elements of its operand, in the same order.
+static inline bool value_is_alias(const value *v) {
+    return v->kind == VALUE_MARK || v->op == OP_RESHAPE || v->op == OP_STOP_GRADIENT;
+}
+// What `v` is once pending aliases are looked through.
+value *value_underlying(value *v);
+// Whether storing it would save work without taking more room than what it is computed from.
+bool value_is_worth_storing(const value *v);
 // The address of a stored value, on its device.
 static inline char *value_data(const value *v) {
     return (char *)v->memory->buffer->data + v->offset;
 }
 
+// Whether a transform may still want its operands once it is stored.
+static inline bool value_keeps_graph(const value *v) {
+    return v->traced || (v->tracked && !v->spent);
+}
+// Works out the history of `v` from that of its operands.
+void value_inherit(value *v);
+// Does so for all below `v`, if a variable or input has lost its last handle since. Makes a walk.
+void value_judge(value *v);
+// Releases the operands of a stored value, unless it keeps its graph.
+void value_prune(value *v);
+
+// Values in an order where operands come first. It takes no memory and no stack, because it is
+// threaded through the values themselves, so it lasts only until the next walk begins.
+typedef struct walk {
+    uint64_t id;
+    int count;
+    value *first, *last;
+} walk;
+
+walk walk_begin(void);
+// Adds `root`, after the operands of each value for which `descend` is true.
+void walk_add(walk *w, value *root, bool (*descend)(const value *v));
+#define each_value(v, w) for (value * (v) = (w)->first; (v); (v) = (v)->link)
+
 // Takes over the reference to `b`, also when it fails and returns NULL.
 memory *memory_new(buffer *b);
 static inline memory *memory_retain(memory *m) { return m->references++, m; }
 void memory_release(memory *m); // accepts NULL
+// Memory on `d` with one reference, and the same holding a copy of `data`, which is on `from`.
+frit_status memory_allocate(device d, int64_t bytes, memory **result);
+frit_status memory_copy(device d, device from, const void *data, int64_t bytes, memory **result);
+// Releasing wrapped memory runs a user's deleter, which must not find the lock held. It waits in a
+// list that the first of these takes, under the lock, and the second frees.
+memory *memory_take_released(void);
+void memory_free_released(memory *list);
 
+// One with no references, or NULL.
+variable *variable_new(const type *t, bool is_input);
 static inline variable *variable_retain(variable *v) { return v->references++, v; }
 void variable_release(variable *v); // accepts NULL
+// The same for references through which a user can name it. Both accept NULL.
+void variable_hold(variable *v);
+void variable_drop(variable *v);

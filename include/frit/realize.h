@@ -40,8 +40,4 @@ FRIT_API void frit_set_eager(bool eager);
 /// Whether eager mode is on.
 FRIT_API bool frit_is_eager(void);
 
-/// Has `callback` called between kernels, on the thread that runs them. If it returns true, the run
-/// fails with FRIT_ERROR_INTERRUPTED and loses nothing. It must not call frit. NULL removes it.
-FRIT_API void frit_set_interrupt(bool (*callback)(void *context), void *context);
-
 #endif

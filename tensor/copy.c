@@ -1,0 +1,75 @@
+// Copies. On one device a copy is only a second storage that names the same value, and memory is
+// duplicated when one of them is written or shows its address. Between devices it happens at once.
+#include "tensor/realize.h"
+
+#include <frit/view.h>
+
+// The elements of `t` on another device, which becomes the operation's.
+static value *moved(const tensor *t, device to) {
+    operation *o = this_thread()->operation;
+    REQUIRE(!grad_mode() || !tensor_requires_grad(t),
+            "derivatives do not cross from %s to %s: detach the tensor first",
+            device_label(tensor_device(t)).text, device_label(to).text);
+    o->has_device = false;
+    const tensor *source = tensor_new(tensor_read(t));
+    realize_tensors(&source, 1);
+    const value *v = source->storage->value;
+    require_intact(v);
+    memory *m = NULL;
+    require_ok(memory_copy(to, tensor_device(t), value_data(v), type_bytes(&v->type), &m));
+    value *copy = value_stored(&v->type, m, 0);
+    memory_release(m);
+    o->device = to;
+    o->has_device = true;
+    return own(copy);
+}
+
+static value *read_on(const tensor *t, device to) {
+    if (!device_equal(tensor_device(t), to) && !t->storage->value->weak)
+        return moved(t, to);
+    claim_device(to);
+    return record_cast(tensor_read(t), t->layout.type.dtype);
+}
+
+static frit_tensor copy_on(const tensor *t, device to) {
+    if (!t->sparse)
+        return result(read_on(t, to));
+    sparse model = *t->sparse;
+    for (int i = 0; i < model.part_count; i++)
+        model.parts[i] = *tensor_new(read_on(&model.parts[i], to));
+    return publish(tensor_new_sparse(&t->layout.type, &model));
+}
+
+frit_tensor frit_clone(frit_tensor handle) {
+    OPERATION();
+    const tensor *t = tensor_of(handle);
+    return copy_on(t, tensor_device(t));
+}
+
+frit_tensor frit_contiguous(frit_tensor handle) {
+    OPERATION();
+    const tensor *t = dense_of(handle);
+    return layout_is_contiguous(&t->layout) ? publish(t) : result(tensor_read(t));
+}
+
+frit_tensor frit_to_device(frit_tensor handle, frit_device target) {
+    OPERATION();
+    const tensor *t = tensor_of(handle);
+    device to = device_from_public(target);
+    return device_equal(tensor_device(t), to) ? publish(t) : copy_on(t, to);
+}
+
+frit_tensor frit_copy_(frit_tensor target, frit_tensor source) {
+    IN_PLACE_OPERATION();
+    const tensor *t = dense_of(target);
+    const type *to = &t->layout.type;
+    const type *from = &dense_of(source)->layout.type;
+    bool fits = from->rank <= to->rank;
+    for (int i = 1; fits && i <= from->rank; i++)
+        fits =
+            from->dims[from->rank - i] == 1 || from->dims[from->rank - i] == to->dims[to->rank - i];
+    REQUIRE(fits, "%s does not broadcast to %s", type_name(from).text, type_name(to).text);
+    value *v = record_cast(read_on(dense_of(source), tensor_device(t)), to->dtype);
+    v = record_expand(v, to->rank, to->dims);
+    return overwrite(target, v);
+}

@@ -1,0 +1,18 @@
+// Realizing, inside an operation. Each function may release the lock.
+#pragma once
+
+#include "tensor/job.h"
+
+// A graph with more pending values than this is run in pieces.
+enum { MAX_JOB_VALUES = 32768 };
+
+// Stores the values of `storages` and commits the thread's pending writes, device by device. If
+// that fails, the storages concerned go back to their last realized values.
+void realize_storages(storage *const *storages, int count);
+// The same for the storages of tensors, dense or sparse. Fails for those that a trace has made
+// unknown.
+void realize_tensors(const tensor *const *tensors, int count);
+// Stores one value on the operation's device, and commits nothing.
+void realize_value(value *v);
+// Realizes `t` and copies its elements to host memory as `dtype`.
+void tensor_export(const tensor *t, void *data, frit_dtype dtype);

@@ -1,0 +1,96 @@
+// How an operation ends: its value gets a storage and a handle, or replaces part of a storage, and
+// then runs only if it must. It must in eager mode, when it writes a shared storage, and when so
+// much is pending behind it that waiting would cost more than it could save.
+#include "tensor/handle.h"
+#include "tensor/realize.h"
+
+#include <frit/realize.h>
+
+enum { MAX_PENDING_VALUES = 8192, MAX_PENDING_BYTES = 1 << 28 };
+
+// Counts what is pending behind `v`. Walks are far enough apart that recording stays linear.
+static bool too_much_pending(thread *t, value *v) {
+    bool many = t->new_values >= MAX_PENDING_VALUES / 4 && v->weight > MAX_PENDING_VALUES;
+    if (!many && (t->new_bytes < MAX_PENDING_BYTES / 4 || v->weight < 4))
+        return false;
+    bool far_too_many =
+        v->weight > 8 * MAX_PENDING_VALUES && t->new_values > 8 * MAX_PENDING_VALUES;
+    if (!value_is_worth_storing(value_underlying(v)) && !far_too_many)
+        return false;
+    t->new_values = t->new_bytes = 0;
+    walk w = walk_begin();
+    walk_add(&w, v, value_is_pending);
+    int64_t bytes = 0; // that no tensor holds any more
+    each_value (u, &w)
+        if (u->memory && !u->holders)
+            bytes += type_bytes(&u->type);
+    v->weight = w.count;
+    return w.count > MAX_PENDING_VALUES ||
+           (bytes > MAX_PENDING_BYTES && bytes > 4 * type_bytes(&v->type));
+}
+
+static void finish(storage *const *storages, int count, bool shared) {
+    thread *t = this_thread();
+    operation *o = t->operation;
+    bool now = shared;
+    if (!o->outer) {
+        operation_release(o);
+        for (int i = 0; i < count && !t->modes.trace; i++)
+            now = now || frit_is_eager() || too_much_pending(t, storages[i]->value);
+    }
+    if (now)
+        realize_storages(storages, count);
+    if (!o->outer && o->borrowed)
+        require_ok(end_borrowing(o));
+}
+
+// Plain numbers have no device, so two storages never share one.
+static storage *storage_for(value *v) {
+    if (v->weak && v->holders) {
+        v = record_scalar(v->type.dtype, v->node.value);
+        v->weak = true;
+    }
+    return storage_own(storage_new(v));
+}
+
+frit_tensor result(value *v) {
+    frit_tensor handle;
+    results(&v, 1, &handle);
+    return handle;
+}
+
+void results(value *const *values, int count, frit_tensor *handles) {
+    require_scope();
+    storage **storages = NEW_ARRAY(operation_arena(), storage *, 2 * (int64_t)count);
+    storage **running = storages + count;
+    int running_count = 0;
+    for (int i = 0; i < count; i++) {
+        storages[i] = values[i] ? storage_for(values[i]) : NULL;
+        if (values[i] && !values[i]->weak)
+            running[running_count++] = storages[i];
+    }
+    finish(running, running_count, false);
+    for (int i = 0; i < count; i++) {
+        tensor t = storages[i] ? tensor_over(storages[i], &storages[i]->value->type) : (tensor){0};
+        handles[i] = storages[i] ? publish(&t) : FRIT_UNDEFINED;
+    }
+}
+
+static int category(frit_dtype d) { return dtype_is_float(d) ? 2 : dtype_is_integer(d); }
+
+frit_tensor overwrite(frit_tensor target, value *v) {
+    const tensor *t = dense_of(target);
+    const type *to = &t->layout.type;
+    REQUIRE(type_same_shape(to, &v->type), "the result %s does not fit the tensor written to, %s",
+            type_name(&v->type).text, type_name(to).text);
+    REQUIRE(category(v->type.dtype) <= category(to->dtype),
+            "the result %s cannot be cast to the tensor written to, %s", type_name(&v->type).text,
+            type_name(to).text);
+    REQUIRE(!t->variable || !grad_mode(),
+            "cannot write into a variable, or a view of one, outside no-grad mode");
+    require_writable(t);
+    tensor_write(t, record_cast(v, to->dtype));
+    storage *s = storage_own(storage_retain(t->storage));
+    finish(&s, 1, storage_is_shared(s) && !this_thread()->modes.trace);
+    return target;
+}

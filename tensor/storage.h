@@ -1,0 +1,74 @@
+// Storages: the one mutable thing. A storage names a value, and remembers the last one that was
+// realized until its pending writes have run.
+#pragma once
+
+#include "tensor/thread.h"
+
+// The items of a tensor from a position that only a compiled function's call will know.
+typedef struct window {
+    tensor parent;
+    value *index; // for OP_GATHER and OP_SCATTER
+    int axis;
+} window;
+
+struct storage {
+    ring writes; // first, so that the members of a thread's ring are storages
+    int references;
+    device device;
+    value *value;
+    value *settled; // what it goes back to if its pending writes fail; NULL if there are none
+    bool listed;    // for whoever holds the lock, and false otherwise
+
+    // The history of `value` belongs to one family of views. The others read it detached.
+    uint64_t author;
+    int64_t author_tensors; // at least as many as there are
+    bool orphaned;          // the last of them has gone
+    variable *input;
+
+    memory *home; // once its address has been seen, where it returns whenever that is asked for
+    bool exposed; // its mutable pointer is out, or it wraps a user's memory
+    int lenders;
+    bool read_only;
+
+    uint64_t trace;         // the one that it was made in, or 0
+    value *initial;         // there, the value that a function's argument replaces
+    struct shadow *shadows; // its stand-ins in traces
+    window *window;         // if so, reads and writes go through to the parent
+};
+
+static inline bool storage_is_shared(const storage *s) { return s->exposed || s->lenders; }
+
+// One reference, on the operation's device.
+storage *storage_new(value *v);
+static inline storage *storage_retain(storage *s) { return s->references++, s; }
+void storage_release(storage *s);
+// Hands a reference to the operation, and returns it.
+storage *storage_own(storage *s);
+// Replaces the value by one with the same elements.
+void storage_set(storage *s, value *v);
+// Ends the pending writes of a storage: they have been realized, or they are given up.
+void storage_commit(storage *s);
+void storage_roll_back(storage *s);
+// Whether nothing but `s` can see the memory of its stored value, given `known` other references.
+bool storage_owns_memory(const storage *s, const value *v, int known);
+
+// A contiguous tensor of type `t` over the start of `s`. It is not counted.
+tensor tensor_over(storage *s, const type *t);
+// Fails unless `t` may be written in place.
+void require_writable(const tensor *t);
+// The view that an operation gives of `t`, yet to be given its layout. It is not counted.
+tensor tensor_view(const tensor *t);
+
+// Shared storages: see share.c.
+
+// The `count` elements of a shared storage from `first`, as they are now, or all of them with their
+// history if `count` is negative.
+value *storage_borrow(const storage *s, int64_t first, int64_t count);
+// Gives a borrowed value a copy of its own.
+frit_status value_secure(value *v);
+// Secures what the operation has borrowed and something still needs. What cannot be is lost.
+frit_status end_borrowing(operation *o);
+// Puts the stored value of `s` at the address that it has shown, or settles on one.
+void storage_go_home(storage *s);
+// Gives whoever still reads the home of `s` a copy, so that it can be written or freed.
+frit_status storage_evict_readers(storage *s);
