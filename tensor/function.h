@@ -15,7 +15,7 @@ typedef struct function_param {
         PARAM_COUNTER,
     } role;
     const char *name; // the user's, or "captured0", "seed", "counter"
-    tensor captured;
+    tensor captured;  // counted
 } function_param;
 
 struct frit_function {

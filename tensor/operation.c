@@ -5,6 +5,7 @@
 #include "tensor/handle.h"
 #include "tensor/storage.h"
 
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 

@@ -231,7 +231,8 @@ static void list_storage(storage_vec *list, storage *s) {
     }
 }
 
-void realize_storages(storage *const *storages, int count) {
+// Those of `storages` that have something pending, and the thread's writes, each once.
+static storage_vec with_pending_writes(storage *const *storages, int count) {
     thread *t = this_thread();
     int writes = 0;
     for (const ring *r = t->writes.next; r != &t->writes && !t->modes.trace; r = r->next)
@@ -247,6 +248,11 @@ void realize_storages(storage *const *storages, int count) {
         (*s)->listed = false;
     vec_each (s, &all)
         storage_own(storage_retain(*s));
+    return all;
+}
+
+void realize_storages(storage *const *storages, int count) {
+    storage_vec all = with_pending_writes(storages, count);
     for (int done = 0; done < all.count;) {
         storage_vec group = {all.at + done, 0, 0};
         for (int i = done; i < all.count; i++) {
@@ -284,6 +290,25 @@ void realize_tensors(const tensor *const *tensors, int count) {
     realize_storages(storages, found);
 }
 
+const job *job_for(const tensor *t) {
+    arena *a = operation_arena();
+    device d = tensor_device(t);
+    storage_vec group = {0};
+    for (int p = 0; p < (t->sparse ? t->sparse->part_count : 1); p++)
+        vec_push(a, &group, known_storage(t->sparse ? &t->sparse->parts[p] : t));
+    group = with_pending_writes(group.at, group.count);
+    value_vec roots = {0};
+    int count = 0;
+    vec_each (s, &group) {
+        if (device_equal((*s)->device, d) && !uniform_source((*s)->value)) {
+            vec_push(a, &roots, own(value_retain((*s)->value)));
+            group.at[count++] = *s;
+        }
+    }
+    walk w = walk_pending(roots.at, count);
+    return job_new(&w, d, roots.at, count, group.at, count);
+}
+
 frit_status frit_realize_all(const frit_tensor *handles, int count) {
     STATUS_OPERATION();
     report_unreported();
@@ -305,8 +330,7 @@ frit_status frit_realize(frit_tensor handle) {
     return FRIT_OK;
 }
 
-// Copies what `l` sees of a stored value to the host.
-static void copy_out(const value *v, const layout *l, void *data, frit_dtype dtype) {
+void stored_export(const value *v, const layout *l, void *data, frit_dtype dtype) {
     require_intact(v);
     device d = v->memory->buffer->device;
     if (!type_count(&l->type))
@@ -332,7 +356,7 @@ void value_read(value *v, void *data) {
     require_known(v->traced);
     realize_value(v);
     layout l = layout_contiguous(&v->type);
-    copy_out(v, &l, data, v->type.dtype);
+    stored_export(v, &l, data, v->type.dtype);
 }
 
 void tensor_export(const tensor *t, void *data, frit_dtype dtype) {
@@ -343,7 +367,7 @@ void tensor_export(const tensor *t, void *data, frit_dtype dtype) {
         value_is_pending(s->value))
         t = tensor_new(tensor_read(t));
     realize_tensors(&t, 1);
-    copy_out(t->storage->value, &t->layout, data, dtype);
+    stored_export(t->storage->value, &t->layout, data, dtype);
 }
 
 frit_status frit_read(frit_tensor handle, void *data, int64_t count, frit_dtype dtype) {

@@ -14,5 +14,10 @@ void realize_storages(storage *const *storages, int count);
 void realize_tensors(const tensor *const *tensors, int count);
 // Stores one value on the operation's device, and commits nothing.
 void realize_value(value *v);
+// The job that realizing `t` would run on its device. It lasts until the next walk.
+const job *job_for(const tensor *t);
+
+// Copies what `l` sees of a stored value to host memory, as `dtype`.
+void stored_export(const value *v, const layout *l, void *data, frit_dtype dtype);
 // Realizes `t` and copies its elements to host memory as `dtype`.
 void tensor_export(const tensor *t, void *data, frit_dtype dtype);

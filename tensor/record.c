@@ -6,6 +6,7 @@
 #include "ir/view.h"
 #include "tensor/thread.h"
 #include "tensor/trace.h"
+#include "tensor/transform/vmap.h"
 
 #include <string.h>
 
@@ -135,6 +136,7 @@ void record_random_key(uint64_t draws, value *key[2]) {
 value *record_random(int rank, const int64_t *dims) {
     value *key[2];
     record_random_key(1, key);
+    key[1] = counter_under_vmap(key[1]);
     node n = moved(OP_RANDOM, key[0], rank, dims);
     n.arity = 2;
     n.type.dtype = FRIT_I32;

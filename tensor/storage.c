@@ -47,6 +47,7 @@ void storage_release(storage *s) {
     value_release(s->settled);
     value_release(s->initial);
     variable_drop(s->input);
+    variable_drop(s->read_as);
     if (s->home)
         give_home_back(s);
     if (s->window) {
@@ -205,12 +206,14 @@ static value *read_shared_part(const storage *s, const layout *l) {
 }
 
 value *tensor_read(const tensor *t) {
-    const storage *s = t->storage;
+    storage *s = t->storage;
     if (is_plain_number(s) && !t->variable)
         return layout_read(&t->layout, own(value_retain(s->value)));
     claim_device(s->device);
     s = trace_storage(t->storage);
     bool marked = t->variable && grad_mode();
+    if (marked && s != t->storage && !s->read_as)
+        variable_hold(s->read_as = t->variable);
     if (storage_is_shared(s) && !marked && !value_keeps_graph(s->value))
         return read_shared_part(s, &t->layout);
     value *v = storage_is_shared(s) ? storage_borrow(s, 0, -1) : current_value(s);

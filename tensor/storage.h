@@ -32,6 +32,7 @@ struct storage {
 
     uint64_t trace;         // the one that it was made in, or 0
     value *initial;         // there, the value that a function's argument replaces
+    variable *read_as;      // and, if it is a shadow, the variable that it has been read through
     struct shadow *shadows; // its stand-ins in traces
     window *window;         // if so, reads and writes go through to the parent
 };

@@ -1,0 +1,290 @@
+// Calling a compiled function. Where an argument's own memory will do, the program gets its address
+// and nothing else happens. A strided argument is copied first; and a result that cannot go
+// straight to its place, because something else still sees that memory, is written there afterwards
+// like any in-place operation.
+#include "tensor/function.h"
+
+#include "tensor/handle.h"
+#include "tensor/realize.h"
+#include "tensor/snapshot.h"
+
+typedef struct place {
+    const tensor *tensor; // NULL for a new result, and for the generator
+    memory *memory;       // with a reference, once it has been chosen
+    value *fresh;         // the result, if it is not written directly
+} place;
+
+typedef struct call {
+    const frit_function *function;
+    int param_count, result_count;
+    place *params, *results;
+    void **arguments, **destinations;
+    int64_t key[2];
+    bool reading;
+} call;
+
+static const type *param_type(const frit_function *f, int i) {
+    return type_at(f->graph, f->graph->params.at[i]);
+}
+
+static const type *result_type(const frit_function *f, int i) {
+    return type_at(f->graph, f->graph->outputs.at[i]);
+}
+
+static const tensor *checked_argument(const frit_function *f, frit_tensor handle,
+                                      const type *wanted, const char *name, bool is_input) {
+    const tensor *t = dense_of(handle);
+    if (is_input && t->storage->value->weak && !t->layout.type.rank && !wanted->rank)
+        return tensor_new(record_cast(tensor_read(t), wanted->dtype));
+    REQUIRE(type_equal(&t->layout.type, wanted), "\"%s\" must be %s, but is %s", name,
+            type_name(wanted).text, type_name(&t->layout.type).text);
+    if (!device_equal(t->storage->device, f->device))
+        refuse(FRIT_ERROR_DEVICE, "\"%s\" must be on %s, but is on %s", name,
+               device_label(f->device).text, device_label(t->storage->device).text);
+    return t;
+}
+
+// Ends the call's hold on memory, once it has run or failed.
+static void let_go(void *context) {
+    call *c = context;
+    for (place *p = c->params; p < c->results + c->result_count; p++) {
+        if (p->memory && c->reading)
+            p->memory->readers--;
+        memory_release(p->memory);
+        p->memory = NULL;
+    }
+    if (c->reading)
+        announce_run();
+    c->reading = false;
+}
+
+static call *call_new(const frit_function *f, const frit_tensor *inputs, int input_count,
+                      const frit_tensor *outputs, int output_count) {
+    report_unreported();
+    REQUIRE(f, "the function is NULL");
+    REQUIRE(input_count == f->input_count && output_count == f->output_count,
+            "the function has %d inputs and %d outputs, but got %d and %d", f->input_count,
+            f->output_count, input_count, output_count);
+    REQUIRE((inputs || !input_count) && (outputs || !output_count), "a list of tensors is NULL");
+    claim_device(f->device);
+    arena *a = operation_arena();
+    int params = f->graph->params.count;
+    int count = params + f->graph->outputs.count;
+    call *c = NEW(a, call);
+    *c = (call){.function = f,
+                .param_count = params,
+                .result_count = count - params,
+                .params = NEW_ARRAY(a, place, count),
+                .arguments = NEW_ARRAY(a, void *, count)};
+    c->results = c->params + params;
+    c->destinations = c->arguments + params;
+    for (int i = 0; i < params; i++) {
+        const function_param *p = &f->params[i];
+        if (p->role == PARAM_INPUT)
+            c->params[i].tensor = checked_argument(f, inputs[i], param_type(f, i), p->name, true);
+        else if (p->role == PARAM_CAPTURED)
+            c->params[i].tensor = &p->captured;
+    }
+    for (int i = output_count; i < c->result_count; i++) {
+        c->results[i].tensor = c->params[f->replaces[i]].tensor;
+        require_writable(c->results[i].tensor);
+    }
+    return c;
+}
+
+// Whether running the program would lose a graph that a trace or a transform needs.
+static bool must_record(const call *c) {
+    const frit_function *f = c->function;
+    bool differentiates = grad_mode() && c->result_count == f->output_count;
+    if (this_thread()->modes.trace || (differentiates && f->differentiable))
+        return true;
+    for (int i = 0; i < f->input_count; i++) {
+        const tensor *t = c->params[i].tensor;
+        value_judge(t->storage->value);
+        if (t->storage->value->traced || (differentiates && tensor_has_history(t)))
+            return true;
+    }
+    return false;
+}
+
+// Records the function's graph instead of running it, and returns the values of its results.
+static value **record_call(const call *c) {
+    const frit_function *f = c->function;
+    value **params = NEW_ARRAY(operation_arena(), value *, c->param_count + c->result_count);
+    value *key[2] = {NULL, NULL};
+    if (f->draws)
+        record_random_key(f->draws, key);
+    for (int i = 0; i < c->param_count; i++)
+        params[i] = c->params[i].tensor ? tensor_read(c->params[i].tensor)
+                                        : key[f->params[i].role == PARAM_COUNTER];
+    value **values = params + c->param_count;
+    instantiate(NULL, f->graph, params, values);
+    for (int i = 0; i < c->result_count; i++)
+        if (c->results[i].tensor)
+            tensor_write(c->results[i].tensor,
+                         i < f->output_count ? values[i] : record_stop_gradient(values[i]));
+    return values;
+}
+
+// Commits the writes to those of the results that were not written directly.
+static void commit_results(const call *c, bool only_shared) {
+    storage **written = NULL;
+    int count = 0;
+    for (int i = 0; i < c->result_count; i++) {
+        storage *s = c->results[i].tensor ? c->results[i].tensor->storage : NULL;
+        if (!s || !s->settled || (only_shared && !storage_is_shared(s)))
+            continue;
+        written = written ? written : NEW_ARRAY(operation_arena(), storage *, c->result_count);
+        written[count++] = s;
+    }
+    if (count)
+        realize_storages(written, count);
+}
+
+// Leaves every argument realized, and every parameter contiguous.
+static void realize_arguments(call *c) {
+    int count = c->param_count + c->result_count;
+    bool ready = true;
+    for (int i = 0; i < count; i++) {
+        const tensor *t = c->params[i].tensor;
+        if (t && i < c->param_count && !layout_is_contiguous(&t->layout))
+            t = c->params[i].tensor = tensor_new(record_stop_gradient(tensor_read(t)));
+        ready &= !t || (t->storage->value->memory && !t->storage->settled);
+    }
+    if (ready)
+        return;
+    storage **storages = NEW_ARRAY(operation_arena(), storage *, count);
+    int found = 0;
+    for (int i = 0; i < count; i++)
+        if (c->params[i].tensor)
+            storages[found++] = c->params[i].tensor->storage;
+    realize_storages(storages, found);
+}
+
+static void *take_memory(place *p) {
+    const value *v = p->tensor->storage->value;
+    const layout *l = &p->tensor->layout;
+    require_intact(v);
+    p->memory = memory_retain(v->memory);
+    return value_data(v) + (type_count(&l->type) ? l->offset * dtype_size(l->type.dtype) : 0);
+}
+
+// Outside code may have given two storages the same addresses.
+static bool overlaps_another(const call *c, const memory *m) {
+    uintptr_t start = (uintptr_t)m->buffer->data;
+    for (int i = 0; i < c->param_count + c->result_count; i++) {
+        const memory *other = c->params[i].memory;
+        uintptr_t at = other ? (uintptr_t)other->buffer->data : 0;
+        if (other && other != m && at < start + m->buffer->bytes &&
+            start < at + other->buffer->bytes)
+            return true;
+    }
+    return false;
+}
+
+// Whether the memory of `t`, which this call refers to `known` times, may simply be overwritten.
+static bool may_overwrite(const call *c, const tensor *t, int known) {
+    const storage *s = t->storage;
+    const value *v = s->value;
+    return layout_is_contiguous(&t->layout) && v->references == 1 && v->kind == VALUE_DATA &&
+           !v->tracked && storage_owns_memory(s, v, known) &&
+           !(s->home && overlaps_another(c, v->memory));
+}
+
+static void place_result(call *c, int i) {
+    const frit_function *f = c->function;
+    place *p = &c->results[i];
+    int param = f->replaces[i];
+    bool in_place = param >= 0 && program_in_place(f->program, i);
+    bool is_own_param = in_place && c->params[param].tensor == p->tensor;
+    if (p->tensor && (param < 0 || is_own_param) && may_overwrite(c, p->tensor, in_place)) {
+        c->destinations[i] = take_memory(p);
+        return;
+    }
+    const type *t = result_type(f, i);
+    require_ok(
+        in_place ? memory_copy(f->device, f->device, c->arguments[param], type_bytes(t), &p->memory)
+                 : memory_allocate(f->device, type_bytes(t), &p->memory));
+    p->fresh = own(value_stored(t, p->memory, 0));
+    this_thread()->new_bytes += type_bytes(t);
+    c->destinations[i] = p->memory->buffer->data;
+    if (in_place)
+        c->arguments[param] = c->destinations[i];
+}
+
+static void run_program(arena *a, void *context) {
+    const call *c = context;
+    arena_require(a, program_run(c->function->program, c->arguments, c->destinations));
+}
+
+static void prepare(call *c) {
+    const frit_function *f = c->function;
+    realize_arguments(c);
+    arena_defer(operation_arena(), let_go, c);
+    for (int i = 0; i < c->param_count; i++)
+        c->arguments[i] = c->params[i].tensor ? take_memory(&c->params[i])
+                                              : &c->key[f->params[i].role == PARAM_COUNTER];
+    for (int i = 0; i < c->result_count; i++)
+        place_result(c, i);
+}
+
+static void run(call *c) {
+    const frit_function *f = c->function;
+    c->key[0] = (int64_t)random_generator.seed;
+    c->key[1] = (int64_t)random_generator.counter;
+    random_generator.counter += f->draws;
+    for (int i = 0; i < c->param_count + c->result_count; i++)
+        if (c->params[i].memory)
+            c->params[i].memory->readers++;
+    c->reading = true;
+    unlocked(run_program, c);
+    let_go(c);
+    for (int i = 0; i < c->result_count; i++)
+        if (c->results[i].tensor && c->results[i].fresh)
+            tensor_write(c->results[i].tensor, c->results[i].fresh);
+    commit_results(c, false);
+}
+
+frit_status frit_call(frit_function *f, const frit_tensor *inputs, int input_count,
+                      frit_tensor *outputs, int output_count) {
+    OPERATION_OR(failure_in_each(outputs, output_count));
+    call *c = call_new(f, inputs, input_count, outputs, output_count);
+    if (output_count)
+        require_scope();
+    if (must_record(c)) {
+        value **values = record_call(c);
+        commit_results(c, true);
+        results(values, output_count, outputs);
+        return FRIT_OK;
+    }
+    prepare(c);
+    // The handles come first, so that a lack of them cannot be found after state has changed.
+    for (int i = 0; i < output_count; i++) {
+        value *v = c->results[i].fresh;
+        tensor t = tensor_over(storage_own(storage_new(v)), &v->type);
+        outputs[i] = publish(&t);
+    }
+    run(c);
+    return FRIT_OK;
+}
+
+frit_status frit_call_into(frit_function *f, const frit_tensor *inputs, int input_count,
+                           const frit_tensor *outputs, int output_count) {
+    STATUS_OPERATION();
+    call *c = call_new(f, inputs, input_count, outputs, output_count);
+    for (int i = 0; i < output_count; i++) {
+        const tensor *t =
+            checked_argument(f, outputs[i], result_type(f, i), f->output_names[i], false);
+        REQUIRE(!t->variable || !grad_mode(), "cannot write into a variable outside no-grad mode");
+        require_writable(t);
+        c->results[i].tensor = t;
+    }
+    if (must_record(c)) {
+        record_call(c);
+        commit_results(c, true);
+    } else {
+        prepare(c);
+        run(c);
+    }
+    return FRIT_OK;
+}
