@@ -8,16 +8,16 @@
 #include "tensor/realize.h"
 #include "tensor/snapshot.h"
 
-typedef struct place {
+typedef struct binding {
     const tensor *tensor; // NULL for a new result, and for the generator
     memory *memory;       // with a reference, once it has been chosen
     value *fresh;         // the result, if it is not written directly
-} place;
+} binding;
 
 typedef struct call {
     const frit_function *function;
     int param_count, result_count;
-    place *params, *results;
+    binding *params, *results;
     void **arguments, **destinations;
     int64_t key[2];
     bool reading;
@@ -47,7 +47,7 @@ static const tensor *checked_argument(const frit_function *f, frit_tensor handle
 // Ends the call's hold on memory, once it has run or failed.
 static void let_go(void *context) {
     call *c = context;
-    for (place *p = c->params; p < c->results + c->result_count; p++) {
+    for (binding *p = c->params; p < c->results + c->result_count; p++) {
         if (p->memory && c->reading)
             p->memory->readers--;
         memory_release(p->memory);
@@ -74,7 +74,7 @@ static call *call_new(const frit_function *f, const frit_tensor *inputs, int inp
     *c = (call){.function = f,
                 .param_count = params,
                 .result_count = count - params,
-                .params = NEW_ARRAY(a, place, count),
+                .params = NEW_ARRAY(a, binding, count),
                 .arguments = NEW_ARRAY(a, void *, count)};
     c->results = c->params + params;
     c->destinations = c->arguments + params;
@@ -161,7 +161,7 @@ static void realize_arguments(call *c) {
     realize_storages(storages, found);
 }
 
-static void *take_memory(place *p) {
+static void *take_memory(binding *p) {
     const value *v = p->tensor->storage->value;
     const layout *l = &p->tensor->layout;
     require_intact(v);
@@ -193,7 +193,7 @@ static bool may_overwrite(const call *c, const tensor *t, int known) {
 
 static void place_result(call *c, int i) {
     const frit_function *f = c->function;
-    place *p = &c->results[i];
+    binding *p = &c->results[i];
     int param = f->replaces[i];
     bool in_place = param >= 0 && program_in_place(f->program, i);
     bool is_own_param = in_place && c->params[param].tensor == p->tensor;

@@ -1,10 +1,10 @@
 // Storages whose address is known outside. The address stays with the storage: whoever recorded a
 // read of that memory is handed a copy before anything overwrites it. While outside code can write
 // it, an operation borrows what it reads, and copies that as it ends unless it has already run.
+#include "tensor/handle.h"
 #include "tensor/realize.h"
 
 #include "base/integer.h"
-#include "runtime/cuda/cuda.h"
 
 #include <frit/pointer.h>
 
@@ -254,8 +254,6 @@ frit_tensor frit_from_blob(void *data, frit_dims shape, frit_dtype dtype,
     REQUIRE((uintptr_t)data % size == 0, "the data is not aligned to its %d-byte elements", size);
     device d = blob_device(o.device);
     claim_device(d);
-    if (d.kind == DEVICE_CUDA && type_count(&t))
-        require_ok(cuda_check_pointer(d.index, data));
 
     buffer *b = NULL;
     char *start = data ? (char *)data - l.offset * size : (char *)&nothing;

@@ -68,13 +68,13 @@ static bool agrees(double got, double expected, double tolerance) {
     return fabs(got - expected) <= tolerance * fmax(1, fabs(expected));
 }
 
-static double *elements(place where, frit_tensor t, int64_t count) {
+static double *elements(source_line where, frit_tensor t, int64_t count) {
     double *numbers = room_for(count);
     expect_status(where, frit_read(t, numbers, count, FRIT_F64), FRIT_OK, "");
     return numbers;
 }
 
-void expect_values(place where, frit_tensor t, double tolerance, const double *expected,
+void expect_values(source_line where, frit_tensor t, double tolerance, const double *expected,
                    int64_t count) {
     double *got = elements(where, t, count);
     for (int64_t i = 0; i < count; i++)
@@ -84,7 +84,7 @@ void expect_values(place where, frit_tensor t, double tolerance, const double *e
     free(got);
 }
 
-void expect_same(place where, frit_tensor t, frit_tensor expected, double tolerance) {
+void expect_same(source_line where, frit_tensor t, frit_tensor expected, double tolerance) {
     expect_status(where, frit_realize_all((frit_tensor[]){t, expected}, 2), FRIT_OK, "");
     expect_dims(where, frit_sizes(t), frit_sizes(expected));
     ASSERT_AT(where, frit_dtype_of(t) == frit_dtype_of(expected), "the dtype is %s, expected %s",
@@ -94,7 +94,7 @@ void expect_same(place where, frit_tensor t, frit_tensor expected, double tolera
     free(numbers);
 }
 
-void expect_dims(place where, frit_dims dims, frit_dims expected) {
+void expect_dims(source_line where, frit_dims dims, frit_dims expected) {
     ASSERT_AT(where, dims.count == expected.count, "%d dimensions, expected %d (last error: %s)",
               dims.count, expected.count, frit_last_error());
     for (int i = 0; i < dims.count; i++)
@@ -102,7 +102,7 @@ void expect_dims(place where, frit_dims dims, frit_dims expected) {
                   (long long)dims.at[i], (long long)expected.at[i]);
 }
 
-void expect_status(place where, frit_status status, frit_status expected, const char *words) {
+void expect_status(source_line where, frit_status status, frit_status expected, const char *words) {
     const char *message = status == FRIT_OK ? "" : frit_last_error();
     ASSERT_AT(where, status == expected && strstr(message, words),
               "got status %d \"%s\", expected %d with \"%s\"", status, message, expected, words);

@@ -39,19 +39,19 @@ frit_tensor vector_of(frit_dtype dtype, const double *numbers, int64_t count);
 // A realized tensor that holds 0, 1, 2, ... in row-major order.
 frit_tensor counting(frit_dims shape, frit_dtype dtype);
 
-typedef struct place {
+typedef struct source_line {
     const char *file;
     int line;
-} place;
-#define HERE ((place){__FILE__, __LINE__})
+} source_line;
+#define HERE ((source_line){__FILE__, __LINE__})
 
 // Within `tolerance` times the larger of 1 and the expected magnitude. NaN equals NaN, and with no
 // tolerance the signs of zeros must agree too.
-void expect_values(place where, frit_tensor t, double tolerance, const double *expected,
+void expect_values(source_line where, frit_tensor t, double tolerance, const double *expected,
                    int64_t count);
-void expect_same(place where, frit_tensor t, frit_tensor expected, double tolerance);
-void expect_dims(place where, frit_dims dims, frit_dims expected);
-void expect_status(place where, frit_status status, frit_status expected, const char *words);
+void expect_same(source_line where, frit_tensor t, frit_tensor expected, double tolerance);
+void expect_dims(source_line where, frit_dims dims, frit_dims expected);
+void expect_status(source_line where, frit_status status, frit_status expected, const char *words);
 
 #define EXPECT_VALUES(t, ...) expect_values(HERE, (t), 0, NUMBERS(__VA_ARGS__))
 #define EXPECT_CLOSE(t, tolerance, ...) expect_values(HERE, (t), (tolerance), NUMBERS(__VA_ARGS__))
