@@ -72,7 +72,7 @@ void plans_insert(plan_key key, program *p, int nodes) {
 }
 
 uint64_t plan_settings(device d) {
-    bool tf32 = d.kind == DEVICE_CUDA && frit_cuda_allow_tf32();
+    bool tf32 = d.kind == DEVICE_CUDA && false;
     return (uint64_t)settings_epoch() << 32 | (uint64_t)d.index << 4 | (uint64_t)d.kind << 2 |
            (uint64_t)tf32 << 1 | frit_is_eager();
 }
