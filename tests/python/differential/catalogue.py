@@ -5,7 +5,7 @@ import math
 import operator
 from dataclasses import dataclass
 
-from operands import Operand
+from operands import FLOATS, INTEGERS, Operand
 
 SAMPLERS = {}
 EXPRESSIONS = {}  # For names that are no single function, a function of the module and the rest.
@@ -62,10 +62,10 @@ def length(x, axis):
 # Elementwise.
 
 
-@samples("""neg(_) abs(_) sign(_) square(_) floor(_) ceil(_) trunc(_) round(_) bitwise_not(_)
+@samples("""neg(_) abs(_) sign(_) square(_) floor(_) ceil(_) trunc(_) round(_)
     logical_not(_) reciprocal(_) sqrt(_) rsqrt(_) exp(_) exp2(_) expm1(_) log(_) log2(_) log10(_)
     log1p(_) sin(_) cos(_) tan(_) asin(_) acos(_) atan(_) sinh(_) cosh(_) tanh(_) atanh(_) erf(_)
-    sigmoid(_) relu(_) isnan isinf isfinite nan_to_num operator.neg operator.invert operator.abs
+    sigmoid(_) relu(_) isnan isinf isfinite nan_to_num operator.neg operator.abs
     F.relu F.silu F.logsigmoid clone detach .contiguous .zero_ t nonzero zeros_like ones_like
     .float .double .half .bfloat16 .bool frac(_)""")
 def unary(d):
@@ -73,9 +73,8 @@ def unary(d):
 
 
 @samples("""add(_) sub(_) mul(_) floor_divide(_) remainder(_) fmod(_) pow(_) eq(_) ne(_) lt(_) le(_)
-    gt(_) ge(_) bitwise_and(_) bitwise_or(_) bitwise_xor(_) bitwise_left_shift(_)
-    bitwise_right_shift(_) clamp_min(_) clamp_max(_) .copy_ operator.iadd operator.isub
-    operator.imul operator.itruediv""")
+    gt(_) ge(_) clamp_min(_) clamp_max(_) .copy_ operator.iadd operator.isub operator.imul
+    operator.itruediv""")
 def binary(d):
     x = d.tensor(writable=True)
     return call(x, d.operand(x.shape))
@@ -88,10 +87,23 @@ def binary_of_tensors(d):
 
 
 @samples("""operator.add operator.sub operator.mul operator.truediv operator.floordiv operator.mod
-    operator.pow operator.and_ operator.or_ operator.xor operator.lt operator.ge operator.eq""")
+    operator.pow operator.lt operator.ge operator.eq""")
 def either_order(d):
     x = d.tensor()
     return call(*d.sample([x, d.operand(x.shape)], 2))
+
+
+@samples("bitwise_not(_) operator.invert")
+def bits(d):
+    d.prefer(("bool", *INTEGERS))
+    return unary(d)
+
+
+@samples("""bitwise_and(_) bitwise_or(_) bitwise_xor(_) bitwise_left_shift(_) bitwise_right_shift(_)
+    operator.and_ operator.or_ operator.xor operator.lshift operator.irshift""")
+def pairs_of_bits(d):
+    d.prefer(("bool", *INTEGERS))
+    return binary(d)
 
 
 @samples("div(_)")
@@ -108,7 +120,7 @@ def clamp(d):
 
 @samples("lerp(_)")
 def lerp(d):
-    d.floats_mostly()
+    d.prefer(FLOATS)
     x = d.tensor(writable=True)
     weight = d.uniform(-1, 2) if d.flag() else d.tensor(d.broadcasting(x.shape))
     return call(x, d.tensor(d.broadcasting(x.shape)), weight)
@@ -195,13 +207,13 @@ def over_axes(d):
 
 @samples("var std")
 def spread(d):
-    d.floats_mostly()
+    d.prefer(FLOATS)
     return call(*reduction(d).args, correction=d.choice((0, 1, 1, 2)), keepdim=d.flag())
 
 
 @samples("norm")
 def norm(d):
-    d.floats_mostly()
+    d.prefer(FLOATS)
     x, dims = reduction(d).args
     return call(x, d.choice((0, 1, 2, 2, 3, 0.5, math.inf, -math.inf)), dims, keepdim=d.flag())
 

@@ -1,12 +1,13 @@
 """Calls of the layers and losses, and of sparse tensors."""
 
 from catalogue import EXPRESSIONS, call, samples
+from operands import FLOATS
 
 
 def activation(name, **choices):
     @samples(name)
     def sampler(d):
-        d.floats_mostly()
+        d.prefer(FLOATS)
         return call(d.tensor(), **{key: d.choice(values) for key, values in choices.items()})
 
 
@@ -34,7 +35,7 @@ def parameters(d, shape, count):
 
 @samples("F.layer_norm")
 def layer_norm(d, count=2):
-    d.floats_mostly()
+    d.prefer(FLOATS)
     x = d.tensor(d.shape(1))
     shape = d.spoil(x.shape[-d.randint(1, len(x.shape)) :])
     return call(x, shape, *parameters(d, shape, count), eps=d.choice((1e-2, 0.5)))
@@ -47,7 +48,7 @@ def rms_norm(d):
 
 @samples("F.group_norm")
 def group_norm(d):
-    d.floats_mostly()
+    d.prefer(FLOATS)
     groups = d.randint(1, 3)
     channels = groups * d.randint(1, 3) + d.chance(0.05)
     x = d.tensor((d.randint(2, 3), channels, *d.shape(0, 2)))
@@ -56,7 +57,7 @@ def group_norm(d):
 
 @samples("F.batch_norm")
 def batch_norm(d):
-    d.floats_mostly()
+    d.prefer(FLOATS)
     x = d.tensor(d.shape(2, 4))
     channels, training = x.shape[1:2], d.flag()
     running = [d.tensor(channels, element=d.random, writable=True) for _ in range(2)]
@@ -66,7 +67,7 @@ def batch_norm(d):
 
 @samples("F.scaled_dot_product_attention")
 def attention(d):
-    d.floats_mostly()
+    d.prefer(FLOATS)
     batch, (queries, keys, width) = d.choice(((), (2,), (2, 3))), d.shape(3, 3)
     shapes = (*batch, queries, width), (*batch, keys, width), (*batch, keys, d.size())
     mask = d.choice((None, None, d.mask((queries, keys)), d.tensor((*batch, 1, keys))))
@@ -79,7 +80,7 @@ def per_axis(d, axes, low, high):
 
 
 def images(d, axes, channels):
-    d.floats_mostly()
+    d.prefer(FLOATS)
     positions = [d.randint(1, 12 - 2 * axes) + 1 for _ in range(axes)]
     return d.tensor(d.spoil((*d.choice(((), (1,), (2,), (2,))), channels, *positions)))
 
@@ -113,14 +114,14 @@ def reduction(d):
 
 @samples("F.mse_loss F.l1_loss F.binary_cross_entropy_with_logits")
 def pointwise_loss(d):
-    d.floats_mostly()
+    d.prefer(FLOATS)
     x = d.tensor()
     return call(x, d.tensor(d.spoil(x.shape)), reduction=reduction(d))
 
 
 @samples("F.nll_loss")
 def class_loss(d):
-    d.floats_mostly()
+    d.prefer(FLOATS)
     x = d.tensor(d.shape(1, 4))
     classes = x.shape[min(1, len(x.shape) - 1)]
     labels = d.indices(d.spoil(x.shape[:1] + x.shape[2:] if len(x.shape) > 1 else ()), classes)

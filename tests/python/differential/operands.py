@@ -73,9 +73,9 @@ class Draw(random.Random):
     def maybe(self, value):
         return value if self.flag() else None
 
-    def floats_mostly(self):
-        if self.main_dtype not in FLOATS and self.chance(0.85):
-            self.main_dtype = self.choice(FLOATS + ("float32", "float64"))
+    def prefer(self, dtypes):
+        if self.main_dtype not in dtypes and self.chance(0.85):
+            self.main_dtype = self.choice(dtypes)
 
     def dtype(self):
         return Dtype(self.choice(DTYPES))
