@@ -87,14 +87,19 @@ static void push_labels(axis_labels *labels, int first, int count) {
 static value *correlate(value *x, value *weight, const window *w, int64_t groups) {
     int channel = x->type.rank - w->rank - 1;
     window_view view = windows_of(x, w);
-    labelled data = {.value = v_view(x, &view.type, view.map)}, kernel = {.value = weight};
+    type t = type_resized(&view.type, channel, weight->type.dims[0]);
+    t.rank = x->type.rank;
+
+    labelled data = {0}, kernel = {.value = weight};
     push_labels(&data.labels, BATCH, channel);
     if (groups > 1) {
-        data.value = in_groups(data.value, channel, groups);
+        x = in_groups(x, channel, groups);
+        view = windows_of(x, w);
         kernel.value = in_groups(weight, 0, groups);
         push_label(&data.labels, GROUP);
         push_label(&kernel.labels, GROUP);
     }
+    data.value = v_view(x, &view.type, view.map);
     axis_labels wanted = data.labels;
     push_label(&data.labels, INPUT);
     push_labels(&data.labels, POSITION, w->rank);
@@ -104,9 +109,6 @@ static value *correlate(value *x, value *weight, const window *w, int64_t groups
     push_labels(&kernel.labels, TAP, w->rank);
     push_label(&wanted, OUTPUT);
     push_labels(&wanted, POSITION, w->rank);
-
-    type t = type_resized(&view.type, channel, weight->type.dims[0]);
-    t.rank = x->type.rank;
     return v_reshape(v_contract(data, kernel, &wanted), &t);
 }
 

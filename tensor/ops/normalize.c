@@ -98,11 +98,13 @@ frit_tensor frit_group_norm(frit_tensor x, int64_t groups, frit_tensor weight, f
     return result_like(affine(y, w, take_per_channel(bias, v, "bias")), v);
 }
 
-static void move_toward(frit_tensor running, value *old, value *seen, double momentum) {
-    const tensor *t = dense_of(running);
+// An operation of its own, because a write ends the operation that makes it.
+static frit_status move_toward(frit_tensor running, value *old, value *seen, double momentum) {
+    STATUS_OPERATION();
     value *moved = v_add(v_mul(old, v_number(old, 1 - momentum)),
                          v_mul(record_stop_gradient(seen), v_number(old, momentum)));
-    tensor_write(t, record_cast(v_flatten(moved), t->layout.type.dtype));
+    overwrite(running, v_flatten(moved));
+    return FRIT_OK;
 }
 
 frit_tensor frit_batch_norm(frit_tensor x, frit_tensor running_mean, frit_tensor running_var,
@@ -122,9 +124,9 @@ frit_tensor frit_batch_norm(frit_tensor x, frit_tensor running_mean, frit_tensor
                          : (moments){mean, v_sub(widened(v), mean), variance};
     value *y = affine(m.centred, affine(inverse_root(m.variance, eps), w, NULL), b);
     if (training && mean && count > 0) {
-        move_toward(running_mean, mean, m.mean, momentum);
+        pass_on(move_toward(running_mean, mean, m.mean, momentum));
         value *unbiased = v_mul(m.variance, v_number(y, count / (count - 1)));
-        move_toward(running_var, variance, unbiased, momentum);
+        pass_on(move_toward(running_var, variance, unbiased, momentum));
     }
     return result_like(y, v);
 }
