@@ -96,9 +96,16 @@ static ref *batches_in_front(recorded *r, const frit_tensor *batches, const int6
     return moved;
 }
 
+static ref counter_of(const graph *g, const node *draw) {
+    ref counter = draw->in[1];
+    while (only_names(node_at(g, counter)))
+        counter = node_at(g, counter)->in[0];
+    return counter;
+}
+
 // Whether `n` is a draw whose counter is a mark of one of the function's inputs.
 static bool draws_inside(const recorded *r, const node *n, const frit_tensor *inputs) {
-    const node *counter = n->op == OP_RANDOM ? node_at(r->f.g, n->in[1]) : NULL;
+    const node *counter = n->op == OP_RANDOM ? node_at(r->f.g, counter_of(r->f.g, n)) : NULL;
     if (!counter || counter->op != OP_PARAM)
         return false;
     const value *v = r->snapshot->params.at[counter->param.index];
@@ -123,7 +130,7 @@ static ref *batch_with_draws(const recorded *r, const frit_tensor *handles, cons
             continue;
         REQUIRE(randomness != FRIT_RANDOMNESS_ERROR,
                 "the function draws random numbers: set randomness to same or different");
-        is_counter[n->in[1]] = true;
+        is_counter[counter_of(g, n)] = true;
         if (randomness == FRIT_RANDOMNESS_DIFFERENT) {
             ref larger = g_like(g, n, (type[]){batched_type(g, &n->type, size)}, n->in);
             vec_push(g->arena, &inputs, draw);

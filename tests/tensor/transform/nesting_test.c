@@ -93,6 +93,14 @@ Test(nesting, an_inner_derivative_does_not_confuse_the_outer_input_with_its_own)
     EXPECT_VALUES(grad_of(frit_mul(outer, slope), outer), 24);
 }
 
+Test(nesting, a_derivative_taken_through_an_input_still_depends_on_it) {
+    frit_tensor outer = frit_input(VECTOR(2));
+    frit_tensor inner = frit_input(outer);
+    frit_tensor slope = grad_of(frit_mul(outer, frit_square(inner)), outer);
+    EXPECT_VALUES(slope, 12);
+    EXPECT_VALUES(grad_of(slope, inner), 8);
+}
+
 Test(nesting, vmap_of_grad_gives_each_example_its_gradient) {
     frit_tensor weights = sample(FRIT_DIMS(3, 4), -1, 1);
     frit_tensor batches[] = {sample(FRIT_DIMS(5, 3), -1, 1),
