@@ -70,8 +70,8 @@ typedef struct frit_vmap_options {
 FRIT_API frit_tensor frit_vmap_input(frit_tensor batch, int64_t dim);
 
 /// Maps a function over batches: `results[i]` stacks what `outputs[i]` would be with each example
-/// of `batches[j]` in place of `inputs[j]`. What is not batched is simply not listed. `options` may
-/// be NULL.
+/// of `batches[j]` in place of `inputs[j]`. The inputs come from frit_vmap_input() or frit_input(),
+/// and what is not batched is simply not listed. `options` may be NULL.
 FRIT_API frit_status frit_vmap(const frit_tensor *outputs, int output_count,
                                const frit_tensor *inputs, int input_count,
                                const frit_tensor *batches, const frit_vmap_options *options,

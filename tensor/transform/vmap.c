@@ -157,8 +157,12 @@ frit_status frit_vmap(const frit_tensor *outputs, int output_count, const frit_t
     require_list(batches, input_count, "batches");
     REQUIRE(input_count > 0, "there must be a batch to map over");
     recorded r = recorded_function(outputs, output_count, inputs, input_count);
-    for (int j = 0; j < input_count; j++)
-        close_input(tensor_leaf(dense_of(inputs[j])));
+    for (int j = 0; j < input_count; j++) {
+        const variable *input = tensor_leaf(dense_of(inputs[j]));
+        // The history of a variable leaves out whatever has no derivative.
+        REQUIRE(input->is_input, "input %d is a variable: make it with frit_vmap_input", j);
+        close_input(input);
+    }
     ref *mapped =
         batch_with_draws(&r, inputs, batches_in_front(&r, batches, o.in_dims), o.randomness);
     for (int i = 0; i < output_count; i++) {

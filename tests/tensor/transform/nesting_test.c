@@ -177,6 +177,7 @@ Test(vmap, batches_that_do_not_fit_are_named) {
     EXPECT_FAILURE(frit_vmap(&y, 1, x, 2, LIST(wide, sample(FRIT_DIMS(4, 1), 0, 1)), NULL, &found),
                    "batch 1 has 4 examples, but batch 0 has 3");
     EXPECT_FAILURE(frit_vmap(&y, 1, x, 2, LIST(wide, wide), NULL, &found), "batch 1 is f64[3, 2]");
+    EXPECT_FAILURE(frit_check(mapped(y, frit_variable(x[0]), wide)), "is a variable");
     EXPECT_FAILURE(frit_vmap(&y, 1, x, 0, x, NULL, &found), "must be a batch");
     EXPECT_FAILURE(frit_check(frit_vmap_input(total(wide), 0)), "rank 0");
     cr_expect_eq(frit_check(frit_vmap_input(wide, 2)), FRIT_ERROR_INDEX);
