@@ -3,6 +3,8 @@
 
 #include "ir/graph.h"
 
+// A node that has all the elements of `r`, found by looking through a few views that pad nothing.
+ref repeated_operand(const graph *g, ref r);
 // The sum of two tangents.
 ref tangent_add(graph *g, ref a, ref b);
 // A tangent times a factor, where a zero in either absorbs the other.

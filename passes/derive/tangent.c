@@ -8,15 +8,19 @@
 
 #include <math.h>
 
+ref repeated_operand(const graph *g, ref r) {
+    for (int looks = 0; looks < 4; looks++) {
+        const node *n = node_at(g, r);
+        if (n->op == OP_RESHAPE ||
+            (n->op == OP_VIEW && view_in_range(n->map, type_at(g, n->in[0]), &n->type)))
+            r = n->in[0];
+    }
+    return r;
+}
+
 // The value in every element of `r`, or NaN if it is not plainly one number.
 static double known_value(const graph *g, ref r) {
-    const node *n = node_at(g, r);
-    for (int looks = 0; looks < 4; looks++) {
-        bool copies = n->op == OP_RESHAPE ||
-                      (n->op == OP_VIEW && view_in_range(n->map, type_at(g, n->in[0]), &n->type));
-        if (copies)
-            n = node_at(g, n->in[0]);
-    }
+    const node *n = node_at(g, repeated_operand(g, r));
     return n->op == OP_CONST ? n->value.f : NAN;
 }
 

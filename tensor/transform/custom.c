@@ -18,7 +18,7 @@ frit_status frit_checkpoint(const frit_tensor *outputs, int output_count, const 
     recorded r = recorded_function(outputs, output_count, inputs, input_count);
     graph *g = r.f.g;
     subgraph body = {g, g->params.at, g->params.count, r.f.outputs, output_count};
-    return give_call(&r, &body, DERIVE_APART, NULL, results);
+    return give_call(&r, &body, DERIVE_BODY, NULL, results);
 }
 
 static frit_tensor *join_tensors(const frit_tensor *first, int first_count,

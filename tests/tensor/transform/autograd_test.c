@@ -112,6 +112,15 @@ Test(gradient, zero_absorbs_infinity_and_nan_in_both_modes) {
     EXPECT_VALUES(found[3], 0);
 }
 
+Test(gradient, a_scalar_that_is_zero_or_infinite_absorbs_too) {
+    frit_tensor x, found[2];
+    found[0] = GRADIENT(frit_sqrt(times(0, x)), 1);
+    found[1] = GRADIENT(frit_relu(times(INFINITY, x)), -1);
+    OK(frit_realize_all(found, 2));
+    EXPECT_VALUES(found[0], 0);
+    EXPECT_VALUES(found[1], 0);
+}
+
 Test(gradient, scatter_add_shares_and_scatter_serves_the_last_write) {
     frit_tensor x = frit_variable(VECTOR(4, 5, 6));
     frit_tensor index = frit_from_data((int64_t[]){1, 1, 2}, FRIT_DIMS(3), FRIT_I64);
