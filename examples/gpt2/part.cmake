@@ -1,0 +1,11 @@
+# The GPT-2 programs, which are left out where PCRE2 is missing.
+pkg_check_modules(gpt2_deps IMPORTED_TARGET libpcre2-8 jansson)
+if(gpt2_deps_FOUND)
+  set(here ${CMAKE_CURRENT_LIST_DIR})
+  add_library(gpt2 STATIC ${here}/checkpoint.c ${here}/model.c ${here}/support.c ${here}/tokenizer.c)
+  target_link_libraries(gpt2 PUBLIC frit::frit PkgConfig::gpt2_deps)
+  foreach(program generate finetune tokenize)
+    add_executable(gpt2-${program} ${here}/${program}.c)
+    target_link_libraries(gpt2-${program} PRIVATE gpt2)
+  endforeach()
+endif()
