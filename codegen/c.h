@@ -6,6 +6,7 @@
 #pragma once
 
 #include "codegen/abi.h"
+#include "codegen/prelude.h"
 #include "codegen/source.h"
 #include "ir/loop.h"
 #include "ir/target.h"
@@ -16,6 +17,12 @@ kernel_source *c_kernel_source(arena *a, const kernel *k, const target *t);
 // Appends a translation unit: what `kernels` needs of the prelude, and then `kernels`, each an
 // exported symbol. It may call memcpy, memset and memmove, and for ISA_BASELINE, sqrt and sqrtf.
 void c_unit(text *out, const target *t, const char *kernels);
+
+// The same for an export. Its kernels are static, it may use the prelude's export files, and it
+// sets for itself the options that c_flags would.
+void c_export_unit(text *out, const target *t, const char *code);
+// Every piece that such a unit might hold, for any processor.
+const prelude *c_export_prelude(arena *a);
 
 // The options of gcc and clang that say how to compile a unit for `t`, ending in NULL. The caller
 // adds those that say what to make of it, such as -shared and -fPIC.

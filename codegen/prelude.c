@@ -26,9 +26,14 @@ typedef struct instance {
     int lanes; // 0 for a scalar
 } instance;
 
+struct prelude {
+    map pieces;
+};
+
 typedef struct printer {
     text *out;
-    map pieces, seen;
+    const prelude *prelude;
+    map seen;
     bool spaced; // the last piece had several lines
 } printer;
 
@@ -129,8 +134,7 @@ static span next_piece(span *rest) {
     return (span){rest->end, rest->end};
 }
 
-static void index_file(printer *p, const char *name, int file) {
-    arena *a = p->out->arena;
+static void index_file(arena *a, prelude *p, const char *name, int file) {
     const char *source = prelude_file(name);
     if (!source)
         arena_fail(a, FRIT_ERROR_INTERNAL, "the prelude has no file %s", name);
@@ -172,11 +176,21 @@ static instance parse_instance(span name) {
     return result;
 }
 
-static const piece *find_piece(const printer *p, span stem, const char *element,
+static const piece *find_piece(const prelude *p, span stem, const char *element,
                                const char *lanes) {
     uint64_t hash = hash_span(hash_span(hash_span(0, stem), span_of(element)), span_of(lanes));
     const map_value *found = map_find(&p->pieces, hash);
     return found ? found->pointer : NULL;
+}
+
+static const piece *find_pattern(const prelude *p, const instance *in) {
+    if (!in->element)
+        return NULL;
+    const char *lanes = in->lanes ? "xN" : "";
+    const piece *found = find_piece(p, in->stem, in->element->name, lanes);
+    if (!found && is_float(in->element))
+        found = find_piece(p, in->stem, "F", lanes);
+    return found ? found : find_piece(p, in->stem, "T", lanes);
 }
 
 static void substitute_word(text *out, span word, const instance *in, int lane) {
@@ -234,15 +248,11 @@ static void print_piece(printer *p, span s) {
 static void require_all(printer *p, span code);
 
 static void require(printer *p, span name) {
+    const piece *found = find_piece(p->prelude, name, "", "");
+    bool by_pattern = !found;
     instance in = parse_instance(name);
-    const piece *found = find_piece(p, name, "", "");
-    bool by_pattern = !found && in.element;
-    if (by_pattern && in.lanes)
-        found = find_piece(p, in.stem, in.element->name, "xN");
-    if (by_pattern && !found && is_float(in.element))
-        found = find_piece(p, in.stem, "F", in.lanes ? "xN" : "");
-    if (by_pattern && !found)
-        found = find_piece(p, in.stem, "T", in.lanes ? "xN" : "");
+    if (by_pattern)
+        found = find_pattern(p->prelude, &in);
     if (!found || map_slot(p->out->arena, &p->seen, hash_span(0, name))->number++)
         return;
     for (; found; found = found->overload) {
@@ -260,9 +270,33 @@ static void require_all(printer *p, span code) {
     }
 }
 
-void prelude_print(text *out, const char *const *files, const char *code) {
-    printer p = {.out = out};
+const prelude *prelude_index(arena *a, const char *const *files) {
+    prelude *p = NEW(a, prelude);
     for (int i = 0; files[i]; i++)
-        index_file(&p, files[i], i);
-    require_all(&p, span_of(code));
+        index_file(a, p, files[i], i);
+    return p;
+}
+
+bool prelude_defines(const prelude *pieces, const char *name) {
+    instance in = parse_instance(span_of(name));
+    return find_piece(pieces, span_of(name), "", "") || find_pattern(pieces, &in);
+}
+
+void prelude_print(text *out, const char *const *files, const char *code) {
+    require_all(&(printer){.out = out, .prelude = prelude_index(out->arena, files)}, span_of(code));
+}
+
+map words_of(arena *a, const char *code) {
+    map words = {0};
+    for (span rest = span_of(code); rest.at < rest.end;)
+        map_slot(a, &words, hash_span(0, next_token(&rest)))->number = 1;
+    return words;
+}
+
+bool has_word(const map *words, const char *word) {
+    return map_find(words, hash_span(0, span_of(word))) != NULL;
+}
+
+bool add_word(arena *a, map *words, const char *word) {
+    return map_slot(a, words, hash_span(0, span_of(word)))->number++ == 0;
 }

@@ -19,6 +19,7 @@
 //     EACH(e)  e for each lane, between commas, with LANE as the lane's number
 #pragma once
 
+#include "base/map.h"
 #include "base/text.h"
 
 // The text of codegen/prelude/NAME, or NULL.
@@ -27,3 +28,14 @@ const char *prelude_file(const char *name);
 // Appends the pieces that `code` needs, each after those that it needs in turn. `files` ends in
 // NULL, and the first file that has a name supplies every piece of that name.
 void prelude_print(text *out, const char *const *files, const char *code);
+
+// The pieces of some files, by name.
+typedef struct prelude prelude;
+const prelude *prelude_index(arena *a, const char *const *files);
+bool prelude_defines(const prelude *pieces, const char *name);
+
+// The set of identifiers in `code`, outside its comments.
+map words_of(arena *a, const char *code);
+bool has_word(const map *words, const char *word);
+// Returns whether it is new.
+bool add_word(arena *a, map *words, const char *word);

@@ -31,8 +31,10 @@ typedef struct kernel_fault {
 
 // Does the tasks from first_task up to end_task. Few kernels need every parameter.
 #define KERNEL(name)                                                                               \
-    void name(void *const *arguments OPTIONAL, const i64 *sizes OPTIONAL, i64 first_task OPTIONAL, \
-              i64 end_task OPTIONAL, void *scratch OPTIONAL, kernel_fault *fault OPTIONAL)
+    KERNEL_LINKAGE void name(void *const *arguments OPTIONAL, const i64 *sizes OPTIONAL,           \
+                             i64 first_task OPTIONAL, i64 end_task OPTIONAL,                       \
+                             void *scratch OPTIONAL, kernel_fault *fault OPTIONAL)
+#define KERNEL_LINKAGE
 #define OPTIONAL __attribute__((unused))
 
 #define UNROLL_PRODUCT _Pragma("GCC unroll 2")

@@ -76,7 +76,7 @@ static inline void store_where_TxN(T *p, i64 stride, IxN m, TxN a) {
         store_strided_TxN(p, stride, a);
 }
 
-// Keeps the first failure of a call.
+// Keeps the first failure of a call. A `check` of 0 is no failure.
 static inline void report(kernel_fault *fault, i64 check, i64 value) {
     if (!fault->check)
         *fault = (kernel_fault){check, value};

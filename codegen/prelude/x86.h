@@ -22,6 +22,7 @@ typedef union register_TxN {
         r;                                                                                         \
     })
 
+#define HAS_FMA 1
 #define packed_f32 "ps"
 #define packed_f64 "pd"
 

@@ -7,6 +7,7 @@
 #include <frit/cuda.h>
 #include <frit/device.h>
 #include <frit/dlpack.h>
+#include <frit/export.h>
 #include <frit/file.h>
 #include <frit/function.h>
 #include <frit/index.h>

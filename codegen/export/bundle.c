@@ -1,0 +1,145 @@
+// Where an export keeps each value. Small constants go in the source. Other captured tensors go in
+// a file whose bytes are used where they lie, so that loading one is a read or a mapping.
+#include "codegen/export/bundle.h"
+
+#include "base/integer.h"
+
+#include <inttypes.h>
+#include <string.h>
+
+enum { LARGEST_CONSTANT = 4096, ALIGNMENT = 64 };
+
+// A data file starts with these 64-bit words. prelude/export_files.h reads what this file writes.
+enum { FILE_MAGIC, FILE_VERSION, FILE_BYTES, FILE_LAYOUT, FILE_CHECKSUM, HEADER_WORDS = 8 };
+
+static uint64_t checksum_step(uint64_t sum, uint64_t word) {
+    sum = (sum ^ word) * 0x9e3779b97f4a7c15U + 1;
+    return sum ^ sum >> 32;
+}
+
+static void lay_out_file(bundle *b, data_file *file, slot_kind kind) {
+    int64_t end = HEADER_WORDS * sizeof(uint64_t);
+    file->layout = kind;
+    for (slot *s = b->params; s < b->params + b->param_count; s++) {
+        if (s->kind != kind)
+            continue;
+        s->offset = end;
+        file->bytes = end = round_up(end + type_bytes(s->type), ALIGNMENT);
+        file->layout = checksum_step(file->layout, (uint64_t)s->type->dtype << 8 | s->type->rank);
+        for (int axis = 0; axis < s->type->rank; axis++)
+            file->layout = checksum_step(file->layout, (uint64_t)s->type->dims[axis]);
+    }
+}
+
+static void make_file(bundle *b, data_file *file, slot_kind kind, const char *role) {
+    file->role = role;
+    lay_out_file(b, file, kind);
+    if (!file->bytes)
+        return;
+    int64_t count = file->bytes / (int64_t)sizeof(uint64_t);
+    uint64_t *words = file->words = NEW_ARRAY(b->arena, uint64_t, count);
+    for (const slot *s = b->params; s < b->params + b->param_count; s++)
+        if (s->kind == kind)
+            memcpy((char *)words + s->offset, s->data, (size_t)type_bytes(s->type));
+    memcpy(&words[FILE_MAGIC], "fritdata", sizeof *words);
+    words[FILE_VERSION] = 1;
+    words[FILE_BYTES] = (uint64_t)file->bytes;
+    words[FILE_LAYOUT] = file->layout;
+    for (int64_t i = HEADER_WORDS; i < count; i++)
+        words[FILE_CHECKSUM] = checksum_step(words[FILE_CHECKSUM], words[i]);
+}
+
+void bundle_prepare(bundle *b) {
+    const graph *g = b->plan->graph;
+    char *macro = arena_copy(b->arena, b->name, strlen(b->name) + 1, 1);
+    for (char *c = macro; *c; c++)
+        *c = (char)(*c >= 'a' ? *c - 'a' + 'A' : *c);
+    b->macro = macro;
+    for (int i = 0; i < b->result_count; i++) {
+        b->results[i].type = type_at(g, g->outputs.at[i]);
+        b->results[i].written = true;
+    }
+    for (int i = b->result_count; i < g->outputs.count; i++)
+        b->params[b->replaces[i]].written = true;
+    for (int i = 0; i < b->param_count; i++) {
+        slot *s = &b->params[i];
+        s->type = type_at(g, g->params.at[i]);
+        if (s->kind == SLOT_CONSTANT && (s->written || type_bytes(s->type) > LARGEST_CONSTANT))
+            s->kind = s->written ? SLOT_STATE : SLOT_WEIGHTS;
+    }
+    bundle_name_slots(b);
+    make_file(b, &b->weights, SLOT_WEIGHTS, "weights");
+    make_file(b, &b->state, SLOT_STATE, "state");
+}
+
+static const char *slot_address(const bundle *b, const slot *s) {
+    if (s->kind == SLOT_RANDOM)
+        return arena_printf(b->arena, "&random[%" PRId64 "]", s->offset);
+    if (s->kind == SLOT_WEIGHTS || s->kind == SLOT_STATE)
+        return arena_printf(b->arena, "(char *)%s + %" PRId64, s->written ? "state" : "weights",
+                            s->offset);
+    return s->written ? s->name : arena_printf(b->arena, "(void *)%s", s->name);
+}
+
+// Where in `memory` the new value that is `output` goes, unless it is computed in place.
+static int64_t staging_offset(const bundle *b, const plan *p, int output) {
+    int64_t offset = round_up(p->workspace_bytes, ALIGNMENT);
+    for (int i = b->result_count; i < output; i++)
+        if (!p->in_place[i])
+            offset += round_up(type_bytes(b->params[b->replaces[i]].type), ALIGNMENT);
+    return offset;
+}
+
+int64_t bundle_memory_bytes(const bundle *b, const plan *p) {
+    return staging_offset(b, p, p->graph->outputs.count);
+}
+
+const char *bundle_address(const bundle *b, const plan *p, home h) {
+    if (h.kind == HOME_PARAM)
+        return slot_address(b, &b->params[h.at]);
+    if (h.kind == HOME_OUTPUT && h.at < b->result_count)
+        return slot_address(b, &b->results[h.at]);
+    if (h.kind == HOME_OUTPUT && p->in_place[h.at])
+        return slot_address(b, &b->params[b->replaces[h.at]]);
+    int64_t offset = h.kind == HOME_OUTPUT ? staging_offset(b, p, (int)h.at) : h.at;
+    return arena_printf(b->arena, "memory + %" PRId64, offset);
+}
+
+const char *bundle_failure(const bundle *b, const check *c) {
+    return arena_printf(b->arena, "%s_%s", b->macro,
+                        c->kind == CHECK_INDEX ? "BAD_INDEX" : "ZERO_DIVISION");
+}
+
+// As bit patterns, which keep every NaN and need no rounding.
+static void print_constant(text *out, const slot *s, const char *qualifiers) {
+    int size = dtype_size(s->type->dtype);
+    int64_t count = type_count(s->type);
+    text_printf(out, "// The bits of a captured %s.\n%s uint%d_t %s[] = {", type_name(s->type).text,
+                qualifiers, 8 * size, s->name);
+    for (int64_t i = 0; i < count; i++) {
+        uint64_t bits = 0;
+        memcpy(&bits, (const char *)s->data + i * size, (size_t)size);
+        text_printf(out, "%s0x%0*" PRIx64 ",", i % (size == 8 ? 4 : 8) ? " " : "\n    ", 2 * size,
+                    bits);
+    }
+    text_put(out, count ? "\n};\n\n" : "0};\n\n");
+}
+
+void bundle_print_constants(text *out, const bundle *b, const char *qualifiers) {
+    for (const slot *s = b->params; s < b->params + b->param_count; s++)
+        if (s->kind == SLOT_CONSTANT)
+            print_constant(out, s, qualifiers);
+}
+
+void bundle_print_file_checks(text *out, const bundle *b) {
+    for (int i = 0; i < 2; i++) {
+        const data_file *file = i ? &b->state : &b->weights;
+        if (!file->bytes)
+            continue;
+        text_printf(out, "\nint %s_check_%s(const void *file, size_t bytes) {\n", b->name,
+                    file->role);
+        text_printf(
+            out, "    return file_is_whole(file, bytes, 0x%016" PRIx64 "u) ? 0 : %s_BAD_FILE;\n}\n",
+            file->layout, b->macro);
+    }
+}

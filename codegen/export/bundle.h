@@ -1,0 +1,98 @@
+// A bundle is an exported function: its plan, and a place in the entry point's world for each of
+// the plan's parameters and outputs. It prints as a header, a source file, and the files of its
+// data.
+#pragma once
+
+#include "passes/plan.h"
+
+typedef enum slot_kind {
+    SLOT_ARGUMENT, // a pointer of its own
+    SLOT_CONSTANT, // an array in the source
+    SLOT_WEIGHTS,  // at `offset` in the argument `weights`
+    SLOT_STATE,    // at `offset` in the argument `state`
+    SLOT_RANDOM,   // random[offset], in host memory
+} slot_kind;
+
+typedef struct slot {
+    slot_kind kind;
+    const char *label; // what the user calls it, which may be any text
+    const void *data;  // the value of a captured tensor
+    // bundle_prepare fills in the rest, and moves constants that are large or updated.
+    const char *name; // an identifier, for an argument or a constant
+    const type *type;
+    bool written;
+    int64_t offset;
+} slot;
+
+// NAME.weights or NAME.state. It has no bytes if the function needs no such file.
+typedef struct data_file {
+    const char *role; // "weights" or "state"
+    uint64_t *words;
+    int64_t bytes;
+    uint64_t layout; // a hash of the types and offsets in it
+} data_file;
+
+typedef struct bundle {
+    arena *arena;
+    const char *name;
+    const char *target_name;
+    target target;
+    int threads;
+    const plan *plan;
+    const plan *block_plan; // the function of `block` examples, or NULL
+    int block;
+    // The plan's parameters, inputs first. Its outputs are the results, and then the new values of
+    // the parameters that `replaces` names.
+    slot *params, *results;
+    int param_count, result_count;
+    const int *replaces;
+    uint64_t draws; // how far a call moves random[1]
+    // From bundle_prepare.
+    const char *macro; // the name in upper case
+    data_file weights, state;
+} bundle;
+
+// All of these run inside arena_try on the bundle's arena.
+
+// names.c. Fails unless the bundle's name can be that of a function in its source.
+void bundle_check_name(const bundle *b);
+// Gives each argument and constant an identifier that nothing else has.
+void bundle_name_slots(bundle *b);
+
+// bundle.c
+void bundle_prepare(bundle *b);
+// Where a step of `p` finds `h`, as an expression of the entry point's arguments and of `memory`,
+// which is its workspace as a char pointer aligned to 64 bytes.
+const char *bundle_address(const bundle *b, const plan *p, home h);
+// The bytes of `memory` that `p` takes: its workspace, and then each new value that is not computed
+// in place. After the last step, the entry point copies those from their HOME_OUTPUT to their
+// HOME_PARAM.
+int64_t bundle_memory_bytes(const bundle *b, const plan *p);
+// The macro that a failure of `c` returns.
+const char *bundle_failure(const bundle *b, const check *c);
+// Appends the definition of each constant, after `qualifiers`.
+void bundle_print_constants(text *out, const bundle *b, const char *qualifiers);
+// Appends NAME_check_weights and NAME_check_state, which need the prelude's export_files.h.
+void bundle_print_file_checks(text *out, const bundle *b);
+
+// header.c
+typedef struct entry_argument {
+    const char *element, *name; // "const float" and "x"
+    const slot *slot;           // NULL for weights, state and random
+} entry_argument;
+typedef VEC(entry_argument) entry_arguments;
+// The entry point's pointers before `workspace`, which a CUDA export follows with `stream`.
+entry_arguments bundle_arguments(const bundle *b);
+// Appends `opening`, such as "int f(", the parameters and ")".
+void bundle_print_prototype(text *out, const bundle *b, const char *opening);
+
+// The bytes of NAME_WORKSPACE_BYTES and of NAME_BATCH_WORKSPACE_BYTES, and NAME_THREADS.
+typedef struct bundle_needs {
+    int64_t workspace, batch_workspace;
+    int threads;
+} bundle_needs;
+void bundle_print_header(text *out, const bundle *b, bundle_needs needs);
+
+// Each appends a whole source file.
+bundle_needs bundle_print_c(text *out, const bundle *b);
+bundle_needs bundle_print_cuda(text *out, const bundle *b);

@@ -1,0 +1,241 @@
+// The C source of an export: the kernels that the library would compile, with every size filled in,
+// and an entry point that calls them in the order of the plan.
+#include "codegen/c.h"
+#include "codegen/export/bundle.h"
+#include "codegen/prelude.h"
+
+#include "base/integer.h"
+
+#include <inttypes.h>
+#include <string.h>
+
+enum {
+    ALIGNMENT = 64,
+    SCRATCH_GAP = 128,     // keeps one thread's prefetches off the next one's lines
+    SHARED_WORK = 1 << 19, // bytes and flops that are worth waking threads for
+};
+
+typedef struct writer {
+    const bundle *b;
+    text kernels, entries;
+    map known; // a kernel's name, by a hash of its text
+    int kernel_count;
+} writer;
+
+// How a plan divides its workspace.
+typedef struct layout {
+    int64_t scratch_at, scratch_stride, bytes;
+    bool parallel;
+} layout;
+
+static layout layout_of(const bundle *b, const plan *p) {
+    layout l = {.scratch_at = bundle_memory_bytes(b, p)};
+    for (int i = 0; i < p->steps.count; i++)
+        l.parallel |= p->steps.at[i].kernel && p->steps.at[i].kernel->tasks > 1;
+    l.scratch_stride = p->scratch_bytes ? round_up(p->scratch_bytes, ALIGNMENT) + SCRATCH_GAP : 0;
+    l.bytes = ALIGNMENT + l.scratch_at + l.scratch_stride * (l.parallel ? b->threads : 1);
+    return l;
+}
+
+// Equal kernels, as of a model's repeated layers, are printed once.
+static const char *kernel_name(writer *w, const kernel *k) {
+    arena *a = w->b->arena;
+    const kernel_source *source = c_kernel_source(a, k, &w->b->target);
+    text nameless = {.arena = a};
+    source_fill(&nameless, source, "", NULL);
+    uint64_t key = 0;
+    for (size_t i = 0; i < nameless.length; i++)
+        key = hash_mix(key, (unsigned char)nameless.data[i]);
+    for (;; key++) {
+        map_value *slot = map_slot(a, &w->known, key);
+        const char **known = slot->pointer; // its text and its name
+        if (!known) {
+            known = slot->pointer = NEW_ARRAY(a, const char *, 2);
+            known[0] = nameless.data;
+            known[1] = arena_printf(a, "kernel%d_%.40s", w->kernel_count++, k->name);
+            source_fill(&w->kernels, source, known[1], NULL);
+        }
+        if (strcmp(known[0], nameless.data) == 0)
+            return known[1];
+    }
+}
+
+static void print_failures(text *out, const bundle *b, const kernel *k) {
+    const check *first = k->checks.at[0];
+    text_put(out, "    if (failed.check)\n        return ");
+    for (int i = 1; i < k->checks.count; i++)
+        if (k->checks.at[i]->kind != first->kind)
+            text_printf(out, "failed.check == %d ? %s : ", i + 1,
+                        bundle_failure(b, k->checks.at[i]));
+    text_printf(out, "%s;\n", bundle_failure(b, first));
+}
+
+static void print_call(writer *w, text *out, const plan *p, const step *s, layout l) {
+    const bundle *b = w->b;
+    const kernel *k = s->kernel;
+    text arguments = {.arena = b->arena};
+    for (int i = 0; i < k->arguments.count; i++)
+        text_printf(&arguments, "%s%s",
+                    !i      ? ""
+                    : i % 4 ? ", "
+                            : ",\n                   ",
+                    bundle_address(b, p, s->homes[i]));
+    const char *name = kernel_name(w, k), *fault = k->checks.count ? "&failed" : "0";
+    const char *scratch = arena_printf(b->arena, "memory + %" PRId64, l.scratch_at);
+    if (k->tasks == 1)
+        text_printf(out, "    %s(\n        (void *[]){%s},\n        0, 0, 1, %s, %s);\n", name,
+                    text_string(&arguments), scratch, fault);
+    else
+        text_printf(out,
+                    "    share_tasks(%s,\n        (void *[]){%s},\n        %" PRId64
+                    ", %s, %s_THREADS, %s, %" PRId64 ", %s);\n",
+                    name, text_string(&arguments), k->tasks,
+                    k->even_split ? "EVEN_SHARES" : "SMALL_CHUNKS", b->macro, scratch,
+                    l.scratch_stride, fault);
+    if (k->checks.count)
+        print_failures(out, b, k);
+}
+
+static void print_copy(text *out, const bundle *b, const plan *p, const home *homes,
+                       int64_t bytes) {
+    if (bytes)
+        text_printf(out, "    __builtin_memmove(%s, %s, %" PRId64 ");\n",
+                    bundle_address(b, p, homes[0]), bundle_address(b, p, homes[1]), bytes);
+}
+
+static void print_steps(writer *w, text *out, const plan *p) {
+    const bundle *b = w->b;
+    layout l = layout_of(b, p);
+    for (int i = 0; i < p->steps.count; i++) {
+        const step *s = &p->steps.at[i];
+        if (s->kernel)
+            print_call(w, out, p, s, l);
+        else
+            print_copy(out, b, p, s->homes, s->bytes);
+    }
+    for (int i = b->result_count; i < p->graph->outputs.count; i++)
+        if (!p->in_place[i])
+            print_copy(out, b, p, (home[]){{HOME_PARAM, b->replaces[i]}, {HOME_OUTPUT, i}},
+                       type_bytes(b->params[b->replaces[i]].type));
+    if (b->draws)
+        text_printf(out, "    random[1] += %" PRIu64 "u;\n", b->draws);
+}
+
+static void print_file_guard(text *out, const bundle *b, const data_file *file) {
+    if (file->bytes)
+        text_printf(out,
+                    "    if (!file_fits(%s, 0x%016" PRIx64 "u))\n        return %s_BAD_FILE;\n",
+                    file->role, file->layout, b->macro);
+}
+
+// Marks as used each argument that no step reads or writes, such as an empty one.
+static void print_idle_arguments(text *out, const bundle *b, const char *steps) {
+    entry_arguments list = bundle_arguments(b);
+    map mentioned = words_of(b->arena, steps);
+    vec_each (argument, &list)
+        if (argument->slot && !has_word(&mentioned, argument->name))
+            text_printf(out, "    (void)%s;\n", argument->name);
+    text_put(out, has_word(&mentioned, "memory") ? "    char *memory = aligned_memory(workspace);\n"
+                                                 : "    (void)workspace;\n");
+    if (has_word(&mentioned, "failed"))
+        text_put(out, "    kernel_fault failed = {0, 0};\n");
+}
+
+static void print_entry(writer *w, const plan *p, const char *opening) {
+    text *out = &w->entries, steps = {.arena = w->b->arena};
+    print_steps(w, &steps, p);
+    bundle_print_prototype(out, w->b, opening);
+    text_put(out, " {\n");
+    print_file_guard(out, w->b, &w->b->weights);
+    print_file_guard(out, w->b, &w->b->state);
+    print_idle_arguments(out, w->b, text_string(&steps));
+    text_printf(out, "%s    return 0;\n}\n", text_string(&steps));
+}
+
+// The arguments for the examples from number `example` on, from the array `arguments`.
+static const char *example_arguments(const bundle *b) {
+    entry_arguments list = bundle_arguments(b);
+    text out = {.arena = b->arena};
+    for (int i = 0; i < list.count; i++) {
+        text_printf(&out, "\n            (%s *)arguments[%d]", list.at[i].element, i);
+        if (list.at[i].slot)
+            text_printf(&out, " + example * %" PRId64, type_count(list.at[i].slot->type));
+        text_put(&out, ",");
+    }
+    return text_string(&out);
+}
+
+static int64_t work_of(const plan *p) {
+    int64_t work = 1;
+    for (int i = 0; i < p->steps.count; i++)
+        work += p->steps.at[i].bytes + p->steps.at[i].flops;
+    return work;
+}
+
+// Threads take whole blocks, unless a block is large enough for its own kernels to share their
+// work.
+static void print_batch_entry(writer *w, bundle_needs *needs) {
+    const bundle *b = w->b;
+    text *out = &w->entries;
+    layout l = layout_of(b, b->block_plan);
+    int64_t stride = round_up(l.bytes, ALIGNMENT);
+    needs->threads = b->threads;
+    needs->batch_workspace = max64(needs->workspace, stride * (l.parallel ? 1 : b->threads));
+    text_printf(out, "\n// The function of %d examples.\n", b->block);
+    print_entry(w, b->block_plan, arena_printf(b->arena, "static int %s_block(", b->name));
+
+    const char *shifted = example_arguments(b);
+    text_printf(out,
+                "\nKERNEL(%s_blocks) {\n    for (i64 example = first_task * %d; example < end_task "
+                "* %d; example += %d)\n"
+                "        report(fault, %s_block(%s scratch), 0);\n}\n\n",
+                b->name, b->block, b->block, b->block, b->name, shifted);
+
+    bundle_print_prototype(out, b, arena_printf(b->arena, "int %s_batch(size_t count, ", b->name));
+    text_put(out, " {\n    void *arguments[] = {");
+    entry_arguments list = bundle_arguments(b);
+    vec_each (argument, &list)
+        text_printf(out, "(void *)%s, ", argument->name);
+    text_printf(out,
+                "0};\n    kernel_fault failed = {0, 0};\n    i64 blocks = (i64)(count / %d);\n",
+                b->block);
+    const char *threads =
+        l.parallel ? "1"
+                   : arena_printf(b->arena, "blocks < %" PRId64 " ? 1 : %s_THREADS",
+                                  ceil_div(SHARED_WORK, work_of(b->block_plan)), b->macro);
+    text_printf(out,
+                "    share_tasks(%s_blocks, arguments, blocks, SMALL_CHUNKS, %s,\n                "
+                "workspace, %" PRId64 ", &failed);\n",
+                b->name, threads, stride);
+    text_printf(
+        out,
+        "    if (blocks > 0 && count %% %d > 0) { // one more block, which overlaps the last\n"
+        "        size_t example = count - %d;\n        report(&failed, %s_block(%s workspace), "
+        "0);\n    }\n",
+        b->block, b->block, b->name, shifted);
+    text_printf(out,
+                "    for (size_t example = 0; blocks == 0 && example < count; example++)\n"
+                "        report(&failed, %s(%s workspace), 0);\n    return (int)failed.check;\n}\n",
+                b->name, shifted);
+}
+
+bundle_needs bundle_print_c(text *out, const bundle *b) {
+    writer w = {.b = b, .kernels.arena = b->arena, .entries.arena = b->arena};
+    layout l = layout_of(b, b->plan);
+    bundle_needs needs = {.workspace = l.bytes, .threads = l.parallel ? b->threads : 1};
+    print_entry(&w, b->plan, arena_printf(b->arena, "int %s(", b->name));
+    if (b->block_plan)
+        print_batch_entry(&w, &needs);
+    bundle_print_file_checks(&w.entries, b);
+
+    text code = {.arena = b->arena};
+    bundle_print_constants(&code, b, "__attribute__((unused)) static const");
+    text_printf(&code, "%s%s", text_string(&w.kernels), text_string(&w.entries));
+    text_printf(
+        out,
+        "// %s, as frit exported it for the target \"%s\". It needs gcc or clang, and uses\n"
+        "// OpenMP if it is built with it.\n#include \"%s.h\"\n\n",
+        b->name, b->target_name, b->name);
+    c_export_unit(out, &b->target, text_string(&code));
+    return needs;
+}

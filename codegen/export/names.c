@@ -1,0 +1,105 @@
+// The identifiers of an export. The function's name is refused if it could not compile or link;
+// the names of arguments are the user's where they can be, and are mended where they cannot.
+#include "codegen/c.h"
+#include "codegen/export/bundle.h"
+
+#include <string.h>
+
+enum { LONGEST_NAME = 128 };
+
+// Keywords of C and C++, since the header serves both, and the macros that compilers predefine.
+static const char keywords[] =
+    " alignas alignof and and_eq asm auto bitand bitor bool break case catch char class compl "
+    "concept"
+    " const const_cast consteval constexpr constinit continue decltype default delete do double"
+    " dynamic_cast else enum explicit export extern false float for friend goto i386 if inline int"
+    " linux long mutable namespace new noexcept not not_eq NULL nullptr offsetof operator or or_eq"
+    " private protected public register reinterpret_cast requires restrict return short signed "
+    "size_t sizeof"
+    " static static_assert static_cast struct switch template this thread_local throw true try"
+    " typedef typeid typename typeof union unix unsigned using virtual void volatile while xor"
+    " xor_eq ";
+
+// Functions that compilers know by name, or that an export might take the place of when linked.
+static const char library_functions[] =
+    " abort abs acos acosh asin asinh atan atan2 atanh calloc cbrt ceil conj copysign cos cosh div "
+    "erf"
+    " erfc exit exp exp2 expm1 fabs floor fma fmax fmin fmod free frexp hypot isinf isnan ldexp "
+    "lgamma"
+    " log log10 log1p log2 main malloc memcmp memcpy memmove memset modf nan pow printf puts rand"
+    " realloc remainder rint round sin sinh sqrt tan tanh tgamma time trunc ";
+
+// What an entry point's own parameters and variables are called.
+static const char entry_words[] = " arguments blocks count example failed memory random scratch "
+                                  "state status stream weights workspace ";
+
+static bool is_listed(const char *list, const char *name, size_t length) {
+    for (const char *at = list; at[1]; at = strchr(at + 1, ' '))
+        if (strncmp(at + 1, name, length) == 0 && at[length + 1] == ' ')
+            return true;
+    return false;
+}
+
+static bool is_identifier(const char *name) {
+    static const char word[] = "0123456789_abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ";
+    size_t length = strspn(name, word);
+    return length > 0 && length <= LONGEST_NAME && !name[length] && name[0] > '9';
+}
+
+static bool starts_with(const char *name, const char *start) {
+    return strncmp(name, start, strlen(start)) == 0;
+}
+
+static bool is_numbered(const char *name, const char *start) {
+    return starts_with(name, start) && strspn(name + strlen(start), "0123456789") > 0;
+}
+
+// Whether the language, its headers or the generated source may have a meaning for `name`.
+static bool is_reserved(const prelude *pieces, const char *name) {
+    size_t length = strlen(name);
+    return name[0] == '_' || is_listed(keywords, name, length) || starts_with(name, "omp_") ||
+           is_numbered(name, "int") || is_numbered(name, "uint") || is_numbered(name, "kernel") ||
+           is_numbered(name, "constant") || prelude_defines(pieces, name);
+}
+
+void bundle_check_name(const bundle *b) {
+    const char *name = b->name;
+    if (!is_identifier(name))
+        arena_fail(b->arena, FRIT_ERROR_ARGUMENT,
+                   "the name \"%.*s\" is not a C identifier of at most %d characters", LONGEST_NAME,
+                   name, LONGEST_NAME);
+    size_t length = strlen(name);
+    bool variant = strchr("fl", name[length - 1]) && is_listed(library_functions, name, length - 1);
+    if (variant || is_listed(library_functions, name, length) ||
+        is_reserved(c_export_prelude(b->arena), name))
+        arena_fail(b->arena, FRIT_ERROR_ARGUMENT,
+                   "the name \"%s\" already has a meaning in C or in the exported source", name);
+}
+
+static void name_argument(const bundle *b, const prelude *pieces, map *taken, slot *s,
+                          const char *role, int number) {
+    const char *name = s->label;
+    bool usable = is_identifier(name) && !is_reserved(pieces, name) &&
+                  !starts_with(name, arena_printf(b->arena, "%s_", b->macro));
+    if (!usable)
+        name = arena_printf(b->arena, "%s%d", role, number);
+    while (is_listed(entry_words, name, strlen(name)) || !add_word(b->arena, taken, name))
+        name = arena_printf(b->arena, "%s_%d", name, number);
+    s->name = name;
+}
+
+void bundle_name_slots(bundle *b) {
+    const prelude *pieces = c_export_prelude(b->arena);
+    map taken = {0};
+    add_word(b->arena, &taken, b->name);
+    add_word(b->arena, &taken, arena_printf(b->arena, "%s_block", b->name));
+    add_word(b->arena, &taken, arena_printf(b->arena, "%s_blocks", b->name));
+    for (int i = 0, constants = 0; i < b->param_count; i++) {
+        if (b->params[i].kind == SLOT_ARGUMENT)
+            name_argument(b, pieces, &taken, &b->params[i], "input", i);
+        else if (b->params[i].kind == SLOT_CONSTANT)
+            b->params[i].name = arena_printf(b->arena, "constant%d", constants++);
+    }
+    for (int i = 0; i < b->result_count; i++)
+        name_argument(b, pieces, &taken, &b->results[i], "output", i);
+}

@@ -1,0 +1,30 @@
+// Ahead-of-time export: a compiled function as source that needs no library, compiler or heap when
+// it runs. docs/export.md describes the files.
+#ifndef FRIT_EXPORT_H
+#define FRIT_EXPORT_H
+
+#include <frit/function.h>
+
+/// How frit_export() writes a function. Zero is the default of every field.
+typedef struct frit_export_options {
+    /// What the source is for: "baseline", "avx2", "avx512", "neon", "native" for this processor,
+    /// or "cuda". NULL is "baseline", which builds for any processor.
+    const char *target;
+    /// The most OpenMP threads that a call uses, and so that its workspace is sized for. 0 is 8.
+    int threads;
+    /// Adds NAME_batch(), which maps the function over a number of examples given at run time. The
+    /// function must not update anything or draw random numbers, and the target must not be "cuda".
+    bool batch;
+    /// How many examples NAME_batch() computes together. 0 is 64.
+    int batch_block;
+} frit_export_options;
+
+/// Writes `function` to NAME.h and NAME.c, or NAME.cu, in `directory`, which is made if need be.
+/// Captured tensors go with their present values: into the source if they are small, to
+/// NAME.weights if they are large, and to NAME.state if the function updates them. `name` must be a
+/// C identifier. `options` may be NULL. A failure leaves no partial file, and an earlier export as
+/// it was.
+FRIT_API frit_status frit_export(const frit_function *function, const char *name,
+                                 const char *directory, const frit_export_options *options);
+
+#endif
