@@ -24,4 +24,4 @@ void *vec_reserve(arena *a, void *items, int count, int *capacity, size_t size);
 
 // Points `item` at each element in turn.
 #define vec_each(item, v)                                                                          \
-    for (__typeof__(&*(v)->at)(item) = (v)->at; (item) && (item) < (v)->at + (v)->count; (item)++)
+    for (__typeof__ (&*(v)->at)(item) = (v)->at; (item) && (item) < (v)->at + (v)->count; (item)++)

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "ir/loop.h"
+#include "ir/rewrite.h"
 
 typedef struct body_scope {
     stmt *stmt;
@@ -17,7 +18,9 @@ typedef struct body {
     int var_depth[MAX_VARS]; // the scope that sets each variable; 0 for those set outside
     map placed;              // where each expression was last given its value
     map changing, written;   // arrays, by id
-    int serials, locals;
+    rewriter legal;
+    int serials, locals, statements;
+    int widest; // bytes in the widest element of any vector so far
 } body;
 
 // Starts an empty kernel.
@@ -39,8 +42,9 @@ void body_for(body *b, const expr *var, const expr *begin, const expr *end, int6
 void body_if(body *b, const expr *condition);
 void body_close(body *b);
 
-// Gives `e` its value now. Needed only to read something before a later statement changes it.
-void body_let(body *b, const expr *e);
+// Gives `e` its value now, to read something before a later statement changes it. Returns the form
+// of `e` that has the S_LET; the functions below find that themselves.
+const expr *body_let(body *b, const expr *e);
 // Adds a copy of `s`, after whatever its expressions need.
 void body_add(body *b, const stmt *s);
 void body_store(body *b, const array *to, const expr *index, const expr *value, const expr *guard);

@@ -9,6 +9,7 @@ typedef enum array_space {
     SPACE_MEMORY,  // a buffer of the plan
     SPACE_VALUE,   // a parameter passed by value: one element
     SPACE_SCRATCH, // private to a task (on a GPU, to a block), at `offset` in its scratch
+    SPACE_REGISTERS, // private to a GPU thread
 } array_space;
 
 typedef struct array {

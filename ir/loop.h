@@ -24,6 +24,7 @@ typedef enum stmt_kind {
     S_TRANSPOSE, // to[c][r] = from[r][c] for `rows` and `columns`, each from 1 to lanes
     S_PRODUCT,   // see below
     S_SORT,      // see below
+    S_GPU,       // `gpu`, from ir/gpu.h
 } stmt_kind;
 
 // An element of an array or, with strides, a matrix that starts there.
@@ -52,6 +53,8 @@ typedef struct stmt {
     int tile_rows, vectors;
     bool accumulate; // S_STORE adds to what is there; lanes never share an element
     bool stream;     // S_STORE of whole vectors that nothing will read soon: it may bypass caches
+    bool unroll; // S_FOR with constant bounds, on a GPU
+    const struct gpu_stmt *gpu;
     VEC(struct stmt *) body;
 } stmt;
 
@@ -74,8 +77,12 @@ typedef struct kernel {
     int lanes;       // a power of two from 2; no varying value is wider than the target's vectors
     int64_t tasks;   // 1 if the work is too small to share
     bool even_split; // each call has a fixed cost, so give each thread one range of tasks
+    const struct gpu_launch *gpu; // NULL on the CPU
     stmt *body;
 } kernel;
+
+typedef VEC(kernel *) kernel_vec;
+typedef VEC(stmt *) stmt_vec;
 
 // A varying index as base + stride * lane + offsets, for printing. Nothing here needs an S_LET of
 // the index itself: the index of an access is printed in place, from its terms.
@@ -84,6 +91,12 @@ typedef struct access_shape {
     const expr *offsets; // the one other varying term, or NULL. It is i32 or i64, with factor 1
 } access_shape;
 access_shape shape_of_access(const expr *index);
+
+// Every statement under `root`, itself included, in the order of the text.
+stmt_vec stmt_list(arena *a, stmt *root);
+
+// Fills in the arguments, scratch and checks of `k` from its statements, in order of first use.
+void kernel_collect(arena *a, kernel *k);
 
 void expr_print(text *out, const expr *e);
 void kernel_print(text *out, const kernel *k);

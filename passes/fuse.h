@@ -27,3 +27,20 @@ bool group_is_private(const group *g, const array *a);
 stage *group_writer(const group *g, const array *a);
 // A group of `s` alone, with every variable that can be in its grid.
 group *group_of(pool *p, stage *s);
+// Joins the variables that can be joined, in the grid and in each stage.
+void group_join_vars(pool *p, group *g);
+
+// Vector instructions times elements. Up to SMALL_WORK, a launch costs as much as any tuning saves.
+double group_work(const group *g);
+enum { SMALL_WORK = 1 << 18 };
+// The bytes of each array, by id, that a tile of the grid touches.
+map group_traffic(arena *a, const group *g, const int64_t *tile);
+// Their sum, but for arrays that every tile shares.
+double group_footprint(arena *a, const group *g, const int64_t *tile);
+// The grid variables along which memory is streamed, from or to arrays of at least `least_bytes`.
+uint64_t group_contiguous_vars(const group *g, int64_t least_bytes);
+
+// The variables of `s` that could be in a grid.
+uint64_t stage_grid_vars(const stage *s);
+// Renumbers so that `first` come first, and the others keep their order.
+void stage_bring_forward(pool *p, stage *s, const int *first, int count);

@@ -7,6 +7,10 @@
 
 enum { MAX_STAGE_VARS = 20 };
 
+// What bounds a stage and a kernel: instructions of code, where no operation counts for more than
+// LARGEST_OP, and arguments, where an array counts as several values.
+enum { MAX_STAGE_SIZE = 3000, LARGEST_OP = 24, MAX_STAGE_INPUTS = 200, ARRAY_INPUTS = 4 };
+
 typedef enum stage_kind {
     STAGE_MAP,      // array[index] = value
     STAGE_REDUCE,   // array[index] = value (times factor, if any), combined over the `along` vars
@@ -23,11 +27,11 @@ typedef struct result {
 } result;
 
 // A distinct load of a stage, or one of its stores.
-typedef struct access {
+typedef struct array_use {
     const array *array;
     const expr *index;
     const expr *load; // NULL for a store
-} access;
+} array_use;
 
 typedef struct stage {
     stage_kind kind;
@@ -47,19 +51,21 @@ typedef struct stage {
 
     int_vec nodes;      // what it computes, in the graph
     const char *reason; // why its value is not inlined into its users
-    bool has_check;
 
     // These follow from the above; stage_update sets them.
-    VEC(access) accesses; // stores first
+    VEC(array_use) accesses; // stores first
     double points;        // iterations
     double cost;          // vector instructions for each iteration
-    int size;             // expressions
+    int size;             // instructions of code
+    expr_vec exprs; // all of them, operands first
+    bool has_check;
 } stage;
 
 typedef VEC(stage *) stage_vec;
 
 typedef struct staged_graph {
     stage_vec stages; // writers before readers
+    int param_count, output_count;
     array **params;
     array *
         *outputs; // one may be a parameter's or another output's; NULL if there is nothing to set
@@ -80,6 +86,13 @@ static inline double stage_work(const stage *s) { return s->points * s->cost; }
 // The product of the extents of `vars`.
 int64_t stage_count(const stage *s, uint64_t vars);
 
+// The variables that must be run from first to last, in one piece.
+uint64_t stage_serial_vars(const stage *s);
+// The result's variables that only the first, or only the second, factor of a contraction has.
+uint64_t stage_side(const stage *s, bool second);
+// Vector instructions for `e` itself.
+int expr_cost(const expr *e);
+
 void stage_update(pool *p, stage *s);
 // A copy whose variables can be changed without changing `s`.
 stage *stage_copy(pool *p, const stage *s);
@@ -89,7 +102,7 @@ int stage_split(pool *p, stage *s, int v, int64_t inner);
 // Splits variables until no division or remainder of one by a factor of its extent is left.
 void stage_split_divisions(pool *p, stage *s);
 // Whether the two variables are only ever used as outer * extent[inner] + inner.
-bool stage_can_join(pool *p, const stage *s, int outer, int inner);
+bool stage_can_join(const stage *s, int outer, int inner);
 // Makes that one variable. It takes the lower number, and those above the higher move down.
 void stage_join(pool *p, stage *s, int outer, int inner);
 // Joins whatever can be among the variables from `first` on.

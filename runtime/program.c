@@ -153,11 +153,9 @@ static void keep_graph(program *p, const request *r) {
             node_at(p->graph, n)->op == OP_CHECK || node_at(p->graph, n)->op == OP_CALL;
 }
 
-#pragma weak plan_graph   // TEMPORARY
-#pragma weak kernel_print // TEMPORARY
 static void fill_program(arena *kept, void *context) {
     request *r = context;
-    if (r->program->device.kind == DEVICE_REFERENCE || !plan_graph) // TEMPORARY
+    if (r->program->device.kind == DEVICE_REFERENCE)
         keep_graph(r->program, r);
     else
         arena_require(kept, arena_try(r->scratch, compile_graph, r));

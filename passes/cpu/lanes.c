@@ -1,0 +1,135 @@
+// Which variable of a nest runs across the lanes of a vector. Each is priced: a contiguous access
+// is one instruction and any other is one for each lane, lanes past a short range are wasted, and
+// what an inner loop does not change is paid for only once.
+#include "base/integer.h"
+#include "ir/index.h"
+#include "passes/cpu/nest.h"
+
+enum { TRANSPOSED_COST = 4, FOLD_COST = 8 };
+
+expr_vec nest_exprs(pool *p, const nest *n) {
+    expr_vec roots = {0};
+    vec_each (l, &n->lines) {
+        vec_push(p->arena, &roots, l->index);
+        vec_push(p->arena, &roots, l->value);
+        vec_push(p->arena, &roots, l->factor);
+    }
+    return expr_list(p, roots.at, roots.count);
+}
+
+static double points(const nest *n, uint64_t vars) {
+    double count = 1;
+    each_bit (v, vars & n->vars)
+        count *= (double)n->range[v].most;
+    return count;
+}
+
+// Memory counts for a little more than scratch, which is in cache whatever the order.
+static double importance(const nest *n, const array *a, const expr *index) {
+    return points(n, index->vars) * (a->space == SPACE_SCRATCH ? 1 : 1.5);
+}
+
+const expr *nest_main_address(const nest *n, const expr_vec *exprs) {
+    const expr *best = n->lines.at[0].index;
+    double most = 0;
+    vec_each (l, &n->lines) {
+        if (l->overrun)
+            return l->index;
+        if (l->to && l->index->depth < 2 && importance(n, l->to, l->index) > most) {
+            most = importance(n, l->to, l->index);
+            best = l->index;
+        }
+    }
+    vec_each (e, exprs)
+        if ((*e)->kind == X_LOAD && importance(n, (*e)->array, (*e)->in[0]) > most) {
+            most = importance(n, (*e)->array, (*e)->in[0]);
+            best = (*e)->in[0];
+        }
+    return best;
+}
+
+static bool too_wide(const machine *m, frit_dtype dtype) {
+    return dtype_size(dtype) * m->lanes > m->target->vector_bytes;
+}
+
+// Index arithmetic is left out: it is done in i32, or not in vectors at all.
+static bool needs_wider_lanes(const machine *m, const expr *e) {
+    bool is_index = e->kind <= X_MOD || (e->kind == X_OP && !dtype_is_float(e->dtype) &&
+                                         x_within(e, -(1 << 28), 1 << 28));
+    return !is_index && too_wide(m, e->dtype);
+}
+
+static double access_cost(const machine *m, const expr *index, int lane) {
+    int64_t stride = i_stride(index, lane);
+    return stride == 1 ? 1 : stride == -1 ? 2 : 1.5 * m->lanes;
+}
+
+static double value_cost(const machine *m, const nest *n, const expr *e, int lane) {
+    if (lane < 0 || !(e->vars & BIT(lane)))
+        return e->kind == X_LOAD ? 1 : expr_cost(e);
+    if (needs_wider_lanes(m, e))
+        return 1e30;
+    if (e->kind != X_LOAD)
+        return expr_cost(e);
+    if (!(e->in[0]->vars & BIT(lane)))
+        return 2;
+    return transposable_along(m, n, e, lane) >= 0 ? TRANSPOSED_COST
+                                                  : access_cost(m, e->in[0], lane);
+}
+
+static double line_cycles(const machine *m, const nest *n, const line *l, int lane) {
+    double all = points(n, ~(uint64_t)0), stores = l->running ? all : points(n, ~l->reduced);
+    // One scalar accumulator waits for each addition.
+    double combining = l->combine == OP_COUNT ? 0 : lane < 0 ? 3 * all : all;
+    if (!l->to || lane < 0)
+        return combining + stores;
+    if (too_wide(m, l->value->dtype) || (!(l->reduced & BIT(lane)) && too_wide(m, l->to->dtype)))
+        return 1e30;
+    if (l->reduced & BIT(lane))
+        return combining + stores * FOLD_COST * (double)min64(m->lanes, n->range[lane].most);
+    if (i_stride(l->index, lane) == IRREGULAR)
+        return 1e30;
+    // Storing across lines costs more than loading across them.
+    double cost = access_cost(m, l->index, lane);
+    return combining + stores * (cost > 2 ? 1.5 * cost : cost);
+}
+
+static double cycles(const machine *m, const nest *n, const expr_vec *exprs, int lane) {
+    uint64_t innermost = lane >= 0 ? BIT(lane) : 0;
+    vec_each (l, &n->lines)
+        innermost = l->reduced && !(l->reduced & innermost) ? l->reduced : innermost;
+    double total = 0;
+    vec_each (e, exprs) {
+        uint64_t vars = (*e)->vars & n->vars;
+        bool hoisted = innermost && !(vars & innermost);
+        // Scalar work outside the lanes' loop is not divided among them.
+        double repeats = hoisted && lane >= 0 && !(vars & BIT(lane)) ? m->lanes : 1;
+        if (vars)
+            total +=
+                value_cost(m, n, *e, lane) * repeats * points(n, hoisted ? ~innermost : n->vars);
+    }
+    vec_each (l, &n->lines)
+        total += line_cycles(m, n, l, lane);
+    if (lane < 0)
+        return total;
+    int64_t most = n->range[lane].most;
+    return total * (double)ceil_div(most, m->lanes) / (double)most;
+}
+
+lane_choice nest_choose_lanes(const machine *m, const nest *n) {
+    expr_vec exprs = nest_exprs(m->pool, n);
+    uint64_t barred = n->serial | (n->begin ? n->begin->vars | n->end->vars : 0) |
+                      (n->condition ? n->condition->vars : 0);
+    lane_choice best = {-1, cycles(m, n, &exprs, -1), n->lines.count};
+    vec_each (e, &exprs)
+        best.cost += (*e)->vars & n->vars ? expr_cost(*e) : 0;
+    // The only loop is a vector loop however short it is, so that all lengths share their code.
+    bool only = __builtin_popcountll(n->vars) == 1;
+    each_bit (v, n->vars & ~barred) {
+        double price = cycles(m, n, &exprs, v);
+        if (price <= best.cycles ||
+            (only && price < 1e20 && n->range[v].most < 4 * (int64_t)m->lanes))
+            best = (lane_choice){v, price, best.cost};
+    }
+    return best;
+}

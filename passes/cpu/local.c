@@ -1,0 +1,120 @@
+// From a stage's variables and arrays to a tile's. An address in a private array is taken apart
+// into digits, the tile's origin comes off those of the grid, and the rest is put together again
+// with the strides of scratch. Index simplification sees to it that none of this is left to do at
+// run time.
+#include "base/integer.h"
+#include "ir/index.h"
+#include "passes/cpu/tile.h"
+
+range tile_range(const tiling *t, const stage *s, int v) {
+    if (v < t->group->rank)
+        return t->range[v];
+    const map_value *limit = map_find(&t->limits, stage_key(s, v));
+    return limit ? (range){limit->constant, s->extent[v], 1} : range_of(t->m.pool, s->extent[v]);
+}
+
+static void find_digits(arena *a, const stage *s, layout *l) {
+    const expr *index = s->results.at[0].index;
+    uint64_t left = s->shares_array ? 0 : index->vars;
+    int64_t covered = 1;
+    while (covered < s->array->count) {
+        digit next = {s->array->count, 1, 0, -1};
+        each_bit (v, left)
+            if (i_stride(index, v) < next.stride)
+                next = (digit){i_stride(index, v), s->extent[v], 0, v};
+        if (next.stride > covered)
+            next = (digit){covered, next.stride / covered, 0, -1};
+        else
+            left &= ~BIT(next.var);
+        vec_push(a, &l->digits, next);
+        covered *= next.extent;
+    }
+}
+
+static bool in_grid(const tiling *t, const digit *d) {
+    return d->var >= 0 && d->var < t->group->rank;
+}
+
+// The array's own order, but with a strip's variable innermost.
+static int64_t pack_digits(const tiling *t, layout *l) {
+    int64_t count = 1;
+    for (int turn = 0; turn < 2; turn++)
+        vec_each (d, &l->digits)
+            if ((in_grid(t, d) && d->var == t->strip) == (turn == 0)) {
+                d->scratch_stride = count;
+                count *= in_grid(t, d) ? t->size[d->var] : d->extent;
+            }
+    return count;
+}
+
+const layout *tile_place(tiling *t, const stage *s, frit_dtype dtype, const int64_t *strides,
+                         int64_t count) {
+    arena *a = t->m.pool->arena;
+    layout *l = NEW(a, layout);
+    find_digits(a, s, l);
+    for (int i = 0; strides && i < l->digits.count; i++)
+        l->digits.at[i].scratch_stride = strides[l->digits.at[i].var];
+    array *scratch = body_scratch(t->m.body, dtype, strides ? count : pack_digits(t, l));
+    scratch->low = s->array->low;
+    scratch->high = s->array->high;
+    l->scratch = scratch;
+    map_slot(a, &t->layouts, (uint64_t)s->array->id)->constant = l;
+    return l;
+}
+
+const layout *tile_layout(const tiling *t, const array *a) {
+    const map_value *found = map_find(&t->layouts, (uint64_t)a->id);
+    return found ? found->constant : NULL;
+}
+
+static const expr *scratch_index(const tiling *t, const layout *l, const expr *address) {
+    pool *p = t->m.pool;
+    const expr *index = i_const(p, 0);
+    vec_each (d, &l->digits) {
+        const expr *at = d == &vec_last(&l->digits) ? i_div(p, address, d->stride)
+                                                    : i_digit(p, address, d->stride, d->extent);
+        if (in_grid(t, d))
+            at = i_mix(p, i_var(p, d->var, d->extent), -1, t->origin[d->var]);
+        index = i_mix(p, index, d->scratch_stride, at);
+    }
+    return index;
+}
+
+static const expr *load_from_scratch(rewriter *r, const expr *e, const expr *const *in) {
+    const tiling *t = r->context;
+    const layout *l = e->kind == X_LOAD ? tile_layout(t, e->array) : NULL;
+    if (!l)
+        return NULL;
+    return x_cast(r->pool, e->dtype,
+                  x_load(r->pool, l->scratch, scratch_index(t, l, in[0]), in[1]));
+}
+
+localiser *localiser_new(const tiling *t, const stage *s) {
+    pool *p = t->m.pool;
+    localiser *l = NEW(p->arena, localiser);
+    l->tiling = t;
+    for (int v = 0; v < t->group->rank; v++)
+        l->vars[v] = i_add(p, t->origin[v], range_var(p, v, tile_range(t, s, v)));
+    l->to_scratch = (rewriter){p, .rule = load_from_scratch, .context = (void *)t};
+    l->to_tile = (rewriter){.pool = p, .vars = l->vars};
+    return l;
+}
+
+const expr *localise(localiser *l, const expr *e) {
+    return rewrite(&l->to_tile, rewrite(&l->to_scratch, e));
+}
+
+void localise_forward(localiser *l, const stage *s, const result *r) {
+    pool *p = l->tiling->m.pool;
+    rewrite_as(&l->to_scratch, x_load(p, s->array, r->index, x_bool(p, true)),
+               rewrite(&l->to_scratch, r->value));
+}
+
+place localise_place(localiser *l, const array *a, const expr *index) {
+    const layout *in_scratch = tile_layout(l->tiling, a);
+    index = rewrite(&l->to_scratch, index);
+    if (in_scratch)
+        index = scratch_index(l->tiling, in_scratch, index);
+    return (place){.array = in_scratch ? in_scratch->scratch : a,
+                   .index = rewrite(&l->to_tile, index)};
+}

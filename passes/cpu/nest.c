@@ -1,0 +1,373 @@
+// Writes a nest as loops. The lanes' loop is a main part of whole vectors, perhaps several at a
+// time, and a tail under a guard. A reduction keeps its partial results in registers through the
+// innermost loops that it reduces, with a fresh accumulator for each loop and for each block of a
+// long one, which keeps sums accurate; if it also reduces a loop further out, it adds to memory.
+#include "passes/cpu/nest.h"
+
+#include "base/integer.h"
+#include "ir/index.h"
+
+enum {
+    MOST_COPIES = 8,
+    UNROLLED_COST = 96, // instructions that unrolling may grow a body to
+    LONG_ROW = 512,     // elements from which several accumulators pay
+    LONG_SUM = 320,     // steps from which a sum is taken in blocks
+    SUM_BLOCK = 128,
+    BLOCK_LOOP = -1,
+};
+
+range range_of(pool *p, int64_t count) { return (range){i_const(p, count), count, count}; }
+
+range range_part(const machine *m, range whole, const expr *origin, int64_t size) {
+    pool *p = m->pool;
+    if (size == 1 || (whole.multiple % size == 0 && !m->keep_tails))
+        return range_of(p, size);
+    const expr *left = i_mix(p, whole.count, -1, origin);
+    return (range){x_binary(p, OP_MIN, left, i_const(p, size)), size, gcd64(whole.multiple, size)};
+}
+
+const expr *range_var(pool *p, int v, range r) {
+    return r.most > 1 ? i_var(p, v, r.most) : i_const(p, 0);
+}
+
+void nest_loop(nest *n, int v, range r) {
+    n->range[v] = r;
+    n->vars |= (uint64_t)(r.most > 1) << v;
+}
+
+nest nest_of_store(pool *p, const char *comment, const array *to, const expr *index,
+                   const expr *value) {
+    nest n = {.comment = comment};
+    vec_push(p->arena, &n.lines,
+             (line){.to = to, .index = index, .value = value, .combine = OP_COUNT});
+    return n;
+}
+
+typedef struct loops {
+    machine *m;
+    const nest *n;
+    int order[MAX_STAGE_VARS + 1], depth; // outermost first
+    int lane, copies;
+    int blocked; // the variable that BLOCK_LOOP steps through, or -1
+    int *run;    // for each line, the level from which it reduces every loop
+} loops;
+
+// What differs between the main part of the lanes' loop and its tail.
+typedef struct frame {
+    int copies;
+    rewriter *across;        // for each copy: spreads an expression over its lanes; may be NULL
+    const expr *guard;       // which lanes are in range
+    const expr **partial;    // by line, then copy
+    const expr *block_begin; //
+    bool conditioned;
+} frame;
+
+static int level_var(const loops *l, int level) {
+    return l->order[level] == BLOCK_LOOP ? l->blocked : l->order[level];
+}
+
+static const expr *spread(const frame *f, int copy, const expr *e) {
+    return f->across ? rewrite(&f->across[copy], e) : e;
+}
+
+static const expr *guard_accesses(rewriter *r, const expr *e, const expr *const *in) {
+    if ((e->kind != X_LOAD && e->kind != X_CHECK) || !(in[0]->varying || in[1]->varying))
+        return NULL;
+    const expr *guarded[] = {in[0], x_binary(r->pool, OP_AND, in[1], r->context)};
+    return x_rebuild(r->pool, e, guarded);
+}
+
+static void store(const loops *l, const frame *f, int copy, const line *ln, const expr *value,
+                  bool adds) {
+    pool *p = l->m->pool;
+    body *b = l->m->body;
+    const expr *index = spread(f, copy, ln->index);
+    const expr *guard = index->varying && !ln->overrun ? f->guard : x_bool(p, true);
+    bool accumulate = adds && ln->combine == OP_ADD && value->dtype == ln->to->dtype;
+    if (adds && !accumulate) {
+        body_set_changing(b, ln->to, true);
+        const expr *old = x_cast(p, value->dtype, x_load(p, ln->to, index, guard));
+        value = x_binary(p, ln->combine, old, value);
+    }
+    body_add(b, &(stmt){.kind = S_STORE,
+                        .to = {ln->to, index},
+                        .value = x_cast(p, ln->to->dtype, value),
+                        .guard = guard,
+                        .accumulate = accumulate,
+                        .stream = ln->stream && x_is(guard, 1) && l->lane >= 0 &&
+                                  i_stride(ln->index, l->lane) == 1});
+    body_set_changing(b, ln->to, false);
+}
+
+// Whether line `i` reduces a loop that is outside its accumulators.
+static bool spills(const loops *l, int i) {
+    for (int level = 0; level < l->run[i]; level++)
+        if (l->n->lines.at[i].reduced & BIT(level_var(l, level)))
+            return true;
+    return false;
+}
+
+static void emit_line(const loops *l, const frame *f, int i, int copy) {
+    pool *p = l->m->pool;
+    const line *ln = &l->n->lines.at[i];
+    const expr *value = spread(f, copy, ln->value), *factor = spread(f, copy, ln->factor);
+    if (l->run[i] == l->depth) {
+        value = factor ? x_binary(p, OP_MUL, value, factor) : value;
+        store(l, f, copy, ln, value, ln->adds || spills(l, i));
+        return;
+    }
+    const expr *partial = f->partial[i * MOST_COPIES + copy];
+    const expr *next =
+        factor ? x_fma(p, value, factor, partial) : x_binary(p, ln->combine, partial, value);
+    bool across_lanes = l->lane >= 0 && ln->reduced & BIT(l->lane);
+    body_assign(l->m->body, partial, across_lanes ? x_where(p, f->guard, next, partial) : next);
+    if (ln->running)
+        store(l, f, copy, ln, partial, false);
+}
+
+// Everything is read before anything is written, so that a result may replace an input.
+static void emit_body(const loops *l, const frame *f) {
+    const nest *n = l->n;
+    int per_line = 64 / (l->m->lanes * 4);
+    for (int copy = 0; copy < f->copies; copy++) {
+        for (int i = 0; i < n->upcoming.count && (per_line < 2 || copy % per_line == 0); i++) {
+            const place *at = &n->upcoming.at[i];
+            const expr *index = l->lane < 0
+                                    ? at->index
+                                    : i_offset(l->m->pool, at->index, (int64_t)copy * l->m->lanes);
+            body_add(l->m->body, &(stmt){.kind = S_PREFETCH, .to = {at->array, index}});
+        }
+        vec_each (ln, &n->lines)
+            body_let(l->m->body, spread(f, copy, ln->value));
+    }
+    for (int i = 0; i < n->lines.count; i++)
+        for (int copy = 0; copy < f->copies; copy++)
+            emit_line(l, f, i, copy);
+}
+
+static void emit_level(const loops *l, int level, frame f);
+
+static void emit_lane_part(const loops *l, int level, frame f, const expr *begin, const expr *end,
+                           bool guarded) {
+    machine *m = l->m;
+    pool *p = m->pool;
+    const expr *var = range_var(p, l->lane, l->n->range[l->lane]);
+    const expr *first = i_add(p, var, i_lane(p, m->lanes));
+    f.guard = guarded ? x_binary(p, OP_LT, first, end) : x_bool(p, true);
+    f.across = NEW_ARRAY(p->arena, rewriter, f.copies);
+    for (int copy = 0; copy < f.copies; copy++) {
+        f.across[copy] =
+            (rewriter){p, .rule = guarded ? guard_accesses : NULL, .context = (void *)f.guard};
+        rewrite_as(&f.across[copy], var, i_offset(p, first, (int64_t)copy * m->lanes));
+    }
+    body_for(m->body, var, begin, end, (int64_t)f.copies * m->lanes);
+    emit_level(l, level + 1, f);
+    body_close(m->body);
+}
+
+static void emit_lane_loop(const loops *l, int level, frame f, const expr *begin, const expr *end) {
+    machine *m = l->m;
+    pool *p = m->pool;
+    range r = l->n->range[l->lane];
+    int64_t step = (int64_t)l->copies * m->lanes;
+    bool has_tail = m->keep_tails || r.multiple % step != 0;
+    const expr *whole = i_div(p, i_mix(p, end, -1, begin), step);
+    const expr *middle = has_tail ? i_mix(p, begin, step, whole) : end;
+    f.copies = l->copies;
+    if (m->keep_tails || r.most >= step)
+        emit_lane_part(l, level, f, begin, middle, false);
+    f.copies = 1;
+    if (has_tail)
+        emit_lane_part(l, level, f, middle, end, m->keep_tails || r.multiple % m->lanes != 0);
+}
+
+static void emit_loop(const loops *l, int level, frame f) {
+    pool *p = l->m->pool;
+    const nest *n = l->n;
+    int v = level_var(l, level);
+    bool segment = n->begin && n->serial & BIT(v);
+    const expr *begin = segment ? n->begin : i_const(p, 0),
+               *end = segment ? n->end : n->range[v].count;
+    const expr *var = range_var(p, v, n->range[v]);
+    int64_t step = 1, block = (int64_t)SUM_BLOCK * (v == l->lane ? l->copies * l->m->lanes : 1);
+    if (l->order[level] == BLOCK_LOOP) {
+        var = f.block_begin = i_var(p, VAR_BLOCK, n->range[v].most);
+        step = block;
+    } else if (v == l->blocked) {
+        begin = f.block_begin;
+        end = x_binary(p, OP_MIN, i_offset(p, begin, block), end);
+    }
+    if (l->order[level] == l->lane && l->lane >= 0) {
+        emit_lane_loop(l, level, f, begin, end);
+        return;
+    }
+    body_for(l->m->body, var, begin, end, step);
+    emit_level(l, level + 1, f);
+    body_close(l->m->body);
+}
+
+// Hands what one loop has accumulated to the loop around it, or stores it.
+static void deliver(const loops *l, int level, const frame *f, int i, int copy, const expr *total) {
+    pool *p = l->m->pool;
+    const line *ln = &l->n->lines.at[i];
+    if (level > l->run[i]) {
+        const expr *outer = f->partial[i * MOST_COPIES + copy];
+        body_assign(l->m->body, outer, x_binary(p, ln->combine, outer, total));
+    } else if (!ln->running) {
+        bool across_lanes = l->lane >= 0 && ln->reduced & BIT(l->lane);
+        store(l, f, copy, ln, across_lanes ? x_fold(p, ln->combine, total) : total,
+              ln->adds || spills(l, i));
+    }
+}
+
+static void emit_accumulating(const loops *l, int level, frame f) {
+    pool *p = l->m->pool;
+    const nest *n = l->n;
+    bool is_lanes = l->lane >= 0 && l->order[level] == l->lane;
+    int count = is_lanes ? l->copies : f.copies;
+    frame inner = f;
+    inner.partial = NEW_ARRAY(p->arena, const expr *, n->lines.count *MOST_COPIES);
+    for (int i = 0; i < n->lines.count; i++)
+        for (int copy = 0; l->run[i] <= level && copy < count; copy++) {
+            const expr *start = x_identity(p, n->lines.at[i].combine, n->lines.at[i].value->dtype);
+            inner.partial[i * MOST_COPIES + copy] = body_local(l->m->body, start, l->lane >= 0);
+        }
+    emit_loop(l, level, inner);
+    for (int i = 0; i < n->lines.count; i++) {
+        const expr **total = &inner.partial[(ptrdiff_t)i * MOST_COPIES];
+        for (int half = count / 2; is_lanes && l->run[i] <= level && half; half /= 2)
+            for (int copy = 0; copy < half; copy++)
+                total[copy] = x_binary(p, n->lines.at[i].combine, total[copy], total[copy + half]);
+        for (int copy = 0; l->run[i] <= level && copy < f.copies; copy++)
+            deliver(l, level, &f, i, copy, total[copy]);
+    }
+}
+
+static void emit_level(const loops *l, int level, frame f) {
+    uint64_t unset = 0;
+    for (int inner = level; inner < l->depth; inner++)
+        unset |= BIT(level_var(l, inner));
+    bool tests = l->n->condition && !f.conditioned && !(l->n->condition->vars & unset);
+    f.conditioned |= tests;
+    if (tests)
+        body_if(l->m->body, l->n->condition);
+    if (level == l->depth)
+        emit_body(l, &f);
+    else
+        emit_accumulating(l, level, f);
+    if (tests)
+        body_close(l->m->body);
+}
+
+// Appends `vars` to the order, those that move `address` furthest, or not at all, first.
+static void order_by(loops *l, uint64_t vars, const expr *address) {
+    while (vars) {
+        int next = -1;
+        int64_t most = -1;
+        each_bit (v, vars) {
+            int64_t stride = abs64(i_stride(address, v));
+            stride = stride == 0 ? INT64_MAX : stride;
+            next = stride > most ? v : next;
+            most = max64(most, stride);
+        }
+        l->order[l->depth++] = next;
+        vars &= ~BIT(next);
+    }
+}
+
+// The loops that every reduction of the nest reduces, or none if they differ.
+static uint64_t common_reduction(const nest *n) {
+    uint64_t common = 0;
+    vec_each (ln, &n->lines) {
+        uint64_t reduced = ln->reduced & n->vars;
+        if (reduced && common && reduced != common)
+            return 0;
+        common |= reduced;
+    }
+    return common;
+}
+
+static void order_loops(loops *l) {
+    const nest *n = l->n;
+    expr_vec exprs = nest_exprs(l->m->pool, n);
+    const expr *address = nest_main_address(n, &exprs);
+    uint64_t reduced = common_reduction(n), lane = l->lane >= 0 ? BIT(l->lane) : 0;
+    uint64_t tested = n->condition ? n->condition->vars & n->vars : 0;
+    order_by(l, tested, address);
+    order_by(l, n->vars & ~reduced & ~lane & ~tested, address);
+    order_by(l, lane & ~reduced, address);
+    order_by(l, reduced & ~lane, address);
+    order_by(l, lane & reduced, address);
+}
+
+// Several vectors at a time give a reduction independent chains of additions.
+static int choose_copies(const loops *l, int cost) {
+    const nest *n = l->n;
+    int sums = 0;
+    bool across_lanes = false;
+    vec_each (ln, &n->lines) {
+        sums += (ln->reduced & n->vars) != 0;
+        across_lanes |= l->lane >= 0 && ln->reduced & BIT(l->lane);
+    }
+    if (l->lane < 0 || sums == 0 || (across_lanes && n->range[l->lane].most < LONG_ROW))
+        return 1;
+    int copies = across_lanes ? MOST_COPIES / 2 : MOST_COPIES,
+        room = l->m->target->vector_registers / 2;
+    while (copies > 1 && (copies * sums > room || copies * cost > UNROLLED_COST * room / 8 ||
+                          (int64_t)copies * l->m->lanes > n->range[l->lane].most))
+        copies /= 2;
+    return copies;
+}
+
+// Puts a loop over blocks around the longest loop that a float sum runs through.
+static void block_long_sum(loops *l) {
+    int longest = -1;
+    int64_t most = LONG_SUM;
+    for (int level = 0; level < l->depth; level++) {
+        int v = l->order[level];
+        int64_t steps = l->n->range[v].most / (v == l->lane ? l->copies * l->m->lanes : 1);
+        vec_each (ln, &l->n->lines)
+            if (ln->reduced & BIT(v) && ln->combine == OP_ADD && dtype_is_float(ln->value->dtype) &&
+                !ln->running && steps > most) {
+                longest = level;
+                most = steps;
+            }
+    }
+    if (longest < 0)
+        return;
+    l->blocked = l->order[longest];
+    for (int level = l->depth++; level > longest; level--)
+        l->order[level] = l->order[level - 1];
+    l->order[longest] = BLOCK_LOOP;
+}
+
+static void clear(machine *m, const nest *n, const line *ln) {
+    nest start = nest_of_store(m->pool, "start a reduction", ln->to, ln->index,
+                               x_identity(m->pool, ln->combine, ln->to->dtype));
+    each_bit (v, n->vars & ~ln->reduced)
+        nest_loop(&start, v, n->range[v]);
+    nest_emit(m, &start);
+}
+
+void nest_emit(machine *m, nest *n) {
+    pool *p = m->pool;
+    lane_choice choice = nest_choose_lanes(m, n);
+    if (choice.var >= 0 && !nest_transpose_loads(m, n, choice.var))
+        return;
+    loops l = {m, n, .lane = choice.var, .blocked = -1,
+               .run = NEW_ARRAY(p->arena, int, n->lines.count)};
+    order_loops(&l);
+    l.copies = choose_copies(&l, choice.cost);
+    block_long_sum(&l);
+    for (int i = 0; i < n->lines.count; i++) {
+        line *ln = &n->lines.at[i];
+        ln->overrun &= l.lane >= 0 && i_stride(ln->index, l.lane) == 1;
+        for (l.run[i] = l.depth; l.run[i] > 0 && ln->reduced & BIT(level_var(&l, l.run[i] - 1));)
+            l.run[i]--;
+        if (spills(&l, i) && !ln->adds)
+            clear(m, n, ln);
+    }
+    body_pass(m->body, n->comment);
+    emit_level(&l, 0, (frame){.copies = 1, .guard = x_bool(p, true)});
+    body_close(m->body);
+}

@@ -1,0 +1,84 @@
+// A nest is one pass over a tile: some loops, and the stores that share them. Whatever a CPU kernel
+// does other than a register tile or a sort is a nest, so vectors, tails and accumulators are
+// worked out in one place.
+#pragma once
+
+#include "ir/body.h"
+#include "ir/target.h"
+#include "passes/stage.h"
+
+// What every part of a kernel's schedule shares.
+typedef struct machine {
+    pool *pool;
+    body *body;
+    const target *target;
+    int lanes;
+    bool keep_tails;
+} machine;
+
+// A nest's variables have the numbers of its stages'. Loops around them use these.
+enum {
+    VAR_ORIGIN = MAX_STAGE_VARS, // plus a variable's number: where its tile or block starts
+    VAR_TASK = VAR_ORIGIN + MAX_STAGE_VARS,
+    VAR_BLOCK,
+    VAR_ROWS,
+    VAR_COLUMNS,
+};
+
+// A variable runs from 0 to below `count`, which is at most `most` and a multiple of `multiple`.
+typedef struct range {
+    const expr *count;
+    int64_t most, multiple;
+} range;
+
+typedef struct line {
+    const array *to; // NULL for a value that only later lines use
+    const expr *index, *value, *factor;
+    op combine;       // OP_COUNT just stores
+    uint64_t reduced; //
+    bool running;     // stores every partial result: a scan
+    bool adds;        // combines with what is there
+    bool stream;      // as in S_STORE
+    bool overrun;     // may write up to a vector past the end of a row
+} line;
+
+typedef struct nest {
+    const char *comment;
+    uint64_t vars; // those with loops; others are set outside
+    range range[MAX_STAGE_VARS];
+    VEC(line) lines;
+    uint64_t serial;         // never across lanes
+    const expr *begin, *end; // as in a stage, for the one serial variable
+    const expr *condition;   // if set, only points where it holds are run
+    VEC(place) upcoming;     // to prefetch, by the nest's variables
+} nest;
+
+range range_of(pool *p, int64_t count);
+// The part of `whole` that starts at `origin` and is at most `size` long.
+range range_part(const machine *m, range whole, const expr *origin, int64_t size);
+// Variable `v` for a loop over `r`, or 0 if it needs none.
+const expr *range_var(pool *p, int v, range r);
+// Gives `n` a loop for `v` if `r` needs one.
+void nest_loop(nest *n, int v, range r);
+// A nest with the one line to[index] = value, and no loops yet.
+nest nest_of_store(pool *p, const char *comment, const array *to, const expr *index,
+                   const expr *value);
+
+typedef struct lane_choice {
+    int var; // -1 for scalar code
+    double cycles;
+    int cost; // of the body, in instructions
+} lane_choice;
+
+// The variable that it is cheapest to run across lanes.
+lane_choice nest_choose_lanes(const machine *m, const nest *n);
+expr_vec nest_exprs(pool *p, const nest *n);
+// The address that the loops are best ordered for.
+const expr *nest_main_address(const nest *n, const expr_vec *exprs);
+// The variable along which `load` is contiguous, if transposing it for `lane` pays, or -1.
+int transposable_along(const machine *m, const nest *n, const expr *load, int lane);
+// Brings loads that lie across `lane` into scratch by transposition, and points `n` at that.
+// Returns false if that has done all of the nest's work.
+bool nest_transpose_loads(machine *m, nest *n, int lane);
+
+void nest_emit(machine *m, nest *n);

@@ -1,0 +1,260 @@
+// A contraction's loops within a tile:
+//
+//     for each block of the sum
+//         pack the panel
+//         for each chunk of rows
+//             pack the chunk, unless it can be read where it lies
+//             for each register tile's width of columns
+//                 S_PRODUCT
+//
+// Packing is an ordinary nest, so whatever is inlined into a factor is computed there: a window's
+// index and padding, a cast, an activation.
+#include "passes/cpu/product.h"
+
+#include "base/integer.h"
+#include "ir/index.h"
+
+enum { CHUNK_ROWS = 96, NARROW_ROWS = 8 };
+
+typedef struct packer {
+    machine *m;
+    product shape;
+    range range[MAX_STAGE_VARS]; // of the block or chunk at hand
+    int64_t size[MAX_STAGE_VARS];
+    int open; // blocks to close
+} packer;
+
+// The position along a side, and how many positions there are.
+typedef struct extent {
+    const expr *position, *count;
+    int64_t most, multiple;
+} extent;
+
+static extent flatten(const packer *k, const side *s) {
+    pool *p = k->m->pool;
+    extent e = {i_const(p, 0), i_const(p, 1), 1, 1};
+    for (int i = 0; i < s->count; i++) {
+        range r = k->range[s->var[i]];
+        e.position = i_mix(p, e.position, e.most, range_var(p, s->var[i], r));
+        e.count = i_mix(p, e.count, e.most, i_offset(p, r.count, -1));
+        e.multiple = r.most == 1 ? e.multiple : e.multiple == e.most ? e.most * r.multiple : 1;
+        e.most *= r.most;
+    }
+    return e;
+}
+
+// Whether every position up to the count is a real one, which a short inner variable would spoil.
+static bool has_no_holes(const packer *k, const side *s) {
+    bool ragged = false;
+    for (int i = 0; i < s->count; i++) {
+        range r = k->range[s->var[i]];
+        if (ragged && r.most > 1)
+            return false;
+        ragged |= r.count->kind != X_CONST;
+    }
+    return true;
+}
+
+// Opens a loop over pieces of `v`, and returns where the piece starts.
+static const expr *open_pieces(packer *k, int v, int number, int64_t size) {
+    pool *p = k->m->pool;
+    range whole = k->range[v];
+    if (size >= whole.most)
+        return i_const(p, 0);
+    const expr *origin = i_var(p, number, whole.most);
+    body_for(k->m->body, origin, i_const(p, 0), whole.count, size);
+    k->open++;
+    k->range[v] = range_part(k->m, whole, origin, size);
+    k->size[v] = size;
+    const expr *at = i_add(p, origin, range_var(p, v, k->range[v]));
+    k->shape.panel = x_substitute(p, k->shape.panel, v, at);
+    k->shape.broadcast = x_substitute(p, k->shape.broadcast, v, at);
+    return origin;
+}
+
+static const expr *at_start(pool *p, const expr *index, uint64_t vars) {
+    const expr *zeros[MAX_VARS] = {0};
+    each_bit (v, vars)
+        zeros[v] = i_const(p, 0);
+    return rewrite(&(rewriter){.pool = p, .vars = zeros}, index);
+}
+
+// Elements between rows: whole vectors, and an odd number of lines so that rows use all cache sets.
+static int64_t pitch(const machine *m, int64_t count, frit_dtype dtype) {
+    int64_t line = 64 / dtype_size(dtype), padded = round_up(count, m->lanes);
+    return padded > 4 * line ||
+                   (padded > 2 * (int64_t)m->lanes && padded > line && m->target->vector_bytes < 64)
+               ? (ceil_div(padded, line) | 1) * line
+               : padded;
+}
+
+// Copies `factor` into scratch as [outer][inner], and returns that with outer as its rows.
+static place pack(packer *k, const char *comment, const expr *factor, const side *outer,
+                  const side *inner) {
+    pool *p = k->m->pool;
+    extent rows = flatten(k, outer), columns = flatten(k, inner);
+    int64_t stride = pitch(k->m, columns.most, factor->dtype);
+    array *packed = body_scratch(k->m->body, factor->dtype, rows.most * stride + k->m->lanes);
+    nest n = nest_of_store(p, comment, packed, i_mix(p, columns.position, stride, rows.position),
+                           factor);
+    n.lines.at[0].overrun = true;
+    each_bit (v, outer->mask | inner->mask)
+        nest_loop(&n, v, k->range[v]);
+    nest_emit(k->m, &n);
+    return (place){packed, i_const(p, 0), stride, 1};
+}
+
+static place panel_place(packer *k) {
+    const product *shape = &k->shape;
+    const expr *factor = shape->panel;
+    bool is_load = factor->kind == X_LOAD && x_is(factor->in[1], 1);
+    int64_t stride = is_load ? side_stride(&shape->depth, k->size, factor->in[0]) : 0;
+    extent columns = flatten(k, &shape->columns);
+    if (stride && side_stride(&shape->columns, k->size, factor->in[0]) == 1 &&
+        has_no_holes(k, &shape->columns)) {
+        bool in_scratch = factor->array->space == SPACE_SCRATCH;
+        bool is_small = stride * flatten(k, &shape->depth).most * dtype_size(factor->dtype) <=
+                        k->m->target->l1_bytes;
+        if (in_scratch ? columns.most % k->m->lanes == 0
+                       : is_small && columns.multiple % k->m->lanes == 0 && !k->m->keep_tails)
+            return (place){
+                factor->array,
+                at_start(k->m->pool, factor->in[0], shape->depth.mask | shape->columns.mask),
+                stride, 1};
+    }
+    return pack(k, "pack the panel", factor, &shape->depth, &shape->columns);
+}
+
+static bool is_contiguous(pool *p, const expr *factor, const side *s) {
+    expr_vec exprs = expr_list(p, &factor, 1);
+    vec_each (e, &exprs)
+        if ((*e)->kind == X_LOAD && i_stride((*e)->in[0], s->var[0]) == 1)
+            return true;
+    return false;
+}
+
+static place rows_place(packer *k) {
+    pool *p = k->m->pool;
+    const product *shape = &k->shape;
+    const expr *factor = shape->broadcast;
+    if (broadcasts_in_place(k->m, shape, factor, k->size) && has_no_holes(k, &shape->rows))
+        return (place){factor->array,
+                       at_start(p, factor->in[0], shape->depth.mask | shape->rows.mask),
+                       side_stride(&shape->rows, k->size, factor->in[0]),
+                       side_stride(&shape->depth, k->size, factor->in[0])};
+    if (is_contiguous(p, factor, &shape->depth) || !is_contiguous(p, factor, &shape->rows))
+        return pack(k, "pack the rows", factor, &shape->rows, &shape->depth);
+    place packed = pack(k, "pack the rows", factor, &shape->depth, &shape->rows);
+    return (place){packed.array, packed.index, 1, packed.row_stride};
+}
+
+static void emit_columns(packer *k, stmt tile, const expr *begin, const expr *end, int vectors) {
+    pool *p = k->m->pool;
+    const expr *column = i_var(p, VAR_COLUMNS, max64(end->high, 1));
+    body_for(k->m->body, column, begin, end, (int64_t)vectors * k->m->lanes);
+    tile.to.index = i_add(p, tile.to.index, column);
+    tile.panel.index = i_add(p, tile.panel.index, column);
+    tile.vectors = vectors;
+    tile.tile_rows = vectors == 1 ? NARROW_ROWS : k->shape.tile_rows;
+    body_add(k->m->body, &tile);
+    body_close(k->m->body);
+}
+
+static void emit_register_tiles(packer *k, stmt tile) {
+    pool *p = k->m->pool;
+    extent columns = flatten(k, &k->shape.columns);
+    int64_t lanes = k->m->lanes, width = k->shape.vectors * lanes;
+    const expr *padded = i_scale(p, i_div(p, i_offset(p, columns.count, lanes - 1), lanes), lanes);
+    const expr *middle = i_scale(p, i_div(p, padded, width), width);
+    if (round_up(columns.most, lanes) >= width)
+        emit_columns(k, tile, i_const(p, 0), middle, k->shape.vectors);
+    if (padded->kind == X_CONST && padded != middle)
+        emit_columns(k, tile, middle, padded, (int)((padded->value.i - middle->value.i) / lanes));
+    else if (padded->kind != X_CONST && (columns.multiple % width != 0 || k->m->keep_tails))
+        emit_columns(k, tile, middle, padded, 1);
+}
+
+static void emit_blocks(packer *k, place to) {
+    pool *p = k->m->pool;
+    const product *shape = &k->shape;
+    int64_t block[MAX_STAGE_VARS];
+    side_cut(&shape->depth, k->size, shape->block_depth, shape->depth.count > 1 ? 1 : k->m->lanes,
+             block);
+    const expr *done = i_const(p, 0);
+    for (int i = shape->depth.count - 1; i >= 0; i--) {
+        int v = shape->depth.var[i];
+        done = i_add(p, done, open_pieces(k, v, VAR_ORIGIN + v, block[v]));
+    }
+    body_pass(k->m->body, "a block of the sum");
+    k->open++;
+    stmt tile = {.kind = S_PRODUCT,
+                 .to = to,
+                 .panel = panel_place(k),
+                 .depth = flatten(k, &shape->depth).count,
+                 .guard = x_binary(p, OP_LT, i_const(p, 0), done)};
+    int row = shape->rows.var[0];
+    if (flatten(k, &shape->rows).most == k->size[row] && k->size[row] > 3 * CHUNK_ROWS / 2)
+        tile.to.index =
+            i_mix(p, to.index, to.row_stride, open_pieces(k, row, VAR_ROWS, CHUNK_ROWS));
+    tile.from = rows_place(k);
+    tile.rows = flatten(k, &shape->rows).count;
+    emit_register_tiles(k, tile);
+}
+
+static int64_t set_strides(const packer *k, const side *s, int64_t stride, int64_t *strides) {
+    for (int i = 0; i < s->count; i++) {
+        strides[s->var[i]] = stride;
+        stride *= k->size[s->var[i]];
+    }
+    return stride;
+}
+
+// Results are [batch][rows][columns], with room for whole register tiles.
+static place results_place(tiling *t, const stage *s, packer *k) {
+    pool *p = t->m.pool;
+    const product *shape = &k->shape;
+    int64_t strides[MAX_STAGE_VARS], rows = flatten(k, &shape->rows).most;
+    int64_t stride = round_up(set_strides(k, &shape->columns, 1, strides), t->m.lanes);
+    stride = t->strip >= 0 ? stride : pitch(&t->m, stride, shape->panel->dtype);
+    set_strides(k, &shape->rows, stride, strides);
+    int64_t count = stride * max64(round_up(rows, shape->tile_rows), round_up(rows, NARROW_ROWS));
+    const expr *index = i_const(p, 0);
+    each_bit (v, stage_vars(s) & ~s->along & ~shape->rows.mask & ~shape->columns.mask) {
+        strides[v] = count;
+        count *= k->size[v];
+        if (k->size[v] == 1)
+            continue;
+        body_for(t->m.body, range_var(p, v, k->range[v]), i_const(p, 0), k->range[v].count, 1);
+        k->open++;
+        index = i_mix(p, index, strides[v], range_var(p, v, k->range[v]));
+    }
+    return (place){tile_place(t, s, shape->panel->dtype, strides, count)->scratch, index, stride,
+                   1};
+}
+
+static void write_back(tiling *t, const stage *s) {
+    pool *p = t->m.pool;
+    localiser *l = localiser_new(t, s);
+    const expr *index = s->results.at[0].index;
+    nest n = nest_of_store(p, "store the products", s->array, rewrite(&l->to_tile, index),
+                           localise(l, x_load(p, s->array, index, x_bool(p, true))));
+    each_bit (v, stage_vars(s) & ~s->along)
+        nest_loop(&n, v, tile_range(t, s, v));
+    nest_emit(&t->m, &n);
+}
+
+void product_emit(tiling *t, const stage *s) {
+    packer k = {.m = &t->m, .shape = product_of(t, s)};
+    localiser *l = localiser_new(t, s);
+    k.shape.panel = localise(l, k.shape.panel);
+    k.shape.broadcast = localise(l, k.shape.broadcast);
+    for (int v = 0; v < s->var_count; v++) {
+        k.range[v] = tile_range(t, s, v);
+        k.size[v] = k.range[v].most;
+    }
+    emit_blocks(&k, results_place(t, s, &k));
+    while (k.open--)
+        body_close(t->m.body);
+    if (!group_is_private(t->group, s->array))
+        write_back(t, s);
+}

@@ -1,0 +1,174 @@
+// The shape of a contraction's work: which factor goes across lanes, and how large a tile is. The
+// sizes follow from the registers and caches: a register tile keeps most registers as accumulators,
+// the part of the panel that it runs down stays in L1, and the panel and the results stay in L2.
+#include "base/integer.h"
+#include "ir/index.h"
+#include "passes/cpu/product.h"
+
+enum { TILE_ROWS = 6, PRODUCT_TASKS = 16, LEAST_ROWS = 96, LEAST_PRODUCT_WORK = 1 << 19 };
+
+static const expr *first_address(pool *p, const expr *factor, uint64_t vars) {
+    expr_vec exprs = expr_list(p, &factor, 1);
+    const expr *best = factor;
+    int most = 0;
+    vec_each (e, &exprs)
+        if ((*e)->kind == X_LOAD && __builtin_popcountll((*e)->in[0]->vars & vars) > most) {
+            best = (*e)->in[0];
+            most = __builtin_popcountll(best->vars & vars);
+        }
+    return best;
+}
+
+static side side_by(uint64_t vars, const expr *address) {
+    side s = {.mask = vars};
+    each_bit (v, vars) {
+        int at = s.count++;
+        for (; at > 0 && abs64(i_stride(address, s.var[at - 1])) >= abs64(i_stride(address, v));
+             at--)
+            s.var[at] = s.var[at - 1];
+        s.var[at] = v;
+    }
+    return s;
+}
+
+int64_t side_stride(const side *s, const int64_t *size, const expr *index) {
+    int64_t stride = 0, span = 1;
+    for (int i = 0; i < s->count; i++) {
+        int64_t own = i_stride(index, s->var[i]);
+        if (size[s->var[i]] == 1)
+            continue;
+        stride = span == 1 ? own : stride;
+        if (own == IRREGULAR || own <= 0 || own != stride * span)
+            return 0;
+        span *= size[s->var[i]];
+    }
+    return span == 1 ? 1 : stride;
+}
+
+bool broadcasts_in_place(const machine *m, const product *p, const expr *factor,
+                         const int64_t *size) {
+    if (factor->kind != X_LOAD || !x_is(factor->in[1], 1))
+        return false;
+    int64_t rows = side_stride(&p->rows, size, factor->in[0]);
+    int64_t depth = side_stride(&p->depth, size, factor->in[0]), bytes = dtype_size(factor->dtype);
+    // Far apart, each step of the sum would take a new line, and all from a few cache sets.
+    return rows && depth &&
+           (depth * bytes <= 512 || factor->array->count * bytes <= m->target->l1_bytes);
+}
+
+static product oriented(const tiling *t, const stage *s, bool second_across) {
+    pool *p = t->m.pool;
+    const result *r = &s->results.at[0];
+    const target *cpu = t->m.target;
+    product shape = {.panel = second_across ? r->factor : r->value,
+                     .broadcast = second_across ? r->value : r->factor,
+                     .columns = side_by(stage_side(s, second_across), r->index),
+                     .rows = side_by(stage_side(s, !second_across), r->index),
+                     .tile_rows = TILE_ROWS,
+                     .vectors = cpu->vector_registers >= 32 ? 4 : 2};
+    shape.depth = side_by(s->along, first_address(p, shape.broadcast, s->along));
+    if (!broadcasts_in_place(&t->m, &shape, shape.broadcast, s->extent))
+        shape.depth = side_by(s->along, first_address(p, shape.panel, s->along));
+    int64_t row_bytes = (int64_t)shape.vectors * cpu->vector_bytes;
+    shape.block_depth = max64(256, cpu->l1_bytes * 3 / 4 / row_bytes);
+    return shape;
+}
+
+// Cycles for each element to bring `factor` into scratch, with `lane` across lanes.
+static double packing_cycles(const tiling *t, const stage *s, const expr *factor, int lane) {
+    const expr *address = first_address(t->m.pool, factor, factor->vars);
+    int64_t lanes = t->m.lanes, extent = s->extent[lane];
+    double for_vector = i_stride(address, lane) == 1 ? 3
+                        : factor->kind == X_LOAD     ? 7
+                                                     : 1.5 * (double)lanes;
+    return for_vector * (double)ceil_div(extent, lanes) / (double)extent;
+}
+
+static double product_cycles(const tiling *t, const stage *s, const product *p) {
+    int64_t lanes = t->m.lanes;
+    int64_t columns = stage_count(s, p->columns.mask), rows = stage_count(s, p->rows.mask);
+    double depth = (double)stage_count(s, s->along), area = (double)columns * (double)rows;
+    double vectors = (double)ceil_div(columns, lanes);
+    double cycles = (vectors < 2 ? 1.25 : vectors) * (double)max64(rows, 4) * depth / 2;
+    cycles += packing_cycles(t, s, p->panel, p->columns.var[0]) * (double)columns * depth *
+              (double)ceil_div(rows, 256);
+    if (!broadcasts_in_place(&t->m, p, p->broadcast, s->extent)) {
+        double by_rows = packing_cycles(t, s, p->broadcast, p->rows.var[0]);
+        double by_depth = packing_cycles(t, s, p->broadcast, p->depth.var[0]);
+        cycles += (by_rows < by_depth ? by_rows : by_depth) * (double)rows * depth *
+                  (double)ceil_div(columns, 256);
+    }
+    bool transposed = i_stride(s->results.at[0].index, p->columns.var[0]) != 1;
+    return cycles + (transposed ? 5 * area / (double)lanes : 0);
+}
+
+product product_of(const tiling *t, const stage *s) {
+    for (int second = 0; t->strip >= 0 && second < 2; second++)
+        if (stage_side(s, second) & BIT(t->strip))
+            return oriented(t, s, second);
+    product first = oriented(t, s, false), second = oriented(t, s, true);
+    return product_cycles(t, s, &first) < product_cycles(t, s, &second) ? first : second;
+}
+
+void side_cut(const side *s, const int64_t *extent, int64_t wanted, int64_t unit, int64_t *size) {
+    int64_t inner = 1;
+    for (int i = 0; i < s->count; i++) {
+        int v = s->var[i];
+        int64_t most = max64(wanted / inner, 1), step = unit / gcd64(unit, inner);
+        size[v] = ceil_div(extent[v], ceil_div(extent[v], most));
+        if (size[v] < extent[v] && step <= most)
+            size[v] = min64(round_up(size[v], step), extent[v]);
+        inner = size[v] < extent[v] ? INT32_MAX : inner * size[v];
+    }
+}
+
+static double task_count(const tiling *t) {
+    double tasks = 1;
+    for (int v = 0; v < t->group->rank; v++)
+        tasks *= (double)ceil_div(t->group->extent[v], t->size[v]);
+    return tasks;
+}
+
+// Large tiles pack each element fewer times, so they shrink only until there are enough tasks.
+static void square_tiles(tiling *t, const stage *s) {
+    product p = product_of(t, s);
+    int64_t bytes = dtype_size(p.panel->dtype), width = (int64_t)p.vectors * t->m.lanes;
+    int64_t room = t->m.target->l2_bytes / bytes, depth = stage_count(s, s->along);
+    int64_t columns = min64(256, max64(width, room / 2 / min64(depth, p.block_depth)));
+    int64_t rows = min64(512, room / 2 / columns);
+    bool packs_rows = !broadcasts_in_place(&t->m, &p, p.broadcast, s->extent);
+    for (;;) {
+        side_cut(&p.columns, s->extent, columns, width, t->size);
+        side_cut(&p.rows, s->extent, rows, p.tile_rows, t->size);
+        double tasks = task_count(t);
+        if (!t->parallel || tasks >= PRODUCT_TASKS || s->points / tasks <= LEAST_PRODUCT_WORK)
+            return;
+        columns = min64(columns, stage_count(s, p.columns.mask));
+        rows = min64(rows, stage_count(s, p.rows.mask));
+        if (columns >= 2 * width &&
+            (columns * (packs_rows ? 1 : 4) >= rows || rows < 2 * (int64_t)LEAST_ROWS))
+            columns /= 2;
+        else if (rows >= 2 * (int64_t)LEAST_ROWS || (tasks < 4 && rows >= LEAST_ROWS / 2))
+            rows /= 2;
+        else
+            return;
+    }
+}
+
+void product_tiles(tiling *t, const stage *s) {
+    const group *g = t->group;
+    uint64_t grid = BIT(g->rank) - 1, strip = 0;
+    for (int v = 0; v < g->rank; v++)
+        t->size[v] = 1;
+    if (!(stage_vars(s) & ~s->along & ~grid)) {
+        square_tiles(t, s);
+        return;
+    }
+    vec_each (other, &g->stages)
+        if ((*other)->kind == STAGE_CONTRACT)
+            strip |= (stage_side(*other, false) | stage_side(*other, true)) & grid;
+    if (!strip)
+        return;
+    t->strip = next_bit(strip, 0);
+    t->size[t->strip] = min64(g->extent[t->strip], 4 * (int64_t)t->m.lanes);
+}

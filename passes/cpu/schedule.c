@@ -1,0 +1,227 @@
+// A kernel is a loop over tasks, each one tile of the grid or a few, and each tile runs every sweep
+// of the group. A reduction across tiles leaves one partial result for each task, and a second
+// kernel combines those, so the order of a sum never depends on which thread ran what.
+#include "passes/cpu/schedule.h"
+
+#include "base/integer.h"
+#include "ir/index.h"
+#include "passes/cpu/sweep.h"
+
+enum { OWNED_ROW = 16, DESTINATION_TASKS = 1024, SCATTER_TILES = 16 };
+
+typedef struct scheduler {
+    tiling t;
+    sweep_vec sweeps;
+    map partials;
+    stage_vec finishers;
+    const expr *task_at[MAX_STAGE_VARS]; // the task's position along each variable of the grid
+} scheduler;
+
+static int64_t tasks_along(const tiling *t, int v) {
+    return ceil_div(t->group->extent[v], t->span[v]);
+}
+
+static stage *finisher(pool *p, const stage *s, const array *parts, int64_t slots) {
+    stage *f = NEW(p->arena, stage);
+    *f = (stage){.kind = slots > 1 ? STAGE_REDUCE : STAGE_MAP,
+                 .combine = slots > 1 ? s->combine : OP_COUNT,
+                 .array = s->array,
+                 .reason = s->reason};
+    const expr *slot = i_const(p, 0), *element = i_const(p, 0);
+    if (slots > 1) {
+        f->along = 1;
+        f->extent[0] = slots;
+        slot = i_var(p, f->var_count++, slots);
+    }
+    if (s->array->count > 1) {
+        f->extent[f->var_count] = s->array->count;
+        element = i_var(p, f->var_count++, s->array->count);
+    }
+    const expr *value = x_load(p, parts, i_mix(p, element, s->array->count, slot), x_bool(p, true));
+    vec_push(p->arena, &f->results,
+             (result){element, slots > 1 ? value : x_cast(p, s->array->dtype, value), NULL});
+    stage_update(p, f);
+    return f;
+}
+
+// Starts the task's partial result of `s`, if tiles do not hold all that it reduces.
+static void start_partial(scheduler *c, const stage *s) {
+    tiling *t = &c->t;
+    pool *p = t->m.pool;
+    bool crosses = false;
+    int64_t slots = 1;
+    const expr *slot = i_const(p, 0);
+    each_bit (v, s->along & (BIT(t->group->rank) - 1)) {
+        crosses |= t->size[v] < s->extent[v];
+        slot = i_mix(p, slot, slots, c->task_at[v]);
+        slots *= tasks_along(t, v);
+    }
+    if (!crosses)
+        return;
+    frit_dtype dtype = s->results.at[0].value->dtype;
+    partial *part = NEW(p->arena, partial);
+    *part = (partial){s->array, i_scale(p, slot, s->array->count)};
+    if (slots > 1 || dtype != s->array->dtype) {
+        part->array = array_new(p, SPACE_MEMORY, dtype, slots * s->array->count);
+        body_will_write(t->m.body, part->array);
+        vec_push(p->arena, &c->finishers, finisher(p, s, part->array, slots));
+    }
+    map_slot(p->arena, &c->partials, (uint64_t)s->array->id)->constant = part;
+    localiser *l = localiser_new(t, s);
+    vec_each (r, &s->results) {
+        nest n = nest_of_store(p, "start a reduction", part->array,
+                               i_add(p, localise(l, r->index), part->offset),
+                               x_identity(p, s->combine, dtype));
+        each_bit (v, stage_vars(s) & ~s->along)
+            nest_loop(&n, v, tile_range(t, s, v));
+        nest_emit(&t->m, &n);
+    }
+}
+
+static void set_tile(tiling *t, int v, const expr *origin, int64_t size) {
+    range whole = range_of(t->m.pool, t->group->extent[v]);
+    t->origin[v] = origin;
+    t->range[v] = size < whole.most ? range_part(&t->m, whole, origin, size) : whole;
+}
+
+// Opens loops over the tiles of a task, and returns how many.
+static int open_tiles(tiling *t) {
+    pool *p = t->m.pool;
+    int open = 0;
+    for (int v = 0; v < t->group->rank; v++) {
+        if (t->size[v] == t->span[v])
+            continue;
+        const expr *origin = i_var(p, VAR_ORIGIN + v, t->group->extent[v]);
+        body_for(t->m.body, origin, t->origin[v], i_add(p, t->origin[v], t->range[v].count),
+                 t->size[v]);
+        set_tile(t, v, origin, t->size[v]);
+        open++;
+    }
+    return open;
+}
+
+static void emit_tasks(scheduler *c) {
+    tiling *t = &c->t;
+    pool *p = t->m.pool;
+    body *b = t->m.body;
+    int64_t tasks = 1;
+    for (int v = 0; v < t->group->rank; v++)
+        tasks *= tasks_along(t, v);
+    bool shared = t->parallel && tasks > 1;
+    b->kernel->tasks = shared ? tasks : 1;
+    const expr *task = tasks > 1 ? i_var(p, VAR_TASK, tasks) : i_const(p, 0);
+    if (tasks > 1)
+        body_for(b, task, shared ? i_var(p, VAR_FIRST_TASK, tasks) : i_const(p, 0),
+                 shared ? i_var(p, VAR_END_TASK, tasks + 1) : i_const(p, tasks), 1);
+    int64_t stride = 1;
+    for (int v = t->group->rank - 1; v >= 0; stride *= tasks_along(t, v--)) {
+        c->task_at[v] = i_digit(p, task, stride, tasks_along(t, v));
+        set_tile(t, v, i_scale(p, c->task_at[v], t->span[v]), t->span[v]);
+    }
+    vec_each (s, &t->group->stages)
+        start_partial(c, *s);
+    int open = open_tiles(t) + (tasks > 1);
+    emit_sweeps(t, &c->sweeps, &c->partials, NULL);
+    while (open--)
+        body_close(b);
+}
+
+// A scatter with few independent parts is shared by destination: every thread reads all the indices
+// and does the writes that land in its range, in order. That pays if a write is a row, or a miss.
+static bool shares_destinations(const tiling *t) {
+    const stage *s = t->group->stages.at[0];
+    if (s->kind != STAGE_SCATTER || t->group->stages.count > 1 || !t->parallel || !s->along)
+        return false;
+    uint64_t rows = stage_vars(s) & ~s->along & ~s->position->vars;
+    bool misses = s->array->count * dtype_size(s->array->dtype) > 4 * t->m.target->l2_bytes;
+    return s->position->high - s->position->low >= SCATTER_TILES &&
+           stage_count(s, s->position->vars & ~s->along) < SCATTER_TILES &&
+           (stage_count(s, rows) >= OWNED_ROW || misses);
+}
+
+static void emit_by_destination(scheduler *c) {
+    tiling *t = &c->t;
+    pool *p = t->m.pool;
+    const expr *position = t->group->stages.at[0]->position;
+    int64_t each = ceil_div(position->high + 1, DESTINATION_TASKS);
+    int64_t tasks = ceil_div(position->high + 1, each);
+    t->m.body->kernel->tasks = tasks;
+    t->m.body->kernel->even_split = true;
+    for (int v = 0; v < t->group->rank; v++)
+        set_tile(t, v, i_const(p, 0), t->group->extent[v]);
+    const expr *first = i_scale(p, i_var(p, VAR_FIRST_TASK, tasks), each);
+    const expr *end = i_scale(p, i_var(p, VAR_END_TASK, tasks + 1), each);
+    emit_sweeps(t, &c->sweeps, &c->partials,
+                x_binary(p, OP_AND, x_binary(p, OP_LE, first, position),
+                         x_binary(p, OP_LT, position, end)));
+}
+
+static bool has_wide_values(const group *g) {
+    vec_each (s, &g->stages) {
+        vec_each (e, &(*s)->exprs)
+            if ((*e)->kind > X_MOD && (*e)->vars && dtype_size((*e)->dtype) == 8)
+                return true;
+        if (dtype_size((*s)->array->dtype) == 8 ||
+            dtype_size((*s)->results.at[0].value->dtype) == 8)
+            return true;
+    }
+    return false;
+}
+
+static double group_cycles(const machine *m, const group *g) {
+    double cycles = 0;
+    vec_each (at, &g->stages) {
+        const stage *s = *at;
+        nest n = whole_nest(m->pool, s);
+        bool fits = dtype_size(s->results.at[0].value->dtype) * m->lanes <= m->target->vector_bytes;
+        if (s->kind == STAGE_CONTRACT)
+            cycles += fits ? s->points / m->lanes : 1e30;
+        else
+            cycles +=
+                nest_choose_lanes(m, &n).cycles * s->points / (double)stage_count(s, stage_vars(s));
+    }
+    return cycles;
+}
+
+// Lanes for 4-byte values, with any stage that has 8-byte ones left scalar, or else half as many.
+static int choose_lanes(pool *p, const group *g, const target *t) {
+    machine narrow = {.pool = p, .target = t, .lanes = t->vector_bytes / 4}, wide = narrow;
+    wide.lanes /= 2;
+    bool halve = has_wide_values(g) && group_cycles(&wide, g) < group_cycles(&narrow, g);
+    return halve ? wide.lanes : narrow.lanes;
+}
+
+static scheduler schedule_with(machine m, const group *g) {
+    m.body = body_new(m.pool);
+    m.body->kernel->lanes = m.lanes;
+    scheduler c = {.t = {.m = m, .group = g}, .sweeps = plan_sweeps(m.pool->arena, g)};
+    vec_each (s, &g->stages)
+        body_will_write(m.body, (*s)->array);
+    choose_tiles(&c.t, c.sweeps.count);
+    if (shares_destinations(&c.t))
+        emit_by_destination(&c);
+    else
+        emit_tasks(&c);
+    return c;
+}
+
+kernel_vec cpu_schedule(pool *p, const group *g, const target *t, bool keep_tails) {
+    kernel_vec kernels = {0};
+    VEC(const group *) waiting = {0};
+    vec_push(p->arena, &waiting, g);
+    for (int i = 0; i < waiting.count; i++) {
+        machine m = {p, NULL, t, choose_lanes(p, waiting.at[i], t), keep_tails};
+        scheduler c = schedule_with(m, waiting.at[i]);
+        // Only now is it known whether all the index arithmetic fitted i32.
+        if (c.t.m.body->widest * m.lanes > t->vector_bytes) {
+            m.lanes /= 2;
+            c = schedule_with(m, waiting.at[i]);
+        }
+        vec_push(p->arena, &kernels, body_finish(c.t.m.body));
+        vec_each (f, &c.finishers) {
+            const group *next = group_of(p, *f);
+            vec_push(p->arena, &waiting, next);
+        }
+    }
+    return kernels;
+}

@@ -1,0 +1,9 @@
+// Schedules for a CPU: tiles for its caches, vectors for its registers, tasks for its threads.
+#pragma once
+
+#include "ir/loop.h"
+#include "passes/fuse.h"
+
+// The group's kernel, and after it one for each reduction that its tasks leave in parts. They have
+// no names yet. `keep_tails` is as in plan_options.
+kernel_vec cpu_schedule(pool *p, const group *g, const target *t, bool keep_tails);

@@ -1,0 +1,197 @@
+// Stages with the same loops share a sweep, and then a value that one stores and the next loads at
+// the same index never leaves its register. Only what a later sweep reads goes to scratch.
+#include "passes/cpu/sweep.h"
+
+#include "base/integer.h"
+#include "ir/index.h"
+#include "passes/cpu/product.h"
+
+#include <string.h>
+
+// Outputs this many times the size of L2 would only push other things out of the last cache.
+enum { STREAMING_FACTOR = 12 };
+
+static bool can_share(const stage *s) {
+    bool plain_reduce = s->kind == STAGE_REDUCE && !s->begin && !dtype_is_half(s->array->dtype);
+    return s->kind == STAGE_MAP || plain_reduce;
+}
+
+static bool is_forwarded(const stage *writer, const array_use *use) {
+    if (!use->load || writer->kind != STAGE_MAP || writer->shares_array ||
+        !x_is(use->load->in[1], 1))
+        return false;
+    vec_each (r, &writer->results)
+        if (r->index == use->index)
+            return true;
+    return false;
+}
+
+static bool fits(const group *g, const sweep *w, const stage *s) {
+    uint64_t inner = ~(BIT(g->rank) - 1);
+    vec_each (at, &w->stages) {
+        const stage *member = *at;
+        if (!can_share(s) || !can_share(member) || member->var_count != s->var_count ||
+            memcmp(member->extent, s->extent, (size_t)s->var_count * sizeof *s->extent) != 0)
+            return false;
+        // One of the two would have to add to memory for the length of a whole inner loop.
+        if (s->along & inner && member->along & inner && s->along != member->along)
+            return false;
+        vec_each (use, &s->accesses)
+            if (use->array == member->array && !is_forwarded(member, use))
+                return false;
+    }
+    return true;
+}
+
+static bool writes_for(const sweep *w, const stage *s) {
+    vec_each (member, &w->stages)
+        vec_each (use, &s->accesses)
+            if (use->array == (*member)->array)
+                return true;
+    return false;
+}
+
+sweep_vec plan_sweeps(arena *a, const group *g) {
+    sweep_vec sweeps = {0};
+    vec_each (s, &g->stages) {
+        int at = sweeps.count - 1;
+        while (at > 0 && !writes_for(&sweeps.at[at], *s))
+            at--;
+        for (at = (int)max64(at, 0); at < sweeps.count && !fits(g, &sweeps.at[at], *s);)
+            at++;
+        if (at == sweeps.count)
+            vec_push(a, &sweeps, (sweep){0});
+        vec_push(a, &sweeps.at[at].stages, *s);
+    }
+    return sweeps;
+}
+
+typedef struct emitter {
+    tiling *t;
+    const sweep_vec *sweeps;
+    const map *partials;
+    const expr *condition;
+} emitter;
+
+static bool is_read_later(const emitter *e, const sweep *w, const array *a) {
+    for (w++; w < e->sweeps->at + e->sweeps->count; w++)
+        vec_each (s, &w->stages)
+            vec_each (use, &(*s)->accesses)
+                if (use->array == a)
+                    return true;
+    return false;
+}
+
+static void place_result(tiling *t, const stage *s) {
+    if (group_is_private(t->group, s->array) && !tile_layout(t, s->array))
+        tile_place(t, s, s->array->dtype, NULL, 0);
+}
+
+static void add_lines(const emitter *e, const sweep *w, const stage *s, localiser *l, nest *n) {
+    tiling *t = e->t;
+    pool *p = t->m.pool;
+    bool read_later = is_read_later(e, w, s->array);
+    bool stored = read_later || !group_is_private(t->group, s->array);
+    const map_value *found = map_find(e->partials, (uint64_t)s->array->id);
+    const partial *part = found && s->kind == STAGE_REDUCE && s->along & (BIT(t->group->rank) - 1)
+                              ? found->constant
+                              : NULL;
+    if (stored)
+        place_result(t, s);
+    vec_each (r, &s->results) {
+        if (s->kind == STAGE_MAP && !s->shares_array)
+            localise_forward(l, s, r);
+        if (!stored)
+            continue;
+        place to = localise_place(l, s->array, r->index);
+        int64_t bytes = s->array->count * dtype_size(s->array->dtype);
+        vec_push(p->arena, &n->lines,
+                 (line){part ? part->array : to.array,
+                        part ? i_add(p, to.index, part->offset) : to.index, localise(l, r->value),
+                        localise(l, r->factor), s->combine,
+                        .reduced = s->kind == STAGE_SCATTER ? 0 : s->along,
+                        .running = s->kind == STAGE_SCAN,
+                        .adds = part || (s->kind == STAGE_SCATTER && s->combine == OP_ADD),
+                        .stream = s->kind == STAGE_MAP && !read_later && !s->shares_array &&
+                                  bytes >= STREAMING_FACTOR * t->m.target->l2_bytes});
+    }
+}
+
+static const char *comment_for(arena *a, const nest *n) {
+    static const char *const verbs[OP_COUNT + 1] = {[OP_ADD] = "sum",
+                                                    [OP_MUL] = "product",
+                                                    [OP_MAX] = "maximum",
+                                                    [OP_MIN] = "minimum",
+                                                    [OP_COUNT] = "map"};
+    text comment = {.arena = a};
+    bool said[OP_COUNT + 1] = {0};
+    vec_each (l, &n->lines) {
+        if (!said[l->combine])
+            text_printf(&comment, "%s%s", comment.length ? ", " : "", verbs[l->combine]);
+        said[l->combine] = true;
+    }
+    return comment.data;
+}
+
+static void emit_nest(const emitter *e, const sweep *w) {
+    tiling *t = e->t;
+    const stage *first = w->stages.at[0];
+    localiser *l = localiser_new(t, first);
+    nest n = {.serial = stage_serial_vars(first),
+              .begin = localise(l, first->begin),
+              .end = localise(l, first->end),
+              .condition = localise(l, e->condition)};
+    for (int v = 0; v < first->var_count; v++)
+        nest_loop(&n, v, tile_range(t, first, v));
+    vec_each (s, &w->stages)
+        add_lines(e, w, *s, l, &n);
+    n.comment = comment_for(t->m.pool->arena, &n);
+    if (n.lines.count)
+        nest_emit(&t->m, &n);
+}
+
+static void emit_sort(tiling *t, const stage *s) {
+    pool *p = t->m.pool;
+    body *b = t->m.body;
+    const result *r = &s->results.at[0];
+    int along = next_bit(s->along, 0), open = 0;
+    range row = tile_range(t, s, along);
+    const expr *at = range_var(p, along, row);
+    localiser *l = localiser_new(t, s);
+    place_result(t, s);
+    each_bit (v, stage_vars(s) & ~s->along) {
+        range rows = tile_range(t, s, v);
+        if (rows.most > 1)
+            body_for(b, range_var(p, v, rows), i_const(p, 0), rows.count, 1);
+        open += rows.most > 1;
+    }
+    array *keys = body_scratch(b, r->value->dtype, 2 * row.most);
+    array *positions = body_scratch(b, FRIT_I64, 2 * row.most);
+    place to = localise_place(l, s->array, r->index);
+    nest fill = nest_of_store(p, "sort keys", keys, at, localise(l, r->value));
+    nest copy = nest_of_store(p, "sorted positions", to.array, to.index,
+                              x_load(p, positions, at, x_bool(p, true)));
+    nest_loop(&fill, along, row);
+    nest_loop(&copy, along, row);
+    nest_emit(&t->m, &fill);
+    body_add(b, &(stmt){.kind = S_SORT,
+                        .from = {keys, i_const(p, 0)},
+                        .to = {positions, i_const(p, 0)},
+                        .rows = row.count});
+    nest_emit(&t->m, &copy);
+    while (open--)
+        body_close(b);
+}
+
+void emit_sweeps(tiling *t, const sweep_vec *sweeps, const map *partials, const expr *condition) {
+    emitter e = {t, sweeps, partials, condition};
+    vec_each (w, sweeps) {
+        const stage *first = w->stages.at[0];
+        if (first->kind == STAGE_CONTRACT)
+            product_emit(t, first);
+        else if (first->kind == STAGE_SORT)
+            emit_sort(t, first);
+        else
+            emit_nest(&e, w);
+    }
+}

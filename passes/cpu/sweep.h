@@ -1,0 +1,22 @@
+// A sweep is the stages of a group that one pass over a tile computes together.
+#pragma once
+
+#include "passes/cpu/tile.h"
+
+typedef struct sweep {
+    stage_vec stages;
+} sweep;
+
+typedef VEC(sweep) sweep_vec;
+
+// Where a reduction across tiles adds its tile: at its own index plus `offset`.
+typedef struct partial {
+    const array *array;
+    const expr *offset;
+} partial;
+
+// Sorts the stages into as few sweeps as their loops and dependences allow.
+sweep_vec plan_sweeps(arena *a, const group *g);
+// `partials` has a partial for the array id of each such reduction. `condition`, which may be NULL,
+// limits a scatter to some of its points.
+void emit_sweeps(tiling *t, const sweep_vec *sweeps, const map *partials, const expr *condition);

@@ -1,0 +1,61 @@
+// A group's grid cut into tiles, and its stages as one tile sees them: variables count from the
+// tile's origin, and private arrays are tile-sized scratch.
+#pragma once
+
+#include "passes/cpu/nest.h"
+#include "passes/fuse.h"
+
+// An axis of a private array: where it is in the whole array, and in scratch.
+typedef struct digit {
+    int64_t stride, extent, scratch_stride;
+    int var; // of the writer, or -1 for an unrolled axis
+} digit;
+
+typedef struct layout {
+    const array *scratch;
+    VEC(digit) digits; // innermost first
+} layout;
+
+typedef struct tiling {
+    machine m;
+    const group *group;
+    int64_t size[MAX_STAGE_VARS]; // of a tile
+    int64_t span[MAX_STAGE_VARS]; // of a task: more than a tile only along what is reduced
+    int strip; // the variable that lanes run along through a chain of contractions, or -1
+    bool parallel;
+
+    const expr *origin[MAX_STAGE_VARS];
+    range range[MAX_STAGE_VARS];
+    map layouts; // by array id
+    map limits;  // by stage_key: how far a variable need run in this tile
+} tiling;
+
+// Sets size, span, strip and parallel. `passes` is how many times a tile is swept.
+void choose_tiles(tiling *t, int passes);
+// The variables of the grid that some stage reduces.
+uint64_t reduced_grid_vars(const group *g);
+// `s` as a nest over all of its points, for pricing.
+nest whole_nest(pool *p, const stage *s);
+
+static inline uint64_t stage_key(const stage *s, int v) {
+    return (uint64_t)s->array->id << 8 | (uint64_t)v;
+}
+range tile_range(const tiling *t, const stage *s, int v);
+// Gives the array of `s` scratch. `strides` are by variable, or NULL for the usual order.
+const layout *tile_place(tiling *t, const stage *s, frit_dtype dtype, const int64_t *strides,
+                         int64_t count);
+const layout *tile_layout(const tiling *t, const array *a);
+
+// Rewrites a stage's expressions for the tile.
+typedef struct localiser {
+    const tiling *tiling;
+    const expr *vars[MAX_VARS];
+    rewriter to_scratch, to_tile;
+} localiser;
+
+localiser *localiser_new(const tiling *t, const stage *s);
+const expr *localise(localiser *l, const expr *e);
+// From now on, what `r` of `s` stores is used in place of loading it.
+void localise_forward(localiser *l, const stage *s, const result *r);
+// Where the tile keeps the element of `a` at `index`.
+place localise_place(localiser *l, const array *a, const expr *index);

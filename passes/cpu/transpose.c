@@ -1,0 +1,90 @@
+// A load that is contiguous along another variable than the lanes' would take an instruction for
+// each lane. Transposing square blocks in registers, into scratch, takes a few for each vector.
+#include "base/integer.h"
+#include "ir/index.h"
+#include "passes/cpu/nest.h"
+
+int transposable_along(const machine *m, const nest *n, const expr *load, int lane) {
+    const expr *index = load->in[0];
+    int64_t bytes = dtype_size(load->dtype), stride = i_stride(index, lane);
+    if (!x_is(load->in[1], 1) || stride <= 1 || n->begin || n->condition || bytes < 4 ||
+        n->range[lane].most < m->lanes)
+        return -1;
+    int along = -1;
+    each_bit (v, index->vars & n->vars) {
+        if (i_stride(index, v) == IRREGULAR)
+            return -1;
+        bytes = min64(bytes * n->range[v].most, INT32_MAX);
+        along = i_stride(index, v) == 1 && 2 * n->range[v].most >= m->lanes ? v : along;
+    }
+    return bytes <= m->target->l2_bytes ? along : -1;
+}
+
+// to[index] = load, where `index` is contiguous along `lane` and the load is along `along`.
+static void transpose_into(machine *m, const nest *n, const expr *load, int lane, int along,
+                           const array *to, const expr *index) {
+    pool *p = m->pool;
+    body_pass(m->body, "transpose");
+    int loops = 0;
+    each_bit (v, index->vars & n->vars & ~BIT(lane) & ~BIT(along)) {
+        body_for(m->body, range_var(p, v, n->range[v]), i_const(p, 0), n->range[v].count, 1);
+        loops++;
+    }
+    // The inner loop follows memory rather than scratch.
+    bool reads_memory = load->array->space != SPACE_SCRATCH;
+    const expr *size[2];
+    for (int i = 0; i < 2; i++, loops++) {
+        int v = (i == 0) == reads_memory ? lane : along;
+        const expr *var = range_var(p, v, n->range[v]);
+        body_for(m->body, var, i_const(p, 0), n->range[v].count, m->lanes);
+        size[v == along] = range_part(m, n->range[v], var, m->lanes).count;
+    }
+    body_add(m->body, &(stmt){.kind = S_TRANSPOSE,
+                              .to = {to, index, i_stride(index, along)},
+                              .from = {load->array, load->in[0], i_stride(load->in[0], lane)},
+                              .rows = size[0],
+                              .columns = size[1]});
+    while (loops-- >= 0)
+        body_close(m->body);
+}
+
+static const expr *transposed(machine *m, const nest *n, const expr *load, int lane, int along) {
+    pool *p = m->pool;
+    const expr *index = range_var(p, lane, n->range[lane]);
+    int64_t count = round_up(n->range[lane].most, m->lanes);
+    count += count >= 128 ? 16 : 0; // rows a power of two apart would share cache sets
+    each_bit (v, load->in[0]->vars & n->vars & ~BIT(lane)) {
+        index = i_mix(p, index, count, range_var(p, v, n->range[v]));
+        count *= n->range[v].most;
+    }
+    array *scratch = body_scratch(m->body, load->dtype, count);
+    scratch->low = load->array->low;
+    scratch->high = load->array->high;
+    transpose_into(m, n, load, lane, along, scratch, index);
+    return x_load(p, scratch, index, load->in[1]);
+}
+
+bool nest_transpose_loads(machine *m, nest *n, int lane) {
+    rewriter r = {.pool = m->pool};
+    expr_vec exprs = nest_exprs(m->pool, n);
+    const line *first = &n->lines.at[0];
+    vec_each (at, &exprs) {
+        const expr *e = *at;
+        int along = e->kind == X_LOAD ? transposable_along(m, n, e, lane) : -1;
+        if (along < 0)
+            continue;
+        if (n->lines.count == 1 && first->value == e && first->combine == OP_COUNT &&
+            i_stride(first->index, lane) == 1 && first->index->depth < 2) {
+            transpose_into(m, n, e, lane, along, first->to, first->index);
+            return false;
+        }
+        rewrite_as(&r, e, transposed(m, n, e, lane, along));
+    }
+    for (int i = 0; r.done.count && i < n->lines.count; i++) {
+        line *l = &n->lines.at[i];
+        l->index = rewrite(&r, l->index);
+        l->value = rewrite(&r, l->value);
+        l->factor = rewrite(&r, l->factor);
+    }
+    return true;
+}

@@ -1,0 +1,255 @@
+// Cutting a graph into stages. A node is inlined into its users unless it needs loops of its own or
+// that would repeat more work than storing it costs. Users are decided before their operands, so by
+// the time a node's turn comes its sites say exactly how often it would be computed.
+#include "base/integer.h"
+#include "passes/draft.h"
+
+// In vector instructions, as the costs in the table of primitives are.
+enum { LOAD_COST = 4, STORE_COST = 8, TRIVIAL_COST = 2 };
+enum { MOST_SITES = 256, DEEPEST_INDEX = 12 };
+
+static bool is_movement(op o) { return o == OP_VIEW || o == OP_RESHAPE || o == OP_BARRIER; }
+
+// What reading `r` adds to a user's cost, guessing that shared costly values will be stored.
+static double cost_to_read(const lowering *l, ref r) {
+    const node_facts *f = &l->facts[r];
+    bool stored = f->is_output || (f->users > 1 && f->cost > LOAD_COST + STORE_COST);
+    return stored ? LOAD_COST : f->cost;
+}
+
+static double element_cost(const lowering *l, ref r) {
+    const node *n = node_at(l->graph, r);
+    if (n->op == OP_PARAM || needs_loops(l, r))
+        return type_count(&n->type) > 1 ? LOAD_COST : 0;
+    double cost = ops[n->op].cost;
+    for (int i = 0; i < n->arity; i++)
+        cost += i && n->in[i] == n->in[0] ? 0 : cost_to_read(l, n->in[i]);
+    if (ops[n->op].rule == RULE_REDUCE || n->op == OP_CONTRACT || n->op == OP_CUMSUM)
+        return cost * (double)term_count(l->graph, r);
+    // What is broadcast widely is small, and so is in cache.
+    int64_t count = n->op == OP_VIEW ? type_count(type_at(l->graph, n->in[0])) : 0;
+    return count && type_count(&n->type) > SHORT_AXIS * count ? count > 1 : cost;
+}
+
+static uint64_t short_axes_of(const type *t) {
+    uint64_t axes = 0;
+    for (int axis = 0; axis < t->rank; axis++)
+        axes |= (uint64_t)(t->dims[axis] > 1 && t->dims[axis] <= SHORT_AXIS) << axis;
+    return axes;
+}
+
+// A value that a long reduction shares with other users is likely to be stored.
+static uint64_t inherited_axes(const lowering *l, ref r) {
+    const node_facts *f = &l->facts[r];
+    return f->is_output || (f->users > 1 && f->feeds_reduction) ? 0 : f->short_axes;
+}
+
+static bool is_costly(const lowering *l, ref r) { return l->facts[r].cost > LOAD_COST + TRIVIAL_COST; }
+
+static uint64_t view_short_axes(const lowering *l, const node *n) {
+    const type *operand = type_at(l->graph, n->in[0]);
+    uint64_t axes = 0, broadcast = 0;
+    for (int k = 0; k < n->type.rank; k++)
+        broadcast |= (uint64_t)(n->type.dims[k] > 1) << k;
+    for (int axis = 0; axis < operand->rank; axis++) {
+        uint64_t moving = 0;
+        for (int k = 0; k < n->type.rank; k++)
+            moving |= (uint64_t)(n->map[axis].step[k] != 0) << k;
+        broadcast &= ~moving;
+        bool pads = __builtin_popcountll(moving) == 1 &&
+                    n->type.dims[next_bit(moving, 0)] > operand->dims[axis];
+        axes |= pads || inherited_axes(l, n->in[0]) & BIT(axis) ? moving : 0;
+    }
+    bool all_short = !(broadcast & ~short_axes_of(&n->type));
+    return axes | (all_short && is_costly(l, n->in[0]) ? broadcast : 0);
+}
+
+static uint64_t reshape_short_axes(const lowering *l, const node *n) {
+    const type *operand = type_at(l->graph, n->in[0]);
+    int64_t from[MAX_RANK], to[MAX_RANK];
+    uint64_t axes = 0;
+    type_strides(operand, from);
+    type_strides(&n->type, to);
+    each_bit(old, inherited_axes(l, n->in[0])) for (int axis = 0; axis < n->type.rank; axis++)
+        axes |= (uint64_t)(to[axis] < from[old] * operand->dims[old] &&
+                           from[old] < to[axis] * n->type.dims[axis]) << axis;
+    return axes;
+}
+
+// The axes along which a short contraction reads the same element of a computed operand.
+static uint64_t contraction_short_axes(const lowering *l, const node *n) {
+    uint64_t axes = 0;
+    for (int side = 0; side < 2; side++)
+        for (int axis = 0; axis < n->type.rank; axis++) {
+            const uint8_t *labels = side ? n->labels.right : n->labels.left;
+            int k = type_at(l->graph, n->in[side])->rank - 1;
+            while (k >= 0 && labels[k] != n->labels.result[axis])
+                k--;
+            bool wanted = k < 0 ? is_costly(l, n->in[side]) : inherited_axes(l, n->in[side]) & BIT(k);
+            axes |= (uint64_t)wanted << axis;
+        }
+    return axes;
+}
+
+static uint64_t short_axes(const lowering *l, ref r) {
+    const node *n = node_at(l->graph, r);
+    if (needs_loops(l, r) || n->op == OP_GATHER)
+        return 0;
+    if (n->op == OP_VIEW)
+        return view_short_axes(l, n);
+    if (n->op == OP_RESHAPE)
+        return reshape_short_axes(l, n);
+    if (n->op == OP_CONTRACT)
+        return contraction_short_axes(l, n);
+    uint64_t axes = n->op == OP_IOTA || n->op == OP_CUMSUM ? BIT(n->axis) : 0;
+    for (int i = 0; i < n->arity; i++)
+        axes |= inherited_axes(l, n->in[i]);
+    return axes;
+}
+
+static void gather_facts(lowering *l) {
+    const graph *g = l->graph;
+    for (ref r = 0; r < g->nodes.count; r++) {
+        const node *n = node_at(g, r);
+        for (int i = 0; i < n->arity; i++) {
+            l->facts[n->in[i]].users += i == 0 || n->in[i] != n->in[0] || !op_is_elementwise(n->op);
+            l->facts[n->in[i]].feeds_reduction |= needs_loops(l, r);
+        }
+    }
+    vec_each(r, &g->outputs) l->facts[same_elements(g, *r)].is_output = true;
+    for (ref r = 0; r < g->nodes.count; r++) {
+        l->facts[r].cost = element_cost(l, r);
+        l->facts[r].short_axes = short_axes(l, r) & short_axes_of(type_at(g, r));
+    }
+}
+
+// Why inlining `r` everywhere would be worse than storing it, or NULL.
+static const char *cost_of_inlining(const lowering *l, ref r) {
+    const node *n = node_at(l->graph, r);
+    double evaluations = 0, count = (double)type_count(&n->type);
+    int sites = 0;
+    for (const site *s = l->facts[r].sites; s; s = s->next) {
+        bool uniform = true;
+        for (int axis = 0; axis < n->type.rank; axis++) {
+            if (s->index[axis]->depth > DEEPEST_INDEX)
+                return "its users' index arithmetic has grown too deep";
+            uniform &= s->index[axis]->kind == X_CONST;
+        }
+        bool full = s->draft->size > MAX_STAGE_SIZE || s->draft->inputs > MAX_STAGE_INPUTS;
+        if (full && !is_movement(n->op))
+            return "the kernel that uses it is as large as one may be";
+        evaluations += uniform ? 1 : s->weight;
+        sites++;
+    }
+    double saved = l->facts[r].cost - LOAD_COST;
+    if (is_movement(n->op) || (n->type.rank == 0 && sites == 1))
+        return NULL;
+    if (sites > MOST_SITES ||
+        (count > 1 && saved > TRIVIAL_COST && (evaluations - count) * saved > count * STORE_COST) ||
+        (sites > 1 && count == 1 && saved > 16 * STORE_COST))
+        return "computing it for each use would cost more than storing it";
+    return NULL;
+}
+
+// Why `r` is stored, or NULL if it is inlined.
+static const char *reason_to_store(const lowering *l, ref r) {
+    const node *n = node_at(l->graph, r);
+    const node_facts *f = &l->facts[r];
+    if (f->is_output)
+        return "it was asked for";
+    if (f->array)
+        return "part of it is then changed";
+    if (!f->sites || n->arity == 0)
+        return NULL;
+    if (needs_loops(l, r))
+        return "it needs loops of its own";
+    if (n->op == OP_CHECK && l->options.early_checks)
+        return "it is checked before anything is overwritten";
+    return cost_of_inlining(l, r);
+}
+
+static void decide(lowering *l, ref r) {
+    const node *n = node_at(l->graph, r);
+    if (n->op == OP_PARAM)
+        return;
+    const char *reason = type_count(&n->type) ? reason_to_store(l, r) : NULL;
+    if (reason && n->op != OP_EMPTY) {
+        draft_node(l, r, reason);
+        return;
+    }
+    for (site *s = l->facts[r].sites; s; s = s->next) {
+        int_vec *nodes = &s->draft->stage->nodes;
+        if (vec_last(nodes) != r)
+            vec_push(l->pool->arena, nodes, r);
+        site_open(l, s);
+    }
+}
+
+// Lets loads know what the integers of an array that `s` alone writes lie between.
+static void bound_array(stage *s) {
+    array *a = s->array;
+    if (s->kind == STAGE_SORT) {
+        a->low = 0;
+        a->high = stage_count(s, s->along) - 1;
+    } else if (s->kind == STAGE_MAP && !dtype_is_float(a->dtype)) {
+        a->low = INT64_MAX;
+        a->high = INT64_MIN;
+        vec_each(r, &s->results) {
+            a->low = min64(a->low, r->value->low);
+            a->high = max64(a->high, r->value->high);
+        }
+    }
+}
+
+static void finish_stages(lowering *l, staged_graph *cut) {
+    arena *a = l->pool->arena;
+    bool *shared = NEW_ARRAY(a, bool, l->pool->arrays);
+    for (ref r = 0; r < l->graph->nodes.count; r++)
+        for (const draft *d = l->facts[r].drafts; d; d = d->next)
+            shared[d->stage->array->id] |= d->stage->shares_array;
+    for (ref r = 0; r < l->graph->nodes.count; r++) {
+        node_facts *f = &l->facts[r];
+        bool is_param = node_at(l->graph, r)->op == OP_PARAM;
+        for (site *s = f->sites; s && is_param; s = s->next)
+            site_load(l, s);
+        for (draft *d = f->drafts; d; d = d->next) {
+            stage *s = draft_finish(l, r, d);
+            s->shares_array = shared[s->array->id];
+            if (!s->shares_array)
+                bound_array(s);
+            vec_push(a, &cut->stages, s);
+        }
+        for (site *s = f->sites; s && !is_param; s = s->next)
+            (f->drafts ? site_load : site_compute)(l, s);
+    }
+}
+
+static array *output_array(lowering *l, ref r) {
+    const node *n = node_at(l->graph, r);
+    if (n->op == OP_EMPTY || type_count(&n->type) == 0)
+        return NULL;
+    if (n->op != OP_PARAM || !n->param.by_value)
+        return node_array(l, r);
+    array *copy = array_new(l->pool, SPACE_MEMORY, n->type.dtype, 1);
+    draft_copy(l, r, r, copy, "it was asked for");
+    return copy;
+}
+
+staged_graph cut_graph(pool *p, const graph *g, cut_options options) {
+    arena *a = p->arena;
+    lowering l = {p, g, options, .facts = NEW_ARRAY(a, node_facts, g->nodes.count)};
+    staged_graph cut = {.param_count = g->params.count, .output_count = g->outputs.count, .params = NEW_ARRAY(a, array *, g->params.count),
+                        .outputs = NEW_ARRAY(a, array *, g->outputs.count)};
+    gather_facts(&l);
+    for (int i = 0; i < g->params.count; i++) {
+        cut.params[i] = node_array(&l, g->params.at[i]);
+        if (node_at(g, g->params.at[i])->param.by_value)
+            cut.params[i]->space = SPACE_VALUE;
+    }
+    for (int i = 0; i < g->outputs.count; i++)
+        cut.outputs[i] = output_array(&l, same_elements(g, g->outputs.at[i]));
+    for (ref r = g->nodes.count - 1; r >= 0; r--)
+        decide(&l, r);
+    finish_stages(&l, &cut);
+    return cut;
+}
