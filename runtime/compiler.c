@@ -36,8 +36,8 @@ static const char *compiler_path(arena *a) {
 
 // The command line without its files. Leaving out the C library halves the time spent linking.
 static string_vec command_line(arena *a, const target *t) {
-    static const char *const shared_object[] = {
-        "-shared", "-fPIC", "-nostdlib", "-pipe", "-fno-stack-protector", "-Wl,-z,noseparate-code"};
+    static const char *const shared_object[] = {"-shared", "-fPIC", "-nostdlib", "-pipe",
+                                                "-Wl,-z,noseparate-code"};
     string_vec words = {0};
     vec_push(a, &words, compiler_path(a));
     for (const char *const *flag = c_flags(t); *flag; flag++)

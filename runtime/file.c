@@ -95,5 +95,7 @@ frit_status file_replace(const char *path, bool (*write)(int descriptor, void *c
                          void *context) {
     if (save(path, write, context))
         return FRIT_OK;
+    if (errno == ECANCELED)
+        return FRIT_ERROR_FILE;
     return fail(errno == ENOMEM ? FRIT_ERROR_MEMORY : FRIT_ERROR_FILE, "cannot write %s: %m", path);
 }

@@ -14,6 +14,7 @@ void arena_close_later(arena *a, int descriptor);
 uint64_t unique_number(void);
 
 // Replaces the file at `path` with what `write` puts in the descriptor, wholly or not at all.
-// `write` returns as write_all does. The new file has the old one's permissions.
+// `write` returns as write_all does, with ECANCELED if it has described its own failure. The new
+// file has the old one's permissions.
 frit_status file_replace(const char *path, bool (*write)(int descriptor, void *context),
                          void *context);
