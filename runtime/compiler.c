@@ -34,7 +34,7 @@ static const char *compiler_path(arena *a) {
     return path;
 }
 
-// The command line without its files. Leaving out the C library halves the time spent linking.
+// The command line without its files. Kernels find memcpy and its kin in the host.
 static string_vec command_line(arena *a, const target *t) {
     static const char *const shared_object[] = {"-shared", "-fPIC", "-nostdlib", "-pipe",
                                                 "-Wl,-z,noseparate-code"};

@@ -60,7 +60,8 @@ FRIT_API int frit_get_debug(void);
 
 /// Has `should_stop(context)` called between kernels and while waiting for the compiler, on the
 /// thread that asked for the result, at most every few milliseconds. If it returns true the
-/// computation fails with FRIT_ERROR_INTERRUPTED, having changed no tensor. NULL removes it.
+/// computation fails with FRIT_ERROR_INTERRUPTED and stays pending, so nothing is lost. It must not
+/// call frit. NULL removes it.
 FRIT_API void frit_set_interrupt(bool (*should_stop)(void *context), void *context);
 
 /// Gives back the freed memory that frit keeps for reuse, on every device, and unloads the kernels

@@ -1,0 +1,1 @@
+target_link_options(disk_cache_test PRIVATE LINKER:--wrap=write)
