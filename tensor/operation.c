@@ -25,6 +25,8 @@ void operation_enter(operation *o, const char *name) {
     if (o->outer) {
         o->outermost = o->outer->outermost;
         o->name = o->outer->name;
+        o->arena.next = o->outer->arena.next; // That room is not used until this one has ended.
+        o->arena.end = o->outer->arena.end;
         return;
     }
     o->outermost = o;
