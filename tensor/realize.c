@@ -27,6 +27,7 @@ static const value *uniform_source(const value *v) {
 static void fill(value *v, const value *source, device d) {
     memory *m = NULL;
     require_ok(memory_allocate(d, type_bytes(&v->type), &m));
+    this_thread()->new_bytes += type_bytes(&v->type);
     frit_status status = FRIT_OK;
     if (source && source->op != OP_EMPTY && type_count(&v->type)) {
         scalar element;

@@ -2,6 +2,9 @@
 // does, however much history lies behind the other operands.
 #include "tensor/snapshot.h"
 
+#include "ir/build.h"
+#include "passes/derive/subgraph.h"
+
 typedef enum leaf_rule { NAMED_LEAVES, ALL_VARIABLES, ALL_LEAVES } leaf_rule;
 
 // The rule of the walk in progress, whose callback has no context.
@@ -67,7 +70,10 @@ static void add_member(snapshot *s, member *members, member *m) {
         in[i] = ref_of(s, &members[v->in[i]->position]);
     node n = v->node;
     n.in = in;
-    remember(s, m, v->kind == VALUE_MARK ? in[0] : graph_add(s->graph, &n));
+    if (v->variable && v->variable->handles) // A later transform may name it, so it must not merge.
+        remember(s, m, g_barrier(s->graph, in[0], NAMING_TAG | (uint64_t)s->graph->nodes.count));
+    else
+        remember(s, m, v->kind == VALUE_MARK ? in[0] : graph_add(s->graph, &n));
 }
 
 static snapshot *take_snapshot(value *const *outputs, int output_count, variable *const *leaves,
@@ -169,7 +175,7 @@ void instantiate(snapshot *s, const graph *g, value *const *params, value **outp
 void snapshot_release_history(snapshot *s) {
     for (ref r = 0; r < s->values.count; r++) {
         value *v = s->values.at[r];
-        if (node_at(s->graph, r)->op != OP_PARAM && v->tracked) {
+        if (node_at(s->graph, r)->op != OP_PARAM && v->kind == VALUE_NODE && v->tracked) {
             v->spent = true;
             value_prune(v);
         }

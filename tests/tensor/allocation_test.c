@@ -1,0 +1,180 @@
+// Every allocation of a representative program fails in turn. The linker sends the library's calls
+// to the wrappers here, which also count the blocks that are out.
+#include "tests/support/modes.h"
+
+#include <stdatomic.h>
+#include <stdlib.h>
+#include <string.h>
+
+static atomic_long countdown = -1, blocks;
+static atomic_bool failed, stays_failing;
+
+static bool fails(void) {
+    if (countdown < 0 || (countdown > 0 && countdown--))
+        return false;
+    countdown = stays_failing ? 0 : -1;
+    failed = true;
+    return true;
+}
+
+static void *counted(void *block) {
+    blocks += block != NULL;
+    return block;
+}
+
+void *__real_malloc(size_t size);
+void *__real_calloc(size_t count, size_t size);
+void *__real_realloc(void *block, size_t size);
+void *__real_aligned_alloc(size_t alignment, size_t size);
+void __real_free(void *block);
+
+void *__wrap_malloc(size_t size) { return fails() ? NULL : counted(__real_malloc(size)); }
+
+void *__wrap_calloc(size_t count, size_t size) {
+    return fails() ? NULL : counted(__real_calloc(count, size));
+}
+
+void *__wrap_realloc(void *block, size_t size) {
+    if (fails())
+        return NULL;
+    return block ? __real_realloc(block, size) : counted(__real_realloc(block, size));
+}
+
+void *__wrap_aligned_alloc(size_t alignment, size_t size) {
+    return fails() ? NULL : counted(__real_aligned_alloc(alignment, size));
+}
+
+void __wrap_free(void *block) {
+    blocks -= block != NULL;
+    __real_free(block);
+}
+
+static frit_status first_failure;
+
+static bool ok(frit_status status) {
+    first_failure = first_failure ? first_failure : status;
+    return status == FRIT_OK;
+}
+
+static frit_tensor numbers(float a, float b, float c, float d) {
+    return frit_from_data((float[]){a, b, c, d}, FRIT_DIMS(2, 2), FRIT_F32);
+}
+
+static void learn(frit_tensor w, frit_tensor x) {
+    frit_scope scope = frit_scope_begin();
+    frit_tensor loss = frit_sum(frit_square(frit_matmul(x, w)), FRIT_NO_DIMS, false);
+    frit_gradients *gradients = NULL;
+    ok(frit_backward(loss, NULL, &gradients));
+    frit_set_grad_enabled(false);
+    frit_sub_(w, frit_mul(frit_gradients_get(gradients, w), frit_scalar(0.25)));
+    frit_gradients_free(gradients);
+    ok(frit_realize(loss));
+    ok(frit_scope_end(scope));
+}
+
+static frit_tensor compile_and_call(frit_tensor state, frit_tensor x) {
+    frit_scope trace = frit_trace_begin();
+    frit_named input = {"x", frit_input(x)};
+    frit_add_(frit_select(state, 0, 0), frit_select(input.tensor, 1, 1));
+    frit_named output = {"y", frit_add(state, frit_floor(frit_rand_like(state)))};
+    frit_function *f = NULL;
+    ok(frit_compile(&input, 1, &output, 1, &f));
+    ok(frit_scope_end(trace));
+    frit_tensor turned = frit_transpose(x, 0, 1);
+    frit_tensor y = FRIT_UNDEFINED;
+    if (f)
+        ok(frit_call(f, &turned, 1, &y, 1));
+    frit_function_free(f);
+    return y;
+}
+
+static void program(float result[4]) {
+    float outside[] = {1, 0, 0, 1};
+    frit_scope scope = frit_scope_begin();
+    frit_tensor x = frit_from_blob(outside, FRIT_DIMS(2, 2), FRIT_F32, NULL);
+    frit_tensor w = frit_variable(numbers(2, 4, 6, 8));
+    learn(w, x);
+    frit_tensor state = frit_clone(frit_detach(w));
+    frit_tensor earlier = frit_retain(frit_neg(state));
+    float *pointer = frit_data_ptr(state);
+    if (pointer)
+        pointer[3] = 10;
+    else
+        ok(FRIT_ERROR_MEMORY);
+    frit_mul_(x, frit_scalar(3));
+    frit_tensor sum = compile_and_call(state, x);
+    frit_assign(&sum, frit_sub(sum, earlier));
+    frit_reset(&earlier);
+    char *text = NULL;
+    if (!first_failure)
+        ok(frit_to_string(sum, &text));
+    free(text);
+    if (!first_failure)
+        ok(frit_read(sum, result, 4, FRIT_F32));
+    frit_reset(&sum);
+    ok(frit_scope_end(scope));
+}
+
+// Returns whether an allocation was made to fail.
+static bool run_failing_at(long allocation) {
+    float result[4] = {0};
+    first_failure = FRIT_OK;
+    failed = false;
+    countdown = allocation;
+    program(result);
+    countdown = -1;
+    if (first_failure == FRIT_OK)
+        cr_assert_arr_eq(result, ((float[]){2, 7, 6, 14}), sizeof result, "at %ld", allocation);
+    else
+        cr_assert(failed && first_failure == FRIT_ERROR_MEMORY, "at %ld, status %d: %s", allocation,
+                  first_failure, frit_last_error());
+    return failed;
+}
+
+static long blocks_after_a_clean_run(void) {
+    run_failing_at(-1);
+    frit_empty_cache();
+    return blocks;
+}
+
+static void fail_each_in_turn(bool for_good) {
+    stays_failing = for_good;
+    blocks_after_a_clean_run();
+    long before = blocks_after_a_clean_run();
+    long allocation = 0;
+    for (; run_failing_at(allocation); allocation++) {
+        cr_assert_eq(frit_counter_value(FRIT_COUNTER_LIVE_BYTES), 0, "at %ld", allocation);
+        cr_assert_eq(blocks_after_a_clean_run(), before, "at %ld", allocation);
+    }
+    cr_assert_gt(allocation, 100);
+}
+
+TEST_IN(MODE_REFERENCE | MODE_FUSED, allocation, one_failure_is_an_error_and_leaks_nothing) {
+    fail_each_in_turn(false);
+}
+
+TEST_IN(MODE_REFERENCE, allocation, lasting_failure_is_an_error_and_leaks_nothing) {
+    fail_each_in_turn(true);
+    frit_set_eager(true);
+    fail_each_in_turn(true);
+}
+
+// A new size each time, so that the plan cache misses and every pass runs.
+TEST_IN(MODE_FUSED, allocation, failure_while_planning_leaves_the_library_usable) {
+    stays_failing = false;
+    long allocation = 0;
+    for (failed = true; failed; allocation++) {
+        frit_scope scope = frit_scope_begin();
+        int64_t length = 1000 + allocation;
+        frit_tensor sum =
+            frit_sum(frit_abs(counting(FRIT_DIMS(length), FRIT_I64)), FRIT_NO_DIMS, false);
+        failed = false;
+        countdown = allocation;
+        frit_status status = frit_realize(sum);
+        countdown = -1;
+        cr_assert(status == FRIT_OK || status == FRIT_ERROR_MEMORY, "%s", frit_last_error());
+        EXPECT_VALUES(sum, (double)length * (double)(length - 1) / 2);
+        EXPECT_OK(frit_scope_end(scope));
+    }
+    cr_assert_gt(allocation, 3);
+}
