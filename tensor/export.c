@@ -167,7 +167,6 @@ static void write_files(arena *a, job *j) {
     arena_require(a, status);
 }
 
-#pragma weak plan_graph // TEMPORARY
 static void export_function(arena *a, void *context) {
     job *j = context;
     bundle *b = &j->bundle;
