@@ -14,3 +14,6 @@ kernel_source *cuda_kernel_source(arena *a, const kernel *k);
 
 // Appends a translation unit: what `kernels` needs of the prelude, and then `kernels`.
 void cuda_unit(text *out, const char *kernels);
+
+// The files of that prelude, ending in NULL.
+extern const char *const cuda_prelude[];

@@ -56,10 +56,27 @@ typedef struct gpu_product {
 } gpu_product;
 
 typedef struct gpu_launch {
-    int threads;      // in a block
+    const expr *block, *thread; // the variables VAR_BLOCK and VAR_THREAD
+    int threads;                // in a block
     int resident;     // if not 0, registers are rationed so that this many blocks fit together
     bool fixed_tiles; // the layout of its scratch does not follow the sizes
     VEC(const array *) registers;
     VEC(const array *) aligned; // the arguments that must start at a multiple of 16 bytes
     const gpu_product *product; // if set, cuBLASLt does the work and the body is empty
 } gpu_launch;
+
+static inline bool gpu_needs_alignment(const gpu_launch *launch, const array *a) {
+    for (int i = 0; i < launch->aligned.count; i++)
+        if (launch->aligned.at[i] == a)
+            return true;
+    return false;
+}
+
+// Whether the layout of `a` is the same at any size. An index into it needs only its terms' S_LETs.
+static inline bool gpu_is_tile(const gpu_launch *launch, const array *a) {
+    return a->space == SPACE_REGISTERS || (a->space == SPACE_SCRATCH && launch->fixed_tiles);
+}
+
+// Whether each element of `from` is read only by the thread that then writes that element of `to`,
+// so that the two may be the same memory.
+bool gpu_reads_ahead(arena *a, const kernel *k, const array *to, const array *from);

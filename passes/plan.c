@@ -7,8 +7,6 @@
 #include "passes/describe.h"
 #include "passes/simplify.h"
 
-#pragma weak cuda_schedule // TEMPORARY
-
 static void add_copy(arena *a, draft_step_vec *steps, const array *to, const array *from,
                      const char *why) {
     step copy = {.bytes = to->count * dtype_size(to->dtype), .boundary = why};
@@ -52,13 +50,8 @@ plan *plan_graph(arena *a, const graph *g, const target *t, const plan_options *
         vec_each(s, &(*at)->stages)
             if ((*s)->base)
                 add_copy(a, &steps, (*s)->array, (*s)->base, "the old value is still needed");
-        kernel_vec kernels = {0}; // TEMPORARY
-        if (t->isa == ISA_CUDA) {
-            __auto_type made = cuda_schedule(p, *at, t, options->keep_tails);
-            kernels = (kernel_vec){made.at, made.count, made.capacity};
-        } else {
-            kernels = cpu_schedule(p, *at, t, options->keep_tails);
-        }
+        kernel_vec kernels =
+            (t->isa == ISA_CUDA ? cuda_schedule : cpu_schedule)(p, *at, t, options->keep_tails);
         describe_kernels(a, result->graph, *at, &kernels, &steps);
         vec_each(k, &kernels)
             result->scratch_bytes = max64(result->scratch_bytes, (*k)->scratch_bytes);

@@ -4,9 +4,7 @@
 #include "ir/gpu.h"
 #include "passes/fuse.h"
 
-typedef VEC(kernel *) gpu_kernels;
-
 // The kernels that do `g`, in order, without names or summaries. Their arguments may include new
 // arrays, and private ones of `g`, which then need memory like any other.
 // `keep_tails` is as in plan_options.
-gpu_kernels cuda_schedule(pool *p, const group *g, const target *t, bool keep_tails);
+kernel_vec cuda_schedule(pool *p, const group *g, const target *t, bool keep_tails);

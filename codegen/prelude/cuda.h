@@ -1,0 +1,144 @@
+// What CUDA kernels are made of: types, wide accesses, work shared by a warp, and checks.
+
+typedef signed char i8;
+typedef unsigned char u8;
+typedef short i16;
+typedef unsigned short u16;
+typedef int i32;
+typedef unsigned u32;
+typedef long long i64;
+typedef unsigned long long u64;
+typedef u16 f16;
+typedef u16 bf16;
+typedef float f32;
+typedef double f64;
+
+#define KERNEL extern "C" __global__
+#define DEVICE static __device__ __forceinline__
+
+extern __shared__ __align__(16) char shared_memory[];
+
+template <int Count> struct size_list {
+    i64 at[Count];
+    __device__ i64 operator[](int i) const { return at[i]; }
+};
+
+// Neighbours that one instruction moves.
+template <typename E, int Count> struct alignas(sizeof(E) * Count) pack { E at[Count]; };
+
+template <int Bytes> struct bytes_of {
+    static constexpr int width = Bytes < 4 ? Bytes : 4;
+    template <int, int = 0> struct word { typedef u32 type; };
+    template <int Unused> struct word<2, Unused> { typedef u16 type; };
+    typedef pack<typename word<width>::type, Bytes / width> type;
+};
+
+template <typename To, typename From> DEVICE To bitcast(From value) {
+    To result;
+    memcpy(&result, &value, sizeof result);
+    return result;
+}
+
+// Packs move as whole words, or narrow elements would be moved one at a time.
+template <int Count, typename E> DEVICE pack<E, Count> load(const E *from, bool guard = true) {
+    typedef typename bytes_of<sizeof(E) * Count>::type words;
+    words value = {};
+    if (guard)
+        value = *(const words *)from;
+    return bitcast<pack<E, Count>>(value);
+}
+
+template <int Count, typename E> DEVICE void store(E *to, pack<E, Count> value) {
+    typedef typename bytes_of<sizeof(E) * Count>::type words;
+    *(words *)to = bitcast<words>(value);
+}
+
+// The value of the thread whose lane differs from this one's in the bits of `mask`.
+template <typename E> DEVICE E shuffle(E value, int mask) {
+    return (E)__shfl_xor_sync(~0u, +value, mask);
+}
+
+template <int Count, int Stride, typename E, typename Combine>
+DEVICE E warp_fold(E value, Combine combine) {
+#pragma unroll
+    for (int mask = Stride; mask < Stride * Count; mask *= 2)
+        value = combine(value, shuffle(value, mask));
+    return value;
+}
+
+// The sum of the values of the lanes before this one.
+template <typename E, typename Add> DEVICE E warp_scan(E value, Add plus) {
+    const int lane = threadIdx.x % 32;
+#pragma unroll
+    for (int distance = 1; distance < 32; distance *= 2) {
+        const E before = (E)__shfl_up_sync(~0u, +value, distance);
+        value = lane >= distance ? plus(before, value) : value;
+    }
+    const E before = (E)__shfl_up_sync(~0u, +value, 1);
+    return lane ? before : (E)0;
+}
+
+// Replaces an element narrower than a word by update(element), through the word that holds it.
+template <typename E, typename Update> DEVICE void atomic_update(E *at, Update update) {
+    u32 *word = (u32 *)((u64)at & ~3ull);
+    const u32 shift = (u64)at % 4 * 8, mask = (sizeof(E) == 1 ? 0xffu : 0xffffu) << shift;
+    for (u32 expected = 0;;) {
+        const u32 changed = (u32)update((E)(expected >> shift)) << shift;
+        const u32 found = atomicCAS(word, expected, (expected & ~mask) | (changed & mask));
+        if (found == expected)
+            return;
+        expected = found;
+    }
+}
+
+template <typename E> DEVICE void atomic_add(E *at, E value) {
+    if constexpr (sizeof(E) < 4)
+        atomic_update(at, [=](E old) { return (E)(old + value); });
+    else if constexpr (sizeof(E) == 8 && (E)0.5 == 0)
+        atomicAdd((u64 *)at, (u64)value);
+    else
+        atomicAdd(at, value);
+}
+
+DEVICE void atomic_add_f16(f16 *at, f32 value) {
+    atomic_update(at, [=](f16 old) { return ptx_narrow_f16(ptx_widen_f16(old) + value); });
+}
+
+DEVICE void atomic_add_bf16(bf16 *at, f32 value) {
+    atomic_update(at, [=](bf16 old) { return ptx_narrow_bf16(widen_bf16(old) + value); });
+}
+
+DEVICE void atomic_add_four(f32 *at, pack<f32, 4> value) {
+#if __CUDA_ARCH__ >= 900 && __CUDACC_VER_MAJOR__ * 100 + __CUDACC_VER_MINOR__ >= 1201
+    ptx_add_four(at, value.at[0], value.at[1], value.at[2], value.at[3]);
+#else
+    for (int i = 0; i < 4; i++)
+        atomicAdd(at + i, value.at[i]);
+#endif
+}
+
+// The word of a tensor-core operand that this thread holds, `row` rows and `word` words on.
+template <typename E> DEVICE u32 fragment(const E *tile, int pitch, int row, int word) {
+    const int lane = threadIdx.x % 32;
+    return ((const u32 *)(tile + (row + lane / 4) * pitch))[word + lane % 4];
+}
+
+DEVICE void mma_T(f32 *sums, const T *left, int left_pitch, const T *right, int right_pitch) {
+    const u32 a[4] = {fragment(left, left_pitch, 0, 0), fragment(left, left_pitch, 8, 0),
+                      fragment(left, left_pitch, 0, 4), fragment(left, left_pitch, 8, 4)};
+    const u32 b[2] = {fragment(right, right_pitch, 0, 0), fragment(right, right_pitch, 0, 4)};
+    ptx_mma_T(sums, a, b);
+}
+
+struct fault_record {
+    i32 check; // one more than the position of the first check to fail, or 0
+    i64 value;
+    u64 checks; // tells the host which kernel's list that position is in
+};
+
+DEVICE void report(fault_record *fault, u64 checks, int position, i64 value) {
+    if (atomicCAS(&fault->check, 0, position + 1) == 0) {
+        fault->value = value;
+        fault->checks = checks;
+    }
+}

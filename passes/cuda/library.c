@@ -1,0 +1,89 @@
+// Handing a product to cuBLASLt, when it is large and its operands are plain matrices in memory.
+#include "passes/cuda/product.h"
+
+#include "base/integer.h"
+
+enum { LARGE_PRODUCT = 1 << 26, MOST_BATCHES = 65535, DEEP_PRODUCT = 512 };
+
+// How far `index` moves for each step through `s`, or IRREGULAR.
+static int64_t stride_through(const space *s, const expr *index) {
+    for (int i = 0; i + 1 < s->rank; i++) {
+        int64_t inner = i_stride(index, s->var[i + 1]);
+        if (inner == IRREGULAR || i_stride(index, s->var[i]) != inner * s->extent[i + 1])
+            return IRREGULAR;
+    }
+    return s->rank ? i_stride(index, space_last(s)) : 0;
+}
+
+static bool describe(const array *a, const expr *index, const space *batch, const space *rows,
+                     const space *columns, gpu_matrix *m) {
+    for (int i = 0; i < index->arity; i++)
+        if (index->kind != X_AFFINE || index->in[i]->kind != X_VAR)
+            return false;
+    int64_t row = stride_through(rows, index), column = stride_through(columns, index);
+    *m = (gpu_matrix){.dtype = a->dtype,
+                      .column_major = column != 1,
+                      .offset = index->kind == X_AFFINE ? index->value.i : 0,
+                      .leading = column == 1 ? row : column,
+                      .batch_stride = stride_through(batch, index)};
+    return (row == 1 || column == 1) && m->leading >= (column == 1 ? columns : rows)->count &&
+           m->leading <= INT32_MAX && max64(rows->count, columns->count) <= INT32_MAX &&
+           m->batch_stride >= 0 && m->batch_stride != IRREGULAR;
+}
+
+static bool is_plain(const expr *e) {
+    return e->kind == X_LOAD && x_is(e->in[1], 1) && e->array->space == SPACE_MEMORY;
+}
+
+// The map that only rounds the sums to the operands' dtype, if that is all that reads them.
+static const stage *rounding_stage(const group *g, frit_dtype dtype) {
+    const stage *last = vec_last(&g->stages);
+    const expr *value = last->results.at[0].value;
+    bool rounds = g->stages.count == 2 && last->results.count == 1 && value->kind == X_OP &&
+                  value->op == OP_CAST && value->dtype == dtype && value->in[0]->kind == X_LOAD &&
+                  value->in[0]->array == g->stages.at[0]->array && x_is(value->in[0]->in[1], 1);
+    return rounds && group_is_private(g, g->stages.at[0]->array) ? last : NULL;
+}
+
+static int add_argument(thread *t, const array *used, bool written) {
+    arena *a = t->pool->arena;
+    kernel *k = t->kernel;
+    if (k->arguments.count && vec_last(&k->arguments).array == used)
+        return k->arguments.count - 1;
+    vec_push(a, &t->launch->aligned, used);
+    vec_push(a, &k->arguments, (kernel_argument){used, !written, written});
+    return k->arguments.count - 1;
+}
+
+bool schedule_library(job *j, const group *g) {
+    arena *a = j->pool->arena;
+    product m = product_of(g->stages.at);
+    const expr *left = unwidened(m.left), *right = unwidened(m.right);
+    if (!j->target->gpu.library || m.stage->points < LARGE_PRODUCT || !is_plain(left) ||
+        !is_plain(right) || left->dtype != right->dtype || m.batch.count > MOST_BATCHES)
+        return false;
+    const stage *rounding = rounding_stage(g, left->dtype), *writer = rounding ? rounding : m.stage;
+    bool leaves_maps = !rounding && g->stages.count > 1;
+    // Storing the sums and reading them again costs little beside a deep product.
+    if (leaves_maps && m.depth.count < DEEP_PRODUCT)
+        return false;
+    gpu_product call = {m.batch.count, m.rows.count, m.columns.count, m.depth.count,
+                        .tf32 = j->target->gpu.tf32 && left->dtype == FRIT_F32};
+    if (!describe(left->array, left->in[0], &m.batch, &m.rows, &m.depth, &call.left) ||
+        !describe(right->array, right->in[0], &m.batch, &m.depth, &m.columns, &call.right) ||
+        !describe(writer->array, writer->results.at[0].index, &m.batch, &m.rows, &m.columns,
+                  &call.result) ||
+        call.result.column_major ||
+        (call.result.dtype != left->dtype && call.result.dtype != working_dtype(left->dtype)) ||
+        (m.batch.count > 1 && call.result.batch_stride < m.rows.count * call.result.leading))
+        return false;
+    thread *t = thread_new(j->pool, 1, 1, false);
+    call.left.argument = add_argument(t, left->array, false);
+    call.right.argument = add_argument(t, right->array, false);
+    call.result.argument = add_argument(t, writer->array, true);
+    t->launch->product = arena_copy(a, &call, 1, sizeof call);
+    vec_push(a, &j->kernels, t->kernel);
+    if (leaves_maps)
+        job_add_passes(j, part_of(j->pool, g, 1, g->stages.count));
+    return true;
+}

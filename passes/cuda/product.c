@@ -1,0 +1,210 @@
+// The generated matrix product. A block takes a tile of the result, of which each thread holds a
+// patch in registers. While it multiplies one pair of operand tiles, with FMA or on tensor cores,
+// the loads of the next pair are in flight. The maps that follow run on the sums where they are.
+#include "passes/cuda/product.h"
+
+#include "base/integer.h"
+
+enum { WARP_ROWS = 2, WARP_COLUMNS = 4, SHORTEST_SPLIT = 256 };
+
+typedef struct tiling {
+    product product;
+    bool tensor_cores;
+    tile left, right;
+    int64_t row_tiles, column_tiles, splits, steps; // steps of one split
+} tiling;
+
+static bool suits_tensor_cores(const target *t, const product *m) {
+    frit_dtype dtype = unwidened(m->left)->dtype;
+    if (dtype != unwidened(m->right)->dtype)
+        return t->gpu.tf32 && t->gpu.architecture >= 80 && m->left->dtype == FRIT_F32;
+    return dtype == FRIT_F16 || (t->gpu.architecture >= 80 &&
+                                 (dtype == FRIT_BF16 || (dtype == FRIT_F32 && t->gpu.tf32)));
+}
+
+static int64_t tile_count(tiling *t) {
+    t->row_tiles = ceil_div(t->product.rows.count, t->left.lines);
+    t->column_tiles = ceil_div(t->product.columns.count, t->right.lines);
+    return t->product.batch.count * t->row_tiles * t->column_tiles;
+}
+
+// Large tiles reuse more of what they load, but there must be one for every multiprocessor.
+static void choose_tiles(const job *j, tiling *t) {
+    const product *m = &t->product;
+    int largest = m->left->dtype == FRIT_F64 ? 64 : 128, smallest = t->tensor_cores ? 32 : 16;
+    int processors = j->target->gpu.multiprocessors;
+    t->left.lines = (int)max64(smallest, min64(largest, power_of_two_over(m->rows.count)));
+    t->right.lines = (int)max64(smallest, min64(largest, power_of_two_over(m->columns.count)));
+    int least = m->depth.count >= 16 * SHORTEST_SPLIT ? 64 : 32;
+    while (tile_count(t) < processors && max64(t->left.lines, t->right.lines) > least)
+        *(t->left.lines >= t->right.lines ? &t->left.lines : &t->right.lines) /= 2;
+    int depth = t->left.lines + t->right.lines == 256 ? 8 : 16;
+    if (t->tensor_cores)
+        depth = 2 * MMA_DEPTH_BYTES / dtype_size(t->left.value->dtype);
+    t->left.depth = t->right.depth = depth;
+    int64_t splits = tile_count(t) * 2 > processors ? 1 : 2 * processors / tile_count(t);
+    splits = max64(1, min64(splits, m->depth.count / SHORTEST_SPLIT));
+    t->steps = ceil_div(m->depth.count, splits * depth);
+    t->splits = ceil_div(m->depth.count, t->steps * depth);
+}
+
+// Padding by 16 bytes keeps the lines of a tile in different banks. There is room for two tiles.
+static void make_room(thread *th, const tiling *t, tile *side) {
+    int padding = GPU_VECTOR_BYTES / dtype_size(side->value->dtype);
+    side->line_pitch = t->tensor_cores ? side->depth + padding : 1;
+    side->depth_pitch = t->tensor_cores ? 1 : side->lines + padding;
+    int count = t->tensor_cores ? side->lines * side->line_pitch : side->depth * side->depth_pitch;
+    side->shared = thread_shared(th, side->value->dtype, 2 * count);
+    tile_arrange(th->pool, t->product.stage, side, BLOCK_THREADS);
+}
+
+static const expr *warp_row(thread *th, const tiling *t) {
+    return i_scale(th->pool, i_div(th->pool, th->index, WARP * WARP_COLUMNS),
+                   t->left.lines / WARP_ROWS);
+}
+
+static const expr *warp_column(thread *th, const tiling *t) {
+    return i_scale(th->pool, i_digit(th->pool, th->index, WARP, WARP_COLUMNS),
+                   t->right.lines / WARP_COLUMNS);
+}
+
+static patch patch_for_mma(thread *th, const tiling *t) {
+    pool *p = th->pool;
+    int runs = t->right.lines / WARP_COLUMNS / MMA_COLUMNS;
+    return (patch){.row = i_add(p, warp_row(th, t), i_digit(p, th->index, 4, WARP / 4)),
+                   .column = i_mix(p, warp_column(th, t), 2, i_mod(p, th->index, 4)),
+                   .bands = t->left.lines / WARP_ROWS / MMA_ROWS,
+                   .height = 2,
+                   .runs = runs,
+                   .width = 2,
+                   .band_step = MMA_ROWS,
+                   .row_step = MMA_ROWS / 2,
+                   .run_step = MMA_COLUMNS,
+                   .band_slot = 4 * runs,
+                   .row_slot = 2,
+                   .run_slot = 4};
+}
+
+static const expr *buffer_of(pool *p, const tile *side, const expr *which) {
+    return i_scale(p, which, side->shared->count / 2);
+}
+
+static void multiply_on_tensor_cores(thread *th, const tiling *t, const patch *own,
+                                     const array *sums, const expr *which) {
+    pool *p = th->pool;
+    const expr *depth = i_scale(p, thread_unroll(th, 2), t->left.depth / 2);
+    const expr *band = thread_unroll(th, own->bands), *run = thread_unroll(th, own->runs);
+    const expr *row = i_mix(p, warp_row(th, t), MMA_ROWS, band);
+    const expr *column = i_mix(p, warp_column(th, t), MMA_COLUMNS, run);
+    place left = {t->left.shared, i_add(p, buffer_of(p, &t->left, which), depth),
+                  t->left.line_pitch, 1};
+    place right = {t->right.shared, i_add(p, buffer_of(p, &t->right, which), depth),
+                   t->right.line_pitch, 1};
+    left.index = i_mix(p, left.index, left.row_stride, row);
+    right.index = i_mix(p, right.index, right.row_stride, column);
+    const expr *slot = i_mix(p, i_scale(p, band, own->band_slot), own->run_slot, run);
+    thread_mma(th, (place){.array = sums, .index = slot}, left, right);
+    for (int i = 0; i < 3; i++)
+        thread_close(th);
+}
+
+// Which tile a block has.
+typedef struct corner {
+    point *batch;
+    const expr *row, *column, *split;
+} corner;
+
+static void multiply(thread *th, const tiling *t, const corner *c, const patch *own,
+                     const array *sums) {
+    pool *p = th->pool;
+    const expr *first = i_scale(p, c->split, t->steps * t->left.depth), *zero = i_const(p, 0);
+    fetched left = tile_fetch(c->batch, &t->left, c->row, first);
+    fetched right = tile_fetch(c->batch, &t->right, c->column, first);
+    tile_put(th, &t->left, &left, zero);
+    tile_put(th, &t->right, &right, zero);
+    thread_barrier(th);
+
+    const expr *step = thread_count(th, t->steps);
+    const expr *next = i_mix(p, first, t->left.depth, i_clamp(p, i_offset(p, step, 1), t->steps));
+    left = tile_fetch(c->batch, &t->left, c->row, next);
+    right = tile_fetch(c->batch, &t->right, c->column, next);
+    const expr *odd = x_binary(p, OP_AND, x_cast(p, FRIT_I32, step), x_number(p, FRIT_I32, 1));
+    const expr *which = thread_bind(th, odd, 2), *other = i_mix(p, i_const(p, 1), -1, which);
+    if (t->tensor_cores)
+        multiply_on_tensor_cores(th, t, own, sums, which);
+    else
+        patch_multiply(th, own, sums, &t->left, buffer_of(p, &t->left, which), &t->right,
+                       buffer_of(p, &t->right, which));
+    tile_put(th, &t->left, &left, buffer_of(p, &t->left, other));
+    tile_put(th, &t->right, &right, buffer_of(p, &t->right, other));
+    thread_barrier(th);
+    thread_close(th);
+}
+
+static void store_patch(thread *th, const group *g, const tiling *t, const corner *c,
+                        const patch *own, const array *sums, const array *partials) {
+    pool *p = th->pool;
+    const stage *s = t->product.stage;
+    const expr *band = thread_unroll(th, own->bands), *line = thread_unroll(th, own->height);
+    const expr *row = i_mix(p, i_mix(p, own->row, own->band_step, band), own->row_step, line);
+    const expr *slots = i_mix(p, i_scale(p, band, own->band_slot), own->row_slot, line);
+    for (int i = 0; i < own->runs * own->width; i++) {
+        int run = i / own->width, offset = i % own->width;
+        point *at = point_new(c->batch->flow, c->batch);
+        point_place(at, &t->product.rows, i_add(p, c->row, row), 1, 0);
+        point_place(at, &t->product.columns,
+                    i_offset(p, i_add(p, c->column, own->column), run * own->run_step), own->width,
+                    offset);
+        const expr *sum = x_at(p, sums, i_offset(p, slots, run * own->run_slot + offset));
+        const expr *index = s->results.at[0].index;
+        if (partials)
+            thread_store(th, partials, i_mix(p, point_value(at, index), s->array->count, c->split),
+                         sum, at->valid);
+        else
+            point_write(at, s, index, sum, x_true(p));
+        for (int k = 1; k < g->stages.count && !partials; k++)
+            point_run(at, g->stages.at[k], x_true(p));
+    }
+    thread_close(th);
+    thread_close(th);
+}
+
+static kernel *write_kernel(job *j, const group *g, tiling *t, const array *partials) {
+    pool *p = j->pool;
+    const product *m = &t->product;
+    int64_t tiles = tile_count(t), per_batch = t->row_tiles * t->column_tiles;
+    thread *th = thread_new(p, BLOCK_THREADS, tiles * t->splits, false);
+    th->launch->fixed_tiles = true;
+    make_room(th, t, &t->left);
+    make_room(th, t, &t->right);
+    corner c = {point_new(flow_new(th, g, NULL), NULL),
+                i_scale(p, i_digit(p, th->block, t->column_tiles, t->row_tiles), t->left.lines),
+                i_scale(p, i_mod(p, th->block, t->column_tiles), t->right.lines),
+                i_div(p, th->block, tiles)};
+    point_place(c.batch, &m->batch, i_digit(p, th->block, per_batch, m->batch.count), 1, 0);
+    patch own = t->tensor_cores ? patch_for_mma(th, t)
+                                : patch_for_fma(th, t->left.lines, t->right.lines, m->left->dtype);
+    const array *sums = thread_registers(th, m->left->dtype, own.bands * own.band_slot);
+    multiply(th, t, &c, &own, sums);
+    store_patch(th, g, t, &c, &own, sums, partials);
+    return thread_finish(th);
+}
+
+void schedule_product(job *j, const group *g) {
+    tiling t = {.product = product_of(g->stages.at)};
+    const product *m = &t.product;
+    t.tensor_cores = suits_tensor_cores(j->target, m);
+    bool narrow = t.tensor_cores && unwidened(m->left)->dtype == unwidened(m->right)->dtype;
+    t.left = (tile){narrow ? unwidened(m->left) : m->left, &m->rows, .along = &m->depth};
+    t.right = (tile){narrow ? unwidened(m->right) : m->right, &m->columns, .along = &m->depth};
+    choose_tiles(j, &t);
+    array *partials = NULL;
+    stage *sum = t.splits > 1 ? combining_stage(j->pool, m->stage, t.splits, &partials) : NULL;
+    kernel *made = write_kernel(j, g, &t, partials);
+    vec_push(j->pool->arena, &j->kernels, made);
+    if (!sum)
+        return;
+    group *rest = part_of(j->pool, g, 0, g->stages.count);
+    rest->stages.at[0] = sum;
+    job_add_passes(j, rest);
+}

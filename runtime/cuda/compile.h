@@ -1,0 +1,8 @@
+// Compiling CUDA source with NVRTC, which needs no GPU.
+#pragma once
+
+#include "runtime/backend.h"
+
+// As the functions of the same jobs in `toolchain`.
+digest nvrtc_identify(arena *a, const target *t);
+void nvrtc_compile(arena *a, const target *t, build *builds, int count);

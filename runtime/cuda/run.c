@@ -1,0 +1,186 @@
+// A run starts its steps and returns. It waits only for the verdict of its checks, if it has any,
+// and even then keeps the GPU busy with the steps up to the first destructive one.
+//
+// Kernels move 16 bytes at a time, but a view may start at any element. Such an argument is rare,
+// so it is copied to an aligned place instead of every kernel having a second version.
+#include "runtime/cuda/run.h"
+
+#include "runtime/counters.h"
+#include "runtime/cuda/launch.h"
+#include "runtime/cuda/memory.h"
+#include "runtime/settings.h"
+
+#include <frit/cuda.h>
+#include <string.h>
+
+enum { SHARED_WITHOUT_ASKING = 48 << 10 };
+
+static void release_state(void *object) {
+    gpu_program *s = object;
+    gpu *g;
+    if (gpu_enter(s->program->device.index, &g) != FRIT_OK)
+        return;
+    if (s->checked)
+        verdict_await(g); // the fault record may point at this program's checks
+    for (int i = 0; i < REPLAYS; i++)
+        if (s->replays[i].graph)
+            driver.cuGraphExecDestroy(s->replays[i].graph);
+    for (int i = 0; i < s->program->launch_count; i++)
+        if (s->steps[i].blas)
+            blas_free(s->steps[i].blas);
+    gpu_leave(g, FRIT_OK);
+}
+
+static void describe_slots(arena *a, gpu_program *s, const graph *g) {
+    s->slot_count = g->params.count + g->outputs.count;
+    s->slots = NEW_ARRAY(a, gpu_slot, s->slot_count);
+    for (int i = 0; i < g->params.count; i++) {
+        const node *n = node_at(g, g->params.at[i]);
+        s->slots[i] = (gpu_slot){.bytes = type_bytes(&n->type), .by_value = n->param.by_value};
+    }
+    for (int i = 0; i < g->outputs.count; i++)
+        s->slots[g->params.count + i].bytes = type_bytes(type_at(g, g->outputs.at[i]));
+    s->words = NEW_ARRAY(a, uint64_t, s->slot_count + EXTRA_WORDS);
+    for (int i = 0; s->program->launch_count >= FEWEST_REPLAYED_STEPS && i < REPLAYS; i++)
+        s->replays[i].words = NEW_ARRAY(a, uint64_t, s->slot_count + EXTRA_WORDS);
+}
+
+static void describe_kernel(arena *a, gpu_program *s, const step *source, gpu_step *out) {
+    const kernel *k = source->kernel;
+    *out = (gpu_step){.threads = k->gpu->threads, .shared_bytes = k->scratch_bytes};
+    if (k->gpu->product) {
+        out->blas = NEW(a, blas_call);
+        out->blas->product = *k->gpu->product;
+    }
+    for (int i = 0; i < k->arguments.count; i++) {
+        home h = source->homes[i];
+        if (h.kind != HOME_WORKSPACE && gpu_needs_alignment(k->gpu, k->arguments.at[i].array))
+            s->slots[h.at + (h.kind == HOME_OUTPUT ? s->program->param_count : 0)].needs_alignment =
+                true;
+    }
+}
+
+// A kernel may be shared with programs that need more, so it is allowed all that there is.
+static frit_status ready_steps(gpu *g, gpu_program *s) {
+    for (int i = 0; i < s->program->launch_count; i++) {
+        if (s->steps[i].blas)
+            TRY(blas_prepare(g, s->steps[i].blas));
+        if (s->steps[i].shared_bytes > SHARED_WITHOUT_ASKING)
+            TRY(DRIVER(cuFuncSetAttribute, s->program->launches[i].entry,
+                       CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES, (int)g->target.l1_bytes));
+    }
+    return FRIT_OK;
+}
+
+void cuda_prepare(program *p, const plan *source) {
+    arena *a = &p->arena;
+    gpu_program *s = p->state = NEW(a, gpu_program);
+    *s = (gpu_program){.program = p, .destructive = p->launch_count, .guarded = true};
+    s->steps = NEW_ARRAY(a, gpu_step, p->launch_count);
+    describe_slots(a, s, source->graph);
+    for (int i = 0; i < p->launch_count; i++) {
+        const launch *l = &p->launches[i];
+        if (source->steps.at[i].kernel)
+            describe_kernel(a, s, &source->steps.at[i], &s->steps[i]);
+        if (l->check_count)
+            s->checked = i + 1;
+        if (l->destructive && i < s->destructive)
+            s->destructive = i;
+        s->guarded &= i < s->destructive || l->entry;
+    }
+    s->arguments = NEW_ARRAY(a, uint64_t, p->most_arguments);
+    s->pointers = NEW_ARRAY(a, void *, p->most_arguments + 3);
+    arena_defer(a, release_state, s);
+    gpu *g;
+    arena_require(a, gpu_enter(p->device.index, &g));
+    arena_require(a, gpu_leave(g, ready_steps(g, s)));
+}
+
+static frit_status reserve_workspace(gpu *g, int64_t bytes) {
+    if (bytes <= g->workspace_bytes)
+        return FRIT_OK;
+    if (g->workspace)
+        block_give(g, g->workspace, g->workspace_bytes);
+    g->workspace = 0;
+    g->workspace_bytes = 0;
+    TRY(block_take(g, bytes, &g->workspace));
+    g->workspace_bytes = bytes;
+    return FRIT_OK;
+}
+
+static void gather_words(gpu_program *s, void *const *params, void *const *outputs) {
+    int param_count = s->program->param_count;
+    for (int i = 0; i < s->slot_count; i++) {
+        void *address = i < param_count ? params[i] : outputs[i - param_count];
+        s->words[i] = s->slots[i].by_value ? 0 : (uint64_t)address;
+        if (s->slots[i].by_value)
+            memcpy(&s->words[i], address, (size_t)s->slots[i].bytes);
+    }
+}
+
+// Slots at one address and of one size are an update in place, and move together.
+static frit_status align_slot(gpu *g, gpu_program *s, int slot) {
+    CUdeviceptr original = s->words[slot], copy;
+    int64_t bytes = s->slots[slot].bytes;
+    TRY(block_take(g, bytes, &copy));
+    for (int i = 0; i < s->slot_count; i++)
+        if (!s->slots[i].by_value && s->words[i] == original && s->slots[i].bytes == bytes) {
+            s->words[i] = copy;
+            s->slots[i].original = original;
+        }
+    return DRIVER(cuMemcpyDtoDAsync_v2, copy, original, (size_t)bytes, g->stream);
+}
+
+static frit_status restore_slots(gpu *g, gpu_program *s, frit_status status) {
+    for (int i = s->slot_count - 1; i >= 0; i--) {
+        gpu_slot *slot = &s->slots[i];
+        if (!slot->original)
+            continue;
+        if (status == FRIT_OK && i >= s->program->param_count)
+            status = DRIVER(cuMemcpyDtoDAsync_v2, slot->original, s->words[i], (size_t)slot->bytes,
+                            g->stream);
+        block_give(g, s->words[i], slot->bytes);
+        for (int j = 0; j <= i; j++)
+            if (s->words[j] == s->words[i])
+                s->slots[j].original = 0;
+    }
+    return status;
+}
+
+static frit_status start_steps(gpu *g, gpu_program *s) {
+    int count = s->program->launch_count;
+    if (s->checked && g->verdict.state != VERDICT_FAILED)
+        g->verdict.state = VERDICT_UNREAD;
+    bool deferred = frit_cuda_deferred_checks() && s->guarded;
+    s->words[s->slot_count + WORD_GUARD] = deferred ? g->verdict.record : 0;
+    if (deferred || g->verdict.state == VERDICT_CLEAN)
+        return launch_steps(g, s, 0, count);
+    TRY(launch_steps(g, s, 0, s->checked));
+    TRY(verdict_request(g));
+    TRY(launch_steps(g, s, s->checked, s->destructive));
+    TRY(verdict_report(g));
+    return launch_steps(g, s, s->destructive, count);
+}
+
+static frit_status start(gpu *g, gpu_program *s) {
+    TRY(gpu_order(g));
+    TRY(reserve_workspace(g, s->program->workspace_bytes));
+    s->words[s->slot_count + WORD_WORKSPACE] = s->program->workspace_bytes ? g->workspace : 0;
+    s->runs++;
+    for (int i = 0; i < s->slot_count; i++)
+        if (s->slots[i].needs_alignment && s->words[i] % GPU_VECTOR_BYTES)
+            TRY(align_slot(g, s, i));
+    return start_steps(g, s);
+}
+
+frit_status cuda_run(program *p, void *const *params, void *const *outputs) {
+    gpu *g;
+    gpu_program *s = p->state;
+    TRY(interrupt_check());
+    TRY(gpu_enter(p->device.index, &g));
+    counter_add_bytes(p->workspace_bytes);
+    gather_words(s, params, outputs);
+    frit_status status = restore_slots(g, s, start(g, s));
+    counter_add_bytes(-p->workspace_bytes);
+    return gpu_leave(g, status);
+}
