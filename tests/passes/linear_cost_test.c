@@ -6,12 +6,12 @@
 #include "passes/derive/batch.h"
 #include "passes/derive/differentiate.h"
 #include "passes/simplify.h"
-#include "runtime/profiler.h"
 #include "runtime/program.h"
 
 #include <criterion/criterion.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <time.h>
 
 // Tables grow fourfold at a time, so tenfold contents can take sixteen times the room.
 enum { SHORT = 200, LONG = 10 * SHORT, MOST_GROWTH = 18 };
@@ -105,7 +105,7 @@ typedef struct experiment {
     void (*pass)(arena *a, const graph *g);
     int length;
     graph *graph;
-    double bytes, nanoseconds;
+    double bytes, seconds;
 } experiment;
 
 static void build(arena *a, void *context) {
@@ -117,9 +117,9 @@ static void build(arena *a, void *context) {
 
 static void run(arena *a, void *context) {
     experiment *e = context;
-    int64_t start = clock_now();
+    clock_t start = clock();
     e->pass(a, e->graph);
-    e->nanoseconds = (double)(clock_now() - start);
+    e->seconds = (double)(clock() - start) / CLOCKS_PER_SEC;
     e->bytes = (double)a->bytes;
 }
 
@@ -150,8 +150,8 @@ static void expect_linear(const char *name, void (*pass)(arena *a, const graph *
                       shapes[i].name, large.bytes / small.bytes);
         if (getenv("FRIT_TEST_TIMES"))
             printf("%s of %s: %.1f times the bytes, %.1f times the time, %.1f us a step\n", name,
-                   shapes[i].name, large.bytes / small.bytes, large.nanoseconds / small.nanoseconds,
-                   large.nanoseconds / 1e3 / LONG);
+                   shapes[i].name, large.bytes / small.bytes, large.seconds / small.seconds,
+                   1e6 * large.seconds / LONG);
     }
 }
 
