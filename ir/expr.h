@@ -6,9 +6,9 @@
 #include "ir/graph.h"
 
 typedef enum array_space {
-    SPACE_MEMORY,  // a buffer of the plan
-    SPACE_VALUE,   // a parameter passed by value: one element
-    SPACE_SCRATCH, // private to a task (on a GPU, to a block), at `offset` in its scratch
+    SPACE_MEMORY,    // a buffer of the plan
+    SPACE_VALUE,     // a parameter passed by value: one element
+    SPACE_SCRATCH,   // private to a task (on a GPU, to a block), at `offset` in its scratch
     SPACE_REGISTERS, // private to a GPU thread
 } array_space;
 
@@ -17,6 +17,7 @@ typedef struct array {
     array_space space;
     frit_dtype dtype;
     int64_t count;
+    bool is_output;    // of the plan
     int64_t offset;    // in bytes, a multiple of 64
     int64_t low, high; // what its integers lie between
 } array;

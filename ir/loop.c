@@ -50,14 +50,16 @@ static void note_array(arena *a, kernel *k, map *seen, const array *used, bool r
 }
 
 static void note_check(arena *a, kernel *k, const check *c) {
-    vec_each(known, &k->checks) if (*known == c) return;
+    vec_each (known, &k->checks)
+        if (*known == c)
+            return;
     vec_push(a, &k->checks, c);
 }
 
 void kernel_collect(arena *a, kernel *k) {
     map seen = {0};
     stmt_vec all = stmt_list(a, k->body);
-    vec_each(at, &all) {
+    vec_each (at, &all) {
         const stmt *s = *at;
         if (s->kind == S_LET && s->value->kind == X_CHECK)
             note_check(a, k, s->value->check);

@@ -53,7 +53,7 @@ typedef struct stmt {
     int tile_rows, vectors;
     bool accumulate; // S_STORE adds to what is there; lanes never share an element
     bool stream;     // S_STORE of whole vectors that nothing will read soon: it may bypass caches
-    bool unroll; // S_FOR with constant bounds, on a GPU
+    bool unroll;     // S_FOR with constant bounds, on a GPU
     const struct gpu_stmt *gpu;
     VEC(struct stmt *) body;
 } stmt;

@@ -246,8 +246,11 @@ staged_graph cut_graph(pool *p, const graph *g, cut_options options) {
         if (node_at(g, g->params.at[i])->param.by_value)
             cut.params[i]->space = SPACE_VALUE;
     }
-    for (int i = 0; i < g->outputs.count; i++)
+    for (int i = 0; i < g->outputs.count; i++) {
         cut.outputs[i] = output_array(&l, same_elements(g, g->outputs.at[i]));
+        if (cut.outputs[i])
+            cut.outputs[i]->is_output = true;
+    }
     for (ref r = g->nodes.count - 1; r >= 0; r--)
         decide(&l, r);
     finish_stages(&l, &cut);

@@ -4,6 +4,7 @@
 
 #include "base/integer.h"
 #include "ir/index.h"
+#include "ir/view.h"
 
 #include <string.h>
 
@@ -14,8 +15,23 @@ enum {
     SMALL_PRODUCT = 4096,
 };
 
+static bool keeps_order(const graph *g, const node *n) {
+    if (n->op != OP_VIEW)
+        return n->op == OP_RESHAPE || n->op == OP_BARRIER;
+    const type *operand = type_at(g, n->in[0]);
+    int64_t strides[MAX_RANK], in_order[MAX_RANK];
+    if (type_count(operand) != type_count(&n->type) || !view_in_range(n->map, operand, &n->type) ||
+        view_strides(strides, n->map, operand, &n->type) != 0)
+        return false;
+    type_strides(&n->type, in_order);
+    for (int axis = 0; axis < n->type.rank; axis++)
+        if (n->type.dims[axis] > 1 && strides[axis] != in_order[axis])
+            return false;
+    return true;
+}
+
 ref same_elements(const graph *g, ref r) {
-    while (node_at(g, r)->op == OP_RESHAPE || node_at(g, r)->op == OP_BARRIER)
+    while (keeps_order(g, node_at(g, r)))
         r = node_at(g, r)->in[0];
     return r;
 }

@@ -27,6 +27,13 @@ bool group_is_private(const group *g, const array *a);
 stage *group_writer(const group *g, const array *a);
 // A group of `s` alone, with every variable that can be in its grid.
 group *group_of(pool *p, stage *s);
+// A group of a copy of `s`, with its variables split to match those by which `later` addresses
+// `through`, which may be NULL.
+group *group_to_match(pool *p, const stage *s, const group *later, const array *through);
+// Both groups' stages, on the part of their grids by which they address `through` alike.
+group *group_union(pool *p, const group *earlier, const group *later, const array *through);
+// Why the group is worse than its parts, or NULL.
+const char *group_refusal(arena *a, const target *t, const group *g);
 // Joins the variables that can be joined, in the grid and in each stage.
 void group_join_vars(pool *p, group *g);
 

@@ -94,14 +94,21 @@ double group_footprint(arena *a, const group *g, const int64_t *tile) {
     return total;
 }
 
+static int64_t elements_used(const stage *s, const array_use *use) {
+    return min64(use->array->count, stage_count(s, use->index->vars));
+}
+
 uint64_t group_contiguous_vars(const group *g, int64_t least_bytes) {
+    int64_t most = 0;
+    vec_each(s, &g->stages)
+        vec_each(use, &(*s)->accesses)
+            most = max64(most, elements_used(*s, use));
     uint64_t vars = 0;
     vec_each(s, &g->stages)
         vec_each(use, &(*s)->accesses) {
-            // An array much smaller than the loops is read again and again, from cache.
-            int64_t count = min64(use->array->count, stage_count(*s, use->index->vars));
-            if (count * dtype_size(use->array->dtype) < least_bytes ||
-                (double)count * 4 < (*s)->points || group_is_private(g, use->array))
+            int64_t count = elements_used(*s, use);
+            if (count * dtype_size(use->array->dtype) < least_bytes || count < most / 8 ||
+                group_is_private(g, use->array))
                 continue;
             each_bit(v, use->index->vars & (BIT(g->rank) - 1))
                 vars |= (uint64_t)(abs64(i_stride(use->index, v)) == 1) << v;

@@ -62,6 +62,11 @@ const layout *tile_place(tiling *t, const stage *s, frit_dtype dtype, const int6
     return l;
 }
 
+void tile_keep(tiling *t, const stage *s) {
+    if (group_is_private(t->group, s->array) && !tile_layout(t, s->array))
+        tile_place(t, s, s->array->dtype, NULL, 0);
+}
+
 const layout *tile_layout(const tiling *t, const array *a) {
     const map_value *found = map_find(&t->layouts, (uint64_t)a->id);
     return found ? found->constant : NULL;

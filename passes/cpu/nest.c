@@ -132,9 +132,9 @@ static void emit_body(const loops *l, const frame *f) {
     for (int copy = 0; copy < f->copies; copy++) {
         for (int i = 0; i < n->upcoming.count && (per_line < 2 || copy % per_line == 0); i++) {
             const place *at = &n->upcoming.at[i];
-            const expr *index = l->lane < 0
-                                    ? at->index
-                                    : i_offset(l->m->pool, at->index, (int64_t)copy * l->m->lanes);
+            if (l->lane < 0 || i_stride(at->index, l->lane) != 1)
+                continue;
+            const expr *index = i_offset(l->m->pool, at->index, (int64_t)copy * l->m->lanes);
             body_add(l->m->body, &(stmt){.kind = S_PREFETCH, .to = {at->array, index}});
         }
         vec_each (ln, &n->lines)

@@ -232,18 +232,21 @@ static place results_place(tiling *t, const stage *s, packer *k) {
                    1};
 }
 
-static void write_back(tiling *t, const stage *s) {
+// Copies the tile that `s` has made to where `to` is kept.
+static void write_back(tiling *t, const stage *s, const array *to) {
     pool *p = t->m.pool;
     localiser *l = localiser_new(t, s);
     const expr *index = s->results.at[0].index;
-    nest n = nest_of_store(p, "store the products", s->array, rewrite(&l->to_tile, index),
+    place at = to == s->array ? (place){.array = to, .index = rewrite(&l->to_tile, index)}
+                              : localise_place(l, to, index);
+    nest n = nest_of_store(p, "store the products", at.array, at.index,
                            localise(l, x_load(p, s->array, index, x_bool(p, true))));
     each_bit (v, stage_vars(s) & ~s->along)
         nest_loop(&n, v, tile_range(t, s, v));
     nest_emit(&t->m, &n);
 }
 
-void product_emit(tiling *t, const stage *s) {
+static void emit_products(tiling *t, const stage *s) {
     packer k = {.m = &t->m, .shape = product_of(t, s)};
     localiser *l = localiser_new(t, s);
     k.shape.panel = localise(l, k.shape.panel);
@@ -255,6 +258,17 @@ void product_emit(tiling *t, const stage *s) {
     emit_blocks(&k, results_place(t, s, &k));
     while (k.open--)
         body_close(t->m.body);
-    if (!group_is_private(t->group, s->array))
-        write_back(t, s);
+}
+
+void product_emit(tiling *t, const stage *s) {
+    stage own = *s;
+    if (s->shares_array) {
+        // The other stages that write it know nothing of register tiles and their padding.
+        own.array = array_new(t->m.pool, SPACE_MEMORY, s->array->dtype, s->array->count);
+        own.shares_array = false;
+        tile_keep(t, s);
+    }
+    emit_products(t, &own);
+    if (s->shares_array || !group_is_private(t->group, s->array))
+        write_back(t, &own, s->array);
 }

@@ -169,6 +169,7 @@ void product_tiles(tiling *t, const stage *s) {
             strip |= (stage_side(*other, false) | stage_side(*other, true)) & grid;
     if (!strip)
         return;
+    t->chained = true;
     t->strip = next_bit(strip, 0);
     t->size[t->strip] = min64(g->extent[t->strip], 4 * (int64_t)t->m.lanes);
 }

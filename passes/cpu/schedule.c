@@ -5,6 +5,7 @@
 
 #include "base/integer.h"
 #include "ir/index.h"
+#include "passes/cpu/mask.h"
 #include "passes/cpu/sweep.h"
 
 enum { OWNED_ROW = 16, DESTINATION_TASKS = 1024, SCATTER_TILES = 16 };
@@ -121,6 +122,8 @@ static void emit_tasks(scheduler *c) {
     vec_each (s, &t->group->stages)
         start_partial(c, *s);
     int open = open_tiles(t) + (tasks > 1);
+    if (t->chained)
+        limit_masked_loops(t);
     emit_sweeps(t, &c->sweeps, &c->partials, NULL);
     while (open--)
         body_close(b);

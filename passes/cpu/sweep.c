@@ -8,8 +8,8 @@
 
 #include <string.h>
 
-// Outputs this many times the size of L2 would only push other things out of the last cache.
-enum { STREAMING_FACTOR = 12 };
+// Arrays this many times the size of L2 would only push other things out of the last cache.
+enum { STREAMED_OUTPUT = 12, STREAMED_TEMPORARY = 48 };
 
 static bool can_share(const stage *s) {
     bool plain_reduce = s->kind == STAGE_REDUCE && !s->begin && !dtype_is_half(s->array->dtype);
@@ -26,12 +26,16 @@ static bool is_forwarded(const stage *writer, const array_use *use) {
     return false;
 }
 
+static bool same_loops(const stage *a, const stage *b) {
+    return a->var_count == b->var_count &&
+           memcmp(a->extent, b->extent, (size_t)a->var_count * sizeof *a->extent) == 0;
+}
+
 static bool fits(const group *g, const sweep *w, const stage *s) {
     uint64_t inner = ~(BIT(g->rank) - 1);
     vec_each (at, &w->stages) {
         const stage *member = *at;
-        if (!can_share(s) || !can_share(member) || member->var_count != s->var_count ||
-            memcmp(member->extent, s->extent, (size_t)s->var_count * sizeof *s->extent) != 0)
+        if (!can_share(s) || !can_share(member) || !same_loops(s, member))
             return false;
         // One of the two would have to add to memory for the length of a whole inner loop.
         if (s->along & inner && member->along & inner && s->along != member->along)
@@ -71,6 +75,7 @@ typedef struct emitter {
     const sweep_vec *sweeps;
     const map *partials;
     const expr *condition;
+    const sweep *busiest; // if there are several
 } emitter;
 
 static bool is_read_later(const emitter *e, const sweep *w, const array *a) {
@@ -80,11 +85,6 @@ static bool is_read_later(const emitter *e, const sweep *w, const array *a) {
                 if (use->array == a)
                     return true;
     return false;
-}
-
-static void place_result(tiling *t, const stage *s) {
-    if (group_is_private(t->group, s->array) && !tile_layout(t, s->array))
-        tile_place(t, s, s->array->dtype, NULL, 0);
 }
 
 static void add_lines(const emitter *e, const sweep *w, const stage *s, localiser *l, nest *n) {
@@ -97,7 +97,7 @@ static void add_lines(const emitter *e, const sweep *w, const stage *s, localise
                               ? found->constant
                               : NULL;
     if (stored)
-        place_result(t, s);
+        tile_keep(t, s);
     vec_each (r, &s->results) {
         if (s->kind == STAGE_MAP && !s->shares_array)
             localise_forward(l, s, r);
@@ -105,15 +105,17 @@ static void add_lines(const emitter *e, const sweep *w, const stage *s, localise
             continue;
         place to = localise_place(l, s->array, r->index);
         int64_t bytes = s->array->count * dtype_size(s->array->dtype);
-        vec_push(p->arena, &n->lines,
-                 (line){part ? part->array : to.array,
-                        part ? i_add(p, to.index, part->offset) : to.index, localise(l, r->value),
-                        localise(l, r->factor), s->combine,
-                        .reduced = s->kind == STAGE_SCATTER ? 0 : s->along,
-                        .running = s->kind == STAGE_SCAN,
-                        .adds = part || (s->kind == STAGE_SCATTER && s->combine == OP_ADD),
-                        .stream = s->kind == STAGE_MAP && !read_later && !s->shares_array &&
-                                  bytes >= STREAMING_FACTOR * t->m.target->l2_bytes});
+        vec_push(
+            p->arena, &n->lines,
+            (line){part ? part->array : to.array,
+                   part ? i_add(p, to.index, part->offset) : to.index, localise(l, r->value),
+                   localise(l, r->factor), s->combine,
+                   .reduced = s->kind == STAGE_SCATTER ? 0 : s->along,
+                   .running = s->kind == STAGE_SCAN,
+                   .adds = part || (s->kind == STAGE_SCATTER && s->combine == OP_ADD),
+                   .stream = s->kind == STAGE_MAP && !read_later && !s->shares_array &&
+                             bytes >= (s->array->is_output ? STREAMED_OUTPUT : STREAMED_TEMPORARY) *
+                                          t->m.target->l2_bytes});
     }
 }
 
@@ -133,6 +135,38 @@ static const char *comment_for(arena *a, const nest *n) {
     return comment.data;
 }
 
+// While one sweep computes from cache, memory would be idle: it fetches the next tile's inputs.
+static void prefetch_next_tile(const tiling *t, const stage *model, localiser *l, nest *n) {
+    const group *g = t->group;
+    pool *p = t->m.pool;
+    int v = g->rank - 1;
+    while (v >= 0 && t->size[v] == g->extent[v])
+        v--;
+    map seen = {0};
+    vec_each (s, &g->stages)
+        vec_each (use, &(*s)->accesses) {
+            const array *a = use->array;
+            if (v < 0 || !same_loops(*s, model) || group_writer(g, a) || use->index->depth > 1 ||
+                use->index->vars != stage_vars(model) ||
+                a->count * dtype_size(a->dtype) < 2 * t->m.target->l2_bytes ||
+                map_slot(p->arena, &seen, (uint64_t)a->id)->number++)
+                continue;
+            const expr *next = i_offset(p, use->index, t->size[v] * i_stride(use->index, v));
+            vec_push(p->arena, &n->upcoming, (place){.array = a, .index = localise(l, next)});
+        }
+}
+
+static const sweep *busiest_sweep(const sweep_vec *sweeps) {
+    const sweep *busiest = NULL;
+    double most = 0;
+    vec_each (w, sweeps) {
+        double work = group_work(&(group){.stages = w->stages});
+        busiest = work > most ? w : busiest;
+        most = work > most ? work : most;
+    }
+    return sweeps->count > 1 ? busiest : NULL;
+}
+
 static void emit_nest(const emitter *e, const sweep *w) {
     tiling *t = e->t;
     const stage *first = w->stages.at[0];
@@ -141,8 +175,14 @@ static void emit_nest(const emitter *e, const sweep *w) {
               .begin = localise(l, first->begin),
               .end = localise(l, first->end),
               .condition = localise(l, e->condition)};
-    for (int v = 0; v < first->var_count; v++)
-        nest_loop(&n, v, tile_range(t, first, v));
+    for (int v = 0; v < first->var_count; v++) {
+        const stage *longest = first;
+        vec_each (s, &w->stages)
+            longest = map_find(&t->limits, stage_key(*s, v)) ? longest : *s;
+        nest_loop(&n, v, tile_range(t, longest, v));
+    }
+    if (w == e->busiest)
+        prefetch_next_tile(t, first, l, &n);
     vec_each (s, &w->stages)
         add_lines(e, w, *s, l, &n);
     n.comment = comment_for(t->m.pool->arena, &n);
@@ -158,7 +198,7 @@ static void emit_sort(tiling *t, const stage *s) {
     range row = tile_range(t, s, along);
     const expr *at = range_var(p, along, row);
     localiser *l = localiser_new(t, s);
-    place_result(t, s);
+    tile_keep(t, s);
     each_bit (v, stage_vars(s) & ~s->along) {
         range rows = tile_range(t, s, v);
         if (rows.most > 1)
@@ -184,7 +224,7 @@ static void emit_sort(tiling *t, const stage *s) {
 }
 
 void emit_sweeps(tiling *t, const sweep_vec *sweeps, const map *partials, const expr *condition) {
-    emitter e = {t, sweeps, partials, condition};
+    emitter e = {t, sweeps, partials, condition, busiest_sweep(sweeps)};
     vec_each (w, sweeps) {
         const stage *first = w->stages.at[0];
         if (first->kind == STAGE_CONTRACT)

@@ -117,6 +117,8 @@ static void choose_plain_tiles(tiling *t, int passes) {
     int lane = nest_choose_lanes(&t->m, &n).var;
     uint64_t contiguous = group_contiguous_vars(g, 0), reduced = n.lines.at[0].reduced;
     bool has_inner_loops = n.vars >> g->rank;
+    if (has_inner_loops && lane >= 0 && lane < g->rank)
+        t->strip = lane;
     for (int v = 0; v < g->rank; v++) {
         int64_t least = contiguous & BIT(v) ? LEAST_RUN : reduced & BIT(v) ? STREAMED_ROWS : 1;
         if (v == lane)

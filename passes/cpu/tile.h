@@ -21,7 +21,8 @@ typedef struct tiling {
     const group *group;
     int64_t size[MAX_STAGE_VARS]; // of a tile
     int64_t span[MAX_STAGE_VARS]; // of a task: more than a tile only along what is reduced
-    int strip; // the variable that lanes run along through a chain of contractions, or -1
+    int strip;    // the variable of the grid that lanes run along in every sweep, or -1
+    bool chained; // the strip runs through contractions
     bool parallel;
 
     const expr *origin[MAX_STAGE_VARS];
@@ -44,6 +45,8 @@ range tile_range(const tiling *t, const stage *s, int v);
 // Gives the array of `s` scratch. `strides` are by variable, or NULL for the usual order.
 const layout *tile_place(tiling *t, const stage *s, frit_dtype dtype, const int64_t *strides,
                          int64_t count);
+// Does so in the usual order, if the array is private and has none yet.
+void tile_keep(tiling *t, const stage *s);
 const layout *tile_layout(const tiling *t, const array *a);
 
 // Rewrites a stage's expressions for the tile.

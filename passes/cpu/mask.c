@@ -1,0 +1,163 @@
+// A comparison of a loop's variable with the grid has the same answer, in a whole tile, from some
+// point of that loop on. Putting that answer in and folding shows which stages are constant from
+// there, and which reductions then meet only their identity: those loops can stop early. Going
+// back, so can any loop whose results only stopped loops read.
+#include "passes/cpu/mask.h"
+
+#include "base/integer.h"
+#include "ir/index.h"
+
+#include <math.h>
+
+// An array that is `value` wherever its writer's variable `var` has reached the limit.
+typedef struct settled {
+    const stage *writer;
+    int var;
+    const expr *value;
+} settled;
+
+typedef struct masker {
+    tiling *t;
+    const expr *limit; // the group has one, from the first comparison that was found
+    VEC(settled) arrays;
+    const stage *stage;
+    int var;
+} masker;
+
+// `e` as an i64 index expression, or NULL.
+static const expr *as_index(pool *p, const expr *e) {
+    if (!dtype_is_integer(e->dtype) || e->depth > 4 || !x_within(e, -(1 << 30), 1 << 30))
+        return NULL;
+    if (e->kind == X_CONST)
+        return i_const(p, e->value.i);
+    if (e->kind != X_OP)
+        return e->dtype == FRIT_I64 ? e : NULL;
+    bool exact = e->dtype >= FRIT_I32 && (e->op == OP_CAST || e->op == OP_ADD || e->op == OP_SUB);
+    const expr *a = exact ? as_index(p, e->in[0]) : NULL;
+    if (!a || e->op == OP_CAST)
+        return a;
+    const expr *b = as_index(p, e->in[1]);
+    return b ? i_mix(p, a, e->op == OP_ADD ? 1 : -1, b) : NULL;
+}
+
+// The largest value in the tile of `bound`, an affine function of the grid; or NULL.
+static const expr *highest_in_tile(const tiling *t, const expr *bound) {
+    pool *p = t->m.pool;
+    const expr *corner[MAX_VARS] = {0};
+    each_bit (v, bound->vars) {
+        int64_t stride = i_stride(bound, v);
+        if (v >= t->group->rank || stride == IRREGULAR)
+            return NULL;
+        corner[v] =
+            stride < 0 ? t->origin[v] : i_add(p, t->origin[v], i_offset(p, t->range[v].count, -1));
+    }
+    return rewrite(&(rewriter){.pool = p, .vars = corner}, bound);
+}
+
+// What the comparison `e` gives from the limit on, or NULL.
+static const expr *far_answer(masker *k, const expr *e) {
+    pool *p = k->t->m.pool;
+    const expr *a = as_index(p, e->in[0]), *b = as_index(p, e->in[1]);
+    const expr *slack = a && b ? i_offset(p, i_mix(p, b, -1, a), -(e->op == OP_LT)) : NULL;
+    int64_t stride = slack ? i_stride(slack, k->var) : 0, extent = k->stage->extent[k->var];
+    if (abs64(stride) != 1)
+        return NULL;
+    const expr *rest = i_mix(p, slack, -stride, i_var(p, k->var, extent));
+    const expr *limit =
+        highest_in_tile(k->t, stride < 0 ? i_offset(p, rest, 1) : i_scale(p, rest, -1));
+    if (!limit)
+        return NULL;
+    limit = x_binary(p, OP_MIN, x_binary(p, OP_MAX, limit, i_const(p, 1)), i_const(p, extent));
+    k->limit = k->limit ? k->limit : limit;
+    return limit == k->limit ? x_bool(p, stride > 0) : NULL;
+}
+
+// Whether `load` addresses the writer's variable `from` by variable `v` of its own stage.
+static bool follows(pool *p, const expr *load, int v, const stage *writer, int from) {
+    int64_t stride = i_stride(writer->results.at[0].index, from), extent = writer->extent[from];
+    return x_is(load->in[1], 1) && i_digit(p, load->in[0], stride, extent) == i_var(p, v, extent);
+}
+
+static bool is_float(const expr *e, double value) {
+    return e->kind == X_CONST && dtype_is_float(e->dtype) && e->value.f == value;
+}
+
+// A value of the row, such as its maximum, does not change what masked terms are. If it is NaN or
+// infinite, the terms that are kept show it.
+static const expr *past_limit(rewriter *r, const expr *e, const expr *const *in) {
+    masker *k = r->context;
+    for (int i = 0; e->kind == X_LOAD && i < k->arrays.count; i++) {
+        const settled *known = &k->arrays.at[i];
+        if (known->writer->array == e->array &&
+            follows(r->pool, e, k->var, known->writer, known->var))
+            return known->value;
+    }
+    if (e->kind != X_OP || !(e->vars & BIT(k->var)))
+        return NULL;
+    if (e->op == OP_LT || e->op == OP_LE)
+        return far_answer(k, e);
+    if (e->op == OP_EXP && is_float(in[0], -INFINITY))
+        return x_number(r->pool, e->dtype, 0);
+    if (e->arity != 2 || e->in[1]->vars & BIT(k->var))
+        return NULL;
+    bool absorbs = e->op == OP_SUB ? is_float(in[0], -INFINITY)
+                                   : (e->op == OP_MUL || e->op == OP_DIV) && is_float(in[0], 0);
+    return absorbs ? in[0] : NULL;
+}
+
+static void set_limit(masker *k, const stage *s, int v) {
+    map_slot(k->t->m.pool->arena, &k->t->limits, stage_key(s, v))->constant = k->limit;
+}
+
+static void look_past_limit(masker *k, const stage *s, int v) {
+    pool *p = k->t->m.pool;
+    rewriter r = {p, .rule = past_limit, .context = k};
+    k->stage = s;
+    k->var = v;
+    const expr *value = rewrite(&r, s->results.at[0].value),
+               *factor = rewrite(&r, s->results.at[0].factor);
+    if (s->kind == STAGE_MAP && value->kind == X_CONST)
+        vec_push(p->arena, &k->arrays, (settled){s, v, value});
+    if (!stage_reduces(s) || !(s->along & BIT(v)) || !k->limit)
+        return;
+    if (value == x_identity(p, s->combine, value->dtype) || (factor && is_float(factor, 0)))
+        set_limit(k, s, v);
+}
+
+static bool stops_at_limit(const masker *k, const stage *reader, const expr *load,
+                           const stage *writer, int from) {
+    for (int v = k->t->group->rank; v < reader->var_count; v++)
+        if (map_find(&k->t->limits, stage_key(reader, v)) &&
+            follows(k->t->m.pool, load, v, writer, from))
+            return true;
+    return false;
+}
+
+static bool is_read_past_limit(const masker *k, const stage *writer, int from) {
+    vec_each (s, &k->t->group->stages)
+        vec_each (use, &(*s)->accesses)
+            if (use->load && use->array == writer->array &&
+                !stops_at_limit(k, *s, use->load, writer, from))
+                return true;
+    return !group_is_private(k->t->group, writer->array);
+}
+
+static uint64_t limitable_vars(const group *g, const stage *s) {
+    bool is_plain = (s->kind == STAGE_MAP || stage_reduces(s)) && !s->begin && !s->shares_array &&
+                    s->results.count == 1;
+    return is_plain ? stage_vars(s) & ~(BIT(g->rank) - 1) : 0;
+}
+
+void limit_masked_loops(tiling *t) {
+    const group *g = t->group;
+    masker k = {.t = t};
+    vec_each (s, &g->stages)
+        each_bit (v, limitable_vars(g, *s))
+            look_past_limit(&k, *s, v);
+    for (int i = g->stages.count - 1; i >= 0 && t->limits.count; i--) {
+        const stage *s = g->stages.at[i];
+        each_bit (v, limitable_vars(g, s) & ~s->along)
+            if (!is_read_past_limit(&k, s, v))
+                set_limit(&k, s, v);
+    }
+}

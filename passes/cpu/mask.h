@@ -1,0 +1,7 @@
+// Skipping what a mask makes irrelevant, such as the upper triangle of causal attention.
+#pragma once
+
+#include "passes/cpu/tile.h"
+
+// Sets the tiling's limits, once the tile's origin is known.
+void limit_masked_loops(tiling *t);

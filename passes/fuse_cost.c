@@ -1,0 +1,77 @@
+// The price of fusion. A group saves the traffic of every array that it keeps in scratch or reads
+// once for several stages, and repeats no work, so it is worth having unless its grid is too coarse:
+// unless the smallest useful tile falls out of cache, or there are too few tiles to share out.
+#include "base/integer.h"
+#include "passes/fuse.h"
+
+enum {
+    FEWEST_TILES = 4,
+    STREAM_RUN = 256,     // elements in a row that keep the prefetchers going
+    CACHED_RUN = 32,      // and that fill vectors
+    NARROW_PRODUCT = 128, // see product_refusal
+    PRODUCT_ROWS = 32,
+};
+
+static const char *cache_refusal(arena *a, const target *t, const group *g) {
+    int64_t cache = t->isa == ISA_CUDA ? 2 * t->l1_bytes : t->l2_bytes, tile[MAX_STAGE_VARS];
+    uint64_t streamed = group_contiguous_vars(g, cache), contiguous = group_contiguous_vars(g, 0);
+    double tiles = 1;
+    for (int v = 0; v < g->rank; v++) {
+        int64_t run = streamed & BIT(v) ? STREAM_RUN : contiguous & BIT(v) ? CACHED_RUN : 1;
+        tile[v] = min64(run, g->extent[v]);
+        tiles *= (double)ceil_div(g->extent[v], tile[v]);
+    }
+    if (group_footprint(a, g, tile) > 2 * (double)cache)
+        return "a tile of one kernel would not stay in cache";
+    if (tiles < FEWEST_TILES && group_work(g) > FEWEST_TILES * SMALL_WORK)
+        return "one kernel could not be shared among threads";
+    return NULL;
+}
+
+// A contraction is fast if the grid has all of its result's variables, so that tiles can be square.
+// It is also fast with a strip of rows for a tile, if the other factor, which every strip reads in
+// full, is narrow; then what passes between two contractions is never stored whole.
+static const char *product_refusal(arena *a, const target *t, const group *g, const stage *first) {
+    uint64_t grid = BIT(g->rank) - 1, strip = 0;
+    bool square = !(stage_vars(first) & ~first->along & ~grid);
+    vec_each(at, &g->stages) {
+        const stage *s = *at;
+        if (s->kind != STAGE_CONTRACT) {
+            if (square && stage_count(s, ~grid) > CACHED_RUN)
+                return "its user has long loops of its own";
+            continue;
+        }
+        uint64_t left = stage_side(s, false), right = stage_side(s, true);
+        uint64_t whole = (left | right) & ~grid, tiled = (left | right) & grid;
+        if (square ? whole || (left != stage_side(first, false) && left != stage_side(first, true))
+                   : tiled && min64(stage_count(s, whole), stage_count(s, s->along)) > NARROW_PRODUCT)
+            return "the contraction needs tiles of another shape";
+        if (!square && (left & grid) && (right & grid))
+            return "the contraction needs tiles of another shape";
+        strip |= tiled;
+    }
+    if (square)
+        return NULL;
+    if (!strip)
+        return cache_refusal(a, t, g);
+    int64_t rows = stage_count(first, strip), strips = stage_count(first, grid) / PRODUCT_ROWS;
+    if (__builtin_popcountll(strip) > 1 || rows < PRODUCT_ROWS || strips < 2 * (int64_t)FEWEST_TILES)
+        return "the contraction would have too few tiles";
+    return NULL;
+}
+
+const char *group_refusal(arena *a, const target *t, const group *g) {
+    bool is_small = group_work(g) <= SMALL_WORK;
+    if (g->rank == 0)
+        return is_small ? NULL : "its user reads across the whole of it";
+    const stage *product = NULL;
+    vec_each(s, &g->stages) {
+        if ((*s)->kind == STAGE_SCATTER)
+            return "a scatter shares out its work in its own way";
+        product = !product && (*s)->kind == STAGE_CONTRACT ? *s : product;
+    }
+    if (product)
+        return product_refusal(a, t, g, product);
+    return is_small ? NULL : cache_refusal(a, t, g);
+}
+
