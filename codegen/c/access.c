@@ -217,7 +217,7 @@ void c_store(emitter *m, const stmt *s) {
     bool varying = s->to.index->varying;
     operand value = c_convert(m, c_value(m, s->value), stored(at.dtype));
     if (s->accumulate) {
-        frit_dtype wide = dtype_is_half(at.dtype) ? FRIT_F32 : value.dtype;
+        frit_dtype wide = working_dtype(value.dtype);
         operand old = varying ? c_load_vector(m, &at) : load_scalar(m, &at, false);
         operand terms[] = {c_convert(m, old, wide), c_convert(m, value, wide)};
         value =

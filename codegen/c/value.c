@@ -97,13 +97,10 @@ operand c_apply(emitter *m, op o, const operand *in) {
     return c_call(m, ops[o].name, ops[o].arity, in);
 }
 
-static bool fits(const expr *e, int64_t low, int64_t high) {
-    return e->low >= low && e->high <= high;
-}
-
 static operand cast(emitter *m, const expr *from, frit_dtype to) {
     operand a = c_value(m, from);
-    if (a.varying && a.dtype == FRIT_I64 && dtype_is_float(to) && fits(from, INT32_MIN, INT32_MAX))
+    if (a.varying && a.dtype == FRIT_I64 && dtype_is_float(to) &&
+        x_within(from, INT32_MIN, INT32_MAX))
         a = c_convert(m, a, FRIT_I32); // few processors convert vectors of i64
     return c_convert(m, a, to);
 }

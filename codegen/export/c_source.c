@@ -28,10 +28,19 @@ typedef struct layout {
     bool parallel;
 } layout;
 
+static int64_t work_of(const plan *p) {
+    int64_t work = 1;
+    for (int i = 0; i < p->steps.count; i++)
+        work += p->steps.at[i].bytes + p->steps.at[i].flops;
+    return work;
+}
+
+// Threads do better on a block each than together on one, unless a block is much work.
 static layout layout_of(const bundle *b, const plan *p) {
     layout l = {.scratch_at = bundle_memory_bytes(b, p)};
     for (int i = 0; i < p->steps.count; i++)
         l.parallel |= p->steps.at[i].kernel && p->steps.at[i].kernel->tasks > 1;
+    l.parallel &= p != b->block_plan || work_of(p) > 16 * SHARED_WORK;
     l.scratch_stride = p->scratch_bytes ? round_up(p->scratch_bytes, ALIGNMENT) + SCRATCH_GAP : 0;
     l.bytes = ALIGNMENT + l.scratch_at + l.scratch_stride * (l.parallel ? b->threads : 1);
     return l;
@@ -82,9 +91,9 @@ static void print_call(writer *w, text *out, const plan *p, const step *s, layou
                     bundle_address(b, p, s->homes[i]));
     const char *name = kernel_name(w, k), *fault = k->checks.count ? "&failed" : "0";
     const char *scratch = arena_printf(b->arena, "memory + %" PRId64, l.scratch_at);
-    if (k->tasks == 1)
-        text_printf(out, "    %s(\n        (void *[]){%s},\n        0, 0, 1, %s, %s);\n", name,
-                    text_string(&arguments), scratch, fault);
+    if (k->tasks == 1 || !l.parallel)
+        text_printf(out, "    %s(\n        (void *[]){%s},\n        0, 0, %" PRId64 ", %s, %s);\n",
+                    name, text_string(&arguments), k->tasks, scratch, fault);
     else
         text_printf(out,
                     "    share_tasks(%s,\n        (void *[]){%s},\n        %" PRId64
@@ -165,15 +174,6 @@ static const char *example_arguments(const bundle *b) {
     return text_string(&out);
 }
 
-static int64_t work_of(const plan *p) {
-    int64_t work = 1;
-    for (int i = 0; i < p->steps.count; i++)
-        work += p->steps.at[i].bytes + p->steps.at[i].flops;
-    return work;
-}
-
-// Threads take whole blocks, unless a block is large enough for its own kernels to share their
-// work.
 static void print_batch_entry(writer *w, bundle_needs *needs) {
     const bundle *b = w->b;
     text *out = &w->entries;
