@@ -4,6 +4,7 @@ Each contender runs in a process of its own, in turns, with the same number of t
 """
 
 import argparse
+import inspect
 import json
 import os
 import re
@@ -39,10 +40,12 @@ def torch_generate(folder: Path, prompt: str, tokens: int) -> tuple[np.ndarray, 
 
     model, ids = load_model(folder), torch.tensor([encode(folder, prompt)])
     cache, logits, times = None, [], []
+    # Releases of transformers differ in what they call the cache.
+    name = "cache" if "cache" in inspect.signature(model.forward).parameters else "past_key_values"
     with torch.inference_mode():
         for _ in range(tokens):
-            output = model(ids, past_key_values=cache, use_cache=True, logits_to_keep=1)
-            cache, ids = output.past_key_values, output.logits.argmax(-1)
+            output = model(ids, **{name: cache}, use_cache=True, logits_to_keep=1)
+            cache, ids = output[1], output.logits.argmax(-1)
             logits.append(output.logits[0, 0].numpy())
             times.append(time.perf_counter())
     return np.stack(logits), (tokens - 1) / (times[-1] - times[0])
