@@ -7,6 +7,7 @@
 #include "codegen/c.h"
 #include "runtime/command.h"
 #include "runtime/file.h"
+#include "runtime/process.h"
 #include "runtime/settings.h"
 
 #include <dirent.h>
@@ -160,7 +161,9 @@ static void name_descriptor(char name[static 256], int descriptor) {
 static frit_status load_descriptor(int descriptor, void **module) {
     char name[256];
     name_descriptor(name, descriptor);
+    lock_take(LOCK_LOADER);
     *module = dlopen(name, RTLD_NOW | RTLD_LOCAL);
+    lock_drop(LOCK_LOADER);
     return *module ? FRIT_OK
                    : fail(FRIT_ERROR_COMPILER, "cannot load compiled kernels: %s", dlerror());
 }
@@ -184,5 +187,7 @@ frit_status compiler_find(int index, void *module, const char *symbol, void **en
 
 void compiler_unload(int index, void *module) {
     (void)index;
+    lock_take(LOCK_LOADER);
     dlclose(module);
+    lock_drop(LOCK_LOADER);
 }

@@ -5,6 +5,7 @@
 
 // A thread that holds one of these may take only later ones.
 typedef enum lock_name {
+    LOCK_LOADER, // a fork in the middle of dlopen would leave the child unable to load
     LOCK_KERNELS,
     LOCK_PROFILE,
     LOCK_SETTINGS,

@@ -37,7 +37,7 @@ FRIT_API frit_tensor frit_safetensors_get(const frit_safetensors *file, const ch
 FRIT_API frit_tensor frit_safetensors_expect(const frit_safetensors *file, const char *name,
                                              frit_dims shape);
 
-/// A key of the file's metadata, or NULL if `index` is out of range.
+/// A key of the file's metadata, in sorted order, or NULL if `index` is out of range.
 FRIT_API const char *frit_safetensors_metadata_key(const frit_safetensors *file, int index);
 /// The value of a key, or NULL if there is none.
 FRIT_API const char *frit_safetensors_metadata(const frit_safetensors *file, const char *key);

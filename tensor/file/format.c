@@ -5,6 +5,26 @@
 
 #include <string.h>
 
+bool read_field(scanner *s, array_reading *r, const char *key) {
+    for (int i = 0; i < ARRAY_FIELDS; i++) {
+        if (strcmp(key, r->fields[i].key) != 0)
+            continue;
+        if (r->seen[i])
+            MALFORMED(s->arena, "the header has a duplicate key \"%s\"", key);
+        r->seen[i] = true;
+        r->fields[i].read(s, &r->array);
+        return true;
+    }
+    return false;
+}
+
+const char *missing_field(const array_reading *r) {
+    for (int i = 0; i < ARRAY_FIELDS; i++)
+        if (!r->seen[i])
+            return r->fields[i].key;
+    return NULL;
+}
+
 void refuse_lookalikes(arena *a, const char *bytes, int64_t size) {
     static const struct {
         const char *start, *kind;

@@ -3,9 +3,9 @@
 #pragma once
 
 #include "base/text.h"
+#include "base/vec.h"
 #include "ir/type.h"
-
-#include <jansson.h>
+#include "tensor/file/scanner.h"
 
 // An array among a file's bytes, which are known to hold all of it.
 typedef struct stored_array {
@@ -20,14 +20,22 @@ stored_array npy_parse(arena *a, const char *bytes, int64_t size);
 // What comes before the row-major elements.
 void npy_print_header(text *out, const type *t);
 
+// A name in a header, with what it stands for.
+typedef struct header_item {
+    const char *name;
+    const void *meaning;
+} header_item;
+
+typedef VEC(header_item) header_items;
+
 typedef struct safetensors_header {
-    stored_array *arrays; // in the order of their data
-    int count;
-    json_t *positions; // of the arrays, by name
-    json_t *metadata;  // an object of strings, or NULL
-    const char **keys; // of the metadata
-    int key_count;
+    VEC(stored_array) arrays; // in the order of their data
+    header_items names;       // of the arrays, sorted
+    header_items metadata;    // of strings, sorted
 } safetensors_header;
+
+// What `name` stands for among sorted items, or NULL.
+const void *header_find(const header_items *items, const char *name);
 
 safetensors_header safetensors_parse(arena *a, const char *bytes, int64_t size);
 // What comes before the data of `arrays`, which follow one another. Reads their names and types.
@@ -37,6 +45,26 @@ void safetensors_print_header(text *out, const stored_array *arrays, int count,
 // Shared by the two formats.
 
 #define MALFORMED(a, ...) arena_fail((a), FRIT_ERROR_FILE, __VA_ARGS__)
+
+// Both describe an array by a dictionary of three fields, in any order.
+enum { ARRAY_FIELDS = 3 };
+
+typedef struct array_field {
+    const char *key;
+    void (*read)(scanner *s, stored_array *array);
+} array_field;
+
+typedef struct array_reading {
+    const array_field *fields;
+    bool seen[ARRAY_FIELDS];
+    stored_array array;
+} array_reading;
+
+// Reads the value that follows `key`, or returns false if that is no field.
+bool read_field(scanner *s, array_reading *r, const char *key);
+// The key of a field that has not been read, or NULL.
+const char *missing_field(const array_reading *r);
+
 // Fails if the bytes begin like a kind of file that people mistake for these.
 void refuse_lookalikes(arena *a, const char *bytes, int64_t size);
 // Multiplies a count of elements, in which zeros are left out, by a size. False past MAX_ELEMENTS.

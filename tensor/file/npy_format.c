@@ -25,132 +25,82 @@ static const char *const codes[DTYPE_COUNT] = {
     [FRIT_I64] = "i8",  [FRIT_F16] = "f2", [FRIT_F32] = "f4", [FRIT_F64] = "f8",
 };
 
-typedef struct reader {
-    arena *arena;
-    const char *start, *at, *end;
-} reader;
-
-static char peek(reader *r) {
-    while (r->at < r->end && *r->at && strchr(" \t\r\n", *r->at))
-        r->at++;
-    return r->at < r->end ? *r->at : '\0';
-}
-
-static bool accept(reader *r, const char *word) {
-    size_t length = strlen(word);
-    peek(r);
-    if ((size_t)(r->end - r->at) < length || memcmp(r->at, word, length) != 0)
-        return false;
-    r->at += length;
-    return true;
-}
-
-static _Noreturn void expected(const reader *r, const char *what) {
-    MALFORMED(r->arena, "the header is malformed: expected %s at byte %td", what, r->at - r->start);
-}
-
-static void expect(reader *r, const char *word) {
-    if (!accept(r, word))
-        expected(r, arena_printf(r->arena, "\"%s\"", word));
-}
-
-static const char *read_string(reader *r) {
-    accept(r, "u");
-    char quote = peek(r);
+static const char *read_string(scanner *s) {
+    scan_accept(s, "u");
+    char quote = scan_peek(s);
     if (quote != '\'' && quote != '"')
-        expected(r, "a string");
-    const char *first = ++r->at;
-    while (r->at < r->end && *r->at != quote && *r->at >= ' ' && *r->at <= '~')
-        r->at++;
-    int length = (int)min64(r->at - first, MOST_QUOTED);
-    expect(r, (char[]){quote, '\0'});
-    return arena_printf(r->arena, "%.*s", length, first);
+        scan_expected(s, "a string");
+    const char *first = ++s->at;
+    while (s->at < s->end && *s->at != quote && *s->at >= ' ' && *s->at <= '~')
+        s->at++;
+    int length = (int)min64(s->at - first, MOST_QUOTED);
+    scan_expect(s, (char[]){quote, '\0'});
+    return arena_printf(s->arena, "%.*s", length, first);
 }
 
-static void read_dtype(reader *r, stored_array *array) {
-    if (peek(r) == '[')
-        MALFORMED(r->arena, "arrays of records are not supported");
-    const char *descr = read_string(r);
+static void read_dtype(scanner *s, stored_array *array) {
+    if (scan_peek(s) == '[')
+        MALFORMED(s->arena, "arrays of records are not supported");
+    const char *descr = read_string(s);
     const char *code = descr + (*descr && strchr("<>|=", *descr));
     if (*code == 'O')
-        MALFORMED(r->arena, "an array of objects is a pickle, which is never loaded");
+        MALFORMED(s->arena, "an array of objects is a pickle, which is never loaded");
     array->big_endian = *descr == '>';
     for (frit_dtype dtype = 0; dtype < (int)DTYPE_COUNT; dtype++) {
         array->type.dtype = dtype;
         if (codes[dtype] && strcmp(strcmp(code, "?") == 0 ? "b1" : code, codes[dtype]) == 0)
             return;
     }
-    MALFORMED(r->arena, "frit has no dtype for '%s'", descr);
+    MALFORMED(s->arena, "frit has no dtype for '%s'", descr);
 }
 
-static void read_order(reader *r, stored_array *array) {
-    array->column_major = accept(r, "True");
-    if (!array->column_major && !accept(r, "False"))
-        expected(r, "True or False");
-}
-
-// Stops growing past MAX_ELEMENTS.
-static int64_t read_size(reader *r) {
-    if (peek(r) < '0' || peek(r) > '9')
-        expected(r, "a size");
-    int64_t size = 0;
-    for (; r->at < r->end && *r->at >= '0' && *r->at <= '9'; r->at++)
-        size = min64(size * 10 + (*r->at - '0'), MAX_ELEMENTS + 1);
-    accept(r, "L"); // Python 2's long integers
-    return size;
+static void read_order(scanner *s, stored_array *array) {
+    array->column_major = scan_accept(s, "True");
+    if (!array->column_major && !scan_accept(s, "False"))
+        scan_expected(s, "True or False");
 }
 
 // After an item: whether another may follow before `closer`.
-static bool continues(reader *r, const char *closer) {
-    if (accept(r, ","))
-        return !accept(r, closer);
-    expect(r, closer);
+static bool continues(scanner *s, const char *closer) {
+    if (scan_accept(s, ","))
+        return !scan_accept(s, closer);
+    scan_expect(s, closer);
     return false;
 }
 
-static void read_shape(reader *r, stored_array *array) {
+static void read_shape(scanner *s, stored_array *array) {
     type *t = &array->type;
     int64_t count = 1;
-    expect(r, "(");
-    for (bool more = !accept(r, ")"); more; more = continues(r, ")")) {
+    scan_expect(s, "(");
+    for (bool more = !scan_accept(s, ")"); more; more = continues(s, ")")) {
         if (t->rank == MAX_RANK)
-            arena_fail(r->arena, FRIT_ERROR_LIMIT, "the array has more than %d dimensions",
+            arena_fail(s->arena, FRIT_ERROR_LIMIT, "the array has more than %d dimensions",
                        MAX_RANK);
-        t->dims[t->rank] = read_size(r);
+        t->dims[t->rank] = scan_size(s);
+        scan_accept(s, "L"); // Python 2's long integers
         if (!count_within_limit(&count, t->dims[t->rank++]))
-            arena_fail(r->arena, FRIT_ERROR_LIMIT, "the array has more than 2^56 elements");
+            arena_fail(s->arena, FRIT_ERROR_LIMIT, "the array has more than 2^56 elements");
     }
 }
 
-static stored_array read_dictionary(reader *r) {
-    static const struct {
-        const char *key;
-        void (*read)(reader *r, stored_array *array);
-    } fields[] = {{"descr", read_dtype}, {"fortran_order", read_order}, {"shape", read_shape}};
-    bool seen[COUNT_OF(fields)] = {0};
-    stored_array array = {0};
-    expect(r, "{");
-    for (bool more = !accept(r, "}"); more; more = continues(r, "}")) {
-        const char *key = read_string(r);
-        int field = 0;
-        while (field < COUNT_OF(fields) && strcmp(key, fields[field].key) != 0)
-            field++;
-        if (field == COUNT_OF(fields) || seen[field])
-            MALFORMED(r->arena, "the header has an unknown or repeated key '%s'", key);
-        seen[field] = true;
-        expect(r, ":");
-        fields[field].read(r, &array);
+static stored_array read_dictionary(scanner *s) {
+    static const array_field fields[ARRAY_FIELDS] = {
+        {"descr", read_dtype}, {"fortran_order", read_order}, {"shape", read_shape}};
+    array_reading r = {.fields = fields};
+    scan_expect(s, "{");
+    for (bool more = !scan_accept(s, "}"); more; more = continues(s, "}")) {
+        const char *key = read_string(s);
+        scan_expect(s, ":");
+        if (!read_field(s, &r, key))
+            MALFORMED(s->arena, "the header has an unknown key '%s'", key);
     }
-    peek(r);
-    if (r->at < r->end)
-        expected(r, "its end");
-    for (int field = 0; field < COUNT_OF(fields); field++)
-        if (!seen[field])
-            MALFORMED(r->arena, "the header has no '%s'", fields[field].key);
-    return array;
+    scan_end(s);
+    if (missing_field(&r))
+        MALFORMED(s->arena, "the header has no '%s'", missing_field(&r));
+    return r.array;
 }
 
-static reader find_header(arena *a, const char *bytes, int64_t size) {
+static scanner find_header(arena *a, const char *bytes, int64_t size) {
     refuse_lookalikes(a, bytes, size);
     if (memcmp(bytes, magic, min64(size, MAGIC_BYTES)) != 0)
         MALFORMED(a, "not a .npy file: it does not start with \\x93NUMPY");
@@ -167,13 +117,13 @@ static reader find_header(arena *a, const char *bytes, int64_t size) {
     if (length > MAX_HEADER_BYTES)
         arena_fail(a, FRIT_ERROR_LIMIT, "the header has %" PRId64 " bytes: the limit is %d", length,
                    MAX_HEADER_BYTES);
-    return (reader){a, bytes, bytes + start, bytes + start + length};
+    return (scanner){a, bytes, bytes + start, bytes + start + length};
 }
 
 stored_array npy_parse(arena *a, const char *bytes, int64_t size) {
-    reader r = find_header(a, bytes, size);
-    stored_array array = read_dictionary(&r);
-    array.offset = r.end - bytes;
+    scanner s = find_header(a, bytes, size);
+    stored_array array = read_dictionary(&s);
+    array.offset = s.end - bytes;
     array.bytes = type_bytes(&array.type);
     int64_t present = size - array.offset;
     if (present != array.bytes)

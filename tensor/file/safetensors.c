@@ -43,16 +43,17 @@ void frit_safetensors_close(frit_safetensors *file) {
     free(file);
 }
 
-int frit_safetensors_count(const frit_safetensors *file) { return file ? file->header.count : 0; }
+int frit_safetensors_count(const frit_safetensors *file) {
+    return file ? file->header.arrays.count : 0;
+}
 
 const char *frit_safetensors_name(const frit_safetensors *file, int index) {
-    return index >= 0 && index < frit_safetensors_count(file) ? file->header.arrays[index].name
+    return index >= 0 && index < frit_safetensors_count(file) ? file->header.arrays.at[index].name
                                                               : NULL;
 }
 
 static const stored_array *find(const frit_safetensors *file, const char *name) {
-    const json_t *position = file && name ? json_object_get(file->header.positions, name) : NULL;
-    return position ? &file->header.arrays[json_integer_value(position)] : NULL;
+    return file && name ? header_find(&file->header.names, name) : NULL;
 }
 
 bool frit_safetensors_contains(const frit_safetensors *file, const char *name) {
@@ -90,11 +91,13 @@ frit_tensor frit_safetensors_expect(const frit_safetensors *file, const char *na
 }
 
 const char *frit_safetensors_metadata_key(const frit_safetensors *file, int index) {
-    return file && index >= 0 && index < file->header.key_count ? file->header.keys[index] : NULL;
+    return file && index >= 0 && index < file->header.metadata.count
+               ? file->header.metadata.at[index].name
+               : NULL;
 }
 
 const char *frit_safetensors_metadata(const frit_safetensors *file, const char *key) {
-    return file && key ? json_string_value(json_object_get(file->header.metadata, key)) : NULL;
+    return file && key ? header_find(&file->header.metadata, key) : NULL;
 }
 
 frit_status frit_save_safetensors(const char *path, const char *const *names,

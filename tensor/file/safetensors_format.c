@@ -8,10 +8,11 @@
 #include "base/integer.h"
 
 #include <inttypes.h>
+#include <jansson.h>
 #include <stdlib.h>
 #include <string.h>
 
-enum { LENGTH_BYTES = 8, MAX_HEADER_BYTES = 100000000, MAX_DEPTH = 32, DATA_ALIGNMENT = 64 };
+enum { LENGTH_BYTES = 8, MAX_HEADER_BYTES = 100000000, DATA_ALIGNMENT = 64 };
 
 static const char metadata_key[] = "__metadata__";
 
@@ -20,31 +21,6 @@ static const char *const dtype_names[DTYPE_COUNT] = {
     [FRIT_I32] = "I32",   [FRIT_I64] = "I64", [FRIT_F16] = "F16", [FRIT_BF16] = "BF16",
     [FRIT_F32] = "F32",   [FRIT_F64] = "F64",
 };
-
-static void release_json(void *value) { json_decref(value); }
-
-// Hands a new value, which is NULL if memory ran out, to the arena.
-static json_t *owned(arena *a, json_t *value) {
-    if (!value)
-        arena_require(a, fail_memory());
-    arena_defer(a, release_json, value);
-    return value;
-}
-
-// Jansson's parser recurses, deeper than a small stack allows.
-static bool nests_too_deep(const char *json, int64_t length) {
-    int64_t depth = 0;
-    bool quoted = false;
-    for (int64_t i = 0; i < length && depth <= MAX_DEPTH; i++) {
-        char c = json[i];
-        quoted ^= c == '"';
-        if (quoted)
-            i += c == '\\';
-        else
-            depth += (c == '{' || c == '[') - (c == '}' || c == ']');
-    }
-    return depth > MAX_DEPTH;
-}
 
 static int64_t header_length(arena *a, const char *bytes, int64_t size) {
     uint64_t length = size < LENGTH_BYTES ? UINT64_MAX : read_little_endian(bytes, LENGTH_BYTES);
@@ -61,85 +37,88 @@ static int64_t header_length(arena *a, const char *bytes, int64_t size) {
     MALFORMED(a, "the file is truncated inside its header of %" PRIu64 " bytes", length);
 }
 
-static json_t *parse_json(arena *a, const char *json, int64_t length) {
-    if (nests_too_deep(json, length))
-        MALFORMED(a, "the header nests more than %d deep", MAX_DEPTH);
-    json_error_t error = {0};
-    json_t *root = json_loadb(json, length, JSON_REJECT_DUPLICATES, &error);
-    if (!root && *error.text && json_error_code(&error) != json_error_out_of_memory)
-        MALFORMED(a, "the header is not valid JSON: %s", error.text);
-    if (!json_is_object(owned(a, root)))
-        MALFORMED(a, "the header is not a JSON object");
-    return root;
-}
-
-// An item of a list if it is a whole number that is not negative, or else -1.
-static int64_t size_in(const json_t *list, size_t index) {
-    const json_t *item = json_array_get(list, index);
-    return json_is_integer(item) ? max64(json_integer_value(item), -1) : -1;
-}
-
-static void read_shape(arena *a, const json_t *shape, stored_array *array) {
-    if (!json_is_array(shape))
-        MALFORMED(a, "tensor \"%s\" has no shape", array->name);
-    int64_t count = 1;
-    for (size_t i = 0; i < json_array_size(shape); i++) {
-        int64_t size = size_in(shape, i);
-        if (size < 0)
-            MALFORMED(a, "tensor \"%s\" has a size that is negative or not a whole number",
-                      array->name);
-        if (!count_within_limit(&count, size))
-            arena_fail(a, FRIT_ERROR_LIMIT, "tensor \"%s\" has more than 2^56 elements",
-                       array->name);
-        if (i < MAX_RANK)
-            array->type.dims[array->type.rank++] = size;
-    }
-    if (json_array_size(shape) > MAX_RANK)
-        array->unsupported = arena_printf(a, "has more than %d dimensions", MAX_RANK);
-}
-
-static void read_dtype(arena *a, const char *name, stored_array *array) {
-    if (!name)
-        MALFORMED(a, "tensor \"%s\" has no dtype", array->name);
+static void read_dtype(scanner *s, stored_array *array) {
+    const char *name = scan_json_string(s);
     int dtype = 0;
     while (dtype < DTYPE_COUNT && strcmp(name, dtype_names[dtype]) != 0)
         dtype++;
     if (dtype < DTYPE_COUNT)
         array->type.dtype = dtype;
     else
-        array->unsupported = arena_printf(a, "is of dtype %s, which frit lacks", name);
+        array->unsupported = arena_printf(s->arena, "is of dtype %s, which frit lacks", name);
 }
 
-// Its offset is from the start of the data.
-static stored_array read_entry(arena *a, const char *name, const json_t *entry) {
-    stored_array array = {.name = name};
-    read_dtype(a, json_string_value(json_object_get(entry, "dtype")), &array);
-    read_shape(a, json_object_get(entry, "shape"), &array);
-    const json_t *offsets = json_object_get(entry, "data_offsets");
-    int64_t begin = size_in(offsets, 0), end = size_in(offsets, 1);
-    if (json_array_size(offsets) != 2 || begin < 0 || end < begin)
-        MALFORMED(a, "tensor \"%s\" needs data_offsets of two whole numbers in order", name);
-    array.offset = begin;
-    array.bytes = end - begin;
-    if (!array.unsupported && array.bytes != type_bytes(&array.type))
-        MALFORMED(
-            a, "tensor \"%s\" is %s, which needs %" PRId64 " bytes, but its offsets span %" PRId64,
-            name, type_name(&array.type).text, type_bytes(&array.type), array.bytes);
-    return array;
-}
-
-static void read_metadata(arena *a, json_t *metadata, safetensors_header *h) {
-    if (json_is_null(metadata))
-        return;
-    if (!json_is_object(metadata))
-        MALFORMED(a, "%s is not an object", metadata_key);
-    h->metadata = metadata;
-    h->keys = NEW_ARRAY(a, const char *, json_object_size(metadata));
-    for (void *at = json_object_iter(metadata); at; at = json_object_iter_next(metadata, at)) {
-        if (!json_is_string(json_object_iter_value(at)))
-            MALFORMED(a, "the metadata \"%s\" is not a string", json_object_iter_key(at));
-        h->keys[h->key_count++] = json_object_iter_key(at);
+static void read_shape(scanner *s, stored_array *array) {
+    int64_t count = 1;
+    each_json_item (s, "[", "]") {
+        int64_t size = scan_size(s);
+        if (!count_within_limit(&count, size))
+            arena_fail(s->arena, FRIT_ERROR_LIMIT, "tensor \"%s\" has more than 2^56 elements",
+                       array->name);
+        if (array->type.rank < MAX_RANK)
+            array->type.dims[array->type.rank++] = size;
+        else if (!array->unsupported)
+            array->unsupported = arena_printf(s->arena, "has more than %d dimensions", MAX_RANK);
     }
+}
+
+// They count from the start of the data.
+static void read_offsets(scanner *s, stored_array *array) {
+    scan_expect(s, "[");
+    array->offset = scan_size(s);
+    scan_expect(s, ",");
+    array->bytes = scan_size(s) - array->offset;
+    scan_expect(s, "]");
+    if (array->bytes < 0)
+        MALFORMED(s->arena, "tensor \"%s\" has data_offsets that are out of order", array->name);
+}
+
+static stored_array read_entry(scanner *s, const char *name) {
+    static const array_field fields[ARRAY_FIELDS] = {
+        {"dtype", read_dtype}, {"shape", read_shape}, {"data_offsets", read_offsets}};
+    array_reading r = {.fields = fields, .array.name = name};
+    each_json_item (s, "{", "}")
+        if (!read_field(s, &r, scan_json_key(s)))
+            skip_json_value(s);
+    if (missing_field(&r))
+        MALFORMED(s->arena, "tensor \"%s\" has no %s", name, missing_field(&r));
+    const type *t = &r.array.type;
+    if (!r.array.unsupported && r.array.bytes != type_bytes(t))
+        MALFORMED(s->arena,
+                  "tensor \"%s\" is %s, which needs %" PRId64
+                  " bytes, but its offsets span %" PRId64,
+                  name, type_name(t).text, type_bytes(t), r.array.bytes);
+    return r.array;
+}
+
+static void read_metadata(scanner *s, header_items *metadata) {
+    if (scan_accept(s, "null"))
+        return;
+    each_json_item (s, "{", "}") {
+        const char *key = scan_json_key(s);
+        if (scan_peek(s) != '"')
+            MALFORMED(s->arena, "the metadata \"%s\" is not a string", key);
+        vec_push(s->arena, metadata, (header_item){key, scan_json_string(s)});
+    }
+}
+
+static int by_name(const void *a, const void *b) {
+    return strcmp(((const header_item *)a)->name, ((const header_item *)b)->name);
+}
+
+static void sort_items(arena *a, header_items *items) {
+    if (items->count)
+        qsort(items->at, items->count, sizeof *items->at, by_name);
+    for (int i = 1; i < items->count; i++)
+        if (by_name(&items->at[i - 1], &items->at[i]) == 0)
+            MALFORMED(a, "the header has a duplicate key \"%s\"", items->at[i].name);
+}
+
+const void *header_find(const header_items *items, const char *name) {
+    const header_item key = {.name = name};
+    const header_item *item =
+        items->count ? bsearch(&key, items->at, items->count, sizeof key, by_name) : NULL;
+    return item ? item->meaning : NULL;
 }
 
 static int in_data_order(const void *a, const void *b) {
@@ -153,11 +132,10 @@ static int in_data_order(const void *a, const void *b) {
 
 // Checks that the arrays cover the data, and makes their offsets count from the start of the file.
 static void place_arrays(arena *a, safetensors_header *h, int64_t start, int64_t size) {
-    qsort(h->arrays, h->count, sizeof *h->arrays, in_data_order);
-    h->positions = owned(a, json_object());
+    if (h->arrays.count)
+        qsort(h->arrays.at, h->arrays.count, sizeof *h->arrays.at, in_data_order);
     int64_t covered = 0;
-    for (int i = 0; i < h->count; i++) {
-        stored_array *array = &h->arrays[i];
+    vec_each (array, &h->arrays) {
         if (array->offset != covered)
             MALFORMED(a, "tensor \"%s\" %s", array->name,
                       array->offset < covered ? "overlaps the one before it"
@@ -169,8 +147,7 @@ static void place_arrays(arena *a, safetensors_header *h, int64_t start, int64_t
                       " of the data, and there are %" PRId64,
                       array->name, covered, size - start);
         array->offset += start;
-        if (json_object_set_new(h->positions, array->name, json_integer(i)) != 0)
-            arena_require(a, fail_memory());
+        vec_push(a, &h->names, (header_item){array->name, array});
     }
     if (covered < size - start)
         MALFORMED(a, "the file has %" PRId64 " trailing bytes that belong to no tensor",
@@ -179,17 +156,33 @@ static void place_arrays(arena *a, safetensors_header *h, int64_t start, int64_t
 
 safetensors_header safetensors_parse(arena *a, const char *bytes, int64_t size) {
     int64_t length = header_length(a, bytes, size);
-    json_t *root = parse_json(a, bytes + LENGTH_BYTES, length);
-    safetensors_header h = {.arrays = NEW_ARRAY(a, stored_array, json_object_size(root))};
-    for (void *at = json_object_iter(root); at; at = json_object_iter_next(root, at)) {
-        const char *name = json_object_iter_key(at);
-        if (strcmp(name, metadata_key) == 0)
-            read_metadata(a, json_object_iter_value(at), &h);
+    scanner s = {a, bytes, bytes + LENGTH_BYTES, bytes + LENGTH_BYTES + length};
+    safetensors_header h = {0};
+    int metadata_count = 0;
+    each_json_item (&s, "{", "}") {
+        const char *name = scan_json_key(&s);
+        if (strcmp(name, metadata_key) != 0)
+            vec_push(a, &h.arrays, read_entry(&s, name));
+        else if (metadata_count++ == 0)
+            read_metadata(&s, &h.metadata);
         else
-            h.arrays[h.count++] = read_entry(a, name, json_object_iter_value(at));
+            MALFORMED(a, "the header has a duplicate key \"%s\"", name);
     }
+    scan_end(&s);
     place_arrays(a, &h, LENGTH_BYTES + length, size);
+    sort_items(a, &h.names);
+    sort_items(a, &h.metadata);
     return h;
+}
+
+static void release_json(void *value) { json_decref(value); }
+
+// Hands a new value, which is NULL if memory ran out, to the arena.
+static json_t *owned(arena *a, json_t *value) {
+    if (!value)
+        arena_require(a, fail_memory());
+    arena_defer(a, release_json, value);
+    return value;
 }
 
 static json_t *checked_string(arena *a, const char *string, const char *what) {

@@ -12,7 +12,7 @@
 // its own. A wrong answer is FRIT_ERROR_INTERNAL. It asserts nothing, so a child may call it.
 static inline frit_status probe_sized(int variant, int count) {
     frit_scope scope = frit_scope_begin();
-    float *values = malloc(count * sizeof *values);
+    float *values = calloc(count, sizeof *values);
     for (int i = 0; i < count; i++)
         values[i] = (float)(i % 100);
     frit_tensor x = frit_from_data(values, FRIT_DIMS(count), FRIT_F32), y = frit_mul(x, x);

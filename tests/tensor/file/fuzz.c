@@ -38,16 +38,24 @@ static void read_safetensors(arena *a, void *context) {
     input *in = context;
     safetensors_header h = safetensors_parse(a, in->bytes, in->size);
     in->accepted = true;
+    stored_array *arrays = NEW_ARRAY(a, stored_array, h.arrays.count);
     int count = 0;
-    for (int i = 0; i < h.count; i++)
-        if (!h.arrays[i].unsupported)
-            h.arrays[count++] = h.arrays[i];
+    vec_each (array, &h.arrays) {
+        require(header_find(&h.names, array->name) == array);
+        if (!array->unsupported)
+            arrays[count++] = *array;
+    }
+    const char **keys = NEW_ARRAY(a, const char *, h.metadata.count);
+    for (int i = 0; i < h.metadata.count; i++)
+        keys[i] = h.metadata.at[i].name;
     text copy = {.arena = a};
-    safetensors_print_header(&copy, h.arrays, count, h.keys, h.keys, h.key_count);
+    safetensors_print_header(&copy, arrays, count, keys, keys, h.metadata.count);
     for (int i = 0; i < count; i++)
-        copy_data(&copy, in, &h.arrays[i]);
+        copy_data(&copy, in, &arrays[i]);
     safetensors_header again = safetensors_parse(a, copy.data, (int64_t)copy.length);
-    require(again.count == count && again.key_count == h.key_count);
+    require(again.arrays.count == count && again.metadata.count == h.metadata.count);
+    for (int i = 0; i < count; i++)
+        require(header_find(&again.names, arrays[i].name));
 }
 
 #ifndef FUZZ_NPY

@@ -89,12 +89,13 @@ FILE_TEST(bad_headers_name_the_file_and_the_cause) {
         {HEADER("'<c8'", "False", "(1,)"), "no dtype for '<c8'"},
         {HEADER("[('a', '<f4')]", "False", "(1,)"), "records"},
         {HEADER("'<f4'", "0", "(1,)"), "expected True or False at byte 44"},
-        {HEADER("'<f4'", "False", "(-1,)"), "expected a size"},
+        {HEADER("'<f4'", "False", "(-1,)"), "not negative"},
         {HEADER("'<f4'", "False", "(1000000000000,)"), "is truncated: f32[1000000000000] needs"},
         {HEADER("'<f2'", "False", "(1,)"), "has trailing bytes"},
         {HEADER("'<f4'", "False", "(1,)") "x", "expected its end"},
         {"{'descr': '<f4', 'shape': (1,)}", "has no 'fortran_order'"},
-        {"{'descr': '<f4', 'descr': '<f4'}", "repeated key 'descr'"},
+        {"{'descr': '<f4', 'descr': '<f4'}", "duplicate key \"descr\""},
+        {"{'kind': 1}", "unknown key 'kind'"},
         {"{'descr': '<f4", "malformed"},
     };
     for (size_t i = 0; i < sizeof cases / sizeof *cases; i++)

@@ -49,7 +49,7 @@ MODES_TEST(safetensors, every_dtype_name_and_metadata_comes_back) {
     cr_expect_eq(frit_safetensors_count(file), 10);
     cr_expect_str_eq(frit_safetensors_name(file, 0), "e/f");
     cr_expect(!frit_safetensors_name(file, 10) && !frit_safetensors_name(file, -1));
-    cr_expect_str_eq(frit_safetensors_metadata_key(file, 1), "note");
+    cr_expect_str_eq(frit_safetensors_metadata_key(file, 0), "note");
     cr_expect_str_eq(frit_safetensors_metadata(file, "note"), "{\"é\"}");
     cr_expect(!frit_safetensors_metadata_key(file, 2) &&
               !frit_safetensors_metadata(file, "absent"));
@@ -94,14 +94,16 @@ FILE_TEST(header_that_does_not_fit_its_data_is_refused) {
         {"{" ENTRY("a", "U8", "-4", "0,4") "}", "negative"},
         {"{" ENTRY("a", "U8", "4.0", "0,4") "}", "whole number"},
         {"{" ENTRY("a", "U8", "4", "4,0") "}", "data_offsets"},
-        {"{" ENTRY("a", "U8", "4", "0,4,4") "}", "data_offsets"},
+        {"{" ENTRY("a", "U8", "4", "0,4,4") "}", "expected \"]\""},
         {"{\"a\":{\"dtype\":\"U8\"}}", "has no shape"},
-        {"{\"a\":5}", "has no dtype"},
+        {"{\"a\":{}}", "has no dtype"},
+        {"{\"a\":{\"dtype\":\"U8\",\"dtype\":\"U8\"}}", "duplicate key \"dtype\""},
         {"{\"__metadata__\":{\"step\":7}}", "\"step\" is not a string"},
-        {"{\"__metadata__\":[]}", "not an object"},
-        {"[]", "not a JSON object"},
-        {"{\"\xff\":1}", "not valid JSON"},
-        {"{\"\\\"\":[[[[[[[[[[[[[[[[[[[[[[[[[[[[[[[[[[[[[[[[", "nests more than 32"},
+        {"{\"__metadata__\":{},\"__metadata__\":{}}", "duplicate"},
+        {"[]", "expected \"{\" at byte 8"},
+        {"{" ENTRY("a", "U8", "4", "0,4") ",}", "expected a string"},
+        {"{" ENTRY("a", "U8", "4", "0,4") "}x", "expected its end"},
+        {"{\"a\":{\"extra\":[[[[[[[[[[[[[[[[[[[[[[[[[[[[[[[[[[[[[[[[", "nests more than 32"},
     };
     for (size_t i = 0; i < sizeof cases / sizeof *cases; i++)
         EXPECT_FAILURE(open_status(file_with(cases[i][0], 4)), FRIT_ERROR_FILE, cases[i][1]);
@@ -112,6 +114,28 @@ FILE_TEST(header_that_does_not_fit_its_data_is_refused) {
                    "the limit is 100000000");
     EXPECT_FAILURE(open_status(sandbox_file("model", "version https://", 16)), FRIT_ERROR_FILE,
                    "Git LFS");
+}
+
+FILE_TEST(escapes_are_decoded_and_unknown_fields_are_skipped) {
+    frit_safetensors *file =
+        opened(file_with(" {\"\\u00e9\\u20AC\\ud83d\\ude00\\/\\t€😀\" : {\"extra\": [-1.5e3, "
+                         "{\"a\": [true, false]}, null, \"}\"],\r\n"
+                         "\"data_offsets\": [0, 1], \"shape\": [], \"dtype\": \"U8\"}} ",
+                         1));
+    cr_expect_str_eq(frit_safetensors_name(file, 0), "é€😀/\t€😀");
+    frit_safetensors_close(file);
+}
+
+FILE_TEST(names_that_are_not_text_are_refused) {
+    const char *names[] = {
+        "\xff", "\x80",    "\xc3",    "\xc0\xaf",       "\xed\xa0\x80", "\xf4\x90\x80\x80",
+        "\n",   "\\u0000", "\\ud83d", "\\ud83d\\u0041", "\\ude00",      "\\u12",
+        "\\x41"};
+    for (size_t i = 0; i < sizeof names / sizeof *names; i++) {
+        char header[128];
+        (void)snprintf(header, sizeof header, "{" ENTRY("%s", "U8", "0", "0,0") "}", names[i]);
+        EXPECT_FAILURE(open_status(file_with(header, 0)), FRIT_ERROR_FILE, "malformed");
+    }
 }
 
 FILE_TEST(file_cut_anywhere_is_an_error) {
