@@ -33,7 +33,7 @@ def _dlpack(
     dl_device: tuple[int, int] | None = None,
     copy: bool | None = None,
 ) -> Any:
-    if self.requires_grad:
+    if self.requires_grad and not _C.is_tracing():  # A trace has a better message.
         raise BufferError("a tensor that requires grad cannot be shared: detach() it first")
     if dl_device is not None and tuple(dl_device) != _dlpack_device(self):
         if copy is False or dl_device[0] not in (_DL_CPU, _DL_CUDA):

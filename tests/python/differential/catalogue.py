@@ -5,7 +5,7 @@ import math
 import operator
 from dataclasses import dataclass
 
-from operands import FLOATS, INTEGERS, Operand
+from operands import FLOATS, HUGE_FLOATS, INTEGERS, Operand
 
 SAMPLERS = {}
 EXPRESSIONS = {}  # For names that are no single function, a function of the module and the rest.
@@ -69,6 +69,7 @@ def length(x, axis):
     F.relu F.silu F.logsigmoid clone detach .contiguous .zero_ t nonzero zeros_like ones_like
     .float .double .half .bfloat16 .bool frac(_)""")
 def unary(d):
+    d.specials += HUGE_FLOATS
     return call(d.tensor(writable=True))
 
 
@@ -76,6 +77,7 @@ def unary(d):
     gt(_) ge(_) clamp_min(_) clamp_max(_) .copy_ operator.iadd operator.isub operator.imul
     operator.itruediv""")
 def binary(d):
+    d.specials += HUGE_FLOATS
     x = d.tensor(writable=True)
     return call(x, d.operand(x.shape))
 
@@ -147,6 +149,7 @@ def equality(d):
 
 @samples(".to")
 def conversion(d):
+    d.specials += HUGE_FLOATS
     return call(d.tensor(), d.dtype())
 
 
@@ -232,7 +235,7 @@ def sorting(d):
 @samples("topk")
 def topk(d):
     x, dim, axis = with_axis(d)
-    return call(x, d.randint(0, length(x, axis) + d.chance(0.1)), dim, largest=d.flag())
+    return call(x, d.randint(not x.shape, length(x, axis) + d.chance(0.1)), dim, largest=d.flag())
 
 
 # Shapes.

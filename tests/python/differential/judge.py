@@ -1,5 +1,6 @@
 """Runs one call in PyTorch and in frit, for its value and both its derivatives, and compares."""
 
+import math
 import re
 import warnings
 from dataclasses import dataclass, field
@@ -11,7 +12,7 @@ import torch
 from catalogue import SAMPLERS, resolve
 from operands import Draw, Dtype, Operand
 
-# Relative to the element, plus the same share of the largest finite number in sight.
+# Both relative and absolute, since most operands are near 1.
 TOLERANCES = {torch.float16: 4e-3, torch.bfloat16: 3e-2, torch.float32: 2e-5, torch.float64: 1e-10}
 
 
@@ -32,8 +33,15 @@ def as_tuple(result):
     return tuple(result) if isinstance(result, tuple | list) else (result,)
 
 
+def seeds(t, models):
+    """Weights for derivatives, which every float dtype holds exactly."""
+    generator = torch.Generator().manual_seed(1)
+    drawn = (torch.randint(32, 96, tuple(m.shape), generator=generator) / 64 for m in models)
+    return tuple(copy_for(t, s).to(m.dtype) for s, m in zip(drawn, models, strict=True))
+
+
 class Case:
-    def __init__(self, name, seed):
+    def __init__(self, name, seed, widen=False):
         self.name, self.seed, self.draw = name, seed, Draw(f"{name} {seed}")
         call = SAMPLERS[name](self.draw)
         self.args, self.kwargs = call.args, call.kwargs
@@ -42,6 +50,9 @@ class Case:
         self.operands = [leaf for leaf in found.values() if isinstance(leaf, Operand)]
         self.variables = [o for o in self.operands if o.dtype in ("float32", "float64")]
         self.variables = [o for o in self.variables if not differences.is_constant(self, o)]
+        for operand in self.operands:
+            if widen and operand.base.is_floating_point():
+                operand.base = operand.base.double()
         self.writes = bool(re.match(r"\..*_$|operator\.(i(?!nvert)|set)|F.batch_norm", name))
 
     def __repr__(self):
@@ -68,21 +79,27 @@ class Case:
         def function(*given):
             return tuple(r for r in self.value(t, given) if r.dtype.is_floating_point)
 
-        def seeds(models):
-            generator = torch.Generator().manual_seed(1)
-            drawn = (torch.rand(tuple(m.shape), generator=generator) + 0.5 for m in models)
-            return tuple(copy_for(t, s).to(m.dtype) for s, m in zip(drawn, models, strict=True))
-
-        return function, tuple(copy_for(t, o.base) for o in self.variables), seeds
+        return function, tuple(copy_for(t, o.base) for o in self.variables)
 
     def gradient(self, t):
-        function, primals, seeds = self._derivative_parts(t)
+        function, primals = self._derivative_parts(t)
         results, pull_back = t.func.vjp(function, *primals)
-        return pull_back(seeds(results))
+        return pull_back(seeds(t, results))
 
     def jvp(self, t):
-        function, primals, seeds = self._derivative_parts(t)
-        return t.func.jvp(function, primals, seeds(primals))[1]
+        function, primals = self._derivative_parts(t)
+        return t.func.jvp(function, primals, seeds(t, primals))[1]
+
+    def both_modes_in_pytorch(self):
+        """One number that the jvp and the gradient should both give, or NaN if one is missing."""
+
+        def weighted_sum(derivatives):
+            if isinstance(derivatives, Exception):
+                return math.nan
+            pairs = zip(derivatives, seeds(torch, derivatives), strict=True)
+            return sum((each.double() * seed).sum().item() for each, seed in pairs)
+
+        return weighted_sum(attempt(self.jvp, torch)), weighted_sum(attempt(self.gradient, torch))
 
 
 def attempt(run, t):
@@ -90,7 +107,14 @@ def attempt(run, t):
         with warnings.catch_warnings():
             warnings.simplefilter("ignore")
             return run(t)
-    except (RuntimeError, IndexError, TypeError, ValueError, AssertionError) as error:
+    except (
+        RuntimeError,
+        IndexError,
+        TypeError,
+        ValueError,
+        OverflowError,
+        AssertionError,
+    ) as error:
         return error
 
 
@@ -110,7 +134,11 @@ class Trial:
     @property
     def pending(self):
         """frit's results, where both sides expect them to be computed without an error."""
-        return () if self.torch_error or self.frit_error else self.actual
+        return () if self.failed else self.actual
+
+    @property
+    def failed(self):
+        return bool(self.torch_error or self.frit_error)
 
     @property
     def torch_error(self):
@@ -133,27 +161,41 @@ class Trial:
     def _problem(self):
         if self.torch_error and not self.frit_error:
             return f"frit accepts it, but PyTorch says {self.torch_error.splitlines()[0][:160]}"
-        if self.torch_error or self.frit_error:
+        if self.failed:
             return "" if self.torch_error else f"PyTorch accepts it, but {self.frit_error}"
         if len(self.actual) != len(self.expected):
             return f"{len(self.actual)} results instead of {len(self.expected)}"
-        problems = (self._compare(*pair) for pair in zip(self.actual, self.expected, strict=True))
-        return next(filter(None, problems), "")
+        return next(filter(None, map(self._compare, range(len(self.actual)))), "")
 
-    def _compare(self, actual, expected):
+    def _compare(self, index):
+        actual, expected = self.actual[index], self.expected[index]
+        if self.what == "jvp":  # PyTorch lets a tangent's dtype drift from its tensor's.
+            expected = expected.to(actual.dtype)
         if (actual.dtype, actual.shape) != (expected.dtype, expected.shape):
             return f"{actual.dtype}{[*actual.shape]}, not {expected.dtype}{[*expected.shape]}"
-        wrong = actual != expected
-        if expected.is_floating_point():
-            operands = [o.base for o in self.case.operands]
-            tolerance = max(TOLERANCES.get(x.dtype, 0) for x in (expected, *operands))
-            wide, exact = actual.double(), expected.double()
-            scale = differences.cancellation_scale(self, exact)
-            wrong = ~torch.isclose(wide, exact, tolerance, tolerance * scale, equal_nan=True)
-            wrong &= ~differences.excused_elements(self, exact)
+        if not expected.is_floating_point():
+            wrong = actual != expected
+        elif (wrong := self._far(actual, expected)).any():
+            wrong &= ~self._rounded_as_well(index)
         if wrong.any():
             at = tuple(wrong.nonzero()[0].tolist())
             return f"{actual[at].item()} at {at}, not {expected[at].item()}"
+
+    def _far(self, actual, expected):
+        dtypes = [actual.dtype, *(o.base.dtype for o in self.case.operands)]
+        tolerance = max(TOLERANCES.get(dtype, 0) for dtype in dtypes)
+        close = torch.isclose(actual.double(), expected.double(), tolerance, tolerance, True)
+        return ~close & ~differences.excused_elements(self, expected)
+
+    def _rounded_as_well(self, index):
+        """Where frit is right by PyTorch in f64, or not much further from it than PyTorch is."""
+        wide = attempt(getattr(Case(self.case.name, self.case.seed, widen=True), self.what), torch)
+        actual, expected = self.actual[index], self.expected[index].double()
+        if isinstance(wide, Exception):
+            return torch.tensor(False)
+        exact = wide[index].double()
+        worst = (expected - exact).abs().nan_to_num(0, 0, 0).max()
+        return ~self._far(actual, exact.to(actual.dtype)) | ((actual - exact).abs() <= 4 * worst)
 
 
 def trials(name, seed):

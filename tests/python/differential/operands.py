@@ -10,7 +10,7 @@ INTEGERS = ("uint8", "int8", "int16", "int32", "int64")
 FLOATS = ("float16", "bfloat16", "float32", "float64")
 DTYPES = ("bool", *INTEGERS, *FLOATS)
 SPECIAL_FLOATS = (0.0, -0.0, 1.0, -1.0, 0.5, 2.5, math.inf, -math.inf, math.nan, 100.0, -100.0)
-SPECIAL_FLOATS += (1e-3, 3e4, 1e20, -1e20)
+HUGE_FLOATS = (3e4, 1e20, -1e20, 1e-30)  # Only where no sum would lose the others to them.
 
 
 @dataclass
@@ -51,7 +51,7 @@ class Operand:
 
     def __repr__(self):
         values = self.values.flatten()
-        shown = f" = {values.tolist()}" if values.numel() <= 8 else ""
+        shown = f" = {[float(f'{v:.4g}') for v in values.tolist()]}" if values.numel() <= 8 else ""
         return f"<{self.dtype}{list(self.shape)} {self.layout}{shown}>"
 
 
@@ -63,6 +63,7 @@ class Draw(random.Random):
         self.main_dtype = self.choice(DTYPES + ("float32", "float64") * 4)
         # Whole numbers make ties and land on kinks.
         self.kind = self.choice(("smooth", "smooth", "whole", "special"))
+        self.specials = SPECIAL_FLOATS
 
     def chance(self, probability):
         return self.random() < probability
@@ -118,7 +119,7 @@ class Draw(random.Random):
             return self.flag()
         if dtype in FLOATS:
             if self.kind == "special" and self.chance(0.3):
-                return self.choice(SPECIAL_FLOATS)
+                return self.choice(self.specials)
             return self.randint(-2, 3) if self.kind == "whole" else self.gauss(0.3, 1.2)
         limits = torch.iinfo(getattr(torch, dtype))
         if self.kind == "special" and self.chance(0.2):
