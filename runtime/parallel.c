@@ -7,6 +7,7 @@
 #include "runtime/process.h"
 #include "runtime/settings.h"
 
+#include <fenv.h>
 #include <omp.h>
 #include <stdatomic.h>
 
@@ -22,6 +23,7 @@ typedef struct crew {
     void *context;
     int64_t chunk;
     int share_count;
+    femode_t mode; // the caller's rounding and flushing, which every task must see
     // OpenMP orders memory already, but ThreadSanitizer sees only what these do.
     atomic_int started, finished;
     share shares[MAX_SHARES];
@@ -41,8 +43,12 @@ static void drain(const crew *c, share *s, int thread) {
 
 __attribute__((noinline)) static void join(crew *c, int thread) {
     (void)atomic_load(&c->started);
+    femode_t own;
+    fegetmode(&own);
+    fesetmode(&c->mode);
     for (int i = 0; i < c->share_count; i++)
         drain(c, &c->shares[(thread + i) % c->share_count], thread);
+    fesetmode(&own);
     c->finished++;
 }
 
@@ -60,6 +66,7 @@ void parallel_for(int threads, int64_t tasks, bool even_split, task_function *wo
     crew c;
     c.work = work;
     c.context = context;
+    fegetmode(&c.mode);
     c.chunk = ceil_div(tasks, (int64_t)threads * (even_split ? 1 : CHUNKS_IN_SHARE));
     c.share_count = (int)min64(min64(threads, tasks), MAX_SHARES);
     for (int i = 0; i < c.share_count; i++) {

@@ -120,6 +120,24 @@ Test(embedding, floating_point_modes_are_left_alone) {
     cr_expect_eq(fegetround(), FE_TONEAREST);
 }
 
+Test(embedding, callers_rounding_mode_holds_on_every_thread_and_is_left_on_none) {
+    frit_set_num_threads(4);
+    frit_scope scope = frit_scope_begin();
+    frit_tensor ones = frit_ones(FRIT_DIMS(1 << 22), FRIT_F32), tiny = frit_scalar(0x1p-40);
+    EXPECT_OK(frit_realize(ones));
+    EXPECT_VALUES(frit_amin(frit_add(ones, tiny), FRIT_NO_DIMS, false), 1);
+    fesetround(FE_UPWARD);
+    frit_tensor least = frit_amin(frit_add(ones, tiny), FRIT_NO_DIMS, false);
+    EXPECT_OK(frit_realize(least));
+    fesetround(FE_TONEAREST);
+    EXPECT_VALUES(least, 1 + FLT_EPSILON);
+    int changed = 0;
+#pragma omp parallel num_threads(4) reduction(+ : changed)
+    changed += fegetround() != FE_TONEAREST;
+    cr_expect_eq(changed, 0);
+    frit_scope_end(scope);
+}
+
 static bool always(void *calls) { return ++*(int *)calls; }
 
 Test(embedding, interrupted_write_happens_once_when_it_is_asked_for_again) {
