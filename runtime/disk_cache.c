@@ -10,6 +10,7 @@
 #include <dirent.h>
 #include <fcntl.h>
 #include <inttypes.h>
+#include <stdatomic.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -182,7 +183,8 @@ static void keep_within_limit(arena *a, int directory, int64_t added) {
     static _Atomic int64_t allowance, allowed_limit;
     static const char *_Atomic allowed_path;
     int64_t limit = frit_get_cache_limit();
-    if ((allowance -= added) > 0 && limit == allowed_limit && frit_get_cache_dir() == allowed_path)
+    if (atomic_fetch_sub(&allowance, added) > added && limit == allowed_limit &&
+        frit_get_cache_dir() == allowed_path)
         return;
     allowance = (limit - evict(a, directory, limit)) / 16;
     allowed_limit = limit;
