@@ -309,6 +309,15 @@ const frit_vmap_options *as_vmap_options(call *c) {
     return o;
 }
 
+const frit_export_options *as_export_options(call *c) {
+    OPTIONS(frit_export_options);
+    o->target = as_string(c);
+    o->threads = as_int(c);
+    o->batch = as_flag(c);
+    o->batch_block = as_int(c);
+    return o;
+}
+
 const frit_sgd_options *as_sgd_options(call *c) {
     OPTIONS(frit_sgd_options);
     o->momentum = as_real(c);

@@ -112,6 +112,7 @@ const frit_pool_options *as_pool_options(call *c);
 const frit_class_loss_options *as_class_loss_options(call *c);
 const frit_backward_options *as_backward_options(call *c);
 const frit_vmap_options *as_vmap_options(call *c);
+const frit_export_options *as_export_options(call *c);
 const frit_sgd_options *as_sgd_options(call *c);
 const frit_adamw_options *as_adamw_options(call *c);
 

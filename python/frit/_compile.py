@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib as _contextlib
 import functools as _functools
+import inspect as _inspect
 import typing as _typing
 
 from . import _C, _runtime, _tree
@@ -11,6 +12,8 @@ from . import _C, _runtime, _tree
 if _typing.TYPE_CHECKING:
     from collections.abc import Callable, Hashable, Iterator
     from typing import Any
+
+    from ._hints import Path
 
 _Arguments = _typing.ParamSpec("_Arguments")
 _Result = _typing.TypeVar("_Result")
@@ -26,6 +29,25 @@ def _tensors_of(leaves: list[Any]) -> tuple[Any, ...]:
     return tuple(filter(_is_tensor, leaves))
 
 
+def _named(tree: Any) -> list[tuple[str | None, Any]]:
+    """The tensors in order, each with the key that it has in a dict or named tuple, if any."""
+    tree = tree._asdict() if hasattr(tree, "_asdict") else tree
+    items = tree.items() if isinstance(tree, dict) else [(None, tree)]
+    return [
+        (key if leaf is item and isinstance(key, str) else None, leaf)
+        for key, item in items
+        for leaf in _tensors_of(_tree.flatten(item)[0])
+    ]
+
+
+def _by_parameter(function: Callable[..., Any], args: tuple[Any, ...]) -> dict[Any, Any]:
+    """The arguments under their parameters' names, which explanations and exports show."""
+    try:
+        return _inspect.signature(function).bind_partial(*args).arguments
+    except (TypeError, ValueError):
+        return {None: args}
+
+
 @_contextlib.contextmanager
 def _tracing() -> Iterator[None]:
     scope = _C.trace_begin()
@@ -38,18 +60,14 @@ def _tracing() -> Iterator[None]:
 class _Trace:
     """A function compiled for one signature, and the way from its flat outputs to its result."""
 
-    def __init__(
-        self, function: Callable[..., Any], arguments: Any, names: list[Any] | None = None
-    ) -> None:
+    def __init__(self, function: Callable[..., Any], arguments: Any) -> None:
         with _tracing():
             stand_ins = _tree.map_leaves(lambda x: _C.input(x) if _is_tensor(x) else x, arguments)
-            inputs = _tensors_of(_tree.flatten(stand_ins)[0])
-            leaves, self.structure = _tree.flatten(function(*stand_ins[0], **stand_ins[1]))
-            outputs = _tensors_of(leaves)
-            self.compiled = _C.compile(
-                zip(names or [None] * len(inputs), inputs, strict=True),
-                [(None, output) for output in outputs],
-            )
+            inputs = _named(_by_parameter(function, stand_ins[0])) + _named(stand_ins[1])
+            result = function(*stand_ins[0], **stand_ins[1])
+            outputs = _named(result)
+            self.compiled = _C.compile(inputs, outputs)
+        leaves, self.structure = _tree.flatten(result)
         self.count = len(outputs)
         # Results that are not tensors are those of the trace on every call.
         self.constants = {i: leaf for i, leaf in enumerate(leaves) if not _is_tensor(leaf)}
@@ -111,3 +129,25 @@ def explain_function(
     """`explain` for the kernels that `compile(function)` runs on such inputs."""
     trace = _Trace(function, (example_inputs, {}))
     return _C.function_explain(trace.compiled, _runtime._format_code(format))
+
+
+def export(
+    function: Callable[..., Any],
+    example_inputs: Any,
+    *,
+    name: str | None = None,
+    directory: Path = ".",
+    target: str | None = None,
+    threads: int = 0,
+    batch: bool = False,
+    batch_block: int = 0,
+) -> None:
+    """Writes `function(*example_inputs)` to NAME.h and NAME.c, as source that needs no library.
+
+    The entry point takes the tensor arguments, then the results, then a workspace. `name` is the
+    function's own by default. The other options are those of frit/export.h.
+    """
+    examples = (example_inputs,) if _is_tensor(example_inputs) else tuple(example_inputs)
+    trace = _Trace(function, (examples, {}))
+    name = function.__name__ if name is None else name
+    _C.export(trace.compiled, name, directory, target, threads, batch, batch_block)

@@ -1,5 +1,8 @@
 """frit.compile, and the models and formulas of the benchmark run through it."""
 
+import ctypes
+import re
+import subprocess
 from concurrent.futures import ThreadPoolExecutor
 
 import frit
@@ -89,6 +92,25 @@ def test_threads_share_a_compiled_function():
     with ThreadPoolExecutor(4) as pool:
         results = pool.map(lambda n: total(frit.full((100,), n)).item(), range(200))
     assert list(results) == [200 * n for n in range(200)]
+
+
+def test_exported_function_runs_without_frit(tmp_path):
+    def blend(left, int):
+        return {"mixed": frit.lerp(left, int, 0.25)}
+
+    frit.export(blend, (frit.zeros(3), frit.zeros(3)), directory=tmp_path)
+    header = (tmp_path / "blend.h").read_text()
+    assert "left" in header and "mixed" in header
+    subprocess.run(
+        ["cc", "-shared", "-fPIC", "blend.c", "-o", "blend.so"], cwd=tmp_path, check=True
+    )
+    arrays = [np.array(values, np.float32) for values in ([0, 4, 8], [4, 4, 0], [0, 0, 0])]
+    workspace = np.empty(int(re.search(r"BLEND_WORKSPACE_BYTES \D*(\d+)", header)[1]), np.uint8)
+    entry = ctypes.CDLL(tmp_path / "blend.so").blend
+    assert entry(*(array.ctypes for array in (*arrays, workspace))) == 0
+    assert arrays[2].tolist() == [1, 4, 6]
+    with pytest.raises(frit.Error, match="identifier"):
+        frit.export(lambda x: x, frit.zeros(3), directory=tmp_path)
 
 
 @pytest.mark.parametrize(
