@@ -4,6 +4,7 @@
 #include "passes/memory.h"
 
 #include "base/integer.h"
+#include "ir/gpu.h"
 
 #include <limits.h>
 
@@ -79,6 +80,8 @@ static bool reads_ahead_of_writes(const planner *m, const draft_step *d, const a
         writers += (*s)->array != to ? 0 : (*s)->kind == STAGE_MAP ? 1 : 2;
     if (writers != 1 || dtype_size(to->dtype) != dtype_size(from->dtype))
         return false;
+    if (d->step.kernel->gpu)
+        return gpu_reads_ahead(m->arena, d->step.kernel, to, from);
     stmt_vec all = stmt_list(m->arena, d->step.kernel->body);
     vec_each(at, &all) {
         const stmt *block = *at;

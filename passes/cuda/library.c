@@ -57,7 +57,7 @@ static int add_argument(thread *t, const array *used, bool written) {
 
 bool schedule_library(job *j, const group *g) {
     arena *a = j->pool->arena;
-    product m = product_of(g->stages.at);
+    product m = as_matrices(g->stages.at);
     const expr *left = unwidened(m.left), *right = unwidened(m.right);
     if (!j->target->gpu.library || m.stage->points < LARGE_PRODUCT || !is_plain(left) ||
         !is_plain(right) || left->dtype != right->dtype || m.batch.count > MOST_BATCHES)

@@ -191,7 +191,7 @@ static kernel *write_kernel(job *j, const group *g, tiling *t, const array *part
 }
 
 void schedule_product(job *j, const group *g) {
-    tiling t = {.product = product_of(g->stages.at)};
+    tiling t = {.product = as_matrices(g->stages.at)};
     const product *m = &t.product;
     t.tensor_cores = suits_tensor_cores(j->target, m);
     bool narrow = t.tensor_cores && unwidened(m->left)->dtype == unwidened(m->right)->dtype;

@@ -10,7 +10,7 @@ typedef struct product {
     const expr *left, *right;          // the factors that have the rows and the columns
 } product;
 
-product product_of(stage *const *s);
+product as_matrices(stage *const *s);
 
 // The f16 or bf16 value that `e` widens, or else `e`.
 const expr *unwidened(const expr *e);

@@ -6,7 +6,7 @@
 
 enum { SIDE = 16 }; // threads along each side of a block that multiplies with FMA
 
-product product_of(stage *const *s) {
+product as_matrices(stage *const *s) {
     const result *r = &(*s)->results.at[0];
     uint64_t rows = stage_side(*s, false), columns = stage_side(*s, true);
     bool swap = false;
