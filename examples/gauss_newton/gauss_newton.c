@@ -88,7 +88,7 @@ int main(void) {
     frit_tensor noise = frit_mul(frit_randn_like(t), frit_scalar(0.05));
     frit_tensor samples = frit_add(curve(truth, t), noise);
 
-    double p[PARAMETERS] = {1.5, 0.6, 2.8, 0};
+    double p[PARAMETERS] = {1.5, 0.6, 2.9, 0.2};
     bool converged = false;
     frit_function *f = NULL;
     if (compile_equations(t, samples, &f) != FRIT_OK || fit(f, p, &converged) != FRIT_OK)

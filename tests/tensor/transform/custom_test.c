@@ -1,9 +1,6 @@
 // Custom derivatives and checkpoints.
 #include "fixture.h"
 
-TestSuite(custom, .init = open_reference_scope, .fini = close_scope);
-TestSuite(checkpoint, .init = open_scope, .fini = close_scope);
-
 // Rounds, but has the derivative of the identity.
 static frit_tensor straight_through(frit_tensor t) {
     frit_tensor x = frit_input(t);
@@ -22,61 +19,60 @@ static frit_tensor clip_gradient(frit_tensor t) {
     return x;
 }
 
-Test(custom, a_forward_rule_replaces_the_derivative_in_both_modes) {
-    frit_tensor x = frit_variable(VECTOR(1.2, 2.7));
+TEST_IN(MODE_REFERENCE, custom, a_forward_rule_replaces_the_derivative_in_both_modes) {
+    frit_tensor x = frit_variable(F64S(1.2, 2.7));
     frit_tensor y = frit_square(straight_through(x));
-    EXPECT_VALUES(y, 1, 9);
-    EXPECT_VALUES(grad_of(total(y), x), 2, 6);
-    EXPECT_VALUES(tangent_of(y, x, VECTOR(1, 10)), 2, 60);
-    EXPECT_VALUES(grad_of(total(grad_of(total(y), x)), x), 2, 2);
+    EXPECT_NEAR(y, 1, 9);
+    EXPECT_NEAR(grad_of(total(y), x), 2, 6);
+    EXPECT_NEAR(tangent_of(y, x, F64S(1, 10)), 2, 60);
+    EXPECT_NEAR(grad_of(total(grad_of(total(y), x)), x), 2, 2);
 }
 
-Test(custom, a_reverse_rule_need_not_be_linear_but_then_serves_one_mode) {
-    frit_tensor x = frit_variable(VECTOR(0.25, 3, -4));
+TEST_IN(MODE_REFERENCE, custom, a_reverse_rule_need_not_be_linear_but_then_serves_one_mode) {
+    frit_tensor x = frit_variable(F64S(0.25, 3, -4));
     frit_tensor y = frit_square(clip_gradient(x));
-    EXPECT_VALUES(grad_of(total(y), x), 0.5, 1, -1);
-    EXPECT_FAILURE(frit_check(tangent_of(y, x, x)), "not linear");
+    EXPECT_NEAR(grad_of(total(y), x), 0.5, 1, -1);
+    EXPECT_REFUSED(frit_check(tangent_of(y, x, x)), "not linear");
 }
 
-Test(custom, a_rule_survives_vmap) {
-    frit_tensor batch = frit_variable(VECTOR(0.25, 3, -4));
+TEST_IN(MODE_REFERENCE, custom, a_rule_survives_vmap) {
+    frit_tensor batch = frit_variable(F64S(0.25, 3, -4));
     frit_tensor x = frit_vmap_input(batch, 0);
-    EXPECT_VALUES(grad_of(total(mapped(frit_square(clip_gradient(x)), x, batch)), batch), 0.5, 1,
-                  -1);
+    EXPECT_NEAR(grad_of(total(mapped(frit_square(clip_gradient(x)), x, batch)), batch), 0.5, 1, -1);
 }
 
-Test(custom, rules_that_do_not_fit_are_refused) {
-    frit_tensor x = frit_input(VECTOR(1, 2));
-    frit_tensor seed = frit_input(VECTOR(1, 2));
+TEST_IN(MODE_REFERENCE, custom, rules_that_do_not_fit_are_refused) {
+    frit_tensor x = frit_input(F64S(1, 2));
+    frit_tensor seed = frit_input(F64S(1, 2));
     frit_tensor y = frit_exp(x);
     frit_tensor found;
-    EXPECT_FAILURE(frit_custom_jvp(&y, 1, &x, 1, &seed, LIST(total(seed)), &found),
+    EXPECT_REFUSED(frit_custom_jvp(&y, 1, &x, 1, &seed, LIST(total(seed)), &found),
                    "derivative 0 is f64[]");
-    EXPECT_FAILURE(frit_custom_vjp(&y, 1, &x, 1, LIST(frit_input(VECTOR(1))), &y, &found),
+    EXPECT_REFUSED(frit_custom_vjp(&y, 1, &x, 1, LIST(frit_input(F64S(1))), &y, &found),
                    "seed 0 is f64[1]");
-    EXPECT_FAILURE(frit_custom_jvp(&y, 1, &x, 1, &y, &y, &found), "seed 0 is not from frit_input");
-    EXPECT_FAILURE(frit_custom_jvp(LIST(frit_add(x, seed)), 1, &x, 1, &seed, &seed, &found),
+    EXPECT_REFUSED(frit_custom_jvp(&y, 1, &x, 1, &y, &y, &found), "seed 0 is not from frit_input");
+    EXPECT_REFUSED(frit_custom_jvp(LIST(frit_add(x, seed)), 1, &x, 1, &seed, &seed, &found),
                    "depend on seed 0");
-    frit_tensor scaled = frit_mul(x, frit_variable(VECTOR(3)));
-    EXPECT_FAILURE(frit_custom_jvp(&scaled, 1, &x, 1, &seed, &seed, &found), "list it as an input");
+    frit_tensor scaled = frit_mul(x, frit_variable(F64S(3)));
+    EXPECT_REFUSED(frit_custom_jvp(&scaled, 1, &x, 1, &seed, &seed, &found), "list it as an input");
 }
 
-Test(custom, calls_nest_up_to_a_limit) {
-    frit_tensor x = frit_input(VECTOR(2));
+TEST_IN(MODE_REFERENCE, custom, calls_nest_up_to_a_limit) {
+    frit_tensor x = frit_input(F64S(2));
     frit_tensor y = x;
     for (int depth = 0; depth < 32; depth++)
-        OK(frit_checkpoint(LIST(frit_add(y, x)), 1, &x, 1, &y));
-    EXPECT_VALUES(grad_of(y, x), 33);
+        EXPECT_OK(frit_checkpoint(LIST(frit_add(y, x)), 1, &x, 1, &y));
+    EXPECT_NEAR(grad_of(y, x), 33);
     cr_expect_eq(frit_checkpoint(&y, 1, &x, 1, &y), FRIT_ERROR_LIMIT);
 }
 
-Test(checkpoint, recomputes_with_the_same_random_draws) {
+MODES_TEST(checkpoint, recomputes_with_the_same_random_draws) {
     frit_tensor x = frit_variable(frit_ones(FRIT_DIMS(64), FRIT_F64));
     frit_tensor inner = frit_input(x);
     frit_tensor y = frit_square(frit_dropout(inner, 0.5, true));
-    OK(frit_checkpoint(&y, 1, &inner, 1, &y));
-    OK(frit_realize(y));
-    expect_close(grad_of(total(y), x), times(2, y), 0, "the gradient");
+    EXPECT_OK(frit_checkpoint(&y, 1, &inner, 1, &y));
+    EXPECT_OK(frit_realize(y));
+    EXPECT_SAME(grad_of(total(y), x), times(2, y), 0);
 }
 
 enum { BLOCKS = 6, LAYERS = 6, ROWS = 4096, WIDTH = 16 };
@@ -90,23 +86,23 @@ static frit_tensor deep_gradient(frit_tensor h, frit_tensor weights, bool checkp
         for (int layer = 0; layer < LAYERS; layer++)
             h = frit_tanh(frit_matmul(h, weights));
         if (checkpointed)
-            OK(frit_checkpoint(&h, 1, &x, 1, &h));
+            EXPECT_OK(frit_checkpoint(&h, 1, &x, 1, &h));
     }
     frit_tensor gradient = frit_keep(frit_detach(grad_of(total(h), weights)));
     frit_scope_end(scope);
     frit_reset_counters();
-    OK(frit_realize(gradient));
+    EXPECT_OK(frit_realize(gradient));
     *peak = frit_counter_value(FRIT_COUNTER_PEAK_BYTES);
     return gradient;
 }
 
-Test(checkpoint, gives_the_same_gradient_in_less_memory) {
+TEST_IN(MODE_FUSED, checkpoint, gives_the_same_gradient_in_less_memory) {
     frit_tensor x = sample(FRIT_DIMS(ROWS, WIDTH), -1, 1);
     frit_tensor weights = frit_variable(sample(FRIT_DIMS(WIDTH, WIDTH), -0.5, 0.5));
     int64_t lean, plain;
     frit_tensor recomputed = deep_gradient(x, weights, true, &lean);
     frit_tensor stored = deep_gradient(x, weights, false, &plain);
-    expect_close(recomputed, stored, 1e-9, "the gradient");
+    EXPECT_SAME(recomputed, stored, 1e-9);
     if (frit_get_device().type != FRIT_REFERENCE)
         cr_expect_lt(lean, plain * 6 / 10, "%lld bytes against %lld", (long long)lean,
                      (long long)plain);

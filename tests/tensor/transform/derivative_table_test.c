@@ -42,7 +42,8 @@ static void each_case(void (*check)(trial *t)) {
     }
 }
 
-TestSuite(table, .init = open_reference_scope, .fini = close_scope);
+// So that a failure names its case.
+#define IN(name) ((source_line){(name), __LINE__})
 
 static const double step = 1e-6;
 
@@ -65,11 +66,11 @@ static frit_tensor tangent(const trial *t) {
 }
 
 static void check_tangent(trial *t) {
-    expect_close(tangent(t), difference_quotient(moved(t, step).y, moved(t, -step).y), 1e-6,
-                 t->name);
+    expect_same(IN(t->name), tangent(t), difference_quotient(moved(t, step).y, moved(t, -step).y),
+                1e-6);
 }
 
-Test(table, tangents_match_finite_differences) { each_case(check_tangent); }
+TEST_IN(MODE_REFERENCE, table, tangents_match_finite_differences) { each_case(check_tangent); }
 
 static void check_modes(trial *t) {
     frit_tensor forward[2], reverse[2], gradients[2];
@@ -78,13 +79,13 @@ static void check_modes(trial *t) {
     frit_vjp(&t->y, 1, t->x, 2, &t->weights, gradients);
     frit_tensor along = frit_scalar(0);
     for (int j = 0; j < 2; j++) {
-        expect_close(reverse[j], forward[j], 1e-11, t->name);
+        expect_same(IN(t->name), reverse[j], forward[j], 1e-11);
         along = frit_add(along, total(frit_mul(gradients[j], t->direction[j])));
     }
-    expect_close(along, total(frit_mul(tangent(t), t->weights)), 1e-11, t->name);
+    expect_same(IN(t->name), along, total(frit_mul(tangent(t), t->weights)), 1e-11);
 }
 
-Test(table, the_two_modes_agree) { each_case(check_modes); }
+TEST_IN(MODE_REFERENCE, table, the_two_modes_agree) { each_case(check_modes); }
 
 // Curved even where the case is linear, so that its transpose is differentiated too.
 static frit_tensor loss_of(const trial *t) { return total(frit_sin(frit_mul(t->y, t->weights))); }
@@ -99,12 +100,14 @@ static void check_second_order(trial *t) {
     frit_grad(loss_of(t), t->x, 2, gradients);
     frit_vjp(gradients, 2, t->x, 2, t->direction, reverse);
     for (int j = 0; j < 2; j++) {
-        expect_close(forward[j], difference_quotient(above[j], below[j]), 1e-5, t->name);
-        expect_close(reverse[j], forward[j], 1e-9, t->name);
+        expect_same(IN(t->name), forward[j], difference_quotient(above[j], below[j]), 1e-5);
+        expect_same(IN(t->name), reverse[j], forward[j], 1e-9);
     }
 }
 
-Test(table, second_derivatives_match_finite_differences) { each_case(check_second_order); }
+TEST_IN(MODE_REFERENCE, table, second_derivatives_match_finite_differences) {
+    each_case(check_second_order);
+}
 
 enum { EXAMPLES = 3 };
 
@@ -127,9 +130,9 @@ static void check_batched(const trial *t, int first, int count) {
     frit_tensor y = t->f(sources[0], sources[1]);
     frit_vmap(&y, 1, sources + first, count, batches + first, &options, &y);
     frit_tensor expected = frit_stack(looped, EXAMPLES, 0);
-    expect_close(y, expected, 1e-11, t->name);
-    expect_close(grad_of(total(frit_sin(y)), t->x[0]), grad_of(total(frit_sin(expected)), t->x[0]),
-                 1e-10, t->name);
+    expect_same(IN(t->name), y, expected, 1e-11);
+    expect_same(IN(t->name), grad_of(total(frit_sin(y)), t->x[0]),
+                grad_of(total(frit_sin(expected)), t->x[0]), 1e-10);
 }
 
 static void check_vmap(trial *t) {
@@ -138,7 +141,7 @@ static void check_vmap(trial *t) {
     check_batched(t, 1, 1);
 }
 
-Test(table, vmap_matches_a_loop) { each_case(check_vmap); }
+TEST_IN(MODE_REFERENCE, table, vmap_matches_a_loop) { each_case(check_vmap); }
 
 static bool covered[OP_COUNT];
 
@@ -154,10 +157,10 @@ static frit_status note_primitives(const frit_tensor *outputs, int count) {
 
 // The second-order test differentiates the gradients, so their primitives count too.
 static void note_case(trial *t) {
-    OK(note_primitives(LIST(t->y, grad_of(loss_of(t), t->x[0])), 2));
+    EXPECT_OK(note_primitives(LIST(t->y, grad_of(loss_of(t), t->x[0])), 2));
 }
 
-Test(table, has_a_case_for_every_primitive_that_passes_floats_on) {
+TEST_IN(MODE_REFERENCE, table, has_a_case_for_every_primitive_that_passes_floats_on) {
     each_case(note_case);
     for (op o = 0; o < OP_COUNT; o++) {
         bool on_floats = (ops[o].properties & (ON_FLOAT | LOOP_ONLY)) == ON_FLOAT;
@@ -182,7 +185,7 @@ static void record_on_both_devices(trial *t) {
     cr_assert_leq(result_count + 3, MOST_RESULTS);
     both_modes(t, expected + result_count);
     frit_device reference = frit_get_device();
-    OK(frit_set_device(compiled_device));
+    EXPECT_OK(frit_set_device(compiled_device));
     for (int j = 0; j < 2; j++) {
         t->point[j] = frit_to_device(t->point[j], compiled_device);
         t->direction[j] = frit_to_device(t->direction[j], compiled_device);
@@ -190,17 +193,16 @@ static void record_on_both_devices(trial *t) {
     t->weights = frit_to_device(t->weights, compiled_device);
     record_trial(t);
     both_modes(t, compiled + result_count);
-    OK(frit_set_device(reference));
+    EXPECT_OK(frit_set_device(reference));
     for (int i = 0; i < 3; i++)
         names[result_count++] = t->name;
 }
 
-Test(compiled_table, derivatives_match_the_reference_device) {
+TEST_IN(MODE_FUSED, table, compiled_derivatives_match_the_reference_device) {
     compiled_device = frit_get_device();
-    open_reference_scope();
+    frit_set_device((frit_device){FRIT_REFERENCE, -1});
     each_case(record_on_both_devices);
-    OK(frit_realize_all(compiled, result_count));
+    EXPECT_OK(frit_realize_all(compiled, result_count));
     for (int i = 0; i < result_count; i++)
-        expect_close(compiled[i], expected[i], 1e-11, names[i]);
-    close_scope();
+        expect_same(IN(names[i]), compiled[i], expected[i], 1e-11);
 }
