@@ -66,6 +66,7 @@ static frit_tensor tangent(const trial *t) {
 }
 
 static void check_tangent(trial *t) {
+    EXPECT_NEAR(frit_all(frit_isfinite(t->y), ALL, false), 1);
     expect_same(IN(t->name), tangent(t), difference_quotient(moved(t, step).y, moved(t, -step).y),
                 1e-6);
 }
