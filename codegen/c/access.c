@@ -45,8 +45,7 @@ static bool fills_register(const emitter *m, const access *at) {
 static bool is_run(const access *at) { return !at->offsets && abs64(at->stride) == 1; }
 
 static bool has_masked_move(const emitter *m, const access *at) {
-    return is_run(at) && fills_register(m, at) &&
-           (m->target->isa == ISA_AVX512 || dtype_size(at->dtype) >= 4);
+    return fills_register(m, at) && (m->target->isa == ISA_AVX512 || dtype_size(at->dtype) >= 4);
 }
 
 // The instruction takes offsets that are as wide as the elements.
@@ -101,13 +100,15 @@ static operand gather_instruction(emitter *m, const access *at, operand result) 
 
 static operand load_masked(emitter *m, const access *at, operand result) {
     const char *vector = c_type(m, result), *address = c_address(m, at);
-    if (has_masked_move(m, at))
+    if (is_run(at) && has_masked_move(m, at))
         return in_run_order(m, at,
                             c_term(m, result, "load_masked_%s(%s, %s)", vector, run_address(m, at),
                                    in_run_order(m, at, mask_of(m, at)).text));
+    const char *mask = mask_of(m, at).text;
+    if (!at->offsets && at->stride == 2 && has_masked_move(m, at))
+        return c_term(m, result, "load_alternate_masked_%s(%s, %s)", vector, address, mask);
     if (has_gather(m, at))
         return gather_instruction(m, at, result);
-    const char *mask = mask_of(m, at).text;
     if (!at->offsets)
         return c_term(m, result, "load_where_%s(%s, %s, %s)", vector, address, stride_of(m, at),
                       mask);
@@ -172,7 +173,7 @@ operand c_load(emitter *m, const expr *e) {
 static const char *store_masked(emitter *m, const access *at, operand value) {
     const char *vector = c_type(m, value), *address = c_address(m, at);
     operand mask = mask_of(m, at);
-    if (has_masked_move(m, at))
+    if (is_run(at) && has_masked_move(m, at))
         return arena_printf(m->arena, "store_masked_%s(%s, %s, %s)", vector, run_address(m, at),
                             in_run_order(m, at, mask).text, in_run_order(m, at, value).text);
     if (!at->offsets)

@@ -137,6 +137,16 @@ static access sum_at(emitter *m, const product *p, int r, int v) {
     return at;
 }
 
+// A panel this wide does not stay in the first cache, and outruns the processor's own prefetching.
+enum { LINE_BYTES = 64, WIDE_PANEL_BYTES = 256, STEPS_AHEAD = 8 };
+
+static void prefetch_panel(emitter *m, const product *p) {
+    int size = dtype_size(p->vector.dtype), width = p->s->vectors * m->lanes;
+    for (int at = 0; width * size >= WIDE_PANEL_BYTES && at < width; at += LINE_BYTES / size)
+        c_line(m, "__builtin_prefetch(&panel[(k + %d) * %s + %d]);", STEPS_AHEAD,
+               p->panel.row_stride, at);
+}
+
 // Loads one row of the panel, and then needs only one more register, for each element of `from`.
 static void print_step(emitter *m, const product *p, int height) {
     const char *column_stride =
@@ -187,6 +197,7 @@ static void print_tiles(emitter *m, const product *p, int height, int leave) {
     c_line(m, "UNROLL_PRODUCT");
     c_line(m, "for (i64 k = 0; k < %s; k++) {", p->depth);
     m->indent++;
+    prefetch_panel(m, p);
     print_step(m, p, height);
     m->indent--;
     c_line(m, "}");

@@ -92,6 +92,14 @@ static inline f16xN f16_from_f32xN(f32xN a) {
     return X86_UNARY("vcvtps2ph $8,", register_f16xN, register_TxN, a);
 }
 
+// Every second element, as two runs whose odd lanes are off.
+static inline TxN load_alternate_masked_TxN(const T *p, IxN m) {
+    IxN off = {0};
+    TxN low = load_masked_TxN(p, shuffle_IxN(m, off, EACH(LANE / 2 + LANE % 2 * N)));
+    TxN high = load_masked_TxN(p + N, shuffle_IxN(m, off, EACH((N + LANE) / 2 + LANE % 2 * N)));
+    return shuffle_TxN(low, high, EACH(2 * LANE));
+}
+
 // Bypasses the caches, which only an aligned store can. Other threads see it after stream_fence.
 static inline void stream_TxN(T *p, TxN a) {
     if ((u64)p % sizeof a)

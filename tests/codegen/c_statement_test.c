@@ -35,11 +35,11 @@ typedef struct copy {
 } copy;
 
 static const copy copies[] = {
-    {FRIT_F32, 1, true},  {FRIT_F32, -1, true},  {FRIT_F32, 3, true},  {FRIT_F32, 0, true},
-    {FRIT_F32, 1, false}, {FRIT_F32, -1, false}, {FRIT_F32, 2, false}, {FRIT_F32, -3, false},
-    {FRIT_F32, 0, false}, {FRIT_F64, -1, true},  {FRIT_I64, -2, true}, {FRIT_F64, 0, true},
-    {FRIT_I64, 0, false}, {FRIT_U8, 1, true},    {FRIT_I8, -1, false}, {FRIT_F16, -1, true},
-    {FRIT_I16, 0, true},  {FRIT_BF16, 2, true},
+    {FRIT_F32, 1, true},  {FRIT_F32, -1, true},  {FRIT_F32, 3, true},  {FRIT_F32, 2, true},
+    {FRIT_F64, 2, true},  {FRIT_F32, 0, true},   {FRIT_F32, 1, false}, {FRIT_F32, -1, false},
+    {FRIT_F32, 2, false}, {FRIT_F32, -3, false}, {FRIT_F32, 0, false}, {FRIT_F64, -1, true},
+    {FRIT_I64, -2, true}, {FRIT_F64, 0, true},   {FRIT_I64, 0, false}, {FRIT_U8, 1, true},
+    {FRIT_I8, -1, false}, {FRIT_F16, -1, true},  {FRIT_I16, 0, true},  {FRIT_BF16, 2, true},
 };
 
 static int64_t copy_count(const copy *c) { return c->masked ? 37 : 48; }
