@@ -9,6 +9,7 @@ static void choose_character(maker *m, int64_t most_elements) {
     static const int64_t sizes[] = {2,  3,  4,  5,   7,   8,   9,   16,   17,   31,   32,
                                     48, 64, 67, 100, 128, 257, 300, 1024, 4099, 70001};
     m->dtype = one_in(m, 4) ? (frit_dtype)draw_below(m, DTYPE_COUNT) : ANY_OF(m, dtypes);
+    m->favourite = (int)draw_below(m, 1000);
     m->specials = one_in(m, 4);
     m->most_elements = most_elements ? most_elements : ANY_OF(m, limits);
     for (int i = 0; i < PALETTE; i++)
@@ -61,7 +62,9 @@ static sample one_program(arena *a, uint64_t seed, sample_options options) {
     type t = draw_type(&m);
     ref first = draw_param(&m, &t, false);
     vec_push(a, &m.pool, first);
-    for (int left = options.steps ? options.steps : 2 + (int)draw_below(&m, 10); left > 0; left--)
+    int64_t most_steps = m.most_elements <= 2000 && one_in(&m, 40) ? 100 : 10;
+    for (int64_t left = options.steps ? options.steps : 2 + draw_below(&m, most_steps); left > 0;
+         left--)
         draw_step(&m, options.elementwise);
     add_outputs(&m);
     return s;

@@ -16,6 +16,7 @@ typedef struct maker {
     int64_t sizes[PALETTE], most_elements;
     frit_dtype dtype; // of most values
     bool specials;    // whether the data has NaN, infinities and extremes
+    int favourite;    // picks a step that this program takes often
 } maker;
 
 uint64_t draw_bits(maker *m);
@@ -35,5 +36,12 @@ int64_t draw_size(maker *m, const type *t);
 type draw_type(maker *m);
 int draw_axis(maker *m, ref x);
 void draw_step(maker *m, bool only_elementwise);
+
+ref draw_softmax(maker *m);
+ref draw_attention(maker *m);
+ref draw_masked_rows(maker *m);
+ref draw_layer(maker *m);
+ref draw_both_ways(maker *m);
+ref draw_convolution(maker *m);
 
 #define ANY_OF(m, list) ((list)[draw_below((m), COUNT_OF(list))])

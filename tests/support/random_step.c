@@ -1,10 +1,7 @@
-// The steps that random graphs are made of: each primitive, and the larger patterns for which the
-// compiler has schedules of their own.
+// The steps that random graphs are made of, which between them use every primitive.
 #include "ir/callee.h"
 #include "ir/view.h"
 #include "tests/support/random_maker.h"
-
-#include <math.h>
 
 static ref elementwise(maker *m) {
     static const op common[] = {OP_ADD, OP_SUB, OP_MUL, OP_MUL, OP_MAX, OP_NEG};
@@ -149,6 +146,20 @@ static ref reshape(maker *m) {
     return g_reshape(m->g, x, &to);
 }
 
+// Reshapes and transpositions in turn, which nest divisions in an index.
+static ref rearrangement(maker *m) {
+    for (int64_t count = 1 + draw_below(m, 4); count > 0; count--) {
+        ref x = reshape(m);
+        type to = *type_at(m->g, x);
+        view_axis map[MAX_RANK];
+        view_identity(map, to.rank);
+        shuffle_axes(m, &to, map, to.rank);
+        x = g_view(m->g, x, &to, map);
+        vec_push(m->g->arena, &m->pool, x);
+    }
+    return reshape(m);
+}
+
 static ref update(maker *m) {
     ref base = draw_subject(m, OP_UPDATE, 1);
     const type *t = type_at(m->g, base);
@@ -271,60 +282,6 @@ static ref contraction(maker *m) {
     return g_contract(m->g, x, y, &labels, result.rank);
 }
 
-static ref softmax_along(graph *g, ref x, int axis) {
-    const type *t = type_at(g, x);
-    ref top = g_broadcast(g, g_reduce(g, OP_AMAX, x, BIT(axis)), t);
-    ref weights = g_unary(g, OP_EXP, g_binary(g, OP_SUB, x, top));
-    return g_binary(g, OP_DIV, weights, g_broadcast(g, g_reduce(g, OP_SUM, weights, BIT(axis)), t));
-}
-
-static ref softmax(maker *m) {
-    ref x = draw_subject(m, OP_EXP, 1);
-    return softmax_along(m->g, x, draw_axis(m, x));
-}
-
-static ref attention(maker *m) {
-    graph *g = m->g;
-    type scores = {m->dtype == FRIT_F64 ? FRIT_F64 : FRIT_F32, 3, {1 + draw_below(m, 3), 1, 1}};
-    scores = draw_resized(m, &scores, 1);
-    scores = draw_resized(m, &scores, 2);
-    type query = type_resized(&scores, 2, min64(ANY_OF(m, m->sizes), 33));
-    type key = type_resized(&query, 1, scores.dims[2]);
-    ref q = draw_operand(m, &query);
-    ref s = g_einsum(g, "abd,acd->abc", q, draw_param(m, &key, false));
-    s = g_binary(g, OP_MUL, s, g_number(g, &scores, 0.25));
-    if (!one_in(m, 3)) {
-        type positions = type_as(&scores, FRIT_I32);
-        ref row = g_iota(g, &positions, 1);
-        ref seen = g_binary(g, OP_LE, g_iota(g, &positions, 2), row);
-        s = g_where(g, seen, s, g_number(g, &scores, -INFINITY));
-    }
-    ref weights = softmax_along(g, s, 2);
-    return g_einsum(g, "abc,acd->abd", weights, draw_operand(m, &key));
-}
-
-static ref convolution(maker *m) {
-    type image = {m->dtype == FRIT_BOOL ? FRIT_F32 : m->dtype, 4, {1 + draw_below(m, 2), 1, 1, 1}};
-    for (int axis = 3; axis > 0; axis--)
-        image.dims[axis] = min64(draw_resized(m, &image, axis).dims[axis], 30);
-    int64_t width = 1 + draw_below(m, 3);
-    int64_t stride = 1 + draw_below(m, 2);
-    int64_t padding = draw_below(m, width);
-    type windows = image;
-    view_axis map[MAX_RANK];
-    view_identity(map, 4);
-    for (int axis = 2; axis < 4; axis++) {
-        windows.dims[axis] = max64(image.dims[axis] + 2 * padding - width, 0) / stride + 1;
-        map[axis].offset = -padding;
-        map[axis].step[axis] = stride;
-        map[axis].step[windows.rank] = 1;
-        windows.dims[windows.rank++] = width;
-    }
-    type filters = {image.dtype, 4, {min64(ANY_OF(m, m->sizes), 20), image.dims[1], width, width}};
-    ref x = g_view(m->g, draw_operand(m, &image), &windows, map);
-    return g_einsum(m->g, "abcdef,gbef->agcd", x, draw_param(m, &filters, false));
-}
-
 static ref pick_by_label(maker *m) {
     ref x = draw_subject(m, OP_SUM, 1);
     const type *t = type_at(m->g, x);
@@ -362,23 +319,35 @@ static const struct {
     int weight;
     bool elementwise;
 } steps[] = {
-    {elementwise, 36, true},   {selection, 5, true},
-    {conversion, 5, true},     {source, 4, true},
-    {view, 10, true},          {reshape, 4, true},
-    {update, 4, true},         {cat, 2, true},
-    {call, 1, true},           {reduction, 12, false},
-    {along, 2, false},         {indexing, 5, false},
-    {contraction, 5, false},   {softmax, 2, false},
-    {attention, 1, false},     {convolution, 1, false},
+    {elementwise, 36, true},
+    {selection, 5, true},
+    {conversion, 5, true},
+    {source, 4, true},
+    {view, 10, true},
+    {reshape, 4, true},
+    {update, 4, true},
+    {cat, 2, true},
+    {call, 1, true},
+    {reduction, 12, false},
+    {along, 2, false},
+    {indexing, 5, false},
+    {contraction, 5, false},
+    {draw_softmax, 2, false},
+    {draw_attention, 1, false},
+    {draw_convolution, 1, false},
+    {draw_layer, 2, false},
+    {draw_masked_rows, 1, false},
+    {draw_both_ways, 1, false},
+    {rearrangement, 1, true},
     {pick_by_label, 1, false},
 };
 
 void draw_step(maker *m, bool only_elementwise) {
-    int chosen = 0;
-    do
+    int chosen = one_in(m, 4) ? m->favourite % COUNT_OF(steps) : 0;
+    for (bool again = !chosen; again || (only_elementwise && !steps[chosen].elementwise);) {
         chosen = (int)draw_below(m, COUNT_OF(steps));
-    while ((only_elementwise && !steps[chosen].elementwise) ||
-           draw_below(m, steps[0].weight) >= steps[chosen].weight);
+        again = draw_below(m, steps[0].weight) >= steps[chosen].weight;
+    }
     ref made = steps[chosen].make(m);
     vec_push(m->g->arena, &m->pool, made);
 }
