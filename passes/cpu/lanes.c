@@ -118,8 +118,7 @@ static double cycles(const machine *m, const nest *n, const expr_vec *exprs, int
 
 lane_choice nest_choose_lanes(const machine *m, const nest *n) {
     expr_vec exprs = nest_exprs(m->pool, n);
-    uint64_t barred = n->serial | (n->begin ? n->begin->vars | n->end->vars : 0) |
-                      (n->condition ? n->condition->vars : 0);
+    uint64_t barred = n->serial | (n->begin ? n->begin->vars | n->end->vars : 0);
     lane_choice best = {-1, cycles(m, n, &exprs, -1), n->lines.count};
     vec_each (e, &exprs)
         best.cost += (*e)->vars & n->vars ? expr_cost(*e) : 0;

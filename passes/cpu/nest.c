@@ -10,9 +10,12 @@
 enum {
     MOST_COPIES = 8,
     UNROLLED_COST = 96, // instructions that unrolling may grow a body to
+    LATENT_COST = 24,   // from which a map's chain of instructions outruns the processor's window
     LONG_ROW = 512,     // elements from which several accumulators pay
     LONG_SUM = 320,     // steps from which a sum is taken in blocks
     SUM_BLOCK = 128,
+    SHORT_RUN = 2048, // bytes
+    BYTES_AHEAD = 2048,
     BLOCK_LOOP = -1,
 };
 
@@ -59,7 +62,7 @@ typedef struct frame {
     const expr *guard;       // which lanes are in range
     const expr **partial;    // by line, then copy
     const expr *block_begin; //
-    bool conditioned;
+
 } frame;
 
 static int level_var(const loops *l, int level) {
@@ -75,6 +78,17 @@ static const expr *guard_accesses(rewriter *r, const expr *e, const expr *const 
         return NULL;
     const expr *guarded[] = {in[0], x_binary(r->pool, OP_AND, in[1], r->context)};
     return x_rebuild(r->pool, e, guarded);
+}
+
+// A line of cache that is only partly streamed costs many times an ordinary store.
+static bool can_stream(const loops *l, const line *ln) {
+    if (!ln->stream || l->lane < 0 || i_stride(ln->index, l->lane) != 1)
+        return false;
+    int64_t size = dtype_size(ln->to->dtype), unit = l->n->range[l->lane].multiple;
+    each_bit (v, ln->index->vars & l->n->vars & ~BIT(l->lane))
+        unit = gcd64(unit, i_stride(ln->index, v));
+    return unit * size % CACHE_LINE == 0 ||
+           l->n->range[l->lane].most * size >= 32 * (int64_t)CACHE_LINE;
 }
 
 static void store(const loops *l, const frame *f, int copy, const line *ln, const expr *value,
@@ -94,8 +108,7 @@ static void store(const loops *l, const frame *f, int copy, const line *ln, cons
                         .value = x_cast(p, ln->to->dtype, value),
                         .guard = guard,
                         .accumulate = accumulate,
-                        .stream = ln->stream && x_is(guard, 1) && l->lane >= 0 &&
-                                  i_stride(ln->index, l->lane) == 1});
+                        .stream = x_is(guard, 1) && can_stream(l, ln)});
     body_set_changing(b, ln->to, false);
 }
 
@@ -125,18 +138,20 @@ static void emit_line(const loops *l, const frame *f, int i, int copy) {
         store(l, f, copy, ln, partial, false);
 }
 
+static void prefetch(const loops *l, const place *at, int copy) {
+    int64_t offset = (int64_t)copy * l->m->lanes;
+    bool follows = l->lane < 0 ? l->n->vars == 0 : i_stride(at->index, l->lane) == 1;
+    if (follows && offset * dtype_size(at->array->dtype) % CACHE_LINE == 0)
+        body_add(l->m->body, &(stmt){.kind = S_PREFETCH,
+                                     .to = {at->array, i_offset(l->m->pool, at->index, offset)}});
+}
+
 // Everything is read before anything is written, so that a result may replace an input.
 static void emit_body(const loops *l, const frame *f) {
     const nest *n = l->n;
-    int per_line = 64 / (l->m->lanes * 4);
     for (int copy = 0; copy < f->copies; copy++) {
-        for (int i = 0; i < n->upcoming.count && (per_line < 2 || copy % per_line == 0); i++) {
-            const place *at = &n->upcoming.at[i];
-            if (l->lane < 0 || i_stride(at->index, l->lane) != 1)
-                continue;
-            const expr *index = i_offset(l->m->pool, at->index, (int64_t)copy * l->m->lanes);
-            body_add(l->m->body, &(stmt){.kind = S_PREFETCH, .to = {at->array, index}});
-        }
+        vec_each (at, &n->upcoming)
+            prefetch(l, at, copy);
         vec_each (ln, &n->lines)
             body_let(l->m->body, spread(f, copy, ln->value));
     }
@@ -244,19 +259,10 @@ static void emit_accumulating(const loops *l, int level, frame f) {
 }
 
 static void emit_level(const loops *l, int level, frame f) {
-    uint64_t unset = 0;
-    for (int inner = level; inner < l->depth; inner++)
-        unset |= BIT(level_var(l, inner));
-    bool tests = l->n->condition && !f.conditioned && !(l->n->condition->vars & unset);
-    f.conditioned |= tests;
-    if (tests)
-        body_if(l->m->body, l->n->condition);
     if (level == l->depth)
         emit_body(l, &f);
     else
         emit_accumulating(l, level, f);
-    if (tests)
-        body_close(l->m->body);
 }
 
 // Appends `vars` to the order, those that move `address` furthest, or not at all, first.
@@ -292,24 +298,40 @@ static void order_loops(loops *l) {
     expr_vec exprs = nest_exprs(l->m->pool, n);
     const expr *address = nest_main_address(n, &exprs);
     uint64_t reduced = common_reduction(n), lane = l->lane >= 0 ? BIT(l->lane) : 0;
-    uint64_t tested = n->condition ? n->condition->vars & n->vars : 0;
-    order_by(l, tested, address);
-    order_by(l, n->vars & ~reduced & ~lane & ~tested, address);
+    order_by(l, n->vars & ~reduced & ~lane, address);
     order_by(l, lane & ~reduced, address);
     order_by(l, reduced & ~lane, address);
     order_by(l, lane & reduced, address);
 }
 
-// Several vectors at a time give a reduction independent chains of additions.
+// Several vectors at a time give the processor independent chains to work on.
+static int map_copies(const loops *l, int cost) {
+    const nest *n = l->n;
+    int64_t vectors = n->range[l->lane].most / l->m->lanes, wanted = 1;
+    if (cost >= LATENT_COST && vectors * l->m->lanes >= LONG_ROW)
+        wanted = 2;
+    // A line of cache is prefetched once, and streamed all at once.
+    vec_each (at, &n->upcoming)
+        wanted = max64(wanted, CACHE_LINE / (l->m->lanes * dtype_size(at->array->dtype)));
+    vec_each (ln, &n->lines)
+        if (can_stream(l, ln))
+            wanted = max64(wanted, CACHE_LINE / (l->m->lanes * dtype_size(ln->to->dtype)));
+    return wanted > 1 && vectors >= 4 && cost <= UNROLLED_COST ? 2 : 1;
+}
+
 static int choose_copies(const loops *l, int cost) {
     const nest *n = l->n;
+    if (l->lane < 0)
+        return 1;
     int sums = 0;
     bool across_lanes = false;
     vec_each (ln, &n->lines) {
         sums += (ln->reduced & n->vars) != 0;
-        across_lanes |= l->lane >= 0 && ln->reduced & BIT(l->lane);
+        across_lanes |= ln->reduced & BIT(l->lane);
     }
-    if (l->lane < 0 || sums == 0 || (across_lanes && n->range[l->lane].most < LONG_ROW))
+    if (sums == 0)
+        return map_copies(l, cost);
+    if (across_lanes && n->range[l->lane].most < LONG_ROW)
         return 1;
     int copies = across_lanes ? MOST_COPIES / 2 : MOST_COPIES,
         room = l->m->target->vector_registers / 2;
@@ -341,6 +363,26 @@ static void block_long_sum(loops *l) {
     l->order[longest] = BLOCK_LOOP;
 }
 
+// The processor's prefetchers need a long run to get going, and do not cross pages, so short rows
+// that lie far apart are fetched by hand.
+static void prefetch_rows(const loops *l, nest *n) {
+    if (l->lane < 0 || l->depth < 2 || l->order[l->depth - 1] != l->lane)
+        return;
+    int outer = l->order[l->depth - 2];
+    expr_vec exprs = nest_exprs(l->m->pool, n);
+    vec_each (at, &exprs) {
+        const expr *e = *at;
+        int64_t stride = e->kind == X_LOAD ? i_stride(e->in[0], outer) : 0;
+        int64_t run = n->range[l->lane].most * dtype_size(e->dtype);
+        if (stride != IRREGULAR && stride >= 2 * n->range[l->lane].most && run <= SHORT_RUN &&
+            n->range[outer].most >= 16 && is_far(l->m, e->array))
+            vec_push(l->m->pool->arena, &n->upcoming,
+                     (place){.array = e->array,
+                             .index = i_offset(l->m->pool, e->in[0],
+                                               stride * ceil_div(BYTES_AHEAD, run))});
+    }
+}
+
 static void clear(machine *m, const nest *n, const line *ln) {
     nest start = nest_of_store(m->pool, "start a reduction", ln->to, ln->index,
                                x_identity(m->pool, ln->combine, ln->to->dtype));
@@ -357,6 +399,7 @@ void nest_emit(machine *m, nest *n) {
     loops l = {m, n, .lane = choice.var, .blocked = -1,
                .run = NEW_ARRAY(p->arena, int, n->lines.count)};
     order_loops(&l);
+    prefetch_rows(&l, n);
     l.copies = choose_copies(&l, choice.cost);
     block_long_sum(&l);
     for (int i = 0; i < n->lines.count; i++) {

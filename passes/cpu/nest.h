@@ -16,6 +16,13 @@ typedef struct machine {
     bool keep_tails;
 } machine;
 
+enum { CACHE_LINE = 64 };
+
+// Whether `a` is unlikely to be in a core's own caches.
+static inline bool is_far(const machine *m, const array *a) {
+    return a->space == SPACE_MEMORY && a->count * dtype_size(a->dtype) >= m->target->l2_bytes;
+}
+
 // A nest's variables have the numbers of its stages'. Loops around them use these.
 enum {
     VAR_ORIGIN = MAX_STAGE_VARS, // plus a variable's number: where its tile or block starts
@@ -49,8 +56,8 @@ typedef struct nest {
     VEC(line) lines;
     uint64_t serial;         // never across lanes
     const expr *begin, *end; // as in a stage, for the one serial variable
-    const expr *condition;   // if set, only points where it holds are run
     VEC(place) upcoming;     // to prefetch, by the nest's variables
+    map *transposed; // if set, loads that earlier nests over the same ranges have transposed
 } nest;
 
 range range_of(pool *p, int64_t count);

@@ -142,7 +142,9 @@ static place rows_place(packer *k) {
                        at_start(p, factor->in[0], shape->depth.mask | shape->rows.mask),
                        side_stride(&shape->rows, k->size, factor->in[0]),
                        side_stride(&shape->depth, k->size, factor->in[0])};
-    if (is_contiguous(p, factor, &shape->depth) || !is_contiguous(p, factor, &shape->rows))
+    // Rows along the sum use whole lines of cache, which repays a transposition.
+    if (factor->kind == X_LOAD || is_contiguous(p, factor, &shape->depth) ||
+        !is_contiguous(p, factor, &shape->rows))
         return pack(k, "pack the rows", factor, &shape->rows, &shape->depth);
     place packed = pack(k, "pack the rows", factor, &shape->depth, &shape->rows);
     return (place){packed.array, packed.index, 1, packed.row_stride};
@@ -247,7 +249,7 @@ static void write_back(tiling *t, const stage *s, const array *to) {
 }
 
 static void emit_products(tiling *t, const stage *s) {
-    packer k = {.m = &t->m, .shape = product_of(t, s)};
+    packer k = {.m = &t->m, .shape = product_shape(t, s)};
     localiser *l = localiser_new(t, s);
     k.shape.panel = localise(l, k.shape.panel);
     k.shape.broadcast = localise(l, k.shape.broadcast);

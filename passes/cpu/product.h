@@ -19,7 +19,7 @@ typedef struct product {
 } product;
 
 // Which factor is which, for `s` in a group whose strip is known.
-product product_of(const tiling *t, const stage *s);
+product product_shape(const tiling *t, const stage *s);
 // Sets the tile size and strip for a group in which `s` is the largest contraction.
 void product_tiles(tiling *t, const stage *s);
 // Computes the tile of `s` in scratch, and copies it to its array unless that is private.

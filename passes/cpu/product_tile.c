@@ -102,7 +102,7 @@ static double product_cycles(const tiling *t, const stage *s, const product *p) 
     return cycles + (transposed ? 5 * area / (double)lanes : 0);
 }
 
-product product_of(const tiling *t, const stage *s) {
+product product_shape(const tiling *t, const stage *s) {
     for (int second = 0; t->strip >= 0 && second < 2; second++)
         if (stage_side(s, second) & BIT(t->strip))
             return oriented(t, s, second);
@@ -115,7 +115,9 @@ void side_cut(const side *s, const int64_t *extent, int64_t wanted, int64_t unit
     for (int i = 0; i < s->count; i++) {
         int v = s->var[i];
         int64_t most = max64(wanted / inner, 1), step = unit / gcd64(unit, inner);
-        size[v] = ceil_div(extent[v], ceil_div(extent[v], most));
+        // Pieces that come in twos and fours share out evenly.
+        int64_t pieces = ceil_div(extent[v], most);
+        size[v] = ceil_div(extent[v], pieces == 1 ? 1 : round_up(pieces, pieces < 8 ? 2 : 4));
         if (size[v] < extent[v] && step <= most)
             size[v] = min64(round_up(size[v], step), extent[v]);
         inner = size[v] < extent[v] ? INT32_MAX : inner * size[v];
@@ -131,11 +133,12 @@ static double task_count(const tiling *t) {
 
 // Large tiles pack each element fewer times, so they shrink only until there are enough tasks.
 static void square_tiles(tiling *t, const stage *s) {
-    product p = product_of(t, s);
+    product p = product_shape(t, s);
     int64_t bytes = dtype_size(p.panel->dtype), width = (int64_t)p.vectors * t->m.lanes;
     int64_t room = t->m.target->l2_bytes / bytes, depth = stage_count(s, s->along);
     int64_t columns = min64(256, max64(width, room / 2 / min64(depth, p.block_depth)));
     int64_t rows = min64(512, room / 2 / columns);
+
     bool packs_rows = !broadcasts_in_place(&t->m, &p, p.broadcast, s->extent);
     for (;;) {
         side_cut(&p.columns, s->extent, columns, width, t->size);

@@ -6,9 +6,8 @@
 #include "base/integer.h"
 #include "ir/index.h"
 #include "passes/cpu/mask.h"
+#include "passes/cpu/scatter.h"
 #include "passes/cpu/sweep.h"
-
-enum { OWNED_ROW = 16, DESTINATION_TASKS = 1024, SCATTER_TILES = 16 };
 
 typedef struct scheduler {
     tiling t;
@@ -124,39 +123,9 @@ static void emit_tasks(scheduler *c) {
     int open = open_tiles(t) + (tasks > 1);
     if (t->chained)
         limit_masked_loops(t);
-    emit_sweeps(t, &c->sweeps, &c->partials, NULL);
+    emit_sweeps(t, &c->sweeps, &c->partials);
     while (open--)
         body_close(b);
-}
-
-// A scatter with few independent parts is shared by destination: every thread reads all the indices
-// and does the writes that land in its range, in order. That pays if a write is a row, or a miss.
-static bool shares_destinations(const tiling *t) {
-    const stage *s = t->group->stages.at[0];
-    if (s->kind != STAGE_SCATTER || t->group->stages.count > 1 || !t->parallel || !s->along)
-        return false;
-    uint64_t rows = stage_vars(s) & ~s->along & ~s->position->vars;
-    bool misses = s->array->count * dtype_size(s->array->dtype) > 4 * t->m.target->l2_bytes;
-    return s->position->high - s->position->low >= SCATTER_TILES &&
-           stage_count(s, s->position->vars & ~s->along) < SCATTER_TILES &&
-           (stage_count(s, rows) >= OWNED_ROW || misses);
-}
-
-static void emit_by_destination(scheduler *c) {
-    tiling *t = &c->t;
-    pool *p = t->m.pool;
-    const expr *position = t->group->stages.at[0]->position;
-    int64_t each = ceil_div(position->high + 1, DESTINATION_TASKS);
-    int64_t tasks = ceil_div(position->high + 1, each);
-    t->m.body->kernel->tasks = tasks;
-    t->m.body->kernel->even_split = true;
-    for (int v = 0; v < t->group->rank; v++)
-        set_tile(t, v, i_const(p, 0), t->group->extent[v]);
-    const expr *first = i_scale(p, i_var(p, VAR_FIRST_TASK, tasks), each);
-    const expr *end = i_scale(p, i_var(p, VAR_END_TASK, tasks + 1), each);
-    emit_sweeps(t, &c->sweeps, &c->partials,
-                x_binary(p, OP_AND, x_binary(p, OP_LE, first, position),
-                         x_binary(p, OP_LT, position, end)));
 }
 
 static bool has_wide_values(const group *g) {
@@ -201,8 +170,8 @@ static scheduler schedule_with(machine m, const group *g) {
     vec_each (s, &g->stages)
         body_will_write(m.body, (*s)->array);
     choose_tiles(&c.t, c.sweeps.count);
-    if (shares_destinations(&c.t))
-        emit_by_destination(&c);
+    if (scatter_by_destination(&c.t))
+        scatter_emit(&c.t);
     else
         emit_tasks(&c);
     return c;

@@ -74,7 +74,7 @@ typedef struct emitter {
     tiling *t;
     const sweep_vec *sweeps;
     const map *partials;
-    const expr *condition;
+
     const sweep *busiest; // if there are several
 } emitter;
 
@@ -174,7 +174,7 @@ static void emit_nest(const emitter *e, const sweep *w) {
     nest n = {.serial = stage_serial_vars(first),
               .begin = localise(l, first->begin),
               .end = localise(l, first->end),
-              .condition = localise(l, e->condition)};
+              .transposed = t->limits.count ? NULL : &t->transposed};
     for (int v = 0; v < first->var_count; v++) {
         const stage *longest = first;
         vec_each (s, &w->stages)
@@ -223,8 +223,8 @@ static void emit_sort(tiling *t, const stage *s) {
         body_close(b);
 }
 
-void emit_sweeps(tiling *t, const sweep_vec *sweeps, const map *partials, const expr *condition) {
-    emitter e = {t, sweeps, partials, condition, busiest_sweep(sweeps)};
+void emit_sweeps(tiling *t, const sweep_vec *sweeps, const map *partials) {
+    emitter e = {t, sweeps, partials, busiest_sweep(sweeps)};
     vec_each (w, sweeps) {
         const stage *first = w->stages.at[0];
         if (first->kind == STAGE_CONTRACT)

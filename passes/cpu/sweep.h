@@ -17,6 +17,5 @@ typedef struct partial {
 
 // Sorts the stages into as few sweeps as their loops and dependences allow.
 sweep_vec plan_sweeps(arena *a, const group *g);
-// `partials` has a partial for the array id of each such reduction. `condition`, which may be NULL,
-// limits a scatter to some of its points.
-void emit_sweeps(tiling *t, const sweep_vec *sweeps, const map *partials, const expr *condition);
+// `partials` has a partial for the array id of each such reduction.
+void emit_sweeps(tiling *t, const sweep_vec *sweeps, const map *partials);

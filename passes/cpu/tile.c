@@ -12,6 +12,7 @@ enum {
     WANTED_TASKS = 128,
     LEAST_TASK_WORK = 1 << 17,
     LEAST_RUN = 64,      // contiguous elements
+    STREAMED_RUN = 512,  // and from memory
     STREAMED_ROWS = 8,   // that a column reduction reads at once
     LONGEST_CHAIN = 256, // additions to one partial result in memory
     SHORTEST_CHAIN = 32,
@@ -108,25 +109,53 @@ static void choose_spans(tiling *t, const expr *address) {
     }
 }
 
+// Where rows are so short that reducing them is best done with a row in each lane, all sweeps work
+// that way, and scratch is laid out for it.
+static int find_strip(const tiling *t) {
+    vec_each (s, &t->group->stages) {
+        if ((*s)->kind == STAGE_MAP || !((*s)->along >> t->group->rank))
+            continue;
+        nest n = whole_nest(t->m.pool, *s);
+        int lane = nest_choose_lanes(&t->m, &n).var;
+        return lane < t->group->rank ? lane : -1;
+    }
+    return -1;
+}
+
+// Partial results are not worth their second kernel if whole reductions make good tiles.
+static void try_whole_reductions(tiling *t) {
+    const group *g = t->group;
+    tiling whole = *t;
+    each_bit (v, group_contiguous_vars(g, t->m.target->l2_bytes))
+        whole.size[v] = min64(g->extent[v], max64(whole.size[v], STREAMED_RUN));
+    each_bit (v, reduced_grid_vars(g))
+        whole.size[v] = g->extent[v];
+    if (share_of_grid(&whole) * PARTIAL_TASKS <= 2 &&
+        2 * group_footprint(t->m.pool->arena, g, whole.size) <= (double)t->m.target->l2_bytes)
+        *t = whole;
+}
+
 static void choose_plain_tiles(tiling *t, int passes) {
     const group *g = t->group;
     const target *cpu = t->m.target;
     nest n = whole_nest(t->m.pool, heaviest(g, false));
     expr_vec exprs = nest_exprs(t->m.pool, &n);
     const expr *address = nest_main_address(&n, &exprs);
-    int lane = nest_choose_lanes(&t->m, &n).var;
+    t->strip = find_strip(t);
+    int lane = t->strip >= 0 ? t->strip : nest_choose_lanes(&t->m, &n).var;
     uint64_t contiguous = group_contiguous_vars(g, 0), reduced = n.lines.at[0].reduced;
-    bool has_inner_loops = n.vars >> g->rank;
-    if (has_inner_loops && lane >= 0 && lane < g->rank)
-        t->strip = lane;
+    bool transposes = __builtin_popcountll(contiguous) > 1;
+    int64_t run = transposes ? 2 * LEAST_RUN : LEAST_RUN;
     for (int v = 0; v < g->rank; v++) {
-        int64_t least = contiguous & BIT(v) ? LEAST_RUN : reduced & BIT(v) ? STREAMED_ROWS : 1;
+        int64_t least = contiguous & BIT(v) ? run : reduced & BIT(v) ? STREAMED_ROWS : 1;
         if (v == lane)
-            least = max64(least, (int64_t)t->m.lanes * (has_inner_loops ? 2 : 8));
+            least = max64(least, (int64_t)t->m.lanes * (n.vars >> g->rank || reduced ? 4 : 8));
         t->size[v] = min64(least, g->extent[v]);
     }
+    if (reduced_grid_vars(g) && passes == 1)
+        try_whole_reductions(t);
     // One sweep needs no cache at all, and long runs suit the prefetchers.
-    bool revisits = passes > 1 || __builtin_popcountll(contiguous) > 1;
+    bool revisits = passes > 1 || transposes;
     grow_tile(t, address, (double)(revisits ? cpu->l1_bytes * 3 / 4 : cpu->l2_bytes / 4));
     for (int v = 0; v < g->rank; v++)
         t->span[v] = t->size[v];

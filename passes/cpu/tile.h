@@ -27,8 +27,9 @@ typedef struct tiling {
 
     const expr *origin[MAX_STAGE_VARS];
     range range[MAX_STAGE_VARS];
-    map layouts; // by array id
-    map limits;  // by stage_key: how far a variable need run in this tile
+    map layouts;    // by array id
+    map limits;     // by stage_key: how far a variable need run in this tile
+    map transposed; // as in a nest
 } tiling;
 
 // Sets size, span, strip and parallel. `passes` is how many times a tile is swept.

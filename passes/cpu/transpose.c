@@ -7,7 +7,7 @@
 int transposable_along(const machine *m, const nest *n, const expr *load, int lane) {
     const expr *index = load->in[0];
     int64_t bytes = dtype_size(load->dtype), stride = i_stride(index, lane);
-    if (!x_is(load->in[1], 1) || stride <= 1 || n->begin || n->condition || bytes < 4 ||
+    if (!x_is(load->in[1], 1) || stride <= 1 || n->begin || bytes < 4 ||
         n->range[lane].most < m->lanes)
         return -1;
     int along = -1;
@@ -39,9 +39,15 @@ static void transpose_into(machine *m, const nest *n, const expr *load, int lane
         body_for(m->body, var, i_const(p, 0), n->range[v].count, m->lanes);
         size[v == along] = range_part(m, n->range[v], var, m->lanes).count;
     }
+    int64_t stride = i_stride(load->in[0], lane);
+    for (int row = 0;
+         is_far(m, load->array) && stride >= 2 * n->range[along].most && row < m->lanes; row++)
+        body_add(m->body,
+                 &(stmt){.kind = S_PREFETCH,
+                         .to = {load->array, i_offset(p, load->in[0], stride * (m->lanes + row))}});
     body_add(m->body, &(stmt){.kind = S_TRANSPOSE,
                               .to = {to, index, i_stride(index, along)},
-                              .from = {load->array, load->in[0], i_stride(load->in[0], lane)},
+                              .from = {load->array, load->in[0], stride},
                               .rows = size[0],
                               .columns = size[1]});
     while (loops-- >= 0)
@@ -78,7 +84,13 @@ bool nest_transpose_loads(machine *m, nest *n, int lane) {
             transpose_into(m, n, e, lane, along, first->to, first->index);
             return false;
         }
-        rewrite_as(&r, e, transposed(m, n, e, lane, along));
+        bool written = map_find(&m->body->written, (uint64_t)e->array->id);
+        map own = {0};
+        map_value *made = map_slot(m->pool->arena, n->transposed && !written ? n->transposed : &own,
+                                   (uint64_t)e->id << 8 | (uint64_t)lane);
+        if (!made->constant)
+            made->constant = transposed(m, n, e, lane, along);
+        rewrite_as(&r, e, made->constant);
     }
     for (int i = 0; r.done.count && i < n->lines.count; i++) {
         line *l = &n->lines.at[i];
