@@ -96,7 +96,7 @@ static call *call_new(const frit_function *f, const frit_tensor *inputs, int inp
 static bool must_record(const call *c) {
     const frit_function *f = c->function;
     bool differentiates = grad_mode() && c->result_count == f->output_count;
-    if (this_thread()->modes.trace || (differentiates && f->differentiable))
+    if (lock_holder->modes.trace || (differentiates && f->differentiable))
         return true;
     for (int i = 0; i < f->input_count; i++) {
         const tensor *t = c->params[i].tensor;
@@ -206,7 +206,7 @@ static void place_result(call *c, int i) {
         in_place ? memory_copy(f->device, f->device, c->arguments[param], type_bytes(t), &p->memory)
                  : memory_allocate(f->device, type_bytes(t), &p->memory));
     p->fresh = own(value_stored(t, p->memory, 0));
-    this_thread()->new_bytes += type_bytes(t);
+    lock_holder->new_bytes += type_bytes(t);
     c->destinations[i] = p->memory->buffer->data;
     if (in_place)
         c->arguments[param] = c->destinations[i];

@@ -6,7 +6,7 @@
 
 // The elements of `t` on another device, which becomes the operation's.
 static value *moved(const tensor *t, device to) {
-    operation *o = this_thread()->operation;
+    operation *o = lock_holder->operation;
     REQUIRE(!grad_mode() || !tensor_requires_grad(t),
             "derivatives do not cross from %s to %s: detach the tensor first",
             device_label(tensor_device(t)).text, device_label(to).text);

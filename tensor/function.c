@@ -217,7 +217,7 @@ frit_status frit_compile(const frit_named *inputs, int input_count, const frit_n
     arena *a = operation_arena();
     compiler *c = NEW(a, compiler);
     *c = (compiler){.arena = a,
-                    .trace = this_thread()->modes.trace,
+                    .trace = lock_holder->modes.trace,
                     .graph = graph_new(a),
                     .input_count = input_count,
                     .output_names = NEW_ARRAY(a, const char *, output_count)};

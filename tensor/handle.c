@@ -89,15 +89,15 @@ void slots_release(ring *list) {
 static bool has_owner(const thread *t) { return t->scope || t->operation->outer; }
 
 void require_scope(void) {
-    if (this_thread()->failed_scopes)
+    if (lock_holder->failed_scopes)
         refuse(FRIT_ERROR_MEMORY, "the scope could not be opened: out of memory");
-    if (!has_owner(this_thread()))
+    if (!has_owner(lock_holder))
         refuse(FRIT_ERROR_HANDLE, "no scope is open on this thread: call frit_scope_begin first");
 }
 
 // Gives a new handle to the outermost operation if this is an inner one, or else to the scope.
 static frit_tensor hand_out(slot *s) {
-    thread *t = this_thread();
+    thread *t = lock_holder;
     if (t->operation->outer)
         ring_append(&t->operation->outermost->handles, &s->siblings);
     else
@@ -141,7 +141,7 @@ frit_tensor publish(const tensor *t) {
 }
 
 frit_tensor error_handle(frit_status status, const char *message) {
-    if (!has_owner(this_thread()))
+    if (!has_owner(lock_holder))
         return slotless_error(status);
     slot *s = slot_for_error(status, message);
     return s ? hand_out(s) : slotless_error(FRIT_ERROR_MEMORY);
@@ -185,7 +185,7 @@ tensor *dense_of(frit_tensor t) {
 value *take(frit_tensor t) { return tensor_read(dense_of(t)); }
 
 static frit_status seen_failure(void) {
-    thread *t = this_thread();
+    thread *t = lock_holder;
     frit_status status = failure_status();
     if (status == t->unreported && strcmp(error_message(), t->unreported_message) == 0)
         t->unreported = FRIT_OK;
@@ -201,7 +201,7 @@ frit_status frit_check(frit_tensor t) {
 
 frit_scope frit_scope_begin(void) {
     OPERATION_OR((frit_scope){0});
-    thread *t = this_thread();
+    thread *t = lock_holder;
     slot *s = t->failed_scopes ? NULL : slot_new();
     if (!s)
         return (frit_scope){(uint64_t)++t->failed_scopes << 32};
@@ -215,7 +215,7 @@ frit_scope frit_scope_begin(void) {
 }
 
 void scopes_end_to(const slot *scope) {
-    thread *t = this_thread();
+    thread *t = lock_holder;
     while (t->scope != scope) {
         slot *s = t->scope;
         slots_release(&s->scope.handles);
@@ -230,7 +230,7 @@ void scopes_end_to(const slot *scope) {
 frit_status frit_scope_end(frit_scope scope) {
     STATUS_OPERATION();
     const slot *s = slot_find(scope.id);
-    thread *t = this_thread();
+    thread *t = lock_holder;
     if (scope.id && !(uint32_t)scope.id && scope.id >> 32 <= (uint64_t)t->failed_scopes) {
         t->failed_scopes = (int)(scope.id >> 32) - 1;
         t->unreported = FRIT_OK;

@@ -13,7 +13,9 @@
 enum { EXACT_OVERLAP_SPAN = 1 << 28 };
 
 layout layout_contiguous(const type *t) {
-    layout l = {.type = *t};
+    layout l;
+    l.type = *t;
+    l.offset = 0;
     int64_t stride = 1;
     for (int i = t->rank - 1; i >= 0; i--) {
         l.strides[i] = stride;

@@ -6,7 +6,7 @@
 // Where the elements of a tensor lie in its storage, all in elements.
 typedef struct layout {
     type type;
-    int64_t strides[MAX_RANK];
+    int64_t strides[MAX_RANK]; // those past the rank mean nothing
     int64_t offset;
 } layout;
 

@@ -12,7 +12,7 @@
 // Most operations need no more than this from their arena, and so never reach the heap for it.
 enum { SCRATCH_BYTES = 32768, KEPT_TEMPORARIES = 4096 };
 
-static operation *current(void) { return this_thread()->operation; }
+static operation *current(void) { return lock_holder->operation; }
 
 void operation_enter(operation *o, const char *name) {
     thread *t = this_thread();
@@ -39,7 +39,7 @@ void operation_enter(operation *o, const char *name) {
         o->arena.next = o->scratch;
         o->arena.end = o->scratch + SCRATCH_BYTES;
     }
-    lock();
+    lock(t);
 }
 
 void operation_release(operation *o) {
@@ -75,7 +75,7 @@ void operation_leave(operation *o) {
 }
 
 value *own(value *v) {
-    thread *t = this_thread();
+    thread *t = lock_holder;
     if (v && t->temporary_count == t->temporary_capacity) {
         int capacity = 2 * t->temporary_capacity + 64;
         value **grown = realloc(t->temporaries, (size_t)capacity * sizeof *grown);
@@ -127,7 +127,7 @@ frit_status failure_status(void) {
 frit_tensor failure_tensor(void) { return error_handle(failure_status(), error_message()); }
 
 frit_tensor failure_in_place(void) {
-    thread *t = this_thread();
+    thread *t = lock_holder;
     frit_status status = failure_status();
     if (!t->operation->outer && t->unreported == FRIT_OK) {
         t->unreported = status;
@@ -143,7 +143,7 @@ frit_status failure_in_each(frit_tensor *results, int count) {
 }
 
 void report_unreported(void) {
-    thread *t = this_thread();
+    thread *t = lock_holder;
     frit_status status = t->unreported;
     if (status != FRIT_OK && !t->operation->outer) {
         t->unreported = FRIT_OK;
@@ -173,12 +173,12 @@ void claim_device(device d) {
 }
 
 void unlocked(void (*work)(arena *a, void *context), void *context) {
-    thread *t = this_thread();
+    thread *t = lock_holder;
     operation *o = t->operation;
     t->operation = NULL;
     unlock();
     frit_status status = arena_try(&o->arena, work, context);
-    lock();
+    lock(t);
     t->operation = o;
     require_ok(status);
 }

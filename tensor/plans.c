@@ -4,7 +4,6 @@
 #include "runtime/counters.h"
 #include "runtime/settings.h"
 
-#include <frit/cuda.h>
 #include <frit/realize.h>
 #include <stdlib.h>
 
@@ -72,9 +71,8 @@ void plans_insert(plan_key key, program *p, int nodes) {
 }
 
 uint64_t plan_settings(device d) {
-    bool tf32 = d.kind == DEVICE_CUDA && false;
     return (uint64_t)settings_epoch() << 32 | (uint64_t)d.index << 4 | (uint64_t)d.kind << 2 |
-           (uint64_t)tf32 << 1 | frit_is_eager();
+           frit_is_eager();
 }
 
 size_policy plans_size_policy(const graph *g) {

@@ -27,7 +27,7 @@ static const value *uniform_source(const value *v) {
 static void fill(value *v, const value *source, device d) {
     memory *m = NULL;
     require_ok(memory_allocate(d, type_bytes(&v->type), &m));
-    this_thread()->new_bytes += type_bytes(&v->type);
+    lock_holder->new_bytes += type_bytes(&v->type);
     frit_status status = FRIT_OK;
     if (source && source->op != OP_EMPTY && type_count(&v->type)) {
         scalar element;
@@ -191,7 +191,7 @@ static void bring_home(arena *a, void *s) {
 
 // A write to a shared storage is not done until it shows at the storage's address.
 static void commit_shared(storage *s) {
-    operation *o = this_thread()->operation;
+    operation *o = lock_holder->operation;
     // If that fails the storage is what its home holds. The old value would count as a reader.
     value *spare = value_new(&(node){.type = s->value->type}, VALUE_DATA, NULL);
     if (!spare) {
@@ -234,7 +234,7 @@ static void list_storage(storage_vec *list, storage *s) {
 
 // Those of `storages` that have something pending, and the thread's writes, each once.
 static storage_vec with_pending_writes(storage *const *storages, int count) {
-    thread *t = this_thread();
+    thread *t = lock_holder;
     int writes = 0;
     for (const ring *r = t->writes.next; r != &t->writes && !t->modes.trace; r = r->next)
         writes++;
@@ -269,7 +269,7 @@ void realize_storages(storage *const *storages, int count) {
 }
 
 static void require_known(bool traced) {
-    REQUIRE(!traced || !this_thread()->modes.trace,
+    REQUIRE(!traced || !lock_holder->modes.trace,
             "cannot read a value while tracing: it is known only when the function is called");
 }
 

@@ -8,8 +8,6 @@
 #include "tensor/trace.h"
 #include "tensor/transform/vmap.h"
 
-#include <string.h>
-
 generator random_generator;
 
 value *record(const node *n, value *const *operands) {
@@ -18,7 +16,7 @@ value *record(const node *n, value *const *operands) {
     for (int i = 0; i < n->arity; i++)
         types[i] = &operands[i]->type;
     require_ok(node_verify(n, types));
-    this_thread()->new_values++;
+    lock_holder->new_values++;
     return own(value_new(n, VALUE_NODE, operands));
 }
 
@@ -53,7 +51,8 @@ value *record_cast(value *x, frit_dtype dtype) {
 
 // A node that gives the elements of `x` another shape.
 static node moved(op o, const value *x, int rank, const int64_t *dims) {
-    node n = {.op = o, .arity = 1, .type = {x->type.dtype, rank, {0}}};
+    node n = {.op = o, .arity = 1, .type = x->type};
+    n.type.rank = rank;
     if (rank > MAX_RANK)
         refuse(FRIT_ERROR_LIMIT, "%d dimensions are too many: the limit is %d", rank, MAX_RANK);
     for (int i = 0; i < rank; i++)
@@ -62,7 +61,10 @@ static node moved(op o, const value *x, int rank, const int64_t *dims) {
 }
 
 static bool has_shape(const value *x, int rank, const int64_t *dims) {
-    return x->type.rank == rank && (!rank || !memcmp(x->type.dims, dims, rank * sizeof *dims));
+    bool same = x->type.rank == rank;
+    for (int i = 0; same && i < rank; i++)
+        same = x->type.dims[i] == dims[i];
+    return same;
 }
 
 value *record_reshape(value *x, int rank, const int64_t *dims) {
@@ -120,7 +122,7 @@ value *record_iota(const type *t, int axis) {
 }
 
 void record_random_key(uint64_t draws, value *key[2]) {
-    trace *t = this_thread()->modes.trace;
+    trace *t = lock_holder->modes.trace;
     if (t) {
         key[0] = trace_random_base(0);
         value *drawn = record_const(&key[0]->type, (scalar){.i = (int64_t)t->draws});
@@ -146,7 +148,7 @@ value *record_random(int rank, const int64_t *dims) {
 static value *record_memory(const type *t, memory *m) {
     value *v = m ? value_stored(t, m, 0) : NULL;
     memory_release(m);
-    this_thread()->new_bytes += type_bytes(t);
+    lock_holder->new_bytes += type_bytes(t);
     return own(v);
 }
 

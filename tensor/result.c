@@ -30,7 +30,7 @@ static bool too_much_pending(thread *t, value *v) {
 }
 
 static void finish(storage *const *storages, int count, bool shared) {
-    thread *t = this_thread();
+    thread *t = lock_holder;
     operation *o = t->operation;
     bool now = shared;
     if (!o->outer) {
@@ -53,10 +53,16 @@ static storage *storage_for(value *v) {
     return storage_own(storage_new(v));
 }
 
+static frit_tensor handle_to(storage *s) {
+    tensor t = tensor_over(s, &s->value->type);
+    return publish(&t);
+}
+
 frit_tensor result(value *v) {
-    frit_tensor handle;
-    results(&v, 1, &handle);
-    return handle;
+    require_scope();
+    storage *s = storage_for(v);
+    finish(&s, !s->value->weak, false);
+    return handle_to(s);
 }
 
 void results(value *const *values, int count, frit_tensor *handles) {
@@ -70,10 +76,8 @@ void results(value *const *values, int count, frit_tensor *handles) {
             running[running_count++] = storages[i];
     }
     finish(running, running_count, false);
-    for (int i = 0; i < count; i++) {
-        tensor t = storages[i] ? tensor_over(storages[i], &storages[i]->value->type) : (tensor){0};
-        handles[i] = storages[i] ? publish(&t) : FRIT_UNDEFINED;
-    }
+    for (int i = 0; i < count; i++)
+        handles[i] = storages[i] ? handle_to(storages[i]) : FRIT_UNDEFINED;
 }
 
 static int category(frit_dtype d) { return dtype_is_float(d) ? 2 : dtype_is_integer(d); }
@@ -91,6 +95,6 @@ frit_tensor overwrite(frit_tensor target, value *v) {
     require_writable(t);
     tensor_write(t, record_cast(v, to->dtype));
     storage *s = storage_own(storage_retain(t->storage));
-    finish(&s, 1, storage_is_shared(s) && !this_thread()->modes.trace);
+    finish(&s, 1, storage_is_shared(s) && !lock_holder->modes.trace);
     return target;
 }

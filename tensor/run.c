@@ -125,7 +125,7 @@ void job_run(const job *j) {
     for (int i = 0; i < j->output_count; i++) {
         vec_push(a, &r.claimed, j->outputs[i]);
         r.bytes[i] = type_bytes(&j->outputs[i]->type);
-        this_thread()->new_bytes += r.bytes[i];
+        lock_holder->new_bytes += r.bytes[i];
     }
     for (const entry *e = j->entries; e < j->entries + j->count; e++)
         if (e->shares)

@@ -4,7 +4,7 @@
 #include "tensor/handle.h"
 #include "tensor/realize.h"
 
-#include "base/integer.h"
+#include "runtime/cuda/cuda.h"
 
 #include <frit/pointer.h>
 
@@ -18,7 +18,7 @@ static value *twin(value *v, memory *m) {
 }
 
 value *storage_borrow(const storage *s, int64_t first, int64_t count) {
-    operation *o = this_thread()->operation->outermost;
+    operation *o = lock_holder->operation->outermost;
     type part = {s->value->type.dtype, 1, {count}};
     int64_t offset = first * dtype_size(part.dtype);
     for (value *v = o->borrowed; v && count >= 0; v = v->next)
@@ -41,7 +41,7 @@ frit_status value_secure(value *v) {
     v->offset = 0;
     v->borrowed = false;
     v->copied = true;
-    this_thread()->new_bytes += bytes;
+    lock_holder->new_bytes += bytes;
     return FRIT_OK;
 }
 
@@ -254,6 +254,8 @@ frit_tensor frit_from_blob(void *data, frit_dims shape, frit_dtype dtype,
     REQUIRE((uintptr_t)data % size == 0, "the data is not aligned to its %d-byte elements", size);
     device d = blob_device(o.device);
     claim_device(d);
+    if (d.kind == DEVICE_CUDA && type_count(&t))
+        require_ok(cuda_check_pointer(d.index, data));
 
     buffer *b = NULL;
     char *start = data ? (char *)data - l.offset * size : (char *)&nothing;

@@ -2,6 +2,7 @@
 // old value with a part replaced, and makes that the storage's value.
 #include "tensor/storage.h"
 
+#include "tensor/spare.h"
 #include "tensor/trace.h"
 
 #include <stdlib.h>
@@ -18,11 +19,14 @@ static value *hold(value *v) {
 
 storage *storage_new(value *v) {
     device d = operation_device();
-    storage *s = malloc(sizeof *s);
+    storage *s = spare_take(sizeof *s);
     if (!s)
         require_ok(fail_memory());
-    const trace *t = this_thread()->modes.trace;
-    *s = (storage){.references = 1, .device = d, .value = hold(v), .trace = t ? t->id : 0};
+    const trace *t = lock_holder->modes.trace;
+    s->references = 1;
+    s->device = d;
+    s->value = hold(v);
+    s->trace = t ? t->id : 0;
     ring_init(&s->writes);
     return s;
 }
@@ -55,7 +59,7 @@ void storage_release(storage *s) {
         value_release(s->window->index);
         free(s->window);
     }
-    free(s);
+    spare_give(s, sizeof *s);
 }
 
 static void release_storage(void *s) { storage_release(s); }
@@ -137,7 +141,7 @@ device tensor_device(const tensor *t) {
 }
 
 tensor tensor_over(storage *s, const type *t) {
-    return (tensor){.layout = layout_contiguous(t), .storage = s, .family = s->author};
+    return (tensor){layout_contiguous(t), s, s->author, NULL, NULL};
 }
 
 static void release_tensor(void *t) { tensor_release(t); }
@@ -227,7 +231,7 @@ value *tensor_read(const tensor *t) {
 }
 
 void require_writable(const tensor *t) {
-    if (this_thread()->failed_scopes) // One of them may have been a trace.
+    if (lock_holder->failed_scopes) // One of them may have been a trace.
         require_ok(fail_memory());
     REQUIRE(!t->storage->read_only, "the tensor wraps read-only memory");
     REQUIRE(!layout_overlaps(&t->layout),
@@ -250,9 +254,9 @@ void tensor_write(const tensor *t, value *v) {
         s->author_tensors = UNCOUNTED;
         s->orphaned = false;
     }
-    if (!s->settled && !this_thread()->modes.trace) {
+    if (!s->settled && !lock_holder->modes.trace) {
         s->settled = value_retain(s->value);
-        ring_append(&this_thread()->writes, &s->writes);
+        ring_append(&lock_holder->writes, &s->writes);
     }
     storage_set(s, next);
 }

@@ -18,9 +18,23 @@ static _Thread_local thread state;
 static char default_device[32];
 static atomic_bool eager;
 
-void lock(void) { pthread_mutex_lock(&mutex); }
+thread *lock_holder;
+
+static void lock_mutex(void) { pthread_mutex_lock(&mutex); }
+
+void lock(thread *t) {
+    lock_mutex();
+    lock_holder = t;
+}
+
 void unlock(void) { pthread_mutex_unlock(&mutex); }
-void wait_for_a_run(void) { pthread_cond_wait(&run_ended, &mutex); }
+
+void wait_for_a_run(void) {
+    thread *t = lock_holder;
+    pthread_cond_wait(&run_ended, &mutex);
+    lock_holder = t;
+}
+
 void announce_run(void) { pthread_cond_broadcast(&run_ended); }
 
 static void after_fork_in_child(void) {
@@ -45,7 +59,7 @@ static void on_thread_exit(void *pointer) {
 
 static void start_process(void) {
     has_exit_key = pthread_key_create(&exit_key, on_thread_exit) == 0;
-    pthread_atfork(lock, unlock, after_fork_in_child);
+    pthread_atfork(lock_mutex, unlock, after_fork_in_child);
     const char *name = getenv("FRIT_DEVICE");
     (void)snprintf(default_device, sizeof default_device, "%s", name && *name ? name : "cpu");
     const char *mode = getenv("FRIT_EAGER");

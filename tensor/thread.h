@@ -30,8 +30,10 @@ typedef struct thread {
 } thread;
 
 thread *this_thread(void);
+// Inside an operation this is the same, and faster to find.
+extern thread *lock_holder;
 
-void lock(void);
+void lock(thread *t);
 void unlock(void);
 // Releases the lock until some thread has finished a run.
 void wait_for_a_run(void);

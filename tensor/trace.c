@@ -26,7 +26,7 @@ static storage *shadow_new(trace *t, storage *real) {
 }
 
 storage *trace_storage(storage *s) {
-    trace *t = this_thread()->modes.trace;
+    trace *t = lock_holder->modes.trace;
     if (!t || s->trace == t->id)
         return s;
     for (const shadow *known = s->shadows; known; known = known->next_of_storage)
@@ -52,7 +52,7 @@ void trace_end(trace *t) {
 }
 
 value *trace_random_base(int which) {
-    trace *t = this_thread()->modes.trace;
+    trace *t = lock_holder->modes.trace;
     if (!t->random[which])
         t->random[which] = value_retain(unknown(&(type){.dtype = FRIT_I64}));
     return t->random[which];
@@ -60,7 +60,7 @@ value *trace_random_base(int which) {
 
 frit_scope frit_trace_begin(void) {
     OPERATION_OR((frit_scope){0});
-    thread *t = this_thread();
+    thread *t = lock_holder;
     const slot *outer = t->scope;
     frit_scope scope = frit_scope_begin();
     if (t->scope == outer)

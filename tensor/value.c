@@ -4,6 +4,7 @@
 
 #include "base/integer.h"
 #include "ir/callee.h"
+#include "tensor/spare.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -32,11 +33,12 @@ static void measure(value *v) {
 value *value_new(const node *n, value_kind kind, value *const *operands) {
     bool has_map = n->op == OP_VIEW || n->op == OP_UPDATE;
     size_t map_bytes = has_map ? (size_t)n->map_rank * sizeof(view_axis) : 0;
-    value *v = malloc(sizeof *v + (size_t)n->arity * sizeof(value *) + map_bytes);
+    size_t size = sizeof(value) + (size_t)n->arity * sizeof(value *) + map_bytes;
+    value *v = spare_take(size);
     if (!v)
         return NULL;
     v->node = *n;
-    memset(&v->in, 0, sizeof *v - offsetof(value, in));
+    v->size = size;
     v->in = (value **)(v + 1);
     v->kind = kind;
     v->references = 1;
@@ -88,7 +90,7 @@ static void free_values(value *dead) {
         value *v = dead;
         dead = cut_operands(v, v->next);
         memory_release(v->memory);
-        free(v);
+        spare_give(v, v->size);
     }
 }
 

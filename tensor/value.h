@@ -54,6 +54,7 @@ typedef struct value {
     int64_t offset;     // in bytes, into `memory`
     variable *variable; // of a mark
     uint64_t serial;
+    size_t size; // of its block, which also holds `in` and the map
 
     bool weak;          // a user's plain number: bool, i64 or f64, giving way to any tensor's dtype
     bool tracked;       // it depends differentiably on a variable or an input

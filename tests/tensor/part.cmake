@@ -1,2 +1,3 @@
-target_link_options(allocation_test PRIVATE
-                    LINKER:--wrap=malloc,--wrap=calloc,--wrap=realloc,--wrap=aligned_alloc,--wrap=free)
+foreach(symbol malloc calloc realloc aligned_alloc free spare_take spare_give)
+  target_link_options(allocation_test PRIVATE LINKER:--wrap=${symbol})
+endforeach()
