@@ -98,10 +98,17 @@ static bool must_record(const call *c) {
     bool differentiates = grad_mode() && c->result_count == f->output_count;
     if (lock_holder->modes.trace || (differentiates && f->differentiable))
         return true;
-    for (int i = 0; i < f->input_count; i++) {
+    for (int i = 0; i < c->param_count + c->result_count; i++) {
         const tensor *t = c->params[i].tensor;
+        if (!t)
+            continue;
+        if (t->storage->window)
+            return true;
         value_judge(t->storage->value);
-        if (t->storage->value->traced || (differentiates && tensor_has_history(t)))
+        const value *v = t->storage->value;
+        bool has_history =
+            i < f->input_count ? tensor_has_history(t) : i < c->param_count && value_keeps_graph(v);
+        if ((v->traced && i < f->input_count) || (differentiates && has_history))
             return true;
     }
     return false;
@@ -206,7 +213,7 @@ static void place_result(call *c, int i) {
         in_place ? memory_copy(f->device, f->device, c->arguments[param], type_bytes(t), &p->memory)
                  : memory_allocate(f->device, type_bytes(t), &p->memory));
     p->fresh = own(value_stored(t, p->memory, 0));
-    lock_holder->new_bytes += type_bytes(t);
+    count_memory(type_bytes(t));
     c->destinations[i] = p->memory->buffer->data;
     if (in_place)
         c->arguments[param] = c->destinations[i];

@@ -7,7 +7,7 @@
 // The elements of `t` on another device, which becomes the operation's.
 static value *moved(const tensor *t, device to) {
     operation *o = lock_holder->operation;
-    REQUIRE(!grad_mode() || !tensor_requires_grad(t),
+    REQUIRE(!grad_mode() || !tensor_has_history(t),
             "derivatives do not cross from %s to %s: detach the tensor first",
             device_label(tensor_device(t)).text, device_label(to).text);
     o->has_device = false;

@@ -82,10 +82,7 @@ bool frit_is_non_overlapping_and_dense(frit_tensor handle) {
 }
 
 static const storage *root_storage(const tensor *t) {
-    const storage *s = (t->sparse ? t->sparse->parts : t)->storage;
-    while (s->window)
-        s = s->window->parent.storage;
-    return s;
+    return storage_root((t->sparse ? t->sparse->parts : t)->storage);
 }
 
 bool frit_is_alias_of(frit_tensor handle, frit_tensor other) {

@@ -27,7 +27,7 @@ static const value *uniform_source(const value *v) {
 static void fill(value *v, const value *source, device d) {
     memory *m = NULL;
     require_ok(memory_allocate(d, type_bytes(&v->type), &m));
-    lock_holder->new_bytes += type_bytes(&v->type);
+    count_memory(type_bytes(&v->type));
     frit_status status = FRIT_OK;
     if (source && source->op != OP_EMPTY && type_count(&v->type)) {
         scalar element;
@@ -70,9 +70,7 @@ static frit_status run_piece(const value_vec *roots, device d) {
 }
 
 static bool is_storable(const value *v) {
-    return value_is_worth_storing(v) ||
-           (value_is_pending(v) && v->weight > PIECE_VALUES && !value_is_alias(v) &&
-            v->op != OP_VIEW && v->op != OP_CALL && type_count(&v->type) < HUGE_ELEMENTS);
+    return value_is_worth_storing(v) || (value_computes(v) && type_count(&v->type) < HUGE_ELEMENTS);
 }
 
 // Stores, piece by piece, what later pieces of the walk need of earlier ones.
@@ -277,6 +275,7 @@ static storage *known_storage(const tensor *t) {
     storage *s = t->storage;
     if (!s->value->weak || s->shadows)
         require_known(s->window || trace_storage(s)->value->traced);
+    storage_refresh(s);
     return s;
 }
 

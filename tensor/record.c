@@ -16,7 +16,6 @@ value *record(const node *n, value *const *operands) {
     for (int i = 0; i < n->arity; i++)
         types[i] = &operands[i]->type;
     require_ok(node_verify(n, types));
-    lock_holder->new_values++;
     return own(value_new(n, VALUE_NODE, operands));
 }
 
@@ -148,7 +147,7 @@ value *record_random(int rank, const int64_t *dims) {
 static value *record_memory(const type *t, memory *m) {
     value *v = m ? value_stored(t, m, 0) : NULL;
     memory_release(m);
-    lock_holder->new_bytes += type_bytes(t);
+    count_memory(type_bytes(t));
     return own(v);
 }
 

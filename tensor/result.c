@@ -6,27 +6,24 @@
 
 #include <frit/realize.h>
 
-enum { MAX_PENDING_VALUES = 8192, MAX_PENDING_BYTES = 1 << 28 };
+enum { MAX_PENDING_VALUES = 8192, MAX_PENDING_BYTES = 1 << 28, TICKS_BETWEEN_COUNTS = 4096 };
 
-// Counts what is pending behind `v`. Walks are far enough apart that recording stays linear.
-static bool too_much_pending(thread *t, value *v) {
-    bool many = t->new_values >= MAX_PENDING_VALUES / 4 && v->weight > MAX_PENDING_VALUES;
-    if (!many && (t->new_bytes < MAX_PENDING_BYTES / 4 || v->weight < 4))
+// Counts what is pending behind `v`, but only if that has had time to grow, so that recording stays
+// linear. A value that is large for what it is computed from is a bad place to stop, and waits.
+static bool too_much_pending(const thread *t, value *v) {
+    int64_t ticks = t->clock - v->measured;
+    if (ticks < TICKS_BETWEEN_COUNTS ||
+        (!value_is_worth_storing(value_underlying(v)) && ticks < 16 * TICKS_BETWEEN_COUNTS))
         return false;
-    bool far_too_many =
-        v->weight > 8 * MAX_PENDING_VALUES && t->new_values > 8 * MAX_PENDING_VALUES;
-    if (!value_is_worth_storing(value_underlying(v)) && !far_too_many)
-        return false;
-    t->new_values = t->new_bytes = 0;
     walk w = walk_begin();
     walk_add(&w, v, value_is_pending);
     int64_t bytes = 0; // that no tensor holds any more
-    each_value (u, &w)
-        if (u->memory && !u->holders)
-            bytes += type_bytes(&u->type);
-    v->weight = w.count;
+    each_value (u, &w) {
+        u->measured = t->clock;
+        bytes += u->memory && !u->holders ? type_bytes(&u->type) : 0;
+    }
     return w.count > MAX_PENDING_VALUES ||
-           (bytes > MAX_PENDING_BYTES && bytes > 4 * type_bytes(&v->type));
+           (bytes > MAX_PENDING_BYTES && bytes / 4 > type_bytes(&v->type));
 }
 
 static void finish(storage *const *storages, int count, bool shared) {
@@ -94,7 +91,7 @@ frit_tensor overwrite(frit_tensor target, value *v) {
             "cannot write into a variable, or a view of one, outside no-grad mode");
     require_writable(t);
     tensor_write(t, record_cast(v, to->dtype));
-    storage *s = storage_own(storage_retain(t->storage));
+    storage *s = storage_own(storage_retain(storage_root(t->storage)));
     finish(&s, 1, storage_is_shared(s) && !lock_holder->modes.trace);
     return target;
 }

@@ -27,7 +27,6 @@ typedef struct run {
 void value_store(value *v, memory *m, int64_t offset) {
     v->memory = memory_retain(m);
     v->offset = offset;
-    v->weight = 0;
     v->extent = type_count(&v->type);
     value_prune(v);
 }
@@ -125,7 +124,7 @@ void job_run(const job *j) {
     for (int i = 0; i < j->output_count; i++) {
         vec_push(a, &r.claimed, j->outputs[i]);
         r.bytes[i] = type_bytes(&j->outputs[i]->type);
-        lock_holder->new_bytes += r.bytes[i];
+        count_memory(r.bytes[i]);
     }
     for (const entry *e = j->entries; e < j->entries + j->count; e++)
         if (e->shares)

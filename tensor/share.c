@@ -41,7 +41,7 @@ frit_status value_secure(value *v) {
     v->offset = 0;
     v->borrowed = false;
     v->copied = true;
-    lock_holder->new_bytes += bytes;
+    count_memory(bytes);
     return FRIT_OK;
 }
 
@@ -138,6 +138,7 @@ static void *address_of(const tensor *t) {
 }
 
 static void realize_for_pointer(const tensor *t) {
+    REQUIRE(!t->storage->window, "a view at a position that depends on an input has no address");
     report_unreported();
     realize_tensors(&t, 1);
 }

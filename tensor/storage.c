@@ -31,12 +31,15 @@ storage *storage_new(value *v) {
     return s;
 }
 
-// Memory with no deleter is the user's to free once its tensors are gone.
+// Memory with no deleter is the user's to free once its tensors are gone. With one it can stay, for
+// reading only.
 static void give_home_back(storage *s) {
-    memory *m = s->home;
-    if (m->buffer->wrapped && !m->buffer->deleter && storage_evict_readers(s) != FRIT_OK) {
-        buffer_release(m->buffer);
-        m->buffer = NULL;
+    const buffer *b = s->home->buffer;
+    if (b->wrapped && !b->deleter && storage_evict_readers(s) != FRIT_OK) {
+        buffer_release(s->home->buffer);
+        s->home->buffer = NULL;
+    } else if (b->wrapped) {
+        s->home->read_only = true;
     }
     s->home->addressed = false;
     memory_release(s->home);
@@ -196,6 +199,17 @@ static value *current_value(const storage *s) {
     return s->window ? indexed(OP_GATHER, s->window, NULL) : own(value_retain(s->value));
 }
 
+void storage_refresh(storage *s) {
+    if (s->window)
+        storage_set(s, current_value(s));
+}
+
+storage *storage_root(storage *s) {
+    while (s->window)
+        s = s->window->parent.storage;
+    return s;
+}
+
 // A plain number is the same on every device and in every trace.
 static bool is_plain_number(const storage *s) { return s->value->weak && !s->shadows; }
 
@@ -223,6 +237,8 @@ value *tensor_read(const tensor *t) {
     value *v = storage_is_shared(s) ? storage_borrow(s, 0, -1) : current_value(s);
     if (v->tracked && (!grad_mode() || t->family != s->author))
         v = record_stop_gradient(v);
+    else if (v->kind == VALUE_UNKNOWN && !marked && (!grad_mode() || t->family != s->author))
+        v = record_unary(OP_STOP_GRADIENT, v); // It may have history when the function is called.
     if (marked) {
         const type *shape = &t->variable->type;
         v = record_mark(record_reshape(v, shape->rank, shape->dims), t->variable);

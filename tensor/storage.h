@@ -47,6 +47,9 @@ void storage_release(storage *s);
 storage *storage_own(storage *s);
 // Replaces the value by one with the same elements.
 void storage_set(storage *s, value *v);
+// Brings the value of a window up to date with its parent, and finds the storage under all windows.
+void storage_refresh(storage *s);
+storage *storage_root(storage *s);
 // Ends the pending writes of a storage: they have been realized, or they are given up.
 void storage_commit(storage *s);
 void storage_roll_back(storage *s);

@@ -22,8 +22,7 @@ typedef struct thread {
     int temporary_count, temporary_capacity;
     char *scratch;
 
-    // Work recorded and memory taken since pending work was last measured.
-    int64_t new_values, new_bytes;
+    int64_t clock; // ticks for each value that it makes, and as it takes memory
 
     frit_status unreported; // an in-place failure
     char unreported_message[ERROR_CAPACITY];
@@ -38,6 +37,8 @@ void unlock(void);
 // Releases the lock until some thread has finished a run.
 void wait_for_a_run(void);
 void announce_run(void);
+
+static inline void count_memory(int64_t bytes) { lock_holder->clock += bytes >> 14; }
 
 // Where the thread's new tensors go. Fails if FRIT_DEVICE names none that works.
 device current_device(void);

@@ -5,24 +5,24 @@
 #include "base/integer.h"
 #include "ir/callee.h"
 #include "tensor/spare.h"
+#include "tensor/thread.h"
 
 #include <stdlib.h>
 #include <string.h>
-
-#define HEAVIEST ((int64_t)1 << 40)
 
 static uint64_t last_serial, last_walk;
 static uint64_t leaves_lost; // variables and inputs that have lost their last handle
 static memory *released;
 
 static void measure(value *v) {
-    v->weight = value_is_pending(v);
+    v->measured = ++lock_holder->clock;
     v->extent = v->kind == VALUE_NODE && v->op != OP_RANDOM ? 1 : type_count(&v->type);
     if (v->kind == VALUE_MARK)
         v->extent = 1;
     int64_t sum = 0;
     for (int i = 0; i < v->arity; i++) {
-        v->weight = min64(v->weight + v->in[i]->weight, HEAVIEST);
+        if (value_is_pending(v->in[i]))
+            v->measured = min64(v->measured, v->in[i]->measured);
         v->extent = max64(v->extent, v->in[i]->extent);
         sum = min64(sum + v->in[i]->extent, MAX_ELEMENTS);
     }
@@ -112,10 +112,13 @@ value *value_underlying(value *v) {
     return v;
 }
 
+bool value_computes(const value *v) {
+    return value_is_pending(v) && v->arity && !value_is_alias(v) && v->op != OP_VIEW &&
+           v->op != OP_CALL;
+}
+
 bool value_is_worth_storing(const value *v) {
-    bool costs_nothing = value_is_alias(v) || v->op == OP_VIEW || !v->arity;
-    return value_is_pending(v) && !costs_nothing && v->op != OP_CALL &&
-           type_count(&v->type) <= v->extent;
+    return value_computes(v) && type_count(&v->type) <= v->extent;
 }
 
 static bool has_history(const value *v) { return v->tracked || v->traced; }

@@ -66,9 +66,9 @@ typedef struct value {
     bool borrowed;      // its memory is a shared storage's, until the operation ends
     bool copied;        // it was borrowed, and had to be copied
 
-    int64_t weight;  // at least the number of pending values that it needs
-    int64_t extent;  // the elements in the largest thing that it is computed from
-    uint64_t judged; // when its history was last worked out
+    int64_t measured; // by the thread's clock, when all that is pending behind it was last counted
+    int64_t extent;   // the elements in the largest thing that it is computed from
+    uint64_t judged;  // when its history was last worked out
 
     uint64_t visit;     // the last walk to reach it,
     int position;       // its place in that walk,
@@ -94,7 +94,9 @@ static inline bool value_is_alias(const value *v) {
 }
 // What `v` is once pending aliases are looked through.
 value *value_underlying(value *v);
-// Whether storing it would save work without taking more room than what it is computed from.
+// Whether storing it would save work, and whether it would do so without taking more room than
+// what it is computed from.
+bool value_computes(const value *v);
 bool value_is_worth_storing(const value *v);
 // The address of a stored value, on its device.
 static inline char *value_data(const value *v) {

@@ -224,3 +224,18 @@ MODES_TEST(function, tracing_refuses_what_it_cannot_know) {
     cr_assert(!frit_is_tracing() && !f);
     EXPECT_ERROR(y.tensor, FRIT_ERROR_ARGUMENT, "recorded while tracing");
 }
+
+static frit_tensor half_detached(frit_tensor x) {
+    return frit_mul(frit_mul(x, weights), frit_mul(frit_detach(weights), total));
+}
+
+MODES_TEST(function, derivative_follows_captured_history_and_stops_at_detach) {
+    frit_tensor leaves[] = {weights = frit_variable(F32S(2)), frit_variable(F32S(5))};
+    total = frit_neg(leaves[1]);
+    frit_function *f = compile(half_detached, F32S(0));
+    frit_tensor gradients[2];
+    EXPECT_OK(frit_grad(call(f, F32S(3)), leaves, 2, gradients));
+    EXPECT_VALUES(gradients[0], -30);
+    EXPECT_VALUES(gradients[1], -12);
+    frit_function_free(f);
+}

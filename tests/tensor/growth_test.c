@@ -104,7 +104,7 @@ FUSED_TEST(pending_work_keeps_bounded_memory_alive) {
         frit_scope scope = frit_scope_begin();
         frit_tensor batch = frit_empty_like(sum);
         EXPECT_OK(frit_realize(batch));
-        frit_assign(&sum, frit_add(sum, batch));
+        frit_assign(&sum, frit_add(sum, frit_neg(frit_abs(frit_neg(frit_abs(batch))))));
         EXPECT_OK(frit_scope_end(scope));
     }
     cr_assert_lt(count_of(FRIT_COUNTER_PEAK_BYTES), 400 << 20);

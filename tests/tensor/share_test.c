@@ -155,6 +155,17 @@ HOST_TEST(deleter_runs_once_when_the_last_reader_is_done) {
     cr_assert(deletions == 1 && !frit_defined(other));
 }
 
+HOST_TEST(clone_never_writes_the_memory_it_came_from) {
+    static float data[] = {1, 2};
+    static frit_tensor nothing;
+    frit_blob_options options = {.deleter = count_deletion, .context = &nothing};
+    frit_tensor blob = frit_seal(frit_from_blob(data, FRIT_DIMS(2), FRIT_F32, &options));
+    frit_tensor copy = frit_clone(blob);
+    frit_release(blob);
+    EXPECT_VALUES(frit_neg_(copy), -1, -2);
+    cr_assert(data[0] == 1 && data[1] == 2);
+}
+
 HOST_TEST(only_the_part_read_is_copied_and_none_once_sealed) {
     frit_tensor t = counting(FRIT_DIMS(1000, 100), FRIT_F32);
     cr_assert(frit_data_ptr(t) && frit_is_shared(t));

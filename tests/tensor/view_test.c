@@ -119,3 +119,12 @@ MODES_TEST(view, dense_does_not_mean_contiguous) {
     frit_tensor gaps = frit_as_strided(grid(), FRIT_DIMS(2, 2), FRIT_DIMS(4, 1), 0);
     cr_assert_not(frit_is_non_overlapping_and_dense(gaps));
 }
+
+MODES_TEST(view, at_an_input_position_reads_and_writes_its_parent) {
+    frit_tensor t = F32S(1, 2, 3, 4);
+    frit_tensor window = frit_narrow_at(t, 0, frit_input(I64S(1)), 2);
+    frit_neg_(window);
+    frit_fill_(frit_select(t, 0, 2), 9);
+    EXPECT_VALUES(window, -2, 9);
+    EXPECT_VALUES(t, 1, -2, 9, 4);
+}
