@@ -10,6 +10,8 @@
 #include "passes/derive/rules.h"
 #include "tensor/transform/recorded.h"
 
+enum { MOST_UNSTACKED = 16 }; // directions
+
 static ref *loss_gradients(const recorded *r) {
     return per_input(r, reverse_mode(&r->f, loss_seed(r)));
 }
@@ -29,18 +31,23 @@ frit_status frit_vjp(const frit_tensor *outputs, int output_count, const frit_te
     return recorded_results(&r, per_input(&r, gradients), input_count, results);
 }
 
-static frit_status give_tangents(recorded *r, const frit_tensor *seeds, frit_tensor *results) {
-    ref *given = recorded_seeds(r, seeds, r->inputs, r->input_count);
+// The tangents of every output in one direction, whose seeds start at `seeds[first]`.
+static ref *single_tangents(recorded *r, const frit_tensor *seeds, int first) {
+    graph *g = r->f.g;
+    require_list(seeds, r->input_count, "seeds");
+    ref *given = refs_new(g, r->input_count);
+    for (int j = 0; j < r->input_count; j++)
+        given[j] = recorded_seed(r, seeds[first + j], type_at(g, r->inputs[j]), first + j);
     ref *tangents = forward_mode(&r->f, per_mark(r, given));
-    fill_zeros(r->f.g, tangents, r->f.outputs, r->f.output_count);
-    return recorded_results(r, tangents, r->f.output_count, results);
+    fill_zeros(g, tangents, r->f.outputs, r->f.output_count);
+    return tangents;
 }
 
 frit_status frit_jvp(const frit_tensor *outputs, int output_count, const frit_tensor *inputs,
                      int input_count, const frit_tensor *seeds, frit_tensor *results) {
     OPERATION_OR(failure_in_each(results, output_count));
     recorded r = differentiable_function(outputs, output_count, inputs, input_count);
-    return give_tangents(&r, seeds, results);
+    return recorded_results(&r, single_tangents(&r, seeds, 0), r.f.output_count, results);
 }
 
 // The tangents of every output, of shape [width, ...], from such seeds for the user's inputs.
@@ -94,18 +101,34 @@ static ref stack_seeds(recorded *r, const frit_tensor *seeds, int input, int wid
     return any ? g_cat(g, rows, width, 0) : NO_REF;
 }
 
+// Stacking separate seeds copies them, which pays where it turns many products into one, or keeps
+// the graph small. Otherwise each direction gets a pass of its own. Equal nodes merge, so those
+// still share the function and the factors of its derivative.
+static bool worth_stacking(const graph *g, int width) {
+    for (ref r = 0; r < g->nodes.count && width > 1; r++)
+        if (node_at(g, r)->op == OP_CONTRACT || node_at(g, r)->op == OP_CALL)
+            return true;
+    return width > MOST_UNSTACKED;
+}
+
 static ref *separate_tangents(recorded *r, const frit_tensor *seeds, int width) {
     graph *g = r->f.g;
     require_list(seeds, width * r->input_count, "seeds");
-    ref *packed = refs_new(g, r->input_count);
-    for (int j = 0; j < r->input_count; j++)
-        packed[j] = stack_seeds(r, seeds, j, width);
-    ref *tangents = batched_tangents(r, packed, width);
+    ref *stacked = NULL;
+    if (worth_stacking(g, width)) {
+        ref *packed = refs_new(g, r->input_count);
+        for (int j = 0; j < r->input_count; j++)
+            packed[j] = stack_seeds(r, seeds, j, width);
+        stacked = batched_tangents(r, packed, width);
+    }
     ref *separate = refs_new(g, width * r->f.output_count);
-    for (int d = 0; d < width; d++)
+    for (int d = 0; d < width; d++) {
+        ref *own = stacked ? NULL : single_tangents(r, seeds, d * r->input_count);
         for (int i = 0; i < r->f.output_count; i++)
             separate[d * r->f.output_count + i] =
-                g_reshape(g, g_slice(g, tangents[i], 0, d, 1), type_at(g, r->f.outputs[i]));
+                own ? own[i]
+                    : g_reshape(g, g_slice(g, stacked[i], 0, d, 1), type_at(g, r->f.outputs[i]));
+    }
     return separate;
 }
 
@@ -178,5 +201,5 @@ frit_status frit_hvp(frit_tensor loss, const frit_tensor *inputs, int input_coun
                      const frit_tensor *seeds, frit_tensor *results) {
     OPERATION_OR(failure_in_each(results, input_count));
     recorded r = gradient_function(loss, inputs, input_count);
-    return give_tangents(&r, seeds, results);
+    return recorded_results(&r, single_tangents(&r, seeds, 0), r.f.output_count, results);
 }

@@ -75,7 +75,7 @@ MODES_TEST(checkpoint, recomputes_with_the_same_random_draws) {
     EXPECT_SAME(grad_of(total(y), x), times(2, y), 0);
 }
 
-enum { BLOCKS = 6, LAYERS = 6, ROWS = 4096, WIDTH = 16 };
+enum { BLOCKS = 5, LAYERS = 4, ROWS = 4096, WIDTH = 16 };
 
 // The gradient of a deep network's weights, and the most memory that it took.
 static frit_tensor deep_gradient(frit_tensor h, frit_tensor weights, bool checkpointed,

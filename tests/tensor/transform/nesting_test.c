@@ -36,6 +36,25 @@ MODES_TEST(batched_jvp, both_layouts_and_single_calls_agree_exactly) {
     EXPECT_SAME(y, weighted_sums(point, weights), 0);
 }
 
+TEST_IN(MODE_FUSED, batched_jvp, an_elementwise_chain_is_one_kernel_in_either_layout) {
+    enum { WIDTH = 8, LENGTH = 1 << 14 };
+    frit_tensor x = frit_input(sample(FRIT_DIMS(LENGTH), -1, 1));
+    frit_tensor y = frit_tanh(frit_exp(frit_sin(x)));
+    frit_tensor rows = sample(FRIT_DIMS(WIDTH, LENGTH), -1, 1);
+    frit_tensor seeds[WIDTH], separate[WIDTH], packed;
+    for (int d = 0; d < WIDTH; d++)
+        seeds[d] = frit_select(rows, 0, d);
+    EXPECT_OK(frit_jvp_batched(&y, 1, &x, 1, seeds, WIDTH, FRIT_JVP_SEPARATE, separate));
+    EXPECT_OK(frit_jvp_batched(&y, 1, &x, 1, &rows, WIDTH, FRIT_JVP_PACKED, &packed));
+    frit_reset_counters();
+    EXPECT_OK(frit_realize_all(separate, WIDTH));
+    EXPECT_OK(frit_realize(packed));
+    if (frit_get_device().type == FRIT_CPU)
+        cr_expect_eq(frit_counter_value(FRIT_COUNTER_KERNELS), 2);
+    for (int d = 0; d < WIDTH; d++)
+        EXPECT_SAME(separate[d], frit_select(packed, 0, d), 0);
+}
+
 TEST_IN(MODE_REFERENCE, nesting, batched_jvp_takes_any_width_and_missing_seeds) {
     frit_tensor x[] = {frit_input(F64S(1, 2)), frit_input(F64S(3))};
     frit_tensor y[] = {frit_mul(x[0], x[1]), frit_square(x[1])};
