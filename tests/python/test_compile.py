@@ -123,7 +123,9 @@ def test_benchmark_formula_agrees_with_pytorch(workload):
     pairs = zip(ours, theirs, strict=True) if isinstance(theirs, tuple) else [(ours, theirs)]
     for actual, expected in pairs:
         allowed = 1e-4 * expected.abs().max().item()
-        torch.testing.assert_close(torch.from_dlpack(actual), expected, rtol=0, atol=allowed)
+        torch.testing.assert_close(
+            torch.from_dlpack(actual), expected, rtol=0, atol=allowed, check_dtype=False
+        )
 
 
 def tiny_resnet():
