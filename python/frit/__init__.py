@@ -7,8 +7,10 @@ from . import _C
 from . import autograd as autograd
 from . import cuda as cuda
 from . import func as func
+from . import linalg as linalg
 from . import nn as nn
 from . import optim as optim
+from . import sparse as sparse
 from . import utils as utils
 from ._compile import *
 from ._create import *

@@ -6,16 +6,15 @@ import functools
 import threading
 import weakref
 from collections.abc import Callable, Sequence
+from itertools import compress
 from typing import TYPE_CHECKING, Any, TypeVar, cast
 
-from . import _C, _tree
+from . import _C, _shape, _tree
 
 if TYPE_CHECKING:
     from ._tensor import Tensor
 
-__all__ = ["backward", "enable_grad", "grad", "is_grad_enabled", "no_grad", "set_grad_enabled"]
-
-Function = TypeVar("Function", bound=Callable[..., Any])
+Decorated = TypeVar("Decorated", bound=Callable[..., Any])
 
 # C answers for one variable at a time, so `backward` asks about each that Python can still name.
 _variables: weakref.WeakValueDictionary[int, Tensor] = weakref.WeakValueDictionary()
@@ -37,13 +36,13 @@ class _GradMode:
     def __exit__(self, *exception: object) -> None:
         _C.set_grad_enabled(self.outer)
 
-    def __call__(self, function: Function) -> Function:
+    def __call__(self, function: Decorated) -> Decorated:
         @functools.wraps(function)
         def decorated(*args: Any, **kwargs: Any) -> Any:
             with set_grad_enabled(self.mode):
                 return function(*args, **kwargs)
 
-        return cast(Function, decorated)
+        return cast(Decorated, decorated)
 
 
 class no_grad(_GradMode):
@@ -64,7 +63,7 @@ class set_grad_enabled(_GradMode):
     def __enter__(self) -> None:
         pass
 
-    def __call__(self, function: Function) -> Function:
+    def __call__(self, function: Decorated) -> Decorated:
         self.__exit__()
         return super().__call__(function)
 
@@ -114,3 +113,42 @@ def grad(
                 raise ValueError(f"{len(ys)} outputs cannot take {len(seeds)} grad_outputs")
             found = _C.vjp(ys, xs, seeds, len(xs))
     return found if create_graph else tuple(map(_C.detach, found))
+
+
+class Context:
+    """What the `forward` of a Function leaves for its `backward`. It takes any attribute."""
+
+    saved_tensors: tuple[Tensor, ...] = ()
+
+    def __init__(self, needs_input_grad: tuple[bool, ...]) -> None:
+        self.needs_input_grad = needs_input_grad
+
+    def save_for_backward(self, *tensors: Tensor) -> None:
+        self.saved_tensors = tensors
+
+
+class Function:
+    """A function with a derivative of its own: static `forward(ctx, ...)` and `backward(ctx, ...)`.
+
+    `apply` records both at once. Forward mode transposes `backward`, so it needs no rule.
+    """
+
+    forward: Callable[..., Any]
+    backward: Callable[..., Any]
+
+    @classmethod
+    def apply(cls, *args: Any) -> Any:
+        needed = tuple(_shape.is_tensor(x) and x.is_floating_point() for x in args)
+        context = Context(needed)
+        if not is_grad_enabled():
+            return cls.forward(context, *args)
+        leaves = [_C.input(x) if need else x for x, need in zip(args, needed, strict=True)]
+        outputs, structure = _tree.flatten(cls.forward(context, *leaves))
+        seeds = [_C.input(y) for y in outputs]
+        given = cls.backward(context, *seeds)
+        gradients = given if isinstance(given, tuple) else (given,)
+        if len(gradients) != len(args):
+            raise ValueError(f"backward gave {len(gradients)} gradients for {len(args)} arguments")
+        inputs, gradients = (tuple(compress(each, needed)) for each in (leaves, gradients))
+        results = _C.custom_vjp(outputs, inputs, seeds, gradients, len(outputs))
+        return _tree.unflatten(structure, results)

@@ -146,6 +146,33 @@ def checkpoint_keeps_gradients(t):
     return x.grad, w.grad
 
 
+@program
+def function_class_supplies_its_own_backward(t):
+    class Scaled(t.autograd.Function):
+        @staticmethod
+        def forward(ctx, x, factor):
+            ctx.save_for_backward(x)
+            ctx.factor = factor
+            return x.round()
+
+        @staticmethod
+        def backward(ctx, gradient):
+            return gradient * ctx.saved_tensors[0] * ctx.factor, None
+
+    x = draw(t, 4).requires_grad_()
+    y = Scaled.apply(x.exp(), 3)
+    t.linalg.vector_norm(y + 1, 3).backward()
+    return y.detach(), x.grad
+
+
+@program
+def gradient_reaches_the_values_of_a_sparse_tensor(t):
+    values = draw(t, 3).requires_grad_()
+    matrix = t.sparse_coo_tensor([[0, 1, 0], [2, 0, 2]], values, (2, 3))
+    (t.sparse.mm(matrix, draw(t, 3, 2)).square().sum() + t.sparse.sum(matrix)).backward()
+    return values.grad
+
+
 def assert_alike(ours, theirs):
     if isinstance(theirs, torch.Tensor):
         torch.testing.assert_close(torch.from_dlpack(ours.detach()), theirs)
