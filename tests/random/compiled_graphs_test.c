@@ -37,6 +37,10 @@ Test(compiled_graphs, elementwise_bits_are_the_same_fused_or_not) {
                 (sample_options){.elementwise = true, .most_elements = 2000});
 }
 
+Test(compiled_graphs, a_bad_index_is_reported_before_any_parameter_is_written) {
+    run_batches(judge_bad_index, 4000, 2, (sample_options){.most_elements = 2000});
+}
+
 // Stands for a compiler that gets one primitive wrong.
 static const char *judge_with_wrong_maximum(arena *a, const sample *s) {
     graph wrong = *s->graph;

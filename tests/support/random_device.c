@@ -51,8 +51,8 @@ static void *download(arena *a, device d, const void *data, int64_t bytes) {
     return copy;
 }
 
-// The outputs of `s`, in host memory.
-static void **run_sample(arena *a, const sample *s, device d) {
+// The outputs of `s`, in host memory, from a run that must end with `status`.
+static void **run_sample(arena *a, const sample *s, device d, frit_status status) {
     const graph *g = s->graph;
     program *p = NULL;
     arena_require(a, device_open(d));
@@ -70,13 +70,16 @@ static void **run_sample(arena *a, const sample *s, device d) {
         size_t bytes = (size_t)type_bytes(type_at(g, g->outputs.at[i]));
         if (program_in_place(p, i)) {
             outputs[i] = params[s->replaces.at[i]];
-            may_change[s->replaces.at[i]] = true;
+            may_change[s->replaces.at[i]] = status == FRIT_OK;
         } else {
             outputs[i] =
                 upload(a, d, memset(arena_alloc(a, bytes, 1), UNWRITTEN, bytes), (int64_t)bytes);
         }
     }
-    arena_require(a, program_run(p, params, outputs));
+    frit_status ended = program_run(p, params, outputs);
+    if (ended == FRIT_OK && status != FRIT_OK)
+        arena_fail(a, FRIT_ERROR_INTERNAL, "a failed check was not reported");
+    arena_require(a, ended == status ? FRIT_OK : ended);
     for (int i = 0; i < g->params.count; i++) {
         int64_t bytes = type_bytes(type_at(g, g->params.at[i]));
         if (!may_change[i] &&
@@ -89,7 +92,7 @@ static void **run_sample(arena *a, const sample *s, device d) {
 }
 
 const char *judge_on_device(arena *a, const sample *s, device d) {
-    void **outputs = run_sample(a, s, d);
+    void **outputs = run_sample(a, s, d, FRIT_OK);
     const expected *want = expect_nodes(a, s);
     for (int i = 0; i < s->graph->outputs.count; i++) {
         const char *fault = first_mismatch(a, &want[s->graph->outputs.at[i]], outputs[i]);
@@ -104,6 +107,31 @@ const char *judge_cpu(arena *a, const sample *s) { return judge_on_device(a, s, 
 static void add_output(arena *a, sample *s, ref r) {
     graph_output(s->graph, r);
     vec_push(a, &s->replaces, -1);
+}
+
+// The bad index comes from the largest output, so that its check is due as late as can be. What it
+// indexes is in turn data, a constant, and a single element.
+const char *judge_bad_index(arena *a, const sample *s) {
+    sample failing = *s;
+    graph *g = failing.graph = graph_copy(a, s->graph);
+    failing.replaces.capacity = failing.replaces.count;
+    ref x = g->outputs.at[0];
+    for (int i = 0; i < g->outputs.count; i++)
+        x = type_count(type_at(g, g->outputs.at[i])) > type_count(type_at(g, x)) ? g->outputs.at[i]
+                                                                                 : x;
+    int64_t count = type_count(type_at(g, x));
+    if (count == 0)
+        return NULL;
+    type line = {FRIT_I64, 1, {count}};
+    x = g_reshape(g, x, &line);
+    ref index = g_cast(g, g_cast(g, x, FRIT_BOOL), FRIT_I64);
+    index = g_binary(g, OP_ADD, index, g_number(g, &line, (double)count));
+    ref tables[] = {x, g_number(g, &line, 1), g_slice(g, x, 0, 0, 1)};
+    ref table = tables[g->nodes.count % COUNT_OF(tables)];
+    index = g_check(g, index, (check){CHECK_INDEX, 0, type_count(type_at(g, table)), "random"});
+    add_output(a, &failing, g_gather(g, table, index, 0));
+    run_sample(a, &failing, host, FRIT_ERROR_INDEX);
+    return NULL;
 }
 
 static bool has_rounding(const node *n) {
@@ -127,7 +155,7 @@ const char *judge_unfused(arena *a, const sample *s) {
     sample stored = {.graph = &with_outputs, .params = s->params};
     for (ref r = 0; r < g->nodes.count; r++)
         add_output(a, &stored, node_at(g, r)->op == OP_CALL ? node_at(g, r)->in[0] : r);
-    void **values = run_sample(a, &stored, host);
+    void **values = run_sample(a, &stored, host, FRIT_OK);
     sample apart = {.graph = graph_new(a)};
     for (ref r = 0; r < g->nodes.count; r++) {
         const node *n = node_at(g, r);
@@ -139,8 +167,8 @@ const char *judge_unfused(arena *a, const sample *s) {
         if (has_rounding(n))
             add_output(a, &apart, g_like(apart.graph, n, &n->type, in));
     }
-    void **unfused = run_sample(a, &apart, host);
-    void **fused = run_sample(a, s, host);
+    void **unfused = run_sample(a, &apart, host, FRIT_OK);
+    void **fused = run_sample(a, s, host, FRIT_OK);
     const expected *bounds = expect_nodes(a, s);
     const char *fault = NULL;
     for (ref r = 0; r < g->nodes.count && !fault; r++)

@@ -44,6 +44,8 @@ judge judge_simplify;
 // A program on `d`. Host arrays end at an unreadable page, and parameters must stay as they were.
 const char *judge_on_device(arena *a, const sample *s, device d);
 judge judge_cpu;
+// With a bad index added, a run on the CPU says so and has written no parameter.
+judge judge_bad_index;
 // For elementwise samples: the bits on the CPU are the same fused as one node at a time.
 judge judge_unfused;
 
