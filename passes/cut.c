@@ -207,14 +207,17 @@ static void finish_stages(lowering *l, staged_graph *cut) {
     for (ref r = 0; r < l->graph->nodes.count; r++)
         for (const draft *d = l->facts[r].drafts; d; d = d->next)
             shared[d->stage->array->id] |= d->stage->shares_array;
-    for (ref r = 0; r < l->graph->nodes.count; r++) {
+    int era = 0;
+for (ref r = 0; r < l->graph->nodes.count; r++) {
         node_facts *f = &l->facts[r];
+        era += node_at(l->graph, r)->op == OP_BARRIER;
         bool is_param = node_at(l->graph, r)->op == OP_PARAM;
         for (site *s = f->sites; s && is_param; s = s->next)
             site_load(l, s);
         for (draft *d = f->drafts; d; d = d->next) {
             stage *s = draft_finish(l, r, d);
-            s->shares_array = shared[s->array->id];
+            s->era = era;
+ s->shares_array = shared[s->array->id];
             if (!s->shares_array)
                 bound_array(s);
             vec_push(a, &cut->stages, s);

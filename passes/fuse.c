@@ -9,7 +9,7 @@
 
 #include <string.h>
 
-enum { MOST_STAGES = 96 };
+enum { MOST_STAGES = 96, PRODUCT_SIZE = 1200 };
 
 // Groups are numbered from 1, in the order they are made: the higher, the earlier it runs.
 typedef struct array_facts {
@@ -38,7 +38,7 @@ static const char *obstacle(const fuser *f, const group *earlier, const group *l
         if (is_later && f->early_checks && checks && !s->has_check)
             return "its check comes before anything is overwritten";
         checks |= !is_later && s->has_check;
-        size += s->size;
+        size += s->size + (s->kind == STAGE_CONTRACT ? PRODUCT_SIZE : 0);
         vec_each(use, &s->accesses)
             if (map_slot(f->pool->arena, &seen, (uint64_t)use->array->id)->number++ == 0)
                 inputs += use->array->space == SPACE_VALUE ? 1 : ARRAY_INPUTS;
@@ -61,7 +61,9 @@ static const char *try_join(fuser *f, int number, const group *g, const array *t
     bool is_small = group_work(*later) + group_work(g) <= SMALL_WORK;
     if (!through && !is_small)
         return "its user needs all of it first";
-    const char *why = obstacle(f, g, *later);
+    if (!is_small && g->stages.at[0]->era != (*later)->stages.at[0]->era)
+        return "a checkpoint lies between it and its user";
+const char *why = obstacle(f, g, *later);
     if (why)
         return why;
     const group *matched = g->stages.count > 1 ? g : group_to_match(f->pool, g->stages.at[0], *later, through);

@@ -1,10 +1,11 @@
-// The pipeline from a graph to a plan: simplify, cut into stages, fuse, schedule, plan memory.
+// The pipeline from a graph to a plan: simplify, cut into stages, fuse, order, schedule, plan memory.
 #include "passes/plan.h"
 
 #include "base/integer.h"
 #include "passes/cpu/schedule.h"
 #include "passes/cuda/schedule.h"
 #include "passes/describe.h"
+#include "passes/order.h"
 #include "passes/simplify.h"
 
 static void add_copy(arena *a, draft_step_vec *steps, const array *to, const array *from,
@@ -45,6 +46,7 @@ plan *plan_graph(arena *a, const graph *g, const target *t, const plan_options *
     result->graph = simplify(a, g);
     staged_graph cut = cut_graph(p, result->graph, (cut_options){options->fixed_shapes, early_checks});
     group_vec groups = fuse_stages(p, &cut, t, early_checks);
+    groups = order_groups(p, &cut, &groups, options->replaces);
     draft_step_vec steps = {0};
     vec_each(at, &groups) {
         vec_each(s, &(*at)->stages)

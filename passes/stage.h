@@ -49,6 +49,7 @@ typedef struct stage {
     bool shares_array;
     const array *base; // what `array` must hold before the kernel starts; may be NULL
 
+    int era;            // how many barriers come before it in the graph
     int_vec nodes;      // what it computes, in the graph
     const char *reason; // why its value is not inlined into its users
 
