@@ -52,7 +52,7 @@ static void print_check(cuda_emitter *e, const expr *x, const char *name) {
 
 static void print_let(cuda_emitter *e, const expr *x) {
     bool is_index = x->kind == X_AFFINE || x->kind == X_DIV || x->kind == X_MOD;
-    const char *name = next_name(e, is_index ? "i" : "v");
+    const char *name = next_name(e, is_index ? "j" : "v");
     if (x->kind == X_CHECK) {
         print_check(e, x, name);
     } else {
@@ -166,7 +166,7 @@ static void print_statement(cuda_emitter *e, const stmt *s) {
         print_body(e, s);
         break;
     case S_GPU: print_gpu(e, s); break;
-    default: cuda_print(e, "// %s\n", s->comment); // the only blocks are empty ones
+    default: cuda_print(e, "{ // %s\n", s->comment); print_body(e, s);
     }
 }
 

@@ -14,9 +14,9 @@ typedef float f32;
 typedef double f64;
 
 #define KERNEL extern "C" __global__
-#define DEVICE static __device__ __forceinline__
+#define DEVICE [[maybe_unused]] static __device__ __forceinline__
 
-extern __shared__ __align__(16) char shared_memory[];
+extern __shared__ __attribute__((aligned(16))) char shared_memory[];
 
 template <int Count> struct size_list {
     i64 at[Count];
@@ -24,14 +24,10 @@ template <int Count> struct size_list {
 };
 
 // Neighbours that one instruction moves.
-template <typename E, int Count> struct alignas(sizeof(E) * Count) pack { E at[Count]; };
+template <typename E, int Count> struct pack { alignas(sizeof(E) * Count) E at[Count]; };
 
-template <int Bytes> struct bytes_of {
-    static constexpr int width = Bytes < 4 ? Bytes : 4;
-    template <int, int = 0> struct word { typedef u32 type; };
-    template <int Unused> struct word<2, Unused> { typedef u16 type; };
-    typedef pack<typename word<width>::type, Bytes / width> type;
-};
+// Packs move as whole words, or narrow elements would be moved one at a time.
+template <int Bytes> struct words { pack<u32, Bytes / 4> all; };
 
 template <typename To, typename From> DEVICE To bitcast(From value) {
     To result;
@@ -39,18 +35,15 @@ template <typename To, typename From> DEVICE To bitcast(From value) {
     return result;
 }
 
-// Packs move as whole words, or narrow elements would be moved one at a time.
 template <int Count, typename E> DEVICE pack<E, Count> load(const E *from, bool guard = true) {
-    typedef typename bytes_of<sizeof(E) * Count>::type words;
-    words value = {};
+    words<sizeof(pack<E, Count>)> value = {};
     if (guard)
-        value = *(const words *)from;
+        value = *(const decltype(value) *)from;
     return bitcast<pack<E, Count>>(value);
 }
 
 template <int Count, typename E> DEVICE void store(E *to, pack<E, Count> value) {
-    typedef typename bytes_of<sizeof(E) * Count>::type words;
-    *(words *)to = bitcast<words>(value);
+    *(words<sizeof value> *)to = bitcast<words<sizeof value>>(value);
 }
 
 // The value of the thread whose lane differs from this one's in the bits of `mask`.

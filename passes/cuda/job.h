@@ -30,6 +30,8 @@ group *part_of(pool *p, const group *g, int first, int end);
 // hold one after another.
 stage *combining_stage(pool *p, const stage *s, int64_t parts, array **partials);
 
+// Takes two contractions with stages between them, and maps after the second as below.
+bool schedule_attention(job *j, const group *g, int second_at);
 // These two take a contraction, followed by maps that read each of its results where it is made.
 // The library may leave the maps to kernels of their own.
 bool schedule_library(job *j, const group *g);

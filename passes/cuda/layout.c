@@ -9,7 +9,8 @@
 enum {
     MOST_CODE = 12000, // instructions of one thread, after unrolling
     MOST_THREADS = 1024,
-    IN_FLIGHT = 4, // runs that a looping thread loads before it uses any
+    WORTH_A_LAUNCH = 32, // runs of one thread
+    IN_FLIGHT = 4,       // runs that a looping thread loads before it uses any
 };
 
 bool same_loops(const stage *a, const stage *b) {
@@ -144,6 +145,8 @@ static void lay_out_points(layout *l, const survey *s) {
 static void split_points(const job *j, layout *l, const survey *s, int64_t runs) {
     int64_t threads = l->grid.count / l->width * l->members;
     int64_t to_fill = min64(job_capacity(j) / threads, runs / (l->members * IN_FLIGHT));
+    if (runs <= l->members * WORTH_A_LAUNCH)
+        to_fill = 1;
     l->splits = max64(1, max64(to_fill, ceil_div(runs, l->members * LONGEST_CHAIN)));
     l->splits = s->segments ? 1 : l->splits;
 }
@@ -152,8 +155,12 @@ static bool lay_out_columns(const job *j, layout *l, const survey *s) {
     l->width = space_width(&l->grid, widest_run(l->grid.narrowest, s->code * IN_FLIGHT));
     int64_t units = l->grid.count / l->width;
     l->unrolled = s->code * l->width * IN_FLIGHT <= MOST_CODE ? IN_FLIGHT : 1;
+    // With few columns, a block takes only a cache line's worth, and so has more members.
+    int most = units * (BLOCK_THREADS / WARP) < job_capacity(j) && l->width >= 4 && !s->segments
+                   ? WARP / 4
+                   : WARP;
     l->columns = (int)clamp_power(s->segments ? l->grid.extent[l->grid.rank - 1] / l->width : units,
-                                  1, WARP);
+                                  1, most);
     int64_t wanted = s->segments ? max64(2, s->inner / IN_FLIGHT)
                                  : max64(min64(job_capacity(j) / units, s->inner / IN_FLIGHT),
                                          s->inner / LONGEST_CHAIN);

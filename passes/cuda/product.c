@@ -36,7 +36,7 @@ static void choose_tiles(const job *j, tiling *t) {
     t->left.lines = (int)max64(smallest, min64(largest, power_of_two_over(m->rows.count)));
     t->right.lines = (int)max64(smallest, min64(largest, power_of_two_over(m->columns.count)));
     int least = m->depth.count >= 16 * SHORTEST_SPLIT ? 64 : 32;
-    while (tile_count(t) < processors && max64(t->left.lines, t->right.lines) > least)
+    while (tile_count(t) * 4 < processors * 3 && max64(t->left.lines, t->right.lines) > least)
         *(t->left.lines >= t->right.lines ? &t->left.lines : &t->right.lines) /= 2;
     int depth = t->left.lines + t->right.lines == 256 ? 8 : 16;
     if (t->tensor_cores)
@@ -128,8 +128,7 @@ static void multiply(thread *th, const tiling *t, const corner *c, const patch *
     const expr *next = i_mix(p, first, t->left.depth, i_clamp(p, i_offset(p, step, 1), t->steps));
     left = tile_fetch(c->batch, &t->left, c->row, next);
     right = tile_fetch(c->batch, &t->right, c->column, next);
-    const expr *odd = x_binary(p, OP_AND, x_cast(p, FRIT_I32, step), x_number(p, FRIT_I32, 1));
-    const expr *which = thread_bind(th, odd, 2), *other = i_mix(p, i_const(p, 1), -1, which);
+    const expr *which = thread_parity(th, step), *other = i_mix(p, i_const(p, 1), -1, which);
     if (t->tensor_cores)
         multiply_on_tensor_cores(th, t, own, sums, which);
     else

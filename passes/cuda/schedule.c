@@ -217,19 +217,31 @@ static void add_ordinary(job *j, const group *g, int first, int end) {
         job_add_passes(j, part);
 }
 
+// Adds the stage at `first`, which stands alone, with what can follow it. Returns where they end.
+static int add_special(job *j, const group *g, int first) {
+    int end = first + 1, second = first + 1;
+    if (is_tiled(g->stages.at[first])) {
+        while (second < g->stages.count && g->stages.at[second]->kind != STAGE_CONTRACT)
+            second++;
+        end = second < g->stages.count ? end_of_consumers(j->pool, g, second) : 0;
+        if (end && schedule_attention(j, part_of(j->pool, g, first, end), second - first))
+            return end;
+        end = end_of_consumers(j->pool, g, first);
+    }
+    add_loop(j, part_of(j->pool, g, first, end));
+    return end;
+}
+
 kernel_vec cuda_schedule(pool *p, const group *g, const target *t, bool keep_tails) {
     job j = {.pool = p, .target = t, .keep_tails = keep_tails};
     int first = 0;
     for (int at = 0; at < g->stages.count;) {
-        const stage *s = g->stages.at[at];
-        if (!stands_alone(s)) {
+        if (!stands_alone(g->stages.at[at])) {
             at++;
             continue;
         }
         add_ordinary(&j, g, first, at);
-        first = is_tiled(s) ? end_of_consumers(p, g, at) : at + 1;
-        add_loop(&j, part_of(p, g, at, first));
-        at = first;
+        at = first = add_special(&j, g, at);
     }
     add_ordinary(&j, g, first, g->stages.count);
     return j.kernels;

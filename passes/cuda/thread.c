@@ -124,7 +124,7 @@ static void let_one(thread *t, const expr *e) {
 
 // Where the aligned run of `count` elements around `index` starts, or NULL if that is not known.
 static const expr *run_start(pool *p, const array *a, const expr *index, int count) {
-    if (a->space == SPACE_VALUE || a->space == SPACE_REGISTERS ||
+    if (a->space == SPACE_VALUE || a->space == SPACE_REGISTERS || count * dtype_size(a->dtype) < 4 ||
         (index->kind != X_AFFINE && index->kind != X_CONST))
         return NULL;
     for (int i = 0; i < index->arity; i++)
@@ -299,6 +299,10 @@ const expr *thread_unroll(thread *t, int64_t count) {
     return open_loop(t, i_const(t->pool, 0), i_const(t->pool, count), 1, true);
 }
 
+void thread_block(thread *t, const char *comment) {
+    open_block(t, &(stmt){.kind = S_BLOCK, .comment = comment});
+}
+
 void thread_if(thread *t, const expr *condition) {
     thread_let(t, &condition, 1);
     open_block(t, &(stmt){.kind = S_IF, .guard = condition});
@@ -322,6 +326,13 @@ const expr *thread_variable(thread *t, const expr *value) {
 const expr *thread_bind(thread *t, const expr *value, int64_t extent) {
     expr name = {.kind = X_LOCAL, .dtype = FRIT_I64, .value.i = t->locals++, .high = extent - 1};
     return declare(t, expr_intern(t->pool, &name), value);
+}
+
+// A remainder's divisor would be taken for a size.
+const expr *thread_parity(thread *t, const expr *var) {
+    pool *p = t->pool;
+    return thread_bind(t, x_binary(p, OP_AND, x_cast(p, FRIT_I32, var), x_number(p, FRIT_I32, 1)),
+                       2);
 }
 
 void thread_assign(thread *t, const expr *const *locals, const expr *const *values, int count) {
@@ -352,8 +363,4 @@ void thread_mma(thread *t, place sums, place left, place right) {
     want_index(t, &roots, right.array, &right.index);
     thread_let(t, roots.at, roots.count);
     append_gpu(t, (stmt){.to = sums, .from = left, .panel = right}, (gpu_stmt){.kind = GPU_MMA});
-}
-
-void thread_comment(thread *t, const char *comment) {
-    append(t, &(stmt){.kind = S_BLOCK, .comment = comment});
 }

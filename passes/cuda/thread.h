@@ -63,6 +63,7 @@ void thread_barrier(thread *t);
 const expr *thread_for(thread *t, const expr *begin, const expr *end, int64_t step);
 const expr *thread_count(thread *t, int64_t count);
 const expr *thread_unroll(thread *t, int64_t count);
+void thread_block(thread *t, const char *comment);
 void thread_if(thread *t, const expr *condition);
 void thread_close(thread *t);
 
@@ -72,13 +73,14 @@ bool thread_within(const thread *t, scope_mark mark);
 const expr *thread_variable(thread *t, const expr *value);
 // A name for `value`, which the caller knows to be from 0 up to, and not including, `extent`.
 const expr *thread_bind(thread *t, const expr *value, int64_t extent);
+// Whether a loop's variable is odd, as 0 or 1.
+const expr *thread_parity(thread *t, const expr *var);
 // All values are computed before any local changes.
 void thread_assign(thread *t, const expr *const *locals, const expr *const *values, int count);
 // A new local that holds `value` after GPU_FOLD or GPU_SCAN.
 const expr *thread_fold(thread *t, op o, const expr *value, int count, int stride);
 const expr *thread_scan(thread *t, const expr *value);
 void thread_mma(thread *t, place sums, place left, place right);
-void thread_comment(thread *t, const char *comment);
 
 // Shorthands for what every schedule says often.
 static inline const expr *x_true(pool *p) { return x_bool(p, true); }

@@ -42,11 +42,17 @@ fetched tile_fetch(const point *outer, const tile *t, const expr *line, const ex
     thread *th = outer->flow->thread;
     pool *p = th->pool;
     int threads = th->launch->threads, runs = (t->along_depth ? t->depth : t->lines) / t->width;
+    int others = t->along_depth ? t->lines : t->depth;
+    // Neighbouring threads that turn long lines into columns would all write to the same banks.
+    bool clashes = t->along_depth && t->depth_pitch % 2 == 0;
+    int together = clashes ? (int)min64(runs, max64(2, SIDE / t->width)) : runs;
     fetched f = {0};
     for (int i = 0; i < t->lines * t->depth / threads; i++) {
         const expr *number = i_offset(p, th->index, i / t->width * threads);
-        const expr *within = i_scale(p, i_mod(p, number, runs), t->width);
-        const expr *across = i_div(p, number, runs);
+        const expr *within =
+            i_mix(p, i_mod(p, number, together), together, i_div(p, number, together * others));
+        const expr *across = i_digit(p, number, together, others);
+        within = i_scale(p, within, t->width);
         const expr *l = t->along_depth ? across : within, *d = t->along_depth ? within : across;
         int line_offset = t->along_depth ? 0 : i % t->width;
         int depth_offset = i % t->width - line_offset;
@@ -96,7 +102,10 @@ patch patch_for_fma(thread *th, int rows, int columns, frit_dtype dtype) {
 void patch_multiply(thread *th, const patch *own, const array *sums, const tile *left,
                     const expr *left_offset, const tile *right, const expr *right_offset) {
     pool *p = th->pool;
-    const expr *k = thread_unroll(th, left->depth);
+    int unrolled = (int)min64(left->depth, SIDE);
+    const expr *k =
+        unrolled < left->depth ? thread_count(th, left->depth / unrolled) : i_const(p, 0);
+    k = i_mix(p, thread_unroll(th, unrolled), unrolled, k);
     const expr *rows = i_mix(p, i_add(p, left_offset, own->row), left->depth_pitch, k);
     const expr *columns = i_mix(p, i_add(p, right_offset, own->column), right->depth_pitch, k);
     for (int slot = 0; slot < own->bands * own->band_slot; slot++) {
@@ -109,4 +118,6 @@ void patch_multiply(thread *th, const patch *own, const array *sums, const tile 
                      x_true(p));
     }
     thread_close(th);
+    if (unrolled < left->depth)
+        thread_close(th);
 }

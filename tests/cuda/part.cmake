@@ -1,0 +1,22 @@
+# The tests with the label `cuda`. They run on the stand-in, or with -DFRIT_TEST_GPU=ON on a GPU.
+find_program(FRIT_HOST_CXX g++ DOC "The compiler that the CUDA stand-in runs")
+if(NOT CUDAToolkit_FOUND)
+  return()
+endif()
+option(FRIT_TEST_GPU "Run the CUDA tests on a real GPU" OFF)
+
+set(cuda_tests_dir ${CMAKE_CURRENT_LIST_DIR})
+file(GLOB stand_in_sources CONFIGURE_DEPENDS ${cuda_tests_dir}/stand_in/*.c)
+add_library(frit_stand_in SHARED ${stand_in_sources})
+set_target_properties(frit_stand_in PROPERTIES C_VISIBILITY_PRESET default)
+target_include_directories(frit_stand_in SYSTEM PUBLIC ${CUDAToolkit_INCLUDE_DIRS})
+target_compile_definitions(
+  frit_stand_in PRIVATE _GNU_SOURCE HOST_COMPILER="${FRIT_HOST_CXX}"
+                        STAND_IN_DIRECTORY="${cuda_tests_dir}/stand_in"
+                        REAL_NVRTC="${CUDA_nvrtc_LIBRARY}")
+# Sanitizers do not know its fibers, and every access of every kernel passes through it.
+target_compile_options(frit_stand_in PRIVATE -O2 -fno-sanitize=all -fno-semantic-interposition)
+target_link_options(frit_stand_in PRIVATE LINKER:-Bsymbolic-functions)
+target_link_libraries(frit_stand_in PRIVATE Threads::Threads m ${CMAKE_DL_LIBS})
+
+target_link_libraries(machine_code_test PRIVATE frit_workloads frit_objects)
