@@ -17,7 +17,7 @@ typedef struct array {
     array_space space;
     frit_dtype dtype;
     int64_t count;
-    bool is_output;    // of the plan
+    bool is_output;    // so it is written to memory even if nothing reads it
     int64_t offset;    // in bytes, a multiple of 64
     int64_t low, high; // what its integers lie between
 } array;

@@ -3,6 +3,7 @@
 // the time a node's turn comes its sites say exactly how often it would be computed.
 #include "base/integer.h"
 #include "passes/draft.h"
+#include "passes/simplify.h"
 
 // In vector instructions, as the costs in the table of primitives are.
 enum { LOAD_COST = 4, STORE_COST = 8, TRIVIAL_COST = 2 };
@@ -44,7 +45,9 @@ static uint64_t inherited_axes(const lowering *l, ref r) {
     return f->is_output || (f->users > 1 && f->feeds_reduction) ? 0 : f->short_axes;
 }
 
-static bool is_costly(const lowering *l, ref r) { return l->facts[r].cost > LOAD_COST + TRIVIAL_COST; }
+static bool is_costly(const lowering *l, ref r) {
+    return l->facts[r].cost > LOAD_COST + TRIVIAL_COST;
+}
 
 static uint64_t view_short_axes(const lowering *l, const node *n) {
     const type *operand = type_at(l->graph, n->in[0]);
@@ -70,9 +73,11 @@ static uint64_t reshape_short_axes(const lowering *l, const node *n) {
     uint64_t axes = 0;
     type_strides(operand, from);
     type_strides(&n->type, to);
-    each_bit(old, inherited_axes(l, n->in[0])) for (int axis = 0; axis < n->type.rank; axis++)
-        axes |= (uint64_t)(to[axis] < from[old] * operand->dims[old] &&
-                           from[old] < to[axis] * n->type.dims[axis]) << axis;
+    each_bit (old, inherited_axes(l, n->in[0]))
+        for (int axis = 0; axis < n->type.rank; axis++)
+            axes |= (uint64_t)(to[axis] < from[old] * operand->dims[old] &&
+                               from[old] < to[axis] * n->type.dims[axis])
+                    << axis;
     return axes;
 }
 
@@ -85,7 +90,8 @@ static uint64_t contraction_short_axes(const lowering *l, const node *n) {
             int k = type_at(l->graph, n->in[side])->rank - 1;
             while (k >= 0 && labels[k] != n->labels.result[axis])
                 k--;
-            bool wanted = k < 0 ? is_costly(l, n->in[side]) : inherited_axes(l, n->in[side]) & BIT(k);
+            bool wanted =
+                k < 0 ? is_costly(l, n->in[side]) : inherited_axes(l, n->in[side]) & BIT(k);
             axes |= (uint64_t)wanted << axis;
         }
     return axes;
@@ -107,6 +113,23 @@ static uint64_t short_axes(const lowering *l, ref r) {
     return axes;
 }
 
+static void find_unread_indices(lowering *l) {
+    for (ref r = l->graph->nodes.count - 1; r >= 0; r--) {
+        const node *n = node_at(l->graph, r);
+        if (n->op == OP_GATHER && repeated_axes(l->graph, n->in[0]) & BIT(n->axis))
+            l->facts[n->in[1]].may_go_unread = true;
+        for (int i = 0; i < n->arity && n->op != OP_CHECK && !needs_loops(l, r); i++)
+            l->facts[n->in[i]].may_go_unread |= l->facts[r].may_go_unread;
+    }
+}
+
+// Inlined, such a check would be folded away with its value, and a bad index would pass.
+static bool check_may_vanish(const lowering *l, ref r) {
+    const check *c = &node_at(l->graph, r)->check;
+    return node_at(l->graph, r)->op == OP_CHECK && c->kind == CHECK_INDEX &&
+           (l->facts[r].may_go_unread || c->high <= c->low + 1);
+}
+
 static void gather_facts(lowering *l) {
     const graph *g = l->graph;
     for (ref r = 0; r < g->nodes.count; r++) {
@@ -116,7 +139,8 @@ static void gather_facts(lowering *l) {
             l->facts[n->in[i]].feeds_reduction |= needs_loops(l, r);
         }
     }
-    vec_each(r, &g->outputs) l->facts[same_elements(g, *r)].is_output = true;
+    vec_each (r, &g->outputs)
+        l->facts[same_elements(g, *r)].is_output = true;
     for (ref r = 0; r < g->nodes.count; r++) {
         l->facts[r].cost = element_cost(l, r);
         l->facts[r].short_axes = short_axes(l, r) & short_axes_of(type_at(g, r));
@@ -165,6 +189,8 @@ static const char *reason_to_store(const lowering *l, ref r) {
         return "it needs loops of its own";
     if (n->op == OP_CHECK && l->options.early_checks)
         return "it is checked before anything is overwritten";
+    if (check_may_vanish(l, r))
+        return "it is checked even if nothing reads it";
     return cost_of_inlining(l, r);
 }
 
@@ -175,6 +201,7 @@ static void decide(lowering *l, ref r) {
     const char *reason = type_count(&n->type) ? reason_to_store(l, r) : NULL;
     if (reason && n->op != OP_EMPTY) {
         draft_node(l, r, reason);
+        l->facts[r].array->is_output |= check_may_vanish(l, r);
         return;
     }
     for (site *s = l->facts[r].sites; s; s = s->next) {
@@ -194,7 +221,7 @@ static void bound_array(stage *s) {
     } else if (s->kind == STAGE_MAP && !dtype_is_float(a->dtype)) {
         a->low = INT64_MAX;
         a->high = INT64_MIN;
-        vec_each(r, &s->results) {
+        vec_each (r, &s->results) {
             a->low = min64(a->low, r->value->low);
             a->high = max64(a->high, r->value->high);
         }
@@ -241,9 +268,12 @@ static array *output_array(lowering *l, ref r) {
 staged_graph cut_graph(pool *p, const graph *g, cut_options options) {
     arena *a = p->arena;
     lowering l = {p, g, options, .facts = NEW_ARRAY(a, node_facts, g->nodes.count)};
-    staged_graph cut = {.param_count = g->params.count, .output_count = g->outputs.count, .params = NEW_ARRAY(a, array *, g->params.count),
+    staged_graph cut = {.param_count = g->params.count,
+                        .output_count = g->outputs.count,
+                        .params = NEW_ARRAY(a, array *, g->params.count),
                         .outputs = NEW_ARRAY(a, array *, g->outputs.count)};
     gather_facts(&l);
+    find_unread_indices(&l);
     for (int i = 0; i < g->params.count; i++) {
         cut.params[i] = node_array(&l, g->params.at[i]);
         if (node_at(g, g->params.at[i])->param.by_value)

@@ -110,7 +110,8 @@ static void draft_map(lowering *l, ref r, const char *reason) {
     const expr *index[MAX_RANK];
     add_vars(p, d->stage, t, 0, unrolled, index);
     do {
-        site *own = site_new(l, r, &(site){.draft = d, .weight = all_points(d)}, index, x_bool(p, true));
+        site *own =
+            site_new(l, r, &(site){.draft = d, .weight = all_points(d)}, index, x_bool(p, true));
         site_open(l, own);
         add_result(l, d, flat_index(p, t, index), own);
     } while (next_position(p, t, unrolled, index));
@@ -158,7 +159,8 @@ static void draft_contract(lowering *l, ref r, const node *n, const char *reason
         label_index(side ? n->labels.right : n->labels.left, t->rank, by_label, index);
         double count = (double)type_count(t);
         double packed = all_points(d) / PACKED_REUSE > count ? all_points(d) / PACKED_REUSE : count;
-        site *factor = want(l, d, n->in[side], index, dtype_is_float(t->dtype) ? packed : all_points(d));
+        site *factor =
+            want(l, d, n->in[side], index, dtype_is_float(t->dtype) ? packed : all_points(d));
         vec_push(p->arena, &d->roots, factor);
     }
 }
@@ -169,7 +171,8 @@ static void draft_along(lowering *l, ref r, const node *n, const char *reason) {
     d->stage->combine = kind == STAGE_SCAN ? OP_ADD : OP_COUNT;
     const expr *index[MAX_RANK];
     add_vars(l->pool, d->stage, &n->type, BIT(n->axis), 0, index);
-    add_result(l, d, flat_index(l->pool, &n->type, index), want(l, d, n->in[0], index, all_points(d)));
+    add_result(l, d, flat_index(l->pool, &n->type, index),
+               want(l, d, n->in[0], index, all_points(d)));
 }
 
 static void draft_segments(lowering *l, ref r, const node *n, const char *reason) {
@@ -220,7 +223,8 @@ static void draft_update(lowering *l, ref r, const node *n, const char *reason) 
     const expr *index[MAX_RANK], *mapped[MAX_RANK];
     add_vars(l->pool, d->stage, source, 0, 0, index);
     map_index(l->pool, n->map, &n->type, source->rank, index, mapped);
-    add_result(l, d, flat_index(l->pool, &n->type, mapped), want(l, d, n->in[1], index, all_points(d)));
+    add_result(l, d, flat_index(l->pool, &n->type, mapped),
+               want(l, d, n->in[1], index, all_points(d)));
     start_from_base(l, r, d->stage);
 }
 
@@ -277,12 +281,13 @@ static const expr *sort_key(pool *p, const expr *value, bool descending) {
 }
 
 static bool is_matrix_product(const stage *s) {
-    int64_t rows = stage_count(s, stage_side(s, false)), columns = stage_count(s, stage_side(s, true));
+    int64_t rows = stage_count(s, stage_side(s, false)),
+            columns = stage_count(s, stage_side(s, true));
     const result *r = &s->results.at[0];
     return dtype_is_float(r->value->dtype) && s->along && !(s->along & ~r->value->vars) &&
-           !(s->along & ~r->factor->vars) && !(stage_vars(s) & ~r->value->vars & ~r->factor->vars) &&
-           min64(rows, columns) >= 2 && max64(rows, columns) >= SHORT_AXIS &&
-           s->points >= SMALL_PRODUCT;
+           !(s->along & ~r->factor->vars) &&
+           !(stage_vars(s) & ~r->value->vars & ~r->factor->vars) && min64(rows, columns) >= 2 &&
+           max64(rows, columns) >= SHORT_AXIS && s->points >= SMALL_PRODUCT;
 }
 
 static void take_values(lowering *l, const node *n, draft *d) {
@@ -292,11 +297,12 @@ static void take_values(lowering *l, const node *n, draft *d) {
     if (s->kind == STAGE_SCAN && dtype_is_float(dtype))
         dtype = FRIT_F64; // a running sum cannot be pairwise
     site **root = d->roots.at;
-    vec_each(r, &s->results) {
+    vec_each (r, &s->results) {
         if (!(*root)->value)
             site_compute(l, *root);
         const expr *value = (*root++)->value;
-        r->value = s->kind == STAGE_SORT ? sort_key(p, value, n->descending) : x_cast(p, dtype, value);
+        r->value =
+            s->kind == STAGE_SORT ? sort_key(p, value, n->descending) : x_cast(p, dtype, value);
         if (s->kind == STAGE_CONTRACT)
             r->factor = x_cast(p, dtype, (*root++)->value);
     }
@@ -312,7 +318,7 @@ static void take_values(lowering *l, const node *n, draft *d) {
 
 // With nothing to run along, every kind but a scatter is a map.
 static void make_map(pool *p, stage *s) {
-    vec_each(r, &s->results) {
+    vec_each (r, &s->results) {
         const expr *value = r->factor ? x_binary(p, OP_MUL, r->value, r->factor) : r->value;
         value = s->kind == STAGE_SORT ? i_const(p, 0) : x_cast(p, s->array->dtype, value);
         *r = (result){.index = r->index, .value = value};

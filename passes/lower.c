@@ -96,13 +96,15 @@ static int input_count(const node *n) {
 }
 
 static map_value *wanted_by(lowering *l, const site *s) {
-    return map_slot(l->pool->arena, &l->wanted, (uint64_t)s->draft->number << 32 | (uint32_t)s->node);
+    return map_slot(l->pool->arena, &l->wanted,
+                    (uint64_t)s->draft->number << 32 | (uint32_t)s->node);
 }
 
 site *site_request(lowering *l, ref r, const site *user, const expr *const *index,
                    const expr *guard) {
     int rank = type_at(l->graph, r)->rank;
-    uint64_t key = hash_mix(hash_mix((uint64_t)r, (uint64_t)user->draft->number), (uint64_t)guard->id);
+    uint64_t key =
+        hash_mix(hash_mix((uint64_t)r, (uint64_t)user->draft->number), (uint64_t)guard->id);
     for (int axis = 0; axis < rank; axis++)
         key = hash_mix(key, (uint64_t)index[axis]->id);
     map_value *slot = map_slot(l->pool->arena, &l->sites, key);
@@ -194,7 +196,8 @@ static void open_short_reduction(lowering *l, site *s, const node *n) {
     int64_t size[MAX_RANK] = {0}, terms = term_count(l->graph, s->node);
     const expr *index[MAX_RANK];
     memcpy(index, s->index, (size_t)n->type.rank * sizeof(expr *));
-    each_bit(axis, axes) size[axis] = operand->dims[axis];
+    each_bit (axis, axes)
+        size[axis] = operand->dims[axis];
     if (n->op == OP_CUMSUM)
         terms = max64(1, min64(terms, s->index[n->axis]->high + 1));
     for (int64_t term = 0; term < terms; term++) {
@@ -271,32 +274,23 @@ static const expr *gathered(pool *p, const site *s) {
 static const expr *computed(pool *p, const site *s, const node *n) {
     frit_dtype dtype = n->type.dtype;
     switch (n->op) {
-    case OP_CONST:
-        return x_const(p, dtype, n->value);
-    case OP_EMPTY:
-        return x_number(p, dtype, 0);
-    case OP_IOTA:
-        return x_cast(p, dtype, s->index[n->axis]);
+    case OP_CONST: return x_const(p, dtype, n->value);
+    case OP_EMPTY: return x_number(p, dtype, 0);
+    case OP_IOTA: return x_cast(p, dtype, s->index[n->axis]);
     case OP_RANDOM:
         return random_bits(p, operand_value(s, 0), operand_value(s, 1),
                            flat_index(p, &n->type, s->index));
-    case OP_CAST:
-        return x_cast(p, dtype, operand_value(s, 0));
-    case OP_BITCAST:
-        return x_bitcast(p, dtype, operand_value(s, 0));
-    case OP_CHECK:
-        return x_check(p, &n->check, operand_value(s, 0), s->guard);
-    case OP_WHERE:
-        return x_where(p, operand_value(s, 0), operand_value(s, 1), operand_value(s, 2));
+    case OP_CAST: return x_cast(p, dtype, operand_value(s, 0));
+    case OP_BITCAST: return x_bitcast(p, dtype, operand_value(s, 0));
+    case OP_CHECK: return x_check(p, &n->check, operand_value(s, 0), s->guard);
+    case OP_WHERE: return x_where(p, operand_value(s, 0), operand_value(s, 1), operand_value(s, 2));
     case OP_STOP_GRADIENT:
     case OP_BARRIER:
-    case OP_RESHAPE:
-        return operand_value(s, 0);
+    case OP_RESHAPE: return operand_value(s, 0);
     case OP_VIEW:
         return s->operands.count ? x_where(p, s->detail, operand_value(s, 0), x_number(p, dtype, 0))
                                  : x_number(p, dtype, 0);
-    case OP_GATHER:
-        return gathered(p, s);
+    case OP_GATHER: return gathered(p, s);
     default:
         if (!op_is_elementwise(n->op))
             return combine_terms(p, s, n);

@@ -1,6 +1,7 @@
 // The graph is pure, and this is where it becomes writes in place again: an array takes over the
 // memory of another when nothing will read the other afterwards. Arrays joined so form a chain with
-// one home. Homes in the workspace are handed out in step order and given back after their last use.
+// one home. Homes in the workspace are handed out in step order and given back after their last
+// use.
 #include "passes/memory.h"
 
 #include "base/integer.h"
@@ -55,7 +56,7 @@ static void trace_lives(planner *m) {
             note(m, d->to, i, false, false);
             continue;
         }
-        vec_each(argument, &d->step.kernel->arguments)
+        vec_each (argument, &d->step.kernel->arguments)
             note(m, argument->array, i, argument->read, argument->written);
         m->last_check = d->step.kernel->checks.count ? i : m->last_check;
     }
@@ -76,14 +77,14 @@ static bool is_stored_after(const stmt *block, int at, const array *to) {
 static bool reads_ahead_of_writes(const planner *m, const draft_step *d, const array *to,
                                   const array *from) {
     int writers = 0, loads = 0;
-    vec_each(s, &d->group->stages)
+    vec_each (s, &d->group->stages)
         writers += (*s)->array != to ? 0 : (*s)->kind == STAGE_MAP ? 1 : 2;
     if (writers != 1 || dtype_size(to->dtype) != dtype_size(from->dtype))
         return false;
     if (d->step.kernel->gpu)
         return gpu_reads_ahead(m->arena, d->step.kernel, to, from);
     stmt_vec all = stmt_list(m->arena, d->step.kernel->body);
-    vec_each(at, &all) {
+    vec_each (at, &all) {
         const stmt *block = *at;
         if (block->from.array == from || block->panel.array == from)
             return false;
@@ -114,7 +115,7 @@ static bool may_take(const planner *m, life *to, const life *from, int write) {
 // Streaming past the caches is a loss for lines that have just been read.
 static void keep_in_cache(planner *m, const draft_step *d, const array *to) {
     stmt_vec all = d->step.kernel ? stmt_list(m->arena, d->step.kernel->body) : (stmt_vec){0};
-    vec_each(s, &all)
+    vec_each (s, &all)
         (*s)->stream &= (*s)->to.array != to;
 }
 
@@ -160,7 +161,7 @@ static int64_t room_for(const array *a) {
 
 static int64_t reserve(planner *m, int64_t bytes) {
     gap *best = &vec_last(&m->gaps);
-    vec_each(g, &m->gaps)
+    vec_each (g, &m->gaps)
         if (g->end - g->begin >= bytes && g->end - g->begin < best->end - best->begin)
             best = g;
     best->begin += bytes;
@@ -170,7 +171,7 @@ static int64_t reserve(planner *m, int64_t bytes) {
 
 static void give_back(planner *m, gap freed) {
     int kept = 0;
-    vec_each(g, &m->gaps) {
+    vec_each (g, &m->gaps) {
         if (g->end == freed.begin || g->begin == freed.end)
             freed = (gap){min64(g->begin, freed.begin), max64(g->end, freed.end)};
         else if (g->begin < g->end)

@@ -21,7 +21,8 @@ static words threefry(pool *p, words key, words x) {
     for (int round = 0;; round++) {
         if (round % 4 == 0) {
             int turn = round / 4;
-            const expr *second = x_binary(p, OP_ADD, keys[(turn + 1) % 3], x_number(p, FRIT_I32, turn));
+            const expr *second =
+                x_binary(p, OP_ADD, keys[(turn + 1) % 3], x_number(p, FRIT_I32, turn));
             x.at[0] = x_binary(p, OP_ADD, x.at[0], keys[turn % 3]);
             x.at[1] = x_binary(p, OP_ADD, x.at[1], second);
         }

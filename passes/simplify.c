@@ -3,8 +3,6 @@
 //
 // Every rule keeps every value, NaN, infinity and -0 included. Only sums and products of many terms
 // may be rearranged.
-#include "passes/simplify.h"
-
 #include "base/integer.h"
 #include "ir/callee.h"
 #include "ir/view.h"

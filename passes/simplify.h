@@ -7,3 +7,6 @@
 // came from. It has no dead nodes, calls, stop_gradient or cat. A value with no elements is a
 // parameter, or an output that is OP_EMPTY, and no node reads one.
 graph *simplify(arena *a, const graph *g);
+
+// A bit for each axis, longer than 1, along which `x` is known not to change.
+uint64_t repeated_axes(const graph *g, ref x);

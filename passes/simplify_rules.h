@@ -3,6 +3,7 @@
 #pragma once
 
 #include "ir/build.h"
+#include "passes/simplify.h"
 
 typedef struct simplifier {
     graph *g;   // the one being built
@@ -25,8 +26,6 @@ ref ignoring_zero_sign(const graph *g, ref x);
 ref simple_view(simplifier *s, ref x, const type *to, const view_axis *map);
 ref simple_reshape(simplifier *s, ref x, const type *to);
 ref simple_broadcast(simplifier *s, ref x, const type *to);
-// A bit for each axis, longer than 1, along which `x` is known not to change.
-uint64_t repeated_axes(const graph *g, ref x);
 // The first position of `x` along each of `axes`.
 ref first_along(simplifier *s, ref x, uint64_t axes);
 // Computes `n` once along those of `axes` that all of its operands repeat, and repeats the result.

@@ -12,23 +12,20 @@
 
 int64_t stage_count(const stage *s, uint64_t vars) {
     int64_t count = 1;
-    each_bit(v, vars & stage_vars(s)) if (__builtin_mul_overflow(count, s->extent[v], &count))
-        return INT64_MAX / 2;
+    each_bit (v, vars & stage_vars(s))
+        if (__builtin_mul_overflow(count, s->extent[v], &count))
+            return INT64_MAX / 2;
     return count;
 }
 
 int expr_cost(const expr *e) {
     switch (e->kind) {
-    case X_OP:
-        return ops[e->op].cost;
+    case X_OP: return ops[e->op].cost;
     case X_LOAD:
-    case X_CHECK:
-        return 2;
+    case X_CHECK: return 2;
     case X_DIV:
-    case X_MOD:
-        return 4;
-    default:
-        return 0;
+    case X_MOD: return 4;
+    default: return 0;
     }
 }
 
@@ -36,7 +33,7 @@ void stage_update(pool *p, stage *s) {
     arena *a = p->arena;
     expr_vec roots = {0};
     memset(&s->accesses, 0, sizeof s->accesses);
-    vec_each(r, &s->results) {
+    vec_each (r, &s->results) {
         vec_push(a, &s->accesses, (array_use){s->array, r->index, NULL});
         vec_push(a, &roots, r->index);
         vec_push(a, &roots, r->value);
@@ -49,7 +46,7 @@ void stage_update(pool *p, stage *s) {
     s->cost = 2 * s->results.count;
     s->size = 0;
     s->has_check = false;
-    vec_each(at, &s->exprs) {
+    vec_each (at, &s->exprs) {
         const expr *e = *at;
         s->cost += e->vars ? expr_cost(e) : 0;
         s->size += (int)min64(expr_cost(e), LARGEST_OP);
@@ -59,8 +56,8 @@ void stage_update(pool *p, stage *s) {
     }
     s->points = (double)stage_count(s, stage_vars(s));
     if (s->begin)
-        s->points = s->points / (double)stage_count(s, s->begin->vars) +
-                    (double)stage_count(s, ~s->along);
+        s->points =
+            s->points / (double)stage_count(s, s->begin->vars) + (double)stage_count(s, ~s->along);
     if (s->kind == STAGE_CONTRACT)
         s->cost = 1;
     if (s->kind == STAGE_SCAN || s->kind == STAGE_SORT)
@@ -69,15 +66,16 @@ void stage_update(pool *p, stage *s) {
 
 stage *stage_copy(pool *p, const stage *s) {
     stage *copy = arena_copy(p->arena, s, 1, sizeof *s);
-    copy->results.at = arena_copy(p->arena, s->results.at, (size_t)s->results.count, sizeof(result));
+    copy->results.at =
+        arena_copy(p->arena, s->results.at, (size_t)s->results.count, sizeof(result));
     copy->results.capacity = s->results.count;
     return copy;
 }
 
 static void substitute(pool *p, stage *s, const expr *const *vars) {
     rewriter w = {.pool = p, .vars = vars};
-    vec_each(r, &s->results) *r =
-        (result){rewrite(&w, r->index), rewrite(&w, r->value), rewrite(&w, r->factor)};
+    vec_each (r, &s->results)
+        *r = (result){rewrite(&w, r->index), rewrite(&w, r->value), rewrite(&w, r->factor)};
     s->begin = rewrite(&w, s->begin);
     s->end = rewrite(&w, s->end);
     s->position = rewrite(&w, s->position);
@@ -95,13 +93,11 @@ int stage_split(pool *p, stage *s, int v, int64_t inner) {
     return added;
 }
 
-uint64_t stage_serial_vars(const stage *s) {
-    return stage_reduces(s) && !s->begin ? 0 : s->along;
-}
+uint64_t stage_serial_vars(const stage *s) { return stage_reduces(s) && !s->begin ? 0 : s->along; }
 
 // A variable of the dividend and a block size that would take part of it out of the division.
 static bool find_split(const stage *s, const expr *division, int *var, int64_t *inner) {
-    each_bit(v, division->in[0]->vars & ~stage_serial_vars(s)) {
+    each_bit (v, division->in[0]->vars & ~stage_serial_vars(s)) {
         int64_t stride = i_stride(division->in[0], v);
         if (stride == IRREGULAR || stride <= 0 || division->value.i % stride != 0)
             continue;
@@ -133,17 +129,20 @@ static int64_t own_factor(const expr *e, int v) {
     return 0;
 }
 
-static bool is_either(const expr *e, uint64_t pair) { return e && e->kind == X_VAR && e->vars & pair; }
+static bool is_either(const expr *e, uint64_t pair) {
+    return e && e->kind == X_VAR && e->vars & pair;
+}
 
 bool stage_can_join(const stage *s, int outer, int inner) {
     uint64_t pair = BIT(outer) | BIT(inner), along = s->along & pair;
     if ((along && along != pair) || (pair & stage_serial_vars(s)))
         return false;
-    vec_each(r, &s->results) if (is_either(r->index, pair) || is_either(r->value, pair) ||
-                                 is_either(r->factor, pair)) return false;
+    vec_each (r, &s->results)
+        if (is_either(r->index, pair) || is_either(r->value, pair) || is_either(r->factor, pair))
+            return false;
     if (is_either(s->begin, pair) || is_either(s->end, pair) || is_either(s->position, pair))
         return false;
-    vec_each(at, &s->exprs) {
+    vec_each (at, &s->exprs) {
         const expr *e = *at;
         if (e->kind == X_AFFINE && own_factor(e, outer) != own_factor(e, inner) * s->extent[inner])
             return false;
@@ -205,7 +204,7 @@ void stage_print(text *out, const stage *s) {
     for (int v = 0; v < s->var_count; v++)
         text_printf(out, " v%d<%" PRId64 "%s", v, s->extent[v], s->along & BIT(v) ? "*" : "");
     text_printf(out, ", since %s\n", s->reason);
-    vec_each(use, &s->accesses) {
+    vec_each (use, &s->accesses) {
         text_printf(out, "  %s m%d at ", use->load ? "load" : "store", use->array->id);
         expr_print(out, use->index);
         text_put(out, "\n");
