@@ -51,6 +51,16 @@ def torch_generate(folder: Path, prompt: str, tokens: int) -> tuple[np.ndarray, 
     return np.stack(logits), (tokens - 1) / (times[-1] - times[0])
 
 
+def exact_logits(folder: Path, prompt: str, chosen: np.ndarray) -> np.ndarray:
+    """The logits before each of the chosen tokens, in f64. GPT-2's reach 300, where PyTorch's own
+    rounding in f32 can be more than 1e-3."""
+    import torch
+
+    ids = torch.tensor([encode(folder, prompt) + chosen[:-1].tolist()])
+    with torch.inference_mode():
+        return load_model(folder).double()(ids).logits[0, -len(chosen) :].numpy()
+
+
 def torch_finetune(
     folder: Path, text: Path, steps: int, batch: int, length: int, compiled: bool = False
 ) -> tuple[list[float], list[float]]:
@@ -124,12 +134,15 @@ def compare_generation(args: argparse.Namespace, scratch: Path) -> bool:
         theirs.append(rate)
     got, expected = np.load(scratch / "frit.npy"), np.load(scratch / "torch.npy")
     expected = expected[: len(got)]
-    same, error = int((got.argmax(1) == expected.argmax(1)).sum()), np.abs(got - expected).max()
+    same = int((got.argmax(1) == expected.argmax(1)).sum())
+    exact = exact_logits(args.folder, PROMPT, expected.argmax(1))
+    error, peer_error = np.abs(got - exact).max(), np.abs(expected - exact).max()
+    apart = np.abs(got - expected).max()
     weights = (args.folder / "model.safetensors").stat().st_size / 1e6
     rate, peer_rate = statistics.median(ours), statistics.median(theirs)
-    print(f"{same} of {len(got)} greedy tokens are the same; logits differ by at most {error:.1e}")
-    print(f"frit     {rate:6.1f} tokens/s {done.megabytes:6.0f} MB")
-    print(f"PyTorch  {peer_rate:6.1f} tokens/s {megabytes:6.0f} MB")
+    print(f"{same} of {len(got)} greedy tokens are the same; logits differ by at most {apart:.1e}")
+    print(f"frit     {rate:6.1f} tokens/s {done.megabytes:6.0f} MB  {error:.1e} from f64")
+    print(f"PyTorch  {peer_rate:6.1f} tokens/s {megabytes:6.0f} MB  {peer_error:.1e} from f64")
     print(f"{rate / peer_rate:.2f} of its speed, in {done.megabytes / weights:.2f} of the weights")
     return bool(same == len(got) and error < 1e-3)
 

@@ -2,6 +2,7 @@
 // which fusion puts back into one pass over the data.
 #include "tensor/ops/reduce.h"
 
+#include "ir/callee.h"
 #include "tensor/ops/sparse.h"
 
 #include <frit/reduce.h>
@@ -101,13 +102,36 @@ value *v_position_of_extreme(op o, value *x, uint64_t axes) {
     return record_cast(least_matching(o, x, axes, positions_over(&x->type, axes)), FRIT_I64);
 }
 
-// The primitive shares its derivative among ties. Where there is a derivative, the first of them is
-// picked out by its position.
+// The reduction of (x, chosen), with the derivative of the element that is chosen.
+static callee *choosing_reduction(op o, const type *t, uint64_t axes) {
+    arena *a = operation_arena();
+    graph *body = graph_new(a), *rule = graph_new(a);
+    type flags = type_as(t, FRIT_BOOL);
+    ref reduction = g_reduce(body, o, graph_param(body, t, false), axes);
+    graph_param(body, &flags, false);
+    graph_output(body, reduction);
+
+    enum { X, CHOSEN, RESULT, TANGENT, NO_TANGENT, PARAMS };
+    const type *types[PARAMS] = {t, &flags, type_at(body, reduction), t, &flags};
+    ref in[PARAMS];
+    for (int i = 0; i < PARAMS; i++)
+        in[i] = graph_param(rule, types[i], false);
+    ref picked = g_where(rule, in[CHOSEN], in[TANGENT], g_number(rule, t, 0));
+    graph_output(rule, g_reduce(rule, OP_SUM, picked, axes));
+    return callee_new(a, body, DERIVE_FORWARD, rule);
+}
+
+// The primitive shares its derivative among ties, so it is wrapped in a call with another rule.
+// Finding the first of them is dead code unless that rule is used.
 value *v_first_extreme(op o, value *x, uint64_t axes) {
+    value *plain = extreme(o, x, axes);
     if (!x->tracked)
-        return extreme(o, x, axes);
+        return plain;
     value *positions = positions_over(&x->type, axes);
-    return v_sum(v_mask(v_eq(positions, least_matching(o, x, axes, positions)), x), axes);
+    value *first = v_eq(positions, least_matching(o, x, axes, positions));
+    node call = {.op = OP_CALL, .arity = 2, .callee = choosing_reduction(o, &x->type, axes)};
+    value *called = record(&call, (value *[]){x, first});
+    return record(&(node){.op = OP_RESULT, .arity = 1, .type = plain->type}, &called);
 }
 
 static value *take_number(frit_tensor x) {
