@@ -18,7 +18,7 @@ FRIT_API frit_tensor frit_as_strided(frit_tensor t, frit_dims shape, frit_dims s
                                      int64_t offset);
 /// Dimension i of the result is dimension `dims[i]` of `t`.
 FRIT_API frit_tensor frit_permute(frit_tensor t, frit_dims dims);
-/// Swaps two dimensions.
+/// Swaps two dimensions. Alone among the views, it accepts a sparse tensor.
 FRIT_API frit_tensor frit_transpose(frit_tensor t, int dim0, int dim1);
 /// Repeats dimensions of size 1, and adds leading ones, without a copy. A size of -1 is kept.
 FRIT_API frit_tensor frit_expand(frit_tensor t, frit_dims shape);
