@@ -13,7 +13,7 @@ if(TARGET frit::mpi)
   set_tests_properties(mpi_collectives PROPERTIES TIMEOUT 300)
 endif()
 
-if(TARGET train-mlp-parallel)
+if(TARGET train-mlp-parallel AND EXISTS ${fashion_directory})
   add_executable(same_weights ${CMAKE_CURRENT_LIST_DIR}/same_weights.c)
   target_link_libraries(same_weights PRIVATE frit::frit)
   set(briefly --epochs 1 --steps 20 --save)
