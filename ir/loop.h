@@ -41,7 +41,8 @@ typedef struct place {
 // `rows`.
 //
 // S_SORT sorts `rows` keys at `from`, which are i32 or i64, ascending and stably, and leaves their
-// i64 positions at `to`. Both are scratch, with room for twice `rows`; the keys are lost.
+// i64 positions at `to`. Both are scratch, with room for twice `rows`; the keys are lost. Only the
+// first `columns` positions need be right.
 typedef struct stmt {
     stmt_kind kind;
     const char *comment;

@@ -63,7 +63,11 @@ static uint64_t view_short_axes(const lowering *l, const node *n) {
                     n->type.dims[next_bit(moving, 0)] > operand->dims[axis];
         axes |= pads || inherited_axes(l, n->in[0]) & BIT(axis) ? moving : 0;
     }
-    bool all_short = !(broadcast & ~short_axes_of(&n->type));
+    // A broadcast keeps a short last axis from joining the one before it into a long one.
+int last = n->type.rank - 1;
+if (broadcast && n->type.dims[last] < SHORT_AXIS && type_count(operand) > 1)
+    axes |= BIT(last);
+bool all_short = !(broadcast & ~short_axes_of(&n->type));
     return axes | (all_short && is_costly(l, n->in[0]) ? broadcast : 0);
 }
 

@@ -165,10 +165,19 @@ static void draft_contract(lowering *l, ref r, const node *n, const char *reason
     }
 }
 
+static int64_t positions_read(const lowering *l, ref r, const node *n) {
+    int64_t size = n->type.dims[n->axis], most = l->facts[r].array ? size : 1;
+    for (const site *s = l->facts[r].sites; s; s = s->next)
+        most = max64(most, min64(s->index[n->axis]->high, size - 1) + 1);
+    return most;
+}
+
 static void draft_along(lowering *l, ref r, const node *n, const char *reason) {
-    stage_kind kind = n->op == OP_CUMSUM ? STAGE_SCAN : STAGE_SORT;
+    int64_t wanted = positions_read(l, r, n);
+stage_kind kind = n->op == OP_CUMSUM ? STAGE_SCAN : STAGE_SORT;
     draft *d = draft_new(l, r, kind, node_array(l, r), reason);
     d->stage->combine = kind == STAGE_SCAN ? OP_ADD : OP_COUNT;
+d->stage->wanted = wanted;
     const expr *index[MAX_RANK];
     add_vars(l->pool, d->stage, &n->type, BIT(n->axis), 0, index);
     add_result(l, d, flat_index(l->pool, &n->type, index),

@@ -10,6 +10,8 @@
 #include <string.h>
 
 enum { MOST_STAGES = 96, PRODUCT_SIZE = 1200 };
+// Work this many times smaller than a contraction is no reason to change that one's tiles.
+enum { SLIGHT = 32 };
 
 // Groups are numbered from 1, in the order they are made: the higher, the earlier it runs.
 typedef struct array_facts {
@@ -23,6 +25,7 @@ typedef struct fuser {
     bool early_checks;
     group_vec groups;
     array_facts *arrays;
+ bool *products; // by array id; NULL once every contraction has had its turn
 } fuser;
 
 // What rules out one kernel whatever its grid is, or NULL.
@@ -55,6 +58,15 @@ static bool has_product(const group *g) {
     return false;
 }
 
+// Whether `g` could yet be the epilogue of a contraction, which needs the whole of its grid.
+static bool awaits_product(const fuser *f, const group *g) {
+    vec_each(s, &g->stages)
+        vec_each(use, &(*s)->accesses)
+            if (f->products && f->products[use->array->id] && use->index->vars == BIT(g->rank) - 1)
+                return true;
+    return false;
+}
+
 // Puts `g` in group `number` and returns NULL, or says why not. Both use `through`, if it is set.
 static const char *try_join(fuser *f, int number, const group *g, const array *through) {
     group **later = &f->groups.at[number - 1];
@@ -71,7 +83,11 @@ const char *why = obstacle(f, g, *later);
     if (!is_small && !group_writer(g, through) && has_product(both) &&
         (has_product(g) || both->rank < (*later)->rank))
         return "the contraction needs tiles of another shape";
-    why = group_refusal(f->pool->arena, f->target, both);
+    if (!is_small && both->rank < (*later)->rank && !has_product(g) && awaits_product(f, *later))
+        return "its user is better fused with a contraction";
+if (!is_small && both->rank < (*later)->rank && has_product(*later) && group_work(g) * SLIGHT < group_work(*later))
+        return "the contraction needs tiles of another shape";
+why = group_refusal(f->pool->arena, f->target, both);
     if (!why || is_small)
         *later = why ? group_union(f->pool, g, *later, NULL) : both;
     return is_small ? NULL : why;
@@ -154,9 +170,14 @@ static void finish_group(fuser *f, group *g) {
 group_vec fuse_stages(pool *p, const staged_graph *cut, const target *t, bool early_checks) {
     fuser f = {p, t, early_checks, .arrays = NEW_ARRAY(p->arena, array_facts, p->arrays)};
     group_vec alone = {0}, ordered = {0};
-    for (int i = cut->stages.count - 1; i >= 0; i--)
-        vec_push(p->arena, &alone, group_of(p, cut->stages.at[i]));
+    f.products = NEW_ARRAY(p->arena, bool, p->arrays);
+for (int i = cut->stages.count - 1; i >= 0; i--) {
+        stage *s = cut->stages.at[i];
+        f.products[s->array->id] = s->kind == STAGE_CONTRACT;
+        vec_push(p->arena, &alone, group_of(p, s));
+}
     place_all(&f, alone);
+f.products = NULL;
     place_all(&f, f.groups);
     for (int i = f.groups.count - 1; i >= 0; i--) {
         finish_group(&f, f.groups.at[i]);

@@ -28,9 +28,14 @@ static const char *cache_refusal(arena *a, const target *t, const group *g) {
     return NULL;
 }
 
+static bool is_plain(const expr *factor) {
+    factor = factor->kind == X_OP && factor->op == OP_CAST ? factor->in[0] : factor;
+    return factor->kind == X_LOAD && x_is(factor->in[1], 1);
+}
+
 // A contraction is fast if the grid has all of its result's variables, so that tiles can be square.
 // It is also fast with a strip of rows for a tile, if the other factor, which every strip reads in
-// full, is narrow; then what passes between two contractions is never stored whole.
+// full, is narrow and needs no computing; then what passes between two contractions is never stored whole.
 static const char *product_refusal(arena *a, const target *t, const group *g, const stage *first) {
     uint64_t grid = BIT(g->rank) - 1, strip = 0;
     bool square = !(stage_vars(first) & ~first->along & ~grid);
@@ -46,7 +51,8 @@ static const char *product_refusal(arena *a, const target *t, const group *g, co
         if (square ? whole || (left != stage_side(first, false) && left != stage_side(first, true))
                    : tiled && min64(stage_count(s, whole), stage_count(s, s->along)) > NARROW_PRODUCT)
             return "the contraction needs tiles of another shape";
-        if (!square && (left & grid) && (right & grid))
+        const expr *shared = left & grid ? s->results.at[0].factor : s->results.at[0].value;
+if (!square && tiled && (((left & grid) && (right & grid)) || !is_plain(shared)))
             return "the contraction needs tiles of another shape";
         strip |= tiled;
     }

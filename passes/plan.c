@@ -7,6 +7,7 @@
 #include "passes/describe.h"
 #include "passes/order.h"
 #include "passes/simplify.h"
+#include "passes/split.h"
 
 static void add_copy(arena *a, draft_step_vec *steps, const array *to, const array *from,
                      const char *why) {
@@ -45,6 +46,8 @@ plan *plan_graph(arena *a, const graph *g, const target *t, const plan_options *
 
     result->graph = simplify(a, g);
     staged_graph cut = cut_graph(p, result->graph, (cut_options){options->fixed_shapes, early_checks});
+    if (t->isa != ISA_CUDA)
+ split_deep_contractions(p, &cut);
     group_vec groups = fuse_stages(p, &cut, t, early_checks);
     groups = order_groups(p, &cut, &groups, options->replaces);
     draft_step_vec steps = {0};

@@ -41,6 +41,7 @@ typedef struct stage {
     uint64_t along;                 // a bit for each variable that is reduced, scanned and so on
     const expr *begin, *end;        // if set, the one `along` var runs between these: a segment
     const expr *position;           // of a scatter: the part of index that is read from data
+    int64_t wanted; // of a sort: only this many positions at the start of each row are read
     VEC(result) results;            // several if short axes were unrolled; only in maps and reduces
 
     array *array;

@@ -91,7 +91,9 @@ static double line_cycles(const machine *m, const nest *n, const line *l, int la
         return 1e30;
     // Storing across lines costs more than loading across them.
     double cost = access_cost(m, l->index, lane);
-    return combining + stores * (cost > 2 ? 1.5 * cost : cost);
+    bool far_apart =
+        abs64(i_stride(l->index, lane)) * dtype_size(l->to->dtype) >= 4 * (int64_t)CACHE_LINE;
+    return combining + stores * cost * (cost <= 2 ? 1 : far_apart ? 4 : 1.5);
 }
 
 static double cycles(const machine *m, const nest *n, const expr_vec *exprs, int lane) {

@@ -91,6 +91,11 @@ static bool can_stream(const loops *l, const line *ln) {
            l->n->range[l->lane].most * size >= 32 * (int64_t)CACHE_LINE;
 }
 
+static bool fills_lines(const loops *l, const frame *f, const line *ln) {
+    return l->order[l->depth - 1] == l->lane ||
+           f->copies * l->m->lanes * dtype_size(ln->to->dtype) >= CACHE_LINE;
+}
+
 static void store(const loops *l, const frame *f, int copy, const line *ln, const expr *value,
                   bool adds) {
     pool *p = l->m->pool;
@@ -108,7 +113,7 @@ static void store(const loops *l, const frame *f, int copy, const line *ln, cons
                         .value = x_cast(p, ln->to->dtype, value),
                         .guard = guard,
                         .accumulate = accumulate,
-                        .stream = x_is(guard, 1) && can_stream(l, ln)});
+                        .stream = x_is(guard, 1) && can_stream(l, ln) && fills_lines(l, f, ln)});
     body_set_changing(b, ln->to, false);
 }
 
@@ -338,7 +343,7 @@ static int choose_copies(const loops *l, int cost) {
     while (copies > 1 && (copies * sums > room || copies * cost > UNROLLED_COST * room / 8 ||
                           (int64_t)copies * l->m->lanes > n->range[l->lane].most))
         copies /= 2;
-    return copies;
+    return (int)max64(copies, 2 * sums <= room ? map_copies(l, cost) : 1);
 }
 
 // Puts a loop over blocks around the longest loop that a float sum runs through.
@@ -393,6 +398,7 @@ static void clear(machine *m, const nest *n, const line *ln) {
 
 void nest_emit(machine *m, nest *n) {
     pool *p = m->pool;
+    nest_unroll_window(m, n);
     lane_choice choice = nest_choose_lanes(m, n);
     if (choice.var >= 0 && !nest_transpose_loads(m, n, choice.var))
         return;

@@ -3,9 +3,10 @@
 // the part of the panel that it runs down stays in L1, and the panel and the results stay in L2.
 #include "base/integer.h"
 #include "ir/index.h"
+
 #include "passes/cpu/product.h"
 
-enum { TILE_ROWS = 6, PRODUCT_TASKS = 16, LEAST_ROWS = 96, LEAST_PRODUCT_WORK = 1 << 19 };
+enum { TILE_ROWS = 6, PRODUCT_TASKS = 64, LEAST_PRODUCT_WORK = 1 << 19 };
 
 static const expr *first_address(pool *p, const expr *factor, uint64_t vars) {
     expr_vec exprs = expr_list(p, &factor, 1);
@@ -84,22 +85,28 @@ static double packing_cycles(const tiling *t, const stage *s, const expr *factor
     return for_vector * (double)ceil_div(extent, lanes) / (double)extent;
 }
 
+// Cycles for each element of the two factors, each time that a tile needs it.
+static double panel_cycles(const tiling *t, const stage *s, const product *p) {
+    return packing_cycles(t, s, p->panel, p->columns.var[0]);
+}
+
+static double row_cycles(const tiling *t, const stage *s, const product *p) {
+    if (broadcasts_in_place(&t->m, p, p->broadcast, s->extent))
+        return 1.0 / t->m.lanes;
+    double by_rows = packing_cycles(t, s, p->broadcast, p->rows.var[0]);
+    double by_depth = packing_cycles(t, s, p->broadcast, p->depth.var[0]);
+    return by_rows < by_depth ? by_rows : by_depth;
+}
+
 static double product_cycles(const tiling *t, const stage *s, const product *p) {
     int64_t lanes = t->m.lanes;
     int64_t columns = stage_count(s, p->columns.mask), rows = stage_count(s, p->rows.mask);
-    double depth = (double)stage_count(s, s->along), area = (double)columns * (double)rows;
     double vectors = (double)ceil_div(columns, lanes);
-    double cycles = (vectors < 2 ? 1.25 : vectors) * (double)max64(rows, 4) * depth / 2;
-    cycles += packing_cycles(t, s, p->panel, p->columns.var[0]) * (double)columns * depth *
-              (double)ceil_div(rows, 256);
-    if (!broadcasts_in_place(&t->m, p, p->broadcast, s->extent)) {
-        double by_rows = packing_cycles(t, s, p->broadcast, p->rows.var[0]);
-        double by_depth = packing_cycles(t, s, p->broadcast, p->depth.var[0]);
-        cycles += (by_rows < by_depth ? by_rows : by_depth) * (double)rows * depth *
-                  (double)ceil_div(columns, 256);
-    }
+    double step = (vectors < 2 ? 1.25 : vectors) * (double)max64(rows, 4) / 2 +
+                  panel_cycles(t, s, p) * (double)columns * (double)ceil_div(rows, 256) +
+                  row_cycles(t, s, p) * (double)rows * (double)ceil_div(columns, 256);
     bool transposed = i_stride(s->results.at[0].index, p->columns.var[0]) != 1;
-    return cycles + (transposed ? 5 * area / (double)lanes : 0);
+    return step * (double)stage_count(s, s->along) + (transposed ? 5 * vectors * (double)rows : 0);
 }
 
 product product_shape(const tiling *t, const stage *s) {
@@ -131,30 +138,35 @@ static double task_count(const tiling *t) {
     return tasks;
 }
 
-// Large tiles pack each element fewer times, so they shrink only until there are enough tasks.
+// The share of the time that a task may spend on packing again what another has packed, when there
+// are this many.
+static double tolerated_overhead(double tasks) {
+    return tasks < 2 ? 1 : tasks < 4 ? 0.06 : tasks < 8 ? 0.03 : tasks < PRODUCT_TASKS ? 0.012 : 0;
+}
+
+// Large tiles pack each element fewer times, so they shrink only while that buys tasks cheaply.
 static void square_tiles(tiling *t, const stage *s) {
     product p = product_shape(t, s);
     int64_t bytes = dtype_size(p.panel->dtype), width = (int64_t)p.vectors * t->m.lanes;
-    int64_t room = t->m.target->l2_bytes / bytes, depth = stage_count(s, s->along);
-    int64_t columns = min64(256, max64(width, room / 2 / min64(depth, p.block_depth)));
-    int64_t rows = min64(512, room / 2 / columns);
-
-    bool packs_rows = !broadcasts_in_place(&t->m, &p, p.broadcast, s->extent);
+    int64_t room = t->m.target->l2_bytes / bytes / 2, depth = stage_count(s, s->along);
+    int64_t columns = min64(256, max64(width, room / min64(depth, p.block_depth)));
+    int64_t rows = min64(min64(512, room / columns), stage_count(s, p.rows.mask));
+    columns = min64(columns, stage_count(s, p.columns.mask));
+    double rate = 2 * t->m.lanes; // multiplications in a cycle
     for (;;) {
         side_cut(&p.columns, s->extent, columns, width, t->size);
         side_cut(&p.rows, s->extent, rows, p.tile_rows, t->size);
         double tasks = task_count(t);
-        if (!t->parallel || tasks >= PRODUCT_TASKS || s->points / tasks <= LEAST_PRODUCT_WORK)
+        double narrower = columns >= 2 * width ? rate * row_cycles(t, s, &p) / (double)columns : 2;
+        double shorter =
+            rows >= 4 * (int64_t)p.tile_rows ? rate * panel_cycles(t, s, &p) / (double)rows : 2;
+        if (!t->parallel || (tasks > 1 && s->points / tasks <= LEAST_PRODUCT_WORK) ||
+            (narrower < shorter ? narrower : shorter) > tolerated_overhead(tasks))
             return;
-        columns = min64(columns, stage_count(s, p.columns.mask));
-        rows = min64(rows, stage_count(s, p.rows.mask));
-        if (columns >= 2 * width &&
-            (columns * (packs_rows ? 1 : 4) >= rows || rows < 2 * (int64_t)LEAST_ROWS))
-            columns /= 2;
-        else if (rows >= 2 * (int64_t)LEAST_ROWS || (tasks < 4 && rows >= LEAST_ROWS / 2))
-            rows /= 2;
+        if (narrower < shorter)
+            columns = ceil_div(columns, 2);
         else
-            return;
+            rows = ceil_div(rows, 2);
     }
 }
 

@@ -212,12 +212,16 @@ static void emit_sort(tiling *t, const stage *s) {
     nest copy = nest_of_store(p, "sorted positions", to.array, to.index,
                               x_load(p, positions, at, x_bool(p, true)));
     nest_loop(&fill, along, row);
-    nest_loop(&copy, along, row);
+    range wanted = row;
+    wanted.count = i_const(p, s->wanted);
+    wanted.multiple = s->wanted;
+    nest_loop(&copy, along, wanted);
     nest_emit(&t->m, &fill);
     body_add(b, &(stmt){.kind = S_SORT,
                         .from = {keys, i_const(p, 0)},
                         .to = {positions, i_const(p, 0)},
-                        .rows = row.count});
+                        .rows = row.count,
+                        .columns = wanted.count});
     nest_emit(&t->m, &copy);
     while (open--)
         body_close(b);
