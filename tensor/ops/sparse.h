@@ -26,4 +26,5 @@ value *entry_positions(const entries *e, uint64_t axes);
 frit_tensor sparse_scale(frit_tensor sparse, frit_tensor factor,
                          frit_tensor (*scale)(frit_tensor, frit_tensor));
 frit_tensor sparse_sum(frit_tensor sparse, frit_dims dims, bool keepdim);
+frit_tensor sparse_transpose(frit_tensor sparse, int dim0, int dim1);
 frit_tensor sparse_matmul(frit_tensor x, frit_tensor y);

@@ -68,7 +68,7 @@ LAZY_TEST(sparse, both_layouts_compute_what_the_dense_matrix_does) {
             IS(frit_to_dense(t), 0, 1, 2, 0, 0, 0, 3, 0, 0),
             IS(frit_crow_indices(frit_to_sparse_csr(t)), 0, 2, 2, 3),
             IS(frit_indices(frit_coalesce(frit_to_sparse(t))), 0, 0, 2, 1, 2, 0),
-            IS(frit_to_dense(frit_sparse_transpose(t, 0, 1)), 0, 0, 3, 1, 0, 0, 2, 0, 0),
+            IS(frit_to_dense(frit_transpose(t, 0, 1)), 0, 0, 3, 1, 0, 0, 2, 0, 0),
             IS(frit_sum(frit_neg(frit_mul(two, t)), ALL, false), -12),
             IS(frit_sum(frit_div(t, two), FRIT_DIMS(1), false), 1.5, 0, 1.5),
             IS(frit_sum(frit_cast(t, FRIT_I32), FRIT_DIMS(0), true), 3, 1, 2),
@@ -99,17 +99,36 @@ RECORDING_TEST(sparse, work_follows_the_entries_and_not_the_size) {
     int64_t side = 100000000;
     frit_tensor t = coo(I64S(side - 1, 5, side - 1, 7, 9, 7), F32S(1, 2, 3), FRIT_DIMS(side, side));
     frit_reset_counters();
-    frit_tensor turned = frit_coalesce(frit_sparse_transpose(t, 0, 1));
+    frit_tensor turned = frit_coalesce(frit_transpose(t, 0, 1));
     EXPECT_VALUES(frit_values(turned), 4, 2);
     EXPECT_VALUES(frit_sum(turned, ALL, false), 6);
     cr_expect_lt(frit_counter_value(FRIT_COUNTER_PEAK_BYTES), 1 << 20);
+}
+
+TEST_IN(MODE_FUSED, sparse, products_and_their_gradients_never_store_a_row_for_each_entry) {
+    enum { SIDE = 64, NNZ = 20000, COLUMNS = 256 };
+    frit_tensor at = frit_randint(0, SIDE, FRIT_DIMS(2, NNZ), FRIT_I64);
+    frit_tensor values = frit_variable(frit_ones(FRIT_DIMS(NNZ), FRIT_F32));
+    frit_tensor dense = frit_variable(frit_ones(FRIT_DIMS(SIDE, COLUMNS), FRIT_F32));
+    frit_tensor columns = frit_select(at, 0, 1), rows = I64S(0, 1, NNZ);
+    EXPECT_OK(frit_realize_all((frit_tensor[]){values, dense}, 2));
+    frit_tensor layouts[] = {frit_sparse_coo_tensor(at, values, FRIT_DIMS(SIDE, SIDE)),
+                             frit_sparse_csr_tensor(rows, columns, values, FRIT_DIMS(2, SIDE))};
+    for (int i = 0; i < 2; i++) {
+        frit_reset_counters();
+        frit_tensor y = frit_mm(layouts[i], dense), square = frit_square(y);
+        frit_tensor got[] = {y, slope(square, values), slope(square, dense)};
+        EXPECT_OK(frit_realize_all(got, 3));
+        cr_expect_lt(frit_counter_value(FRIT_COUNTER_PEAK_BYTES), NNZ * COLUMNS, "layout %d", i);
+        EXPECT_VALUES(frit_sum(y, ALL, false), NNZ * COLUMNS);
+    }
 }
 
 RECORDING_TEST(sparse, derivatives_reach_the_values) {
     frit_tensor values = frit_variable(F32S(1, 2, 3)), v = F32S(1, 10, 100);
     frit_tensor t = csr(FRIT_I64, values);
     EXPECT_VALUES(slope(frit_mv(t, v), values), 10, 100, 1);
-    EXPECT_VALUES(slope(frit_mv(frit_sparse_transpose(t, 0, 1), v), values), 1, 1, 100);
+    EXPECT_VALUES(slope(frit_mv(frit_transpose(t, 0, 1), v), values), 1, 1, 100);
 }
 
 RECORDING_TEST(sparse, a_compiled_function_checks_structure_on_each_call) {
