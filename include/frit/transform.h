@@ -60,14 +60,14 @@ typedef enum frit_randomness {
 
 /// How frit_vmap() runs. Zero is the default of every field.
 typedef struct frit_vmap_options {
-    const int64_t *in_dims;  ///< The axis of each batch that lists its examples. NULL: the first.
-    const int64_t *out_dims; ///< Where each result gets that axis. NULL: first.
+    const int *in_dims;  ///< The axis of each batch that lists its examples. NULL: the first.
+    const int *out_dims; ///< Where each result gets that axis. NULL: first.
     frit_randomness randomness;
 } frit_vmap_options;
 
 /// An input that stands for one example of `batch`, with its shape less the axis `dim`. The batch
 /// may be empty.
-FRIT_API frit_tensor frit_vmap_input(frit_tensor batch, int64_t dim);
+FRIT_API frit_tensor frit_vmap_input(frit_tensor batch, int dim);
 
 /// Maps a function over batches: `results[i]` stacks what `outputs[i]` would be with each example
 /// of `batches[j]` in place of `inputs[j]`. The inputs come from frit_vmap_input() or frit_input(),

@@ -54,12 +54,12 @@ value *counter_under_vmap(value *counter) {
     return counter;
 }
 
-static int batch_axis(const type *t, int64_t dim) {
+static int batch_axis(const type *t, int dim) {
     REQUIRE(t->rank > 0, "a tensor of rank 0 has no axis to map over");
     return checked_axis(dim, t->rank);
 }
 
-frit_tensor frit_vmap_input(frit_tensor batch, int64_t dim) {
+frit_tensor frit_vmap_input(frit_tensor batch, int dim) {
     OPERATION();
     const type *t = &dense_of(batch)->layout.type;
     int axis = batch_axis(t, dim);
@@ -78,7 +78,7 @@ frit_tensor frit_vmap_input(frit_tensor batch, int64_t dim) {
 }
 
 // Each batch with its examples along the first axis.
-static ref *batches_in_front(recorded *r, const frit_tensor *batches, const int64_t *dims) {
+static ref *batches_in_front(recorded *r, const frit_tensor *batches, const int *dims) {
     graph *g = r->f.g;
     ref *moved = refs_new(g, r->input_count);
     for (int j = 0; j < r->input_count; j++) {

@@ -127,7 +127,7 @@ static void check_batched(const trial *t, int first, int count) {
         batches[j] = frit_stack(examples[j], EXAMPLES, -1);
         sources[j] = frit_vmap_input(batches[j], -1);
     }
-    frit_vmap_options options = {(int64_t[]){-1, -1}, NULL, FRIT_RANDOMNESS_SAME};
+    frit_vmap_options options = {(int[]){-1, -1}, NULL, FRIT_RANDOMNESS_SAME};
     frit_tensor y = t->f(sources[0], sources[1]);
     frit_vmap(&y, 1, sources + first, count, batches + first, &options, &y);
     frit_tensor expected = frit_stack(looped, EXAMPLES, 0);

@@ -157,7 +157,7 @@ TEST_IN(MODE_REFERENCE, vmap, moves_axes_and_repeats_what_is_not_batched) {
     frit_tensor batch = sample(FRIT_DIMS(2, 3, 4), -1, 1);
     frit_tensor x = frit_vmap_input(batch, 1);
     frit_tensor y[] = {frit_exp(x), F64S(1, 2)};
-    frit_vmap_options options = {.in_dims = (int64_t[]){1}, .out_dims = (int64_t[]){-1, 1}};
+    frit_vmap_options options = {.in_dims = (int[]){1}, .out_dims = (int[]){-1, 1}};
     EXPECT_OK(frit_vmap(y, 2, &x, 1, &batch, &options, y));
     EXPECT_SAME(y[0], frit_exp(frit_transpose(batch, 1, 2)), 1e-11);
     EXPECT_NEAR(y[1], 1, 1, 1, 2, 2, 2);
