@@ -47,7 +47,6 @@ macro(frit_include_parts)
   endforeach()
 endmacro()
 
-include(cmake/embed.cmake)
 include(cmake/library.cmake)
 file(GLOB frit_modules CONFIGURE_DEPENDS cmake/frit-*.cmake) # Functions for users, installed too.
 foreach(module IN LISTS frit_modules)

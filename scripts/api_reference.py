@@ -11,6 +11,7 @@ from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent.parent
 PAGE = ROOT / "docs" / "api.md"
+FOLDERS = ["include/frit", "mpi/include/frit"]
 # What a newcomer needs first. The other headers follow by name.
 FIRST = ["types", "tensor", "create", "realize", "view", "math", "reduce"]
 INTRODUCTION = """# C API reference
@@ -60,11 +61,11 @@ def paragraphs(header: str) -> Iterator[str]:
 
 
 def page() -> str:
-    folder = ROOT / "include" / "frit"
-    names = FIRST + sorted({path.stem for path in folder.glob("*.h")} - {"frit", *FIRST})
+    paths = {path.stem: path for folder in FOLDERS for path in (ROOT / folder).glob("*.h")}
+    names = FIRST + sorted(paths.keys() - {"frit", *FIRST})
     parts = [INTRODUCTION, ", ".join(f"[{name}.h](#{name}h)" for name in names)]
     for name in names:
-        parts += [f"## {name}.h", *paragraphs((folder / f"{name}.h").read_text())]
+        parts += [f"## {name}.h", *paragraphs(paths[name].read_text())]
     return "\n\n".join(part.rstrip() for part in parts) + "\n"
 
 
