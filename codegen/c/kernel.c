@@ -96,8 +96,12 @@ static const char *address_of(emitter *m, const place *p) {
 
 static void print_sort(emitter *m, const stmt *s) {
     const char *keys = address_of(m, &s->from), *order = address_of(m, &s->to);
-    c_line(m, "sort_%s(%s, %s, %s);", c_element_type(s->from.array->dtype), keys, order,
-           loop_limit(m, s->rows));
+    const char *element = c_element_type(s->from.array->dtype), *count = loop_limit(m, s->rows);
+    if (!s->columns || s->columns == s->rows)
+        c_line(m, "sort_%s(%s, %s, %s);", element, keys, order, count);
+    else
+        c_line(m, "sort_first_%s(%s, %s, %s, %s);", element, keys, order, count,
+               loop_limit(m, s->columns));
 }
 
 static void print_statement(emitter *m, const stmt *s) {

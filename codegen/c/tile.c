@@ -128,12 +128,17 @@ typedef struct product {
     const char *type;
     matrix to, from, panel;
     const char *rows, *depth;
-    const operand *resume; // whether to start from what is in `to`; NULL if always
 } product;
 
-static access sum_at(emitter *m, const product *p, int r, int v) {
+// A tile's sums are numbered row by row.
+static operand sum_name(emitter *m, const product *p, int i) {
+    return c_term(m, p->vector, "sum%d_%d", i / p->s->vectors, i % p->s->vectors);
+}
+
+static access sum_at(emitter *m, const product *p, int i) {
     access at = p->to.start;
-    at.index = arena_printf(m->arena, "(row + %d) * %s + %d", r, p->to.row_stride, v * m->lanes);
+    at.index = arena_printf(m->arena, "(row + %d) * %s + %d", i / p->s->vectors, p->to.row_stride,
+                            i % p->s->vectors * m->lanes);
     return at;
 }
 
@@ -160,24 +165,36 @@ static void print_step(emitter *m, const product *p, int height) {
         c_line(m, "%s a%d = splat_%s(from%d[k%s]);", p->type, r, p->type, r, column_stride);
         for (int v = 0; v < p->s->vectors; v++) {
             operand in[] = {c_term(m, p->vector, "a%d", r), c_term(m, p->vector, "b%d", v),
-                            c_term(m, p->vector, "sum%d_%d", r, v)};
+                            sum_name(m, p, r * p->s->vectors + v)};
             c_line(m, "%s = %s;", in[2].text, c_apply(m, OP_FMA, in).text);
         }
     }
 }
 
-static void print_sums(emitter *m, const product *p, int height, bool store) {
+static void declare_sums(emitter *m, const product *p, int height) {
     for (int r = 0; r < height; r++) {
-        for (int v = 0; v < p->s->vectors; v++) {
-            access at = sum_at(m, p, r, v);
-            operand sum = c_term(m, p->vector, "sum%d_%d", r, v);
-            at.guard = store ? NULL : p->resume;
-            if (store)
-                c_store_vector(m, &at, sum, false);
-            else
-                c_line(m, "%s %s = %s;", p->type, sum.text,
-                       x_is(p->s->guard, false) ? "{0}" : c_load_vector(m, &at).text);
+        text row = {.arena = m->arena};
+        for (int v = 0; v < p->s->vectors; v++)
+            text_printf(&row, "%ssum%d_%d = {0}", v ? ", " : "", r, v);
+        c_line(m, "%s %s;", p->type, row.data);
+    }
+}
+
+// The sums start from zero, and only now meet what is in `to`. Carrying on from that total would
+// round every small term against it, which a long product cannot afford.
+static void store_sums(emitter *m, const product *p, int height) {
+    int count = height * p->s->vectors;
+    if (!x_is(p->s->guard, false)) {
+        c_line(m, "if (%s) {", c_value(m, p->s->guard).text);
+        for (int i = 0; i < count; i++) {
+            access at = sum_at(m, p, i);
+            c_line(m, "    %s += %s;", sum_name(m, p, i).text, c_load_vector(m, &at).text);
         }
+        c_line(m, "}");
+    }
+    for (int i = 0; i < count; i++) {
+        access at = sum_at(m, p, i);
+        c_store_vector(m, &at, sum_name(m, p, i), false);
     }
 }
 
@@ -193,7 +210,7 @@ static void print_tiles(emitter *m, const product *p, int height, int leave) {
         c_line(m, "const %s *from%d = from0 + %d * (i64)%s%s;", element, r, r, p->from.row_stride,
                present);
     }
-    print_sums(m, p, height, false);
+    declare_sums(m, p, height);
     c_line(m, "UNROLL_PRODUCT");
     c_line(m, "for (i64 k = 0; k < %s; k++) {", p->depth);
     m->indent++;
@@ -201,7 +218,7 @@ static void print_tiles(emitter *m, const product *p, int height, int leave) {
     print_step(m, p, height);
     m->indent--;
     c_line(m, "}");
-    print_sums(m, p, height, true);
+    store_sums(m, p, height);
     m->indent--;
     c_line(m, "}");
 }
@@ -219,7 +236,6 @@ void c_product(emitter *m, const stmt *s) {
     p.panel = name_matrix(m, &s->panel, "const ", "panel");
     p.rows = c_named(m, c_value(m, s->rows)).text;
     p.depth = c_named(m, c_value(m, s->depth)).text;
-    p.resume = c_access(m, s->to.array, NULL, x_is(s->guard, false) ? NULL : s->guard).guard;
     c_line(m, "i64 row = 0;");
     // Leftover rows go in short tiles, as long as those add up to less than a full one.
     int short_tile = (int)min64(ceil_div(SUMS_IN_FLIGHT, s->vectors), s->rows->high);

@@ -50,6 +50,41 @@ static void sort_T(T *keys, i64 *order, i64 count) {
             from = count - from;
         }
     }
-    if (from)
+    if (from) {
+        __builtin_memcpy(keys, keys + from, (__SIZE_TYPE__)count * sizeof *keys);
         __builtin_memcpy(order, order + from, (__SIZE_TYPE__)count * sizeof *order);
+    }
+}
+
+// Moves the `wanted` least of `count` keys to the front, in order, with their `positions`.
+static void keep_least_T(T *keys, i64 *positions, i64 *order, i64 count, i64 wanted) {
+    sort_T(keys, order, count);
+    for (i64 i = 0; i < wanted; i++)
+        order[i] = positions[order[i]];
+    for (i64 i = 0; i < wanted; i++)
+        positions[i] = order[i];
+}
+
+// Finds only the first `wanted` positions. Keys below the worst of the best so far collect in the
+// spare halves of the arrays, and are sorted and cut back whenever there are twice too many.
+static void sort_first_T(T *keys, i64 *order, i64 count, i64 wanted) {
+    i64 room = 2 * wanted + 16, held = 0;
+    if (wanted < 1 || 4 * room > count) {
+        sort_T(keys, order, count);
+        return;
+    }
+    T *best = keys + count, limit = 0;
+    i64 *positions = order + count;
+    for (i64 i = 0; i < count; i++) {
+        if (i >= room && keys[i] >= limit)
+            continue;
+        best[held] = keys[i];
+        positions[held++] = i;
+        if (held == room) {
+            keep_least_T(best, positions, order, held, wanted);
+            held = wanted;
+            limit = best[wanted - 1];
+        }
+    }
+    keep_least_T(best, positions, order, held, wanted);
 }

@@ -177,32 +177,39 @@ static int64_t sort_key(frit_dtype d, int64_t i) {
     return number(d, (int64_t)(next_random(&seed) & ~(uint64_t)0xff00)).i;
 }
 
-static void add_sort(workshop *w, frit_dtype d, int64_t count) {
+static void add_sort(workshop *w, frit_dtype d, int64_t count, int64_t wanted) {
     trial *t = new_trial(w, 2);
     const array *keys = add_array(w, t, d, 2 * count, true),
                 *order = add_array(w, t, FRIT_I64, 2 * count, true);
     for (int64_t i = 0; i < count; i++)
         set_element(t, keys, i, (scalar){.i = sort_key(d, i)});
     const expr *zero = i_const(w->pool, 0);
-    add_statement(
-        w, t->kernel.body,
-        (stmt){S_SORT, .from = {keys, zero}, .to = {order, zero}, .rows = i_const(w->pool, count)});
+    add_statement(w, t->kernel.body,
+                  (stmt){S_SORT, .from = {keys, zero}, .to = {order, zero},
+                         .rows = i_const(w->pool, count), .columns = i_const(w->pool, wanted)});
+}
+
+// Each position must have as many before it as its rank.
+static void check_sort(const trial *t) {
+    const stmt *s = t->kernel.body->body.at[0];
+    const int64_t *order = data_of(t, s->to.array);
+    frit_dtype d = s->from.array->dtype;
+    for (int64_t rank = 0; rank < s->columns->low; rank++) {
+        int64_t key = sort_key(d, order[rank]), before = 0;
+        for (int64_t i = 0; i < s->rows->low; i++)
+            before += sort_key(d, i) < key || (sort_key(d, i) == key && i < order[rank]);
+        cr_assert_eq(before, rank);
+    }
 }
 
 static void sort_is_stable(workshop *w) {
-    for (int i = 0; i < 4; i++)
-        add_sort(w, i % 2 ? FRIT_I64 : FRIT_I32, i < 2 ? 40 : 1000);
+    static const int sizes[][2] = {{40, 40},  {1000, 1000}, {1000, 1},
+                                   {1000, 9}, {1000, 110},  {50, 9}};
+    for (int i = 0; i < 2 * COUNT_OF(sizes); i++)
+        add_sort(w, i % 2 ? FRIT_I64 : FRIT_I32, sizes[i / 2][0], sizes[i / 2][1]);
     cr_assert(run_trials(w));
-    for (int i = 0; i < w->trials.count; i++) {
-        const trial *t = w->trials.at[i];
-        const int64_t *order = data_of(t, argument(t, 1)), count = argument(t, 1)->count / 2;
-        frit_dtype d = argument(t, 0)->dtype;
-        for (int64_t k = 1; k < count; k++) {
-            int64_t before = sort_key(d, order[k - 1]), key = sort_key(d, order[k]);
-            cr_assert((uint64_t)order[k] < (uint64_t)count);
-            cr_assert(before < key || (before == key && order[k - 1] < order[k]));
-        }
-    }
+    for (int i = 0; i < w->trials.count; i++)
+        check_sort(w->trials.at[i]);
 }
 
 // Folds f(i) over 48 elements with a local: the checked element i, plus (i - shift) / 5 + i % 3.
