@@ -240,6 +240,7 @@ static frit_subscript as_subscript(call *c) {
     return items
 
 const frit_tensor *as_tensors(call *c) { LIST_OF(as_listed_tensor); }
+const int *as_ints(call *c) { LIST_OF(as_int); }
 const int64_t *as_int64s(call *c) { LIST_OF(as_int64); }
 const char *const *as_strings(call *c) { LIST_OF(as_string); }
 const frit_named *as_nameds(call *c) { LIST_OF(as_named); }
@@ -303,8 +304,8 @@ const frit_backward_options *as_backward_options(call *c) {
 
 const frit_vmap_options *as_vmap_options(call *c) {
     OPTIONS(frit_vmap_options);
-    o->in_dims = as_int64s(c);
-    o->out_dims = as_int64s(c);
+    o->in_dims = as_ints(c);
+    o->out_dims = as_ints(c);
     o->randomness = as_int(c);
     return o;
 }

@@ -99,6 +99,7 @@ struct DLManagedTensor *as_legacy_dlpack(call *c);
 
 // Lists. An item that is a struct is a tuple of its fields. `count` takes no argument.
 const frit_tensor *as_tensors(call *c); // None is the undefined tensor
+const int *as_ints(call *c);
 const int64_t *as_int64s(call *c);
 const char *const *as_strings(call *c);
 const frit_named *as_nameds(call *c);

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import typing as _typing
 
-from . import _C, _arguments, _types
+from . import _C, _arguments
 
 if _typing.TYPE_CHECKING:
     from collections.abc import Sequence
@@ -53,8 +53,7 @@ def permute(input: Tensor, *order: Dims, dims: Dims | None = None) -> Tensor:
 
 
 def transpose(input: Tensor, dim0: int, dim1: int) -> Tensor:
-    operation = _C.transpose if input.layout is _types.strided else _C.sparse_transpose
-    return operation(input, dim0, dim1)
+    return _C.transpose(input, dim0, dim1)
 
 
 def t(input: Tensor) -> Tensor:
