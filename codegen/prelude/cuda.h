@@ -16,7 +16,7 @@ typedef double f64;
 #define KERNEL extern "C" __global__
 #define DEVICE [[maybe_unused]] static __device__ __forceinline__
 
-extern __shared__ __attribute__((aligned(16))) char shared_memory[];
+extern "C" __shared__ __attribute__((aligned(16))) char shared_memory[];
 
 template <int Count> struct size_list {
     i64 at[Count];

@@ -1,5 +1,5 @@
 // NVIDIA GPUs: what is there, streams, and the settings that only they have. Tensors reach a GPU
-// through the same functions as any other device.
+// through the same functions as any other device. An `index` of -1 means the current GPU.
 #ifndef FRIT_CUDA_H
 #define FRIT_CUDA_H
 

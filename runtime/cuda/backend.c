@@ -4,7 +4,6 @@
 #include "runtime/cuda/memory.h"
 #include "runtime/cuda/run.h"
 
-#include <frit/cuda.h>
 
 static frit_status open_device(int index) {
     gpu *g;
@@ -14,7 +13,7 @@ static frit_status open_device(int index) {
 static void trim_devices(void) {
     for (int i = 0; i < MAX_GPUS; i++)
         if (gpu_is_open(i))
-            frit_cuda_empty_cache(i);
+            cuda_empty_cache(i);
 }
 
 static frit_status describe_device(int index, target *t) {
@@ -60,7 +59,7 @@ static void unload_module(int index, void *module) {
 
 const backend cuda_backend = {
     .open = open_device,
-    .wait = frit_cuda_synchronize,
+    .wait = cuda_synchronize,
     .allocate = cuda_allocate,
     .release = cuda_release,
     .trim = trim_devices,

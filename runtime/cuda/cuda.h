@@ -3,5 +3,14 @@
 
 #include "base/error.h"
 
+#include <frit/cuda.h>
+
+// As the public functions, but `index` is always a GPU's number.
+frit_cuda_stream cuda_stream(int index);
+frit_status cuda_set_stream(int index, frit_cuda_stream stream);
+frit_status cuda_stream_wait(int index, frit_cuda_stream stream);
+frit_status cuda_synchronize(int index);
+frit_status cuda_empty_cache(int index);
+
 // FRIT_OK if `address` is in the memory of GPU `index`.
 frit_status cuda_check_pointer(int index, const void *address);

@@ -2,10 +2,8 @@
 #include "runtime/cuda/gpu.h"
 
 #include "ir/evaluate.h"
-#include "runtime/cuda/cuda.h"
 #include "runtime/settings.h"
 
-#include <frit/cuda.h>
 #include <stdatomic.h>
 
 enum { OLDEST_ARCHITECTURE = 75 };
@@ -195,11 +193,11 @@ int frit_cuda_device_count(void) {
     return count_gpus(&count) == FRIT_OK ? count : 0;
 }
 
-frit_cuda_stream frit_cuda_current_stream(int index) {
+frit_cuda_stream cuda_stream(int index) {
     return index >= 0 && index < MAX_GPUS ? streams[index] : NULL;
 }
 
-frit_status frit_cuda_set_stream(int index, frit_cuda_stream stream) {
+frit_status cuda_set_stream(int index, frit_cuda_stream stream) {
     gpu *g;
     CUcontext owner;
     TRY(gpu_enter(index, &g));
@@ -212,13 +210,13 @@ frit_status frit_cuda_set_stream(int index, frit_cuda_stream stream) {
     return FRIT_OK;
 }
 
-frit_status frit_cuda_stream_wait(int index, frit_cuda_stream stream) {
+frit_status cuda_stream_wait(int index, frit_cuda_stream stream) {
     gpu *g;
     TRY(gpu_enter(index, &g));
     return gpu_leave(g, follow_latest(g, stream));
 }
 
-frit_status frit_cuda_synchronize(int index) {
+frit_status cuda_synchronize(int index) {
     gpu *g;
     TRY(gpu_enter(index, &g));
     frit_status status = gpu_finish(g);

@@ -5,6 +5,7 @@
 
 #include "ir/graph.h"
 #include "ir/target.h"
+#include "runtime/cuda/cuda.h"
 #include "runtime/cuda/libraries.h"
 
 #include <pthread.h>

@@ -4,7 +4,6 @@
 
 #include "base/integer.h"
 
-#include <frit/cuda.h>
 #include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
@@ -120,7 +119,7 @@ void cuda_release(int index, void *data, int64_t bytes) {
     gpu_leave(g, FRIT_OK);
 }
 
-frit_status frit_cuda_empty_cache(int index) {
+frit_status cuda_empty_cache(int index) {
     gpu *g;
     TRY(gpu_enter(index, &g));
     if (g->workspace)
@@ -168,7 +167,7 @@ static frit_status copy_in_order(gpu *g, device to, void *target, device from, c
 
 frit_status cuda_copy(device to, void *target, device from, const void *source, int64_t bytes) {
     if (from.kind == DEVICE_CUDA && to.kind == DEVICE_CUDA && from.index != to.index)
-        TRY(frit_cuda_synchronize(from.index));
+        TRY(cuda_synchronize(from.index));
     gpu *g;
     TRY(gpu_enter(to.kind == DEVICE_CUDA ? to.index : from.index, &g));
     return gpu_leave(g, copy_in_order(g, to, target, from, source, (size_t)bytes));

@@ -10,7 +10,6 @@
 #include "runtime/cuda/memory.h"
 #include "runtime/settings.h"
 
-#include <frit/cuda.h>
 #include <string.h>
 
 enum { SHARED_WITHOUT_ASKING = 48 << 10 };

@@ -19,4 +19,8 @@ target_compile_options(frit_stand_in PRIVATE -O2 -fno-sanitize=all -fno-semantic
 target_link_options(frit_stand_in PRIVATE LINKER:-Bsymbolic-functions)
 target_link_libraries(frit_stand_in PRIVATE Threads::Threads m ${CMAKE_DL_LIBS})
 
-target_link_libraries(machine_code_test PRIVATE frit_workloads frit_objects)
+target_link_libraries(cuda_machine_code_test PRIVATE frit_workloads frit_objects)
+target_link_libraries(cuda_schedule_test PRIVATE frit_workloads frit_objects)
+target_link_libraries(cuda_driver_test PRIVATE frit_stand_in)
+target_link_libraries(cuda_stand_in_test PRIVATE frit_stand_in)
+target_include_directories(cuda_symbols_test SYSTEM PRIVATE ${CUDAToolkit_INCLUDE_DIRS})

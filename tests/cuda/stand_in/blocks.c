@@ -50,6 +50,8 @@ static struct {
 unsigned machine_thread(void) { return grid.thread; }
 unsigned machine_block(void) { return grid.block; }
 
+bool is_in_kernel(void) { return is_fiber_stack(__builtin_frame_address(0)); }
+
 bool is_fiber_stack(const void *address) {
     return (uintptr_t)address - (uintptr_t)grid.stacks < (size_t)MOST_THREADS * STACK_BYTES;
 }

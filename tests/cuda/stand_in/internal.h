@@ -39,6 +39,7 @@ void run_grid(const kernel_entry *entry, unsigned blocks, unsigned threads, size
               void **parameters);
 // Ruins the context and leaves the kernel.
 _Noreturn void trap(CUresult error, const char *what);
+bool is_in_kernel(void);
 bool is_fiber_stack(const void *address);
 // Waits for the whole warp, and returns the `bytes` that each lane gave, EXCHANGE_BYTES apart.
 enum { EXCHANGE_BYTES = 32 };

@@ -30,16 +30,23 @@ static char *read_whole(const char *path, size_t *bytes) {
     return contents;
 }
 
-// Leaves out each function named ptx_*, and gives each kernel an entry.
+// Leaves out each function named ptx_*, and gives each kernel an entry unless the source launches
+// them itself.
 static void write_for_cpu(FILE *out, const char *source) {
+    static const char runtime[] = "#include <cuda_runtime.h>";
     bool skipping = false;
     for (const char *line = source, *end; *line; line = end + (*end != 0)) {
         end = strchrnul(line, '\n');
         const char *name = memmem(line, (size_t)(end - line), " ptx_", 5);
         skipping |= strncmp(line, "DEVICE ", 7) == 0 && name && name < strchr(line, '(');
-        fprintf(out, "%.*s\n", skipping ? 0 : (int)(end - line), line);
+        if (strncmp(line, runtime, strlen(runtime)) == 0)
+            fputs("#include \"cuda_runtime.hh\"\n", out);
+        else
+            fprintf(out, "%.*s\n", skipping ? 0 : (int)(end - line), line);
         skipping &= *line != '}';
     }
+    if (strstr(source, runtime))
+        return;
     for (const char *at = source; (at = strstr(at, "\nKERNEL void __launch_bounds__(")); at++) {
         const char *name = strchr(at, ')') + 2;
         fprintf(out, "ENTRY(%.*s, %ld)\n", (int)strcspn(name, "("), name,

@@ -39,7 +39,7 @@ static void watch_shared(size_t offset, size_t size, bool writes) {
 }
 
 void machine_access(const void *address, unsigned long size, int writes) {
-    if (is_fiber_stack(address))
+    if (!is_in_kernel() || is_fiber_stack(address))
         return;
     size_t offset = (uintptr_t)address - (uintptr_t)shared_memory;
     if (size <= 16 && (uintptr_t)address % size)

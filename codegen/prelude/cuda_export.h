@@ -1,0 +1,45 @@
+// The host's side of a CUDA export, on the CUDA runtime.
+
+#define KERNEL static __global__
+
+template <typename... P>
+static bool launch_with(void (*kernel)(P...), unsigned blocks, unsigned threads, int shared_bytes,
+                        cudaStream_t stream, P... arguments) {
+    void *list[] = {(void *)&arguments...};
+    return cudaLaunchKernel(kernel, blocks, threads, list, shared_bytes, stream) == cudaSuccess;
+}
+
+// Converts each argument to the type of its parameter.
+template <typename... P, typename... A>
+static bool launch(void (*kernel)(P...), unsigned blocks, unsigned threads, int shared_bytes,
+                   cudaStream_t stream, A... arguments) {
+    const cudaFuncAttribute limit = cudaFuncAttributeMaxDynamicSharedMemorySize;
+    return (shared_bytes <= 48 << 10 ||
+            cudaFuncSetAttribute(kernel, limit, shared_bytes) == cudaSuccess) &&
+           launch_with(kernel, blocks, threads, shared_bytes, stream, (P)arguments...);
+}
+
+static inline bool copy_bytes(void *to, const void *from, size_t bytes, cudaStream_t stream) {
+    return cudaMemcpyAsync(to, from, bytes, cudaMemcpyDeviceToDevice, stream) == cudaSuccess;
+}
+
+static inline bool clear_fault(void *fault, cudaStream_t stream) {
+    return cudaMemsetAsync(fault, 0, sizeof(fault_record), stream) == cudaSuccess;
+}
+
+// Waits for the checks, and gives 0 or the code of the one that failed. Each kernel's tag is where
+// its checks start among `codes`, whose first is for a failure to ask.
+static inline int verdict(const void *fault, const unsigned char *codes, cudaStream_t stream) {
+    fault_record copy;
+    if (cudaMemcpyAsync(&copy, fault, sizeof copy, cudaMemcpyDeviceToHost, stream) != cudaSuccess ||
+        cudaStreamSynchronize(stream) != cudaSuccess)
+        return codes[0];
+    return copy.check ? codes[copy.checks + copy.check] : 0;
+}
+
+// Null if it cannot be had.
+template <typename Array> static const void *device_address(const Array &constant) {
+    void *address = nullptr;
+    cudaGetSymbolAddress(&address, constant);
+    return address;
+}
