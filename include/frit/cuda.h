@@ -34,13 +34,13 @@ FRIT_API frit_status frit_cuda_empty_cache(int index);
 /// Lets f32 contractions round their operands to TF32, for tensor cores. Off by default. It holds
 /// for the whole process, and a compiled function keeps the setting that it was made with.
 FRIT_API void frit_cuda_set_allow_tf32(bool allow);
-FRIT_API bool frit_cuda_allow_tf32(void);
+FRIT_API bool frit_cuda_get_allow_tf32(void);
 
 /// By default, work that checks indices or divisors waits for the verdict, so that it fails exactly
 /// as on the CPU. With deferred checks nothing waits: the GPU's next read or synchronize
 /// reports the failure, in-place updates are skipped until then, and other results that were
 /// started in between are meaningless. It holds for the whole process.
 FRIT_API void frit_cuda_set_deferred_checks(bool deferred);
-FRIT_API bool frit_cuda_deferred_checks(void);
+FRIT_API bool frit_cuda_get_deferred_checks(void);
 
 #endif

@@ -5,7 +5,7 @@
 
 #include "base/integer.h"
 
-enum { WARP_ROWS = 2, WARP_COLUMNS = 4, SHORTEST_SPLIT = 256 };
+enum { WARP_ROWS = 2, WARP_COLUMNS = 4, SHORTEST_SPLIT = 256, LONGEST_SPLIT = 4096 };
 
 typedef struct tiling {
     product product;
@@ -44,6 +44,8 @@ static void choose_tiles(const job *j, tiling *t) {
     t->left.depth = t->right.depth = depth;
     int64_t splits = tile_count(t) * 2 > processors ? 1 : 2 * processors / tile_count(t);
     splits = max64(1, min64(splits, m->depth.count / SHORTEST_SPLIT));
+    if (m->depth.count > 2 * LONGEST_SPLIT) // one chain of additions would lose too many digits
+        splits = max64(splits, m->depth.count / LONGEST_SPLIT);
     t->steps = ceil_div(m->depth.count, splits * depth);
     t->splits = ceil_div(m->depth.count, t->steps * depth);
 }

@@ -328,7 +328,7 @@ static void take_points(team *m, const expr *first) {
         const expr *valid = i_under(p, run, runs);
         if (l->members == 1 && l->repeats == 1 && !l->accumulates && !x_is(valid, 1)) {
             thread_if(m->thread, valid);
-            run = thread_bind(m->thread, run, runs);
+            run = l->grid.rank ? thread_bind(m->thread, run, runs) : i_const(p, 0);
         }
         for (int i = 0; i < l->width; i++) {
             point *at = point_new(m->flow, NULL);

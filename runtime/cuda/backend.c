@@ -20,7 +20,7 @@ static frit_status describe_device(int index, target *t) {
     gpu *g;
     TRY(gpu_open(index, &g));
     *t = g->target;
-    t->gpu.tf32 = frit_cuda_allow_tf32();
+    t->gpu.tf32 = frit_cuda_get_allow_tf32();
     t->gpu.library = cublas_load() == FRIT_OK;
     return FRIT_OK;
 }

@@ -223,10 +223,10 @@ frit_status cuda_synchronize(int index) {
     return gpu_leave(g, status == FRIT_OK ? verdict_report(g) : status);
 }
 
-bool frit_cuda_allow_tf32(void) { return tf32_allowed; }
+bool frit_cuda_get_allow_tf32(void) { return tf32_allowed; }
 void frit_cuda_set_allow_tf32(bool allow) {
     if (atomic_exchange(&tf32_allowed, allow) != allow)
         settings_advance_epoch();
 }
-bool frit_cuda_deferred_checks(void) { return checks_deferred; }
+bool frit_cuda_get_deferred_checks(void) { return checks_deferred; }
 void frit_cuda_set_deferred_checks(bool deferred) { checks_deferred = deferred; }

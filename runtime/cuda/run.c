@@ -150,7 +150,7 @@ static frit_status start_steps(gpu *g, gpu_program *s) {
     int count = s->program->launch_count;
     if (s->checked && g->verdict.state != VERDICT_FAILED)
         g->verdict.state = VERDICT_UNREAD;
-    bool deferred = frit_cuda_deferred_checks() && s->guarded;
+    bool deferred = frit_cuda_get_deferred_checks() && s->guarded;
     s->words[s->slot_count + WORD_GUARD] = deferred ? g->verdict.record : 0;
     if (deferred || g->verdict.state == VERDICT_CLEAN)
         return launch_steps(g, s, 0, count);

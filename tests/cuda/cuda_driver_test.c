@@ -96,9 +96,9 @@ Test(devices, copies_cross_them_and_operations_do_not) {
     frit_tensor first = twice(frit_to_device(F32S(1, 2), gpu));
     frit_tensor second = twice(frit_to_device(first, second_gpu));
     EXPECT_VALUES(frit_to_device(second, cpu), 4, 8);
-    EXPECT_ERROR(frit_add(first, second), FRIT_ERROR_ARGUMENT, "cuda:0");
+    EXPECT_ERROR(frit_add(first, second), FRIT_ERROR_DEVICE, "cuda:0");
     cr_expect_not_null(strstr(frit_last_error(), "cuda:1"), "%s", frit_last_error());
-    EXPECT_ERROR(frit_add(first, F32S(1, 2)), FRIT_ERROR_ARGUMENT, "cpu");
+    EXPECT_ERROR(frit_add(first, F32S(1, 2)), FRIT_ERROR_DEVICE, "cpu");
 }
 
 TestSuite(gpu, .init = begin_on_gpu);

@@ -72,7 +72,7 @@ SCHEDULE_TEST(maps_move_sixteen_bytes_at_a_time, 0, "load<4>") {
     give(r, frit_mul(OF(FRIT_F16, 20008), OF(FRIT_F16, 20008)));
     give(r, frit_lt(X(20001), X(20001)));
     give(r, frit_cast(OF(FRIT_F64, 20002), FRIT_I8));
-    give(r, frit_pad(X(150, 140), FRIT_DIMS(4, 4, 1, 0), 0));
+    give(r, frit_pad(X(150, 140), FRIT_DIMS(4, 4, 1, 0), FRIT_PAD_CONSTANT, frit_scalar(0)));
 }
 
 SCHEDULE_TEST(misaligned_views_are_read_and_updated, 0, "load<4>") {
