@@ -13,7 +13,7 @@ typedef struct unique_id {
 enum { NCCL_UINT8 = 1, NCCL_INT64 = 4, NCCL_FLOAT32 = 7, NCCL_FLOAT64 = 8, NCCL_SUM = 0 };
 
 struct nccl_link {
-    int index, device;
+    int index;
     void *context, *communicator;
 
     int (*get_unique_id)(unique_id *id);
@@ -27,7 +27,6 @@ struct nccl_link {
 
     int (*get_device)(int *device, int index);
     int (*retain_context)(void **context, int device);
-    int (*release_context)(int device);
     int (*push_context)(void *context);
     int (*pop_context)(void **context);
 };
@@ -40,7 +39,8 @@ static bool find(void *library, const char *name, void *function) {
 // Both libraries start threads, so neither is ever unloaded.
 static bool load(nccl_link *l) {
     void *nccl = dlopen("libnccl.so.2", RTLD_NOW);
-    void *driver = dlopen("libcuda.so.1", RTLD_NOW);
+    const char *chosen = secure_getenv("FRIT_CUDA_DRIVER"); // the one that frit itself uses
+    void *driver = dlopen(chosen && *chosen ? chosen : "libcuda.so.1", RTLD_NOW);
     return find(nccl, "ncclGetUniqueId", &l->get_unique_id) &&
            find(nccl, "ncclCommInitRank", &l->init_rank) &&
            find(nccl, "ncclCommDestroy", &l->destroy) &&
@@ -49,7 +49,6 @@ static bool load(nccl_link *l) {
            find(nccl, "ncclGetErrorString", &l->error_string) &&
            find(driver, "cuDeviceGet", &l->get_device) &&
            find(driver, "cuDevicePrimaryCtxRetain", &l->retain_context) &&
-           find(driver, "cuDevicePrimaryCtxRelease_v2", &l->release_context) &&
            find(driver, "cuCtxPushCurrent_v2", &l->push_context) &&
            find(driver, "cuCtxPopCurrent_v2", &l->pop_context);
 }
@@ -70,8 +69,10 @@ static frit_status leave(const nccl_link *l, int code) {
 }
 
 static frit_status prepare(nccl_link *l, int rank, unique_id *id) {
-    TRY(from_driver(l->get_device(&l->device, l->index)));
-    TRY(from_driver(l->retain_context(&l->context, l->device)));
+    int device;
+    TRY(from_driver(l->get_device(&device, l->index)));
+    // Like frit itself, this keeps the context for the life of the process.
+    TRY(from_driver(l->retain_context(&l->context, device)));
     return rank == 0 ? from_nccl(l, l->get_unique_id(id)) : FRIT_OK;
 }
 
@@ -109,8 +110,6 @@ void nccl_close(nccl_link *l) {
         frit_cuda_synchronize(l->index);
         l->destroy(l->communicator);
     }
-    if (l && l->context)
-        l->release_context(l->device);
     free(l);
 }
 

@@ -6,6 +6,7 @@ if(MPI_C_FOUND AND NOT SKBUILD)
   set_target_properties(frit_mpi PROPERTIES EXPORT_NAME mpi INSTALL_RPATH $ORIGIN
                         VERSION ${PROJECT_VERSION} SOVERSION ${PROJECT_VERSION_MAJOR})
   target_include_directories(frit_mpi PUBLIC $<BUILD_INTERFACE:${CMAKE_CURRENT_LIST_DIR}/include>)
+  target_compile_definitions(frit_mpi PRIVATE _GNU_SOURCE)
   # Once installed it names no MPI, so that find_package(frit) works for those who have none.
   target_link_libraries(frit_mpi PUBLIC frit $<BUILD_INTERFACE:MPI::MPI_C> PRIVATE ${CMAKE_DL_LIBS})
   install(TARGETS frit_mpi EXPORT frit-targets)

@@ -1,5 +1,6 @@
 // Collectives between the ranks of one mpirun. A test runner that forks cannot be a rank, so this
 // is a plain program.
+#include <dlfcn.h>
 #include <frit/frit.h>
 #include <frit/mpi.h>
 #include <stdio.h>
@@ -109,6 +110,13 @@ static void a_group_is_only_its_communicator(void) {
     EXPECT_FAILURE(frit_mpi_broadcast(group, &x, 1, 0), "the group is NULL");
 }
 
+// How many collectives the stand-in for NCCL has run.
+static long nccl_calls(void) {
+    void *nccl = dlopen("libnccl.so.2", RTLD_NOW | RTLD_NOLOAD);
+    const long *calls = nccl ? dlsym(nccl, "stand_in_nccl_calls") : NULL;
+    return calls ? *calls : 0;
+}
+
 int main(int argc, char **argv) {
     frit_mpi_group *group;
     EXPECT_FAILURE(frit_mpi_open(MPI_COMM_WORLD, NULL, &group), "MPI_Init");
@@ -116,12 +124,16 @@ int main(int argc, char **argv) {
     MPI_Comm_rank(MPI_COMM_WORLD, &rank);
     MPI_Comm_size(MPI_COMM_WORLD, &ranks);
     frit_scope scope = frit_scope_begin();
-    for (int64_t bucket_bytes = 0; bucket_bytes <= 30; bucket_bytes += 30) {
-        EXPECT(frit_mpi_open(MPI_COMM_WORLD, &(frit_mpi_options){.bucket_bytes = bucket_bytes},
-                             &group) == FRIT_OK);
+    const frit_mpi_options options[] = {{0}, {.bucket_bytes = 30}, {.through_host = true}};
+    for (int i = 0; i < 3; i++) {
+        EXPECT(frit_mpi_open(MPI_COMM_WORLD, &options[i], &group) == FRIT_OK);
+        long before = nccl_calls();
         disagreement_is_an_error_on_every_rank(group);
         one_rank_failing_is_an_error_on_every_rank(group);
         tensors_of_every_kind_arrive(group);
+        // Its three calls need 4, 3 and 2 buckets, or 5, 5 and 4 small ones.
+        long messages = options[i].through_host ? 0 : options[i].bucket_bytes ? 14 : 9;
+        EXPECT(frit_get_device().type != FRIT_CUDA || nccl_calls() - before == messages);
         frit_mpi_close(group);
     }
     a_group_is_only_its_communicator();

@@ -8,9 +8,23 @@ if(TARGET frit::mpi)
       ${MPIEXEC_EXECUTABLE} ${MPIEXEC_NUMPROC_FLAG} 2)
 
   add_executable(mpi_collectives ${CMAKE_CURRENT_LIST_DIR}/collectives.c)
-  target_link_libraries(mpi_collectives PRIVATE frit::mpi)
+  target_link_libraries(mpi_collectives PRIVATE frit::mpi ${CMAKE_DL_LIBS})
   add_test(NAME mpi_collectives COMMAND ${two_ranks} $<TARGET_FILE:mpi_collectives>)
   set_tests_properties(mpi_collectives PROPERTIES TIMEOUT 300)
+endif()
+
+# The same on the stand-in for CUDA: through host memory, and through a stand-in for NCCL.
+if(TARGET frit::mpi AND TARGET frit_stand_in AND FRIT_HOST_CXX)
+  add_library(stand_in_nccl SHARED ${CMAKE_CURRENT_LIST_DIR}/stand_in_nccl.c)
+  set_target_properties(stand_in_nccl PROPERTIES OUTPUT_NAME nccl SOVERSION 2
+                        LIBRARY_OUTPUT_DIRECTORY stand_in_nccl C_VISIBILITY_PRESET default)
+  target_link_libraries(stand_in_nccl PRIVATE frit_stand_in MPI::MPI_C)
+  set(stand_in $<TARGET_FILE:frit_stand_in>)
+  add_test(NAME mpi_collectives_on_cuda
+           COMMAND ${CMAKE_COMMAND} -E env FRIT_DEVICE=cuda FRIT_CUDA_DRIVER=${stand_in}
+                   FRIT_NVRTC=${stand_in} LD_LIBRARY_PATH=$<TARGET_FILE_DIR:stand_in_nccl>
+                   ${two_ranks} $<TARGET_FILE:mpi_collectives>)
+  set_tests_properties(mpi_collectives_on_cuda PROPERTIES TIMEOUT 300)
 endif()
 
 if(TARGET train-mlp-parallel AND EXISTS ${fashion_directory})
