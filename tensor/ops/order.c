@@ -5,6 +5,7 @@
 
 #include <frit/reduce.h>
 #include <inttypes.h>
+#include <math.h>
 
 value *v_cumsum(value *x, int axis) {
     node n = {.op = OP_CUMSUM, .arity = 1, .type = x->type};
@@ -66,9 +67,55 @@ frit_ranked frit_min(frit_tensor x, int dim, bool keepdim) {
     return first_extreme(OP_AMIN, take_alone(x), dim, keepdim);
 }
 
+static value *sorted_positions(value *x, int axis, int64_t count, bool descending) {
+    return v_slice(v_argsort(x, axis, descending), axis, 0, count);
+}
+
+// The element of each block that sorts first. Going up, that is NaN only if they all are.
+static value *first_of_blocks(value *blocks, uint64_t within, bool descending) {
+    if (descending || !dtype_is_float(blocks->type.dtype))
+        return v_reduce(descending ? OP_AMAX : OP_AMIN, blocks, within);
+    value *nan = v_is_nan(blocks);
+    value *least = v_reduce(OP_AMIN, v_where(nan, v_const(blocks, INFINITY), blocks), within);
+    return v_where(v_reduce(OP_AMIN, nan, within), v_const(least, NAN), least);
+}
+
+// `x` with `axis` cut into blocks, the last one filled up with what sorts after everything.
+static value *in_blocks(value *x, int axis, int64_t width, bool descending) {
+    frit_dtype dtype = x->type.dtype;
+    scalar highest = dtype_is_float(dtype) ? (scalar){.f = NAN} : dtype_highest(dtype);
+    value *last = record_const(&(type){.dtype = dtype}, descending ? dtype_lowest(dtype) : highest);
+    int64_t count = ceil_div(x->type.dims[axis], width);
+    type filled = type_resized(&x->type, axis, count * width);
+    type split = type_resized(&v_unsqueeze(x, axis)->type, axis, count);
+    split.dims[axis + 1] = width;
+    return v_reshape(v_padded_view(x, &filled, identity_map(filled.rank), last), &split);
+}
+
+// The first `count` elements lie in the `count` blocks whose own first elements come first. So two
+// sorts of about sqrt(size * count) elements do the work of sorting them all.
+static value *first_positions(value *x, int axis, int64_t count, bool descending) {
+    enum { NARROWEST_BLOCK = 8 };
+    int64_t width = count ? (int64_t)sqrt((double)x->type.dims[axis] / (double)count) : 0;
+    if (width < NARROWEST_BLOCK || x->type.rank == MAX_RANK)
+        return sorted_positions(x, axis, count, descending);
+    value *blocks =
+        in_blocks(record_stop_gradient(x), axis, round_up(width, NARROWEST_BLOCK), descending);
+    value *firsts = first_of_blocks(blocks, BIT(axis + 1), descending);
+    value *chosen = sorted_positions(firsts, axis, count, descending);
+    chosen = v_gather(chosen, v_argsort(chosen, axis, false), axis); // so that ties stay in order
+
+    type kept = type_as(&blocks->type, FRIT_I64);
+    kept.dims[axis] = count;
+    type flat = type_resized(&x->type, axis, count * kept.dims[axis + 1]);
+    value *candidates = v_reshape(v_gather(blocks, v_expand(chosen, &kept), axis), &flat);
+    value *starts = v_mul(chosen, v_integer(FRIT_I64, kept.dims[axis + 1]));
+    value *positions = v_reshape(v_add(starts, record_iota(&kept, axis + 1)), &flat);
+    return v_gather(positions, sorted_positions(candidates, axis, count, descending), axis);
+}
+
 static frit_ranked first_in_order(value *x, int axis, int64_t count, bool descending) {
-    value *v = v_with_axis(x);
-    value *order = v_slice(v_argsort(v, axis, descending), axis, 0, count);
+    value *v = v_with_axis(x), *order = first_positions(v, axis, count, descending);
     return ranked(v_gather(v, order, axis), order, x->type.rank == 0 && count == 1);
 }
 

@@ -49,6 +49,29 @@ LAZY_TEST(reduce, orders_are_stable_and_count_nan_as_largest) {
     EXPECT_ALL(table);
 }
 
+// Each column has ever rarer exceptions to one value, down to none, so that ties, NaN and the
+// filling of the last block all reach the top.
+LAZY_TEST(reduce, topk_of_a_long_axis_is_the_start_of_its_sort) {
+    enum { LENGTH = 331, COLUMNS = 40, K = 4 };
+    static double numbers[LENGTH][COLUMNS];
+    const double kinds[] = {NAN, INFINITY, -INFINITY, 1, 2};
+    uint32_t state = 1;
+    for (int i = 0; i < LENGTH; i++) {
+        for (int c = 0; c < COLUMNS; c++) {
+            state = state * 1664525 + 1013904223;
+            bool exception = (state >> 12) % (1u << (c / 5 * 2)) == 0;
+            numbers[i][c] = kinds[exception ? (state >> 28) % 5 : (uint32_t)c % 5];
+        }
+    }
+    frit_tensor got[4], expected[4];
+    for (int i = 0; i < 4; i++) {
+        frit_tensor x = vector_of(i < 2 ? FRIT_F32 : FRIT_I16, *numbers, LENGTH * COLUMNS);
+        got[i] = frit_topk(SHAPED(x, LENGTH, COLUMNS), K, 0, i % 2).indices;
+        expected[i] = frit_narrow(frit_argsort(SHAPED(x, LENGTH, COLUMNS), 0, i % 2), 0, 0, K);
+    }
+    EXPECT_SAME(frit_cat(got, 4, 0), frit_cat(expected, 4, 0), 0);
+}
+
 RECORDING_TEST(reduce, max_along_a_dimension_gives_its_derivative_to_the_first) {
     frit_tensor x = frit_variable(F32S(7, 1, 7)), largest = frit_max(x, 0, false).values;
     EXPECT_VALUES(largest, 7);
