@@ -19,6 +19,7 @@ static bool fails(void) {
     return true;
 }
 
+__attribute__((weak)) int __lsan_do_recoverable_leak_check(void);
 void *__real_malloc(size_t size);
 void *__real_arena_alloc(arena *a, size_t count, size_t size);
 void *__wrap_malloc(size_t size) { return fails() ? NULL : __real_malloc(size); }
@@ -46,6 +47,7 @@ static void fail_each_in_turn(frit_status (*work)(void)) {
     }
     countdown = -1;
     cr_expect_gt(failures, 3);
+    cr_expect(!__lsan_do_recoverable_leak_check || !__lsan_do_recoverable_leak_check());
 }
 
 static graph *negation;
