@@ -266,11 +266,8 @@ frit_status frit_call(frit_function *f, const frit_tensor *inputs, int input_cou
     }
     prepare(c);
     // The handles come first, so that a lack of them cannot be found after state has changed.
-    for (int i = 0; i < output_count; i++) {
-        value *v = c->results[i].fresh;
-        tensor t = tensor_over(storage_own(storage_new(v)), &v->type);
-        outputs[i] = publish(&t);
-    }
+    for (int i = 0; i < output_count; i++)
+        outputs[i] = publish_storage(storage_own(storage_new(c->results[i].fresh)));
     run(c);
     return FRIT_OK;
 }

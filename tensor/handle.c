@@ -140,6 +140,21 @@ frit_tensor publish(const tensor *t) {
     return hand_out(s);
 }
 
+frit_tensor publish_storage(storage *whole) {
+    slot *s = slot_new();
+    if (!s)
+        require_ok(fail_memory());
+    s->kind = SLOT_TENSOR;
+    tensor *t = &s->tensor;
+    layout_set_contiguous(&t->layout, &whole->value->type);
+    t->storage = whole;
+    t->family = whole->author;
+    t->variable = NULL;
+    t->sparse = NULL;
+    tensor_retain(t);
+    return hand_out(s);
+}
+
 frit_tensor error_handle(frit_status status, const char *message) {
     if (!has_owner(lock_holder))
         return slotless_error(status);

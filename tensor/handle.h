@@ -30,6 +30,8 @@ tensor *tensor_find(frit_tensor t);
 frit_tensor error_handle(frit_status status, const char *message);
 // Fails unless a new handle would have an owner.
 void require_scope(void);
+// After that, a handle to all of a storage.
+frit_tensor publish_storage(storage *whole);
 
 void slots_release(ring *list);
 // Ends the thread's scopes until `scope`, which may be NULL, is the innermost.

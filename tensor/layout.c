@@ -12,15 +12,19 @@
 // Layouts that reach further than this and whose axes interleave are taken to overlap.
 enum { EXACT_OVERLAP_SPAN = 1 << 28 };
 
-layout layout_contiguous(const type *t) {
-    layout l;
-    l.type = *t;
-    l.offset = 0;
+void layout_set_contiguous(layout *l, const type *t) {
+    l->type = *t;
+    l->offset = 0;
     int64_t stride = 1;
     for (int i = t->rank - 1; i >= 0; i--) {
-        l.strides[i] = stride;
+        l->strides[i] = stride;
         stride *= max64(t->dims[i], 1);
     }
+}
+
+layout layout_contiguous(const type *t) {
+    layout l;
+    layout_set_contiguous(&l, t);
     return l;
 }
 
@@ -212,7 +216,19 @@ static bool is_whole(const layout *l, const value *base) {
     return type_count(&l->type) == type_count(&base->type) && layout_is_contiguous(l);
 }
 
+// Whether `l` is row-major and of the very shape `t`, as nearly every operand's is.
+static bool is_plainly(const layout *l, const type *t) {
+    int64_t stride = 1;
+    int axis = l->type.rank == t->rank ? t->rank : -1;
+    while (axis > 0 && l->type.dims[axis - 1] == t->dims[axis - 1] &&
+           l->strides[axis - 1] == stride)
+        stride *= t->dims[--axis];
+    return axis == 0;
+}
+
 value *layout_read(const layout *l, value *base) {
+    if (is_plainly(l, &base->type))
+        return base;
     if (is_whole(l, base))
         return shaped(base, &l->type);
     framing f;

@@ -11,6 +11,7 @@ typedef struct layout {
 } layout;
 
 layout layout_contiguous(const type *t);
+void layout_set_contiguous(layout *l, const type *t);
 bool layout_is_contiguous(const layout *l);
 bool layout_is_dense(const layout *l);
 // Whether two of its elements are one. Works in the operation's arena.

@@ -21,6 +21,7 @@ void operation_enter(operation *o, const char *name) {
     o->outer = t->operation;
     o->first_temporary = t->temporary_count;
     o->described = o->has_device = false;
+    o->storage = NULL;
     t->operation = o;
     if (o->outer) {
         o->outermost = o->outer->outermost;
@@ -55,6 +56,8 @@ void operation_leave(operation *o) {
     operation_release(o);
     if (o->arena.blocks || o->arena.cleanups)
         arena_free(&o->arena);
+    if (o->storage)
+        storage_release(o->storage);
     t->operation = o->outer;
     if (o->outer)
         return;

@@ -35,6 +35,7 @@ typedef struct operation {
     struct operation *outer, *outermost;
     struct thread *thread;
     int first_temporary;
+    storage *storage; // the first that it owns, and usually the only one
     device device;
     bool has_device;
     bool described; // the message is complete, because it was passed on from an error tensor

@@ -8,6 +8,8 @@
 #include "tensor/trace.h"
 #include "tensor/transform/vmap.h"
 
+#include <string.h>
+
 generator random_generator;
 
 value *record(const node *n, value *const *operands) {
@@ -19,12 +21,24 @@ value *record(const node *n, value *const *operands) {
     return own(value_new(n, VALUE_NODE, operands));
 }
 
+// A node of the type of `x`, with no attributes.
+static node like(op o, int arity, const value *x) {
+    node n;
+    n.op = o;
+    n.arity = arity;
+    n.in = NULL;
+    n.type = x->type;
+    memset(n.attribute_words, 0, sizeof n.attribute_words);
+    return n;
+}
+
 value *record_unary(op o, value *x) {
-    return record(&(node){.op = o, .arity = 1, .type = x->type}, &x);
+    node n = like(o, 1, x);
+    return record(&n, &x);
 }
 
 value *record_binary(op o, value *x, value *y) {
-    node n = {.op = o, .arity = 2, .type = x->type};
+    node n = like(o, 2, x);
     if (ops[o].rule == RULE_COMPARE)
         n.type.dtype = FRIT_BOOL;
     return record(&n, (value *[]){x, y});
@@ -50,7 +64,7 @@ value *record_cast(value *x, frit_dtype dtype) {
 
 // A node that gives the elements of `x` another shape.
 static node moved(op o, const value *x, int rank, const int64_t *dims) {
-    node n = {.op = o, .arity = 1, .type = x->type};
+    node n = like(o, 1, x);
     n.type.rank = rank;
     if (rank > MAX_RANK)
         refuse(FRIT_ERROR_LIMIT, "%d dimensions are too many: the limit is %d", rank, MAX_RANK);

@@ -50,16 +50,11 @@ static storage *storage_for(value *v) {
     return storage_own(storage_new(v));
 }
 
-static frit_tensor handle_to(storage *s) {
-    tensor t = tensor_over(s, &s->value->type);
-    return publish(&t);
-}
-
 frit_tensor result(value *v) {
     require_scope();
     storage *s = storage_for(v);
     finish(&s, !s->value->weak, false);
-    return handle_to(s);
+    return publish_storage(s);
 }
 
 void results(value *const *values, int count, frit_tensor *handles) {
@@ -74,7 +69,7 @@ void results(value *const *values, int count, frit_tensor *handles) {
     }
     finish(running, running_count, false);
     for (int i = 0; i < count; i++)
-        handles[i] = storages[i] ? handle_to(storages[i]) : FRIT_UNDEFINED;
+        handles[i] = storages[i] ? publish_storage(storages[i]) : FRIT_UNDEFINED;
 }
 
 static int category(frit_dtype d) { return dtype_is_float(d) ? 2 : dtype_is_integer(d); }

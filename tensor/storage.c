@@ -68,7 +68,11 @@ void storage_release(storage *s) {
 static void release_storage(void *s) { storage_release(s); }
 
 storage *storage_own(storage *s) {
-    arena_defer(operation_arena(), release_storage, s);
+    operation *o = lock_holder->operation;
+    if (o->storage)
+        arena_defer(&o->arena, release_storage, s);
+    else
+        o->storage = s;
     return s;
 }
 
