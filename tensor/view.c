@@ -1,10 +1,10 @@
 // Views. Each is arithmetic on sizes, strides and an offset, and records nothing.
+#include "tensor/ops/sparse.h"
 #include "tensor/storage.h"
 
 #include "base/integer.h"
 #include "ir/build.h"
 
-#include <frit/sparse.h>
 #include <frit/view.h>
 #include <stdlib.h>
 
@@ -178,7 +178,7 @@ static void swap_sizes(int64_t *list, int a, int b) {
 frit_tensor frit_transpose(frit_tensor t, int dim0, int dim1) {
     OPERATION();
     if (tensor_of(t)->sparse)
-        return publish(tensor_of(frit_sparse_transpose(t, dim0, dim1)));
+        return sparse_transpose(t, dim0, dim1);
     tensor view = view_of(t);
     int a = checked_axis(dim0, view.layout.type.rank);
     int b = checked_axis(dim1, view.layout.type.rank);

@@ -2,8 +2,9 @@
 // nnz, and derivatives flow through their values.
 //
 // Besides the functions here, a sparse tensor is accepted by frit_matmul(), frit_mm() and
-// frit_mv(), by frit_sum(), which gives a dense result, and by frit_neg(), and by frit_mul() and
-// frit_div() with a rank-0 factor. Other operations refuse it.
+// frit_mv(); by frit_sum(), which gives a dense result; by frit_transpose() of two sparse axes; by
+// frit_cast() and frit_neg(); and by frit_mul() and frit_div() with a rank-0 factor. Other
+// arithmetic refuses it.
 #ifndef FRIT_SPARSE_H
 #define FRIT_SPARSE_H
 
@@ -47,8 +48,5 @@ FRIT_API frit_tensor frit_to_dense(frit_tensor x);
 FRIT_API frit_tensor frit_to_sparse(frit_tensor x);
 /// The matrix x with the CSR layout.
 FRIT_API frit_tensor frit_to_sparse_csr(frit_tensor x);
-
-/// A sparse tensor of the same layout with two of its sparse axes exchanged.
-FRIT_API frit_tensor frit_sparse_transpose(frit_tensor sparse, int dim0, int dim1);
 
 #endif

@@ -16,7 +16,7 @@ static operand_pair take_pair(frit_tensor first, frit_tensor second) {
     value *both[2];
     both[0] = take(first);
     both[1] = take(second);
-    broadcast_type(&both[0]->type, &both[1]->type); // so that an error has the user's dtypes
+    require_broadcast(&both[0]->type, &both[1]->type); // before casts hide the user's dtypes
     return (operand_pair){both[0], both[1], promoted_dtype(both, 2)};
 }
 

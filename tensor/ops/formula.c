@@ -35,14 +35,21 @@ static int64_t size_from_end(const type *t, int back) {
     return back <= t->rank ? t->dims[t->rank - back] : 1;
 }
 
-type broadcast_type(const type *a, const type *b) {
-    type both = {.dtype = a->dtype, .rank = a->rank > b->rank ? a->rank : b->rank};
-    for (int back = 1; back <= both.rank; back++) {
-        int64_t m = size_from_end(a, back), n = size_from_end(b, back);
+void require_broadcast(const type *a, const type *b) {
+    for (int back = 1; back <= a->rank && back <= b->rank; back++) {
+        int64_t m = a->dims[a->rank - back], n = b->dims[b->rank - back];
         REQUIRE(m == n || m == 1 || n == 1, "shapes do not broadcast: %s and %s", type_name(a).text,
                 type_name(b).text);
-        both.dims[both.rank - back] = m == 1 ? n : m;
     }
+}
+
+type broadcast_type(const type *a, const type *b) {
+    require_broadcast(a, b);
+    type both = a->rank > b->rank ? *a : *b;
+    both.dtype = a->dtype;
+    for (int back = 1; back <= both.rank; back++)
+        if (size_from_end(&both, back) == 1)
+            both.dims[both.rank - back] = size_from_end(a, back) * size_from_end(b, back);
     return both;
 }
 

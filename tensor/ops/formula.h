@@ -16,6 +16,7 @@ int64_t size_sum(int64_t a, int64_t b);
 int64_t size_product(int64_t a, int64_t b);
 // Adds a last axis, or fails if there are too many.
 void push_axis(type *t, int64_t size);
+void require_broadcast(const type *a, const type *b);
 // The shape that both broadcast to, with the dtype of `a`. Fails if there is none.
 type broadcast_type(const type *a, const type *b);
 bool broadcasts_to(const type *from, const type *to);

@@ -320,11 +320,6 @@ frit_tensor frit_to_sparse_csr(frit_tensor x) {
     return has_layout(x, FRIT_SPARSE_CSR) ? publish(tensor_of(x)) : as_csr(ordered_entries(x));
 }
 
-frit_tensor frit_sparse_transpose(frit_tensor t, int dim0, int dim1) {
-    OPERATION();
-    return sparse_transpose(t, dim0, dim1);
-}
-
 frit_tensor sparse_transpose(frit_tensor t, int dim0, int dim1) {
     entries e = take_entries(t), swapped = e;
     int a = checked_axis(dim0, e.type.rank), b = checked_axis(dim1, e.type.rank);
