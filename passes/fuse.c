@@ -167,16 +167,32 @@ static void finish_group(fuser *f, group *g) {
     }
 }
 
-group_vec fuse_stages(pool *p, const staged_graph *cut, const target *t, bool early_checks) {
-    fuser f = {p, t, early_checks, .arrays = NEW_ARRAY(p->arena, array_facts, p->arrays)};
-    group_vec alone = {0}, ordered = {0};
-    f.products = NEW_ARRAY(p->arena, bool, p->arrays);
-for (int i = cut->stages.count - 1; i >= 0; i--) {
+// A group for each stage, last to first. Small work that only leads to outputs, such as the last
+// steps of a loss, is put off to the end, where it stands between no producer and its large user.
+static group_vec single_groups(pool *p, const staged_graph *cut) {
+    group_vec last = {0}, rest = {0};
+    bool *needed = NEW_ARRAY(p->arena, bool, p->arrays);
+    for (int i = cut->stages.count - 1; i >= 0; i--) {
         stage *s = cut->stages.at[i];
-        f.products[s->array->id] = s->kind == STAGE_CONTRACT;
-        vec_push(p->arena, &alone, group_of(p, s));
+        bool can_wait = !needed[s->array->id] && !s->has_check && stage_work(s) <= SMALL_WORK;
+        vec_push(p->arena, can_wait ? &last : &rest, group_of(p, s));
+        vec_each(use, &s->accesses)
+            needed[use->array->id] |= !can_wait;
+        if (s->base)
+            needed[s->base->id] |= !can_wait;
+    }
+    vec_each(g, &rest)
+        vec_push(p->arena, &last, *g);
+    return last;
 }
-    place_all(&f, alone);
+
+group_vec fuse_stages(pool *p, const staged_graph *cut, const target *t, bool early_checks) {
+    fuser f = {p, t, early_checks, .arrays = NEW_ARRAY(p->arena, array_facts, p->arrays),
+               .products = NEW_ARRAY(p->arena, bool, p->arrays)};
+    group_vec ordered = {0};
+    vec_each(s, &cut->stages)
+        f.products[(*s)->array->id] = (*s)->kind == STAGE_CONTRACT;
+place_all(&f, single_groups(p, cut));
 f.products = NULL;
     place_all(&f, f.groups);
     for (int i = f.groups.count - 1; i >= 0; i--) {

@@ -398,7 +398,7 @@ static void clear(machine *m, const nest *n, const line *ln) {
 
 void nest_emit(machine *m, nest *n) {
     pool *p = m->pool;
-    nest_unroll_window(m, n);
+    nest_remove_short_loops(m, n);
     lane_choice choice = nest_choose_lanes(m, n);
     if (choice.var >= 0 && !nest_transpose_loads(m, n, choice.var))
         return;

@@ -88,7 +88,7 @@ int transposable_along(const machine *m, const nest *n, const expr *load, int la
 // Returns false if that has done all of the nest's work.
 bool nest_transpose_loads(machine *m, nest *n, int lane);
 
-// Writes out the terms of reductions over a few short variables, which then need no loops.
-void nest_unroll_window(const machine *m, nest *n);
+// Joins the loops that can be joined, and writes out small windows.
+void nest_remove_short_loops(const machine *m, nest *n);
 
 void nest_emit(machine *m, nest *n);
