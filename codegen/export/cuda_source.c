@@ -99,8 +99,10 @@ static void print_steps(writer *w) {
 // A misaligned access would ruin the caller's context, so it is refused first.
 static void print_opening(text *out, const bundle *b) {
     bundle_print_prototype(out, b, arena_printf(b->arena, "int %s(", b->name));
-    text_put(out, " {\n    [[maybe_unused]] char *memory = (char *)workspace + -(uintptr_t)workspace % 64;\n"
-                  "    (void)stream;\n");
+    text_put(
+        out,
+        " {\n    [[maybe_unused]] char *memory = (char *)workspace + -(uintptr_t)workspace % 64;\n"
+        "    (void)stream;\n");
     entry_arguments list = bundle_arguments(b);
     vec_each (argument, &list)
         if (argument->slot || argument->element[0] != 'u') // all but `random`
@@ -109,16 +111,21 @@ static void print_opening(text *out, const bundle *b) {
     for (const slot *s = b->params; s < b->params + b->param_count; s++)
         if (s->kind == SLOT_CONSTANT)
             text_printf(out,
-                        "    const void *%s = frit_exported::device_address(frit_exported::constants::%s);\n"
+                        "    const void *%s = "
+                        "frit_exported::device_address(frit_exported::constants::%s);\n"
                         "    if (!%s)\n        return %s_CUDA_ERROR;\n",
                         s->name, s->name, s->name, b->macro);
 }
 
 bundle_needs bundle_print_cuda(text *out, const bundle *b) {
-    static const char *const files[] = {"cuda_export.h", "cuda.h", "cuda_math.h", "cuda_ptx.h", NULL};
+    static const char *const files[] = {"cuda_export.h", "cuda.h", "cuda_math.h", "cuda_ptx.h",
+                                        NULL};
     arena *a = b->arena;
     int64_t fault_at = bundle_memory_bytes(b, b->plan);
-    writer w = {b, {.arena = a}, {.arena = a}, {.arena = a},
+    writer w = {b,
+                {.arena = a},
+                {.arena = a},
+                {.arena = a},
                 .fault = arena_printf(a, "memory + %" PRId64, fault_at)};
     text entry = {.arena = a}, checks = {.arena = a};
     print_steps(&w);

@@ -43,7 +43,8 @@ template <int Count, typename E> DEVICE pack<E, Count> load(const E *from, bool 
 }
 
 template <int Count, typename E> DEVICE void store(E *to, pack<E, Count> value) {
-    *(words<sizeof value> *)to = bitcast<words<sizeof value>>(value);
+    const auto bits = bitcast<words<sizeof value>>(value);
+    *(words<sizeof value> *)to = bits;
 }
 
 // The value of the thread whose lane differs from this one's in the bits of `mask`.

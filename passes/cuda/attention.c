@@ -245,6 +245,8 @@ static void start_kernel(const job *j, attention *a) {
     int64_t strips = ceil_div(a->rows.count, a->queries.lines);
     thread *t = a->thread = thread_new(p, BLOCK_THREADS, a->batch.count * strips, false);
     t->launch->fixed_tiles = true;
+    t->launch->resident =
+        a->queries.lines > 64 || a->values.lines * dtype_size(a->dtype) > 256 ? 1 : 2;
     tile *tiles[] = {&a->queries, &a->key_tile, &a->values, &a->weights};
     for (int i = 0; i < COUNT_OF(tiles); i++) {
         tiles[i]->line_pitch = 1;

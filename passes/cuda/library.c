@@ -31,6 +31,36 @@ static bool describe(const array *a, const expr *index, const space *batch, cons
            m->batch_stride >= 0 && m->batch_stride != IRREGULAR;
 }
 
+static bool describe_all(const product *m, const stage *writer, gpu_product *call) {
+    const expr *left = unwidened(m->left), *right = unwidened(m->right);
+    const gpu_matrix *out = &call->result;
+    *call = (gpu_product){m->batch.count, m->rows.count, m->columns.count, m->depth.count,
+                          .tf32 = call->tf32};
+    return describe(left->array, left->in[0], &m->batch, &m->rows, &m->depth, &call->left) &&
+           describe(right->array, right->in[0], &m->batch, &m->depth, &m->columns, &call->right) &&
+           describe(writer->array, writer->results.at[0].index, &m->batch, &m->rows, &m->columns,
+                    &call->result) &&
+           !out->column_major &&
+           (out->dtype == left->dtype || out->dtype == working_dtype(left->dtype)) &&
+           call->batches <= MOST_BATCHES &&
+           (call->batches == 1 || out->batch_stride >= call->rows * out->leading);
+}
+
+// Makes the outermost variable of `side` count batches, in which the other operand repeats.
+static bool make_batch(product *m, space *side) {
+    if (m->batch.rank || side->rank < 2)
+        return false;
+    m->batch = (space){
+        .rank = 1, .var = {side->var[0]}, .extent = {side->extent[0]}, .count = side->extent[0]};
+    side->count /= side->extent[0];
+    side->rank--;
+    for (int i = 0; i < side->rank; i++) {
+        side->var[i] = side->var[i + 1];
+        side->extent[i] = side->extent[i + 1];
+    }
+    return true;
+}
+
 static bool is_plain(const expr *e) {
     return e->kind == X_LOAD && x_is(e->in[1], 1) && e->array->space == SPACE_MEMORY;
 }
@@ -60,22 +90,17 @@ bool schedule_library(job *j, const group *g) {
     product m = as_matrices(g->stages.at);
     const expr *left = unwidened(m.left), *right = unwidened(m.right);
     if (!j->target->gpu.library || m.stage->points < LARGE_PRODUCT || !is_plain(left) ||
-        !is_plain(right) || left->dtype != right->dtype || m.batch.count > MOST_BATCHES)
+        !is_plain(right) || left->dtype != right->dtype)
         return false;
     const stage *rounding = rounding_stage(g, left->dtype), *writer = rounding ? rounding : m.stage;
     bool leaves_maps = !rounding && g->stages.count > 1;
     // Storing the sums and reading them again costs little beside a deep product.
     if (leaves_maps && m.depth.count < DEEP_PRODUCT)
         return false;
-    gpu_product call = {m.batch.count, m.rows.count, m.columns.count, m.depth.count,
-                        .tf32 = j->target->gpu.tf32 && left->dtype == FRIT_F32};
-    if (!describe(left->array, left->in[0], &m.batch, &m.rows, &m.depth, &call.left) ||
-        !describe(right->array, right->in[0], &m.batch, &m.depth, &m.columns, &call.right) ||
-        !describe(writer->array, writer->results.at[0].index, &m.batch, &m.rows, &m.columns,
-                  &call.result) ||
-        call.result.column_major ||
-        (call.result.dtype != left->dtype && call.result.dtype != working_dtype(left->dtype)) ||
-        (m.batch.count > 1 && call.result.batch_stride < m.rows.count * call.result.leading))
+    gpu_product call = {.tf32 = j->target->gpu.tf32 && left->dtype == FRIT_F32};
+    if (!describe_all(&m, writer, &call) &&
+        !(make_batch(&m, m.rows.rank > 1 ? &m.rows : &m.columns) &&
+          describe_all(&m, writer, &call)))
         return false;
     thread *t = thread_new(j->pool, 1, 1, false);
     call.left.argument = add_argument(t, left->array, false);

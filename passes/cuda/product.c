@@ -5,7 +5,13 @@
 
 #include "base/integer.h"
 
-enum { WARP_ROWS = 2, WARP_COLUMNS = 4, SHORTEST_SPLIT = 256, LONGEST_SPLIT = 4096 };
+enum {
+    WARP_ROWS = 2,
+    WARP_COLUMNS = 4,
+    SHORTEST_SPLIT = 256,
+    LONGEST_SPLIT = 4096,
+    SIMPLE_FACTORS = 8
+};
 
 typedef struct tiling {
     product product;
@@ -186,6 +192,9 @@ static kernel *write_kernel(job *j, const group *g, tiling *t, const array *part
     patch own = t->tensor_cores ? patch_for_mma(th, t)
                                 : patch_for_fma(th, t->left.lines, t->right.lines, m->left->dtype);
     const array *sums = thread_registers(th, m->left->dtype, own.bands * own.band_slot);
+    // Left to itself, the assembler spills a little to fit more blocks than a product needs.
+    bool crowded = sums->count * dtype_size(sums->dtype) >= 256 && m->stage->size > SIMPLE_FACTORS;
+    th->launch->resident = crowded ? 1 : 2;
     multiply(th, t, &c, &own, sums);
     store_patch(th, g, t, &c, &own, sums, partials);
     return thread_finish(th);

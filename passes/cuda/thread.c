@@ -124,8 +124,8 @@ static void let_one(thread *t, const expr *e) {
 
 // Where the aligned run of `count` elements around `index` starts, or NULL if that is not known.
 static const expr *run_start(pool *p, const array *a, const expr *index, int count) {
-    if (a->space == SPACE_VALUE || a->space == SPACE_REGISTERS || count * dtype_size(a->dtype) < 4 ||
-        (index->kind != X_AFFINE && index->kind != X_CONST))
+    if (a->space == SPACE_VALUE || a->space == SPACE_REGISTERS ||
+        count * dtype_size(a->dtype) < 4 || (index->kind != X_AFFINE && index->kind != X_CONST))
         return NULL;
     for (int i = 0; i < index->arity; i++)
         if (index->factor[i] % count)

@@ -4,7 +4,6 @@
 #include "runtime/cuda/memory.h"
 #include "runtime/cuda/run.h"
 
-
 static frit_status open_device(int index) {
     gpu *g;
     return gpu_open(index, &g);

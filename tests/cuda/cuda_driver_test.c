@@ -258,7 +258,8 @@ Test(gpu, a_compiled_function_is_replayed_as_a_graph_whatever_its_addresses) {
 }
 
 Test(gpu, large_plain_products_go_to_the_library) {
-    frit_tensor a = frit_ones(FRIT_DIMS(512, 256), FRIT_F32), b = frit_ones(FRIT_DIMS(256, 512), FRIT_F32);
+    frit_tensor a = frit_ones(FRIT_DIMS(512, 256), FRIT_F32),
+                b = frit_ones(FRIT_DIMS(256, 512), FRIT_F32);
     EXPECT_OK(frit_realize_all((frit_tensor[]){a, b}, 2));
     frit_tensor product = frit_matmul(a, b);
     EXPECT_OK(frit_realize(product));

@@ -23,7 +23,8 @@ static frit_tensor drawn(frit_dims shape, frit_dtype dtype, int64_t limit) {
     double *numbers = malloc((size_t)count * sizeof *numbers);
     for (int64_t i = 0; i < count; i++) {
         state = state * 6364136223846793005U + 1442695040888963407U;
-        numbers[i] = limit ? (double)((int64_t)(state >> 33) % limit) : (double)(state >> 57) / 32 - 2;
+        numbers[i] =
+            limit ? (double)((int64_t)(state >> 33) % limit) : (double)(state >> 57) / 32 - 2;
     }
     frit_tensor t = frit_view(vector_of(dtype, numbers, count), shape);
     free(numbers);
@@ -49,7 +50,7 @@ static void check(void (*program)(results *), double tolerance, const char *word
         char *source = NULL;
         if (on_gpu)
             EXPECT_OK(frit_explain(made[1].at[0], FRIT_EXPLAIN_SOURCE, &source));
-        cr_expect(!source || strstr(source, words), "no %s in %s", words, source);
+        cr_expect(!source || strstr(source, words), "the source has no %s", words);
         free(source);
         EXPECT_OK(frit_realize_all(made[on_gpu].at, made[on_gpu].count));
     }
@@ -176,7 +177,8 @@ SCHEDULE_TEST(f32_products_use_them_only_when_allowed, 0, "mma_f32(") {
 SCHEDULE_TEST(attention_never_stores_its_scores, 1e-5, "Weights, against the new maxima") {
     frit_attention_options causal = {.is_causal = true};
     frit_attention_options masked = {.attn_mask = frit_gt(X(130, 70), X(130, 1))};
-    give(r, frit_scaled_dot_product_attention(X(2, 150, 16), X(2, 150, 16), X(2, 150, 16), &causal));
+    give(r,
+         frit_scaled_dot_product_attention(X(2, 150, 16), X(2, 150, 16), X(2, 150, 16), &causal));
     give(r, frit_scaled_dot_product_attention(X(2, 130, 20), X(2, 70, 20), X(2, 70, 9), &masked));
 }
 
@@ -188,7 +190,7 @@ static void library_products(results *r, frit_dtype dtype, bool flipped) {
         frit_tensor whole = frit_matmul(a, b);
         char *source;
         EXPECT_OK(frit_explain(whole, FRIT_EXPLAIN_SOURCE, &source));
-        cr_expect_not_null(strstr(source, "A library call"), "%s", source);
+        cr_expect_not_null(strstr(source, "A library call"));
         free(source);
         EXPECT_OK(frit_realize(whole));
         give(r, frit_neg(frit_narrow(whole, 1, 379, 5)));
@@ -200,4 +202,25 @@ static void library_products(results *r, frit_dtype dtype, bool flipped) {
 SCHEDULE_TEST(the_library_gets_each_layout_right, 0, "neg") {
     library_products(r, FRIT_F32, false);
     library_products(r, FRIT_BF16, true);
+}
+
+static void record_workloads(frit_device_type type, frit_tensor (*outputs)[WORKLOAD_TENSORS]) {
+    EXPECT_OK(frit_set_device((frit_device){type, -1}));
+    for (int i = 0; i < STANDARD_WORKLOADS; i++) {
+        frit_tensor inputs[WORKLOAD_TENSORS];
+        workload_inputs(&workloads[i], WORKLOAD_SMALL, inputs);
+        workload_record(&workloads[i], inputs, outputs[i]);
+    }
+    EXPECT_OK(frit_realize_all(outputs[0], STANDARD_WORKLOADS * WORKLOAD_TENSORS));
+}
+
+Test(schedule, the_workloads_match_the_reference) {
+    static frit_tensor outputs[2][STANDARD_WORKLOADS][WORKLOAD_TENSORS];
+    frit_scope_begin();
+    record_workloads(FRIT_REFERENCE, outputs[0]);
+    record_workloads(FRIT_CUDA, outputs[1]);
+    for (int i = 0; i < STANDARD_WORKLOADS; i++)
+        for (int k = 0; k < workloads[i].output_count; k++)
+            cr_expect_lt(workload_error(outputs[1][i][k], outputs[0][i][k]), 2e-5, "%s",
+                         workloads[i].name);
 }

@@ -78,8 +78,12 @@ Test(stand_in, runs_a_correct_kernel_only_when_it_is_waited_for) {
 }
 
 Test(stand_in, catches_a_missing_barrier) { expect_caught('b', BYTES, "a barrier is missing"); }
-Test(stand_in, catches_a_barrier_that_some_threads_miss) { expect_caught('d', BYTES, "part of a block"); }
-Test(stand_in, catches_a_shuffle_that_some_lanes_miss) { expect_caught('w', BYTES, "part of a warp"); }
+Test(stand_in, catches_a_barrier_that_some_threads_miss) {
+    expect_caught('d', BYTES, "part of a block");
+}
+Test(stand_in, catches_a_shuffle_that_some_lanes_miss) {
+    expect_caught('w', BYTES, "part of a warp");
+}
 Test(stand_in, catches_a_read_past_an_allocation) { expect_caught('o', BYTES, "every allocation"); }
 Test(stand_in, catches_a_misaligned_access) { expect_caught('a', BYTES, "misaligned"); }
 Test(stand_in, catches_too_little_shared_memory) { expect_caught(0, BYTES - 4, "past the end"); }

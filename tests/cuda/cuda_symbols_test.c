@@ -10,16 +10,15 @@
     cr_expect(__builtin_types_compatible_p(__typeof__(symbol), RESULT parameters), #symbol);
 #define SAME_CONSTANT(name, value) cr_expect_eq((int)(name), (value), #name);
 
-Test(symbols, have_the_prototypes_of_the_real_headers) {
+Test(symbols, have_the_prototypes_of_the_real_headers){
 #define RESULT CUresult
     DRIVER_FUNCTIONS(SAME_FUNCTION)
 #undef RESULT
 #define RESULT nvrtcResult
-    NVRTC_FUNCTIONS(SAME_FUNCTION)
+        NVRTC_FUNCTIONS(SAME_FUNCTION)
 #undef RESULT
 #define RESULT cublasStatus_t
-    CUBLASLT_FUNCTIONS(SAME_FUNCTION)
-}
+            CUBLASLT_FUNCTIONS(SAME_FUNCTION)}
 
 Test(symbols, have_the_values_and_sizes_of_the_real_headers) {
     CUDA_CONSTANTS(SAME_CONSTANT)

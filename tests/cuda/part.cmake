@@ -21,6 +21,27 @@ target_link_libraries(frit_stand_in PRIVATE Threads::Threads m ${CMAKE_DL_LIBS})
 
 target_link_libraries(cuda_machine_code_test PRIVATE frit_workloads frit_objects)
 target_link_libraries(cuda_schedule_test PRIVATE frit_workloads frit_objects)
+target_link_libraries(cuda_export_test PRIVATE frit_workloads frit_objects frit_stand_in)
+target_compile_definitions(cuda_export_test PRIVATE NVCC="${CUDAToolkit_NVCC_EXECUTABLE}")
 target_link_libraries(cuda_driver_test PRIVATE frit_stand_in)
 target_link_libraries(cuda_stand_in_test PRIVATE frit_stand_in)
 target_include_directories(cuda_symbols_test SYSTEM PRIVATE ${CUDAToolkit_INCLUDE_DIRS})
+
+set(stand_in_environment FRIT_CUDA_DRIVER FRIT_NVRTC FRIT_CUBLASLT)
+list(TRANSFORM stand_in_environment APPEND =$<TARGET_FILE:frit_stand_in>)
+set(on_stand_in cuda_driver_test cuda_stand_in_test cuda_export_test)
+set_tests_properties(${on_stand_in} PROPERTIES LABELS cuda ENVIRONMENT "${stand_in_environment}")
+set_tests_properties(cuda_symbols_test cuda_machine_code_test PROPERTIES LABELS cuda)
+
+# The tests of semantics and gradients follow FRIT_DEVICE, and so run a second time here.
+set(on_device cuda_schedule_test cuda_random_test)
+foreach(test create view write function model growth elementwise numbers reduce indexing linalg nn
+             sparse distributions autograd derivative_table nesting custom optim)
+  add_test(NAME cuda_${test}_test COMMAND ${test}_test)
+  list(APPEND on_device cuda_${test}_test)
+endforeach()
+if(FRIT_TEST_GPU)
+  set(stand_in_environment "")
+endif()
+set_tests_properties(${on_device} PROPERTIES LABELS "cuda;gpu"
+                     ENVIRONMENT "FRIT_DEVICE=cuda;${stand_in_environment}")
