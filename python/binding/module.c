@@ -85,8 +85,8 @@
 
 #include "functions.def"
 
-// What a compiled function was traced for, as bytes: the grad mode, and the dtype, device and sizes
-// of each item of a tuple. None if an item is not a tensor.
+// What a compiled function was traced for, as bytes: the grad mode, and the dtype, device, sizes
+// and need of gradients of each item of a tuple. None if an item is not a tensor.
 static PyObject *signature(PyObject *Py_UNUSED(module), PyObject *tuple) {
     if (!PyTuple_Check(tuple))
         return PyErr_Format(PyExc_TypeError, "expected a tuple");
@@ -94,7 +94,7 @@ static PyObject *signature(PyObject *Py_UNUSED(module), PyObject *tuple) {
     for (Py_ssize_t i = 0; i < count; i++)
         if (!is_tensor(PyTuple_GET_ITEM(tuple, i)))
             Py_RETURN_NONE;
-    int64_t *words = PyMem_New(int64_t, 1 + count * (FRIT_MAX_RANK + 4)), *end = words;
+    int64_t *words = PyMem_New(int64_t, 1 + count * (FRIT_MAX_RANK + 5)), *end = words;
     if (!words)
         return PyErr_NoMemory();
     *end++ = frit_is_grad_enabled();
@@ -103,6 +103,7 @@ static PyObject *signature(PyObject *Py_UNUSED(module), PyObject *tuple) {
         frit_device device = frit_device_of(t);
         frit_dims sizes = frit_sizes(t);
         *end++ = frit_dtype_of(t);
+        *end++ = frit_requires_grad(t);
         *end++ = device.type;
         *end++ = device.index;
         *end++ = sizes.count;

@@ -32,3 +32,4 @@ from .autograd import set_grad_enabled as set_grad_enabled
 from .func import vmap as vmap
 
 __version__ = _C.version
+globals().pop("annotations")  # The star imports bring it from __future__.

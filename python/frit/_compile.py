@@ -69,12 +69,17 @@ class _Trace:
             self.compiled = _C.compile(inputs, outputs)
         leaves, self.structure = _tree.flatten(result)
         self.count = len(outputs)
+        self.keeps_history = True  # Until a call shows otherwise.
         # Results that are not tensors are those of the trace on every call.
         self.constants = {i: leaf for i, leaf in enumerate(leaves) if not _is_tensor(leaf)}
         self.flat_tuple = self.structure == (tuple, None, (None,) * self.count)
 
     def run(self, tensors: tuple[Any, ...]) -> Any:
         outputs = _C.call(self.compiled, tensors, self.count)
+        if self.keeps_history:  # Then C records the call instead of running it.
+            self.keeps_history = _C.is_tracing() or any(map(_C.requires_grad, outputs))
+            if not _C.is_tracing():
+                _C.realize_all(outputs)
         if not self.constants:
             if self.structure is None:
                 return outputs[0]
@@ -96,9 +101,9 @@ def _frozen(leaf: Any) -> Hashable:
 def compile(function: Callable[_Arguments, _Result]) -> Callable[_Arguments, _Result]:
     """Traces `function` once for each signature, and then runs its kernels without running it.
 
-    A signature is the shapes, dtypes and devices of the tensor arguments, the values of the others,
-    and the grad mode. Tensors that the function captures are read, and updated, on each call.
-    Results are realized and have no history.
+    A signature is the shape, dtype, device and `requires_grad` of each tensor argument, the value
+    of each other one, and the grad mode. Tensors that the function captures are read, and updated,
+    on each call. Results are realized.
     """
     traces: dict[Hashable, _Trace] = {}
 

@@ -107,24 +107,29 @@ def norm(
     return _accumulate(_C.norm, input, dtype, 2 if p in ("fro", None) else p, dim, keepdim)
 
 
+def _extreme(
+    forms: Any, input: Tensor, dim: Any = None, keepdim: bool = False, *, other: Any = None
+) -> Tensor | Ranked:
+    of_all, of_two, along = forms
+    if other is not None or isinstance(dim, _C.TensorBase):
+        return of_two(input, dim if other is None else other)
+    return of_all(input, None, False) if dim is None else Ranked(*along(input, dim, keepdim))
+
+
 @_typing.overload
-def max(input: Tensor, other: Tensor | None = None, /) -> Tensor: ...
+def max(input: Tensor, other: Tensor | None = None) -> Tensor: ...
 @_typing.overload
 def max(input: Tensor, dim: int, keepdim: bool = False) -> Ranked: ...
-def max(input: Tensor, dim: Any = None, keepdim: bool = False) -> Tensor | Ranked:
-    if isinstance(dim, _C.TensorBase):
-        return _C.maximum(input, dim)
-    return amax(input) if dim is None else Ranked(*_C.max(input, dim, keepdim))
+def max(input: Tensor, *args: Any, **kwargs: Any) -> Tensor | Ranked:
+    return _extreme((_C.amax, _C.maximum, _C.max), input, *args, **kwargs)
 
 
 @_typing.overload
-def min(input: Tensor, other: Tensor | None = None, /) -> Tensor: ...
+def min(input: Tensor, other: Tensor | None = None) -> Tensor: ...
 @_typing.overload
 def min(input: Tensor, dim: int, keepdim: bool = False) -> Ranked: ...
-def min(input: Tensor, dim: Any = None, keepdim: bool = False) -> Tensor | Ranked:
-    if isinstance(dim, _C.TensorBase):
-        return _C.minimum(input, dim)
-    return amin(input) if dim is None else Ranked(*_C.min(input, dim, keepdim))
+def min(input: Tensor, *args: Any, **kwargs: Any) -> Tensor | Ranked:
+    return _extreme((_C.amin, _C.minimum, _C.min), input, *args, **kwargs)
 
 
 def softmax(input: Tensor, dim: int, dtype: _Dtype = None) -> Tensor:

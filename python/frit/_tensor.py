@@ -27,6 +27,12 @@ def _method(operation: Callable[..., Tensor]) -> Callable[[Tensor], Tensor]:
     return lambda self: operation(self)
 
 
+def _entry(entries: tuple[int, ...], dim: int) -> int:
+    if not -len(entries) <= dim < len(entries):
+        raise _errors.OutOfRangeError(f"a tensor of rank {len(entries)} has no dimension {dim}")
+    return entries[dim]
+
+
 def _restore(array: np.ndarray, dtype: _types.dtype, device: str, requires_grad: bool) -> Tensor:
     return _create.tensor(array, dtype=dtype, device=device, requires_grad=requires_grad)
 
@@ -75,14 +81,14 @@ class Tensor(_methods.Methods):
     @overload
     def size(self, dim: Int) -> Int: ...
     def size(self, dim: Int | None = None) -> _types.Size | Int:
-        return self.shape if dim is None else _C.sizes(self)[dim]
+        return self.shape if dim is None else _entry(_C.sizes(self), dim)
 
     @overload
     def stride(self) -> tuple[Int, ...]: ...
     @overload
     def stride(self, dim: Int) -> Int: ...
     def stride(self, dim: Int | None = None) -> tuple[Int, ...] | Int:
-        return _C.strides(self) if dim is None else _C.strides(self)[dim]
+        return _C.strides(self) if dim is None else _entry(_C.strides(self), dim)
 
     def dim(self) -> Int:
         return _C.dim(self)

@@ -67,6 +67,17 @@ def test_compiled_functions_nest_and_differentiate(reference):
     assert frit.compile(lambda x: cube(x) + frit.compile(lambda y: x * y)(x))(x).item() == 12
 
 
+def test_result_with_history_is_realized_too():
+    x = frit.ones(3, requires_grad=True)
+    total = frit.compile(lambda x: (x * x).sum())
+    assert not total(x.detach()).requires_grad
+    y = total(x)
+    frit.reset_stats()
+    assert (y.item(), frit.stats()["kernels"]) == (3, 0)
+    y.backward()
+    assert x.grad.tolist() == [2, 2, 2]
+
+
 def test_shared_arrays_are_read_on_each_call():
     array = np.ones(2, np.float32)
     x, double = frit.from_numpy(array), frit.compile(lambda x: x * 2)

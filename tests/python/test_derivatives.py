@@ -215,6 +215,12 @@ def test_custom_rules_replace_the_derivative_in_both_modes(reference):
             assert jacobian(f)(x).equal(x.diag())
 
 
+@pytest.mark.parametrize("f", [lambda x: x if x.sum() > 1 else -x, lambda x: x[x > 1].sum()])
+def test_vmap_refuses_what_depends_on_the_values_of_one_example(f, reference):
+    with pytest.raises(frit.Error, match="vmap"):
+        frit.vmap(f)(frit.arange(4.0).view(2, 2))
+
+
 def test_mismatched_structures_are_refused(reference):
     x = frit.ones(2)
     with pytest.raises(ValueError, match="tangents"):
