@@ -13,7 +13,7 @@ from dataclasses import dataclass
 from itertools import groupby
 from typing import Any
 
-import mpmath as mp  # type: ignore[import-untyped]
+import mpmath as mp
 
 mp.mp.prec = 300
 Real = Any
@@ -229,9 +229,7 @@ def print_pi_bits() -> None:
 
 
 def main() -> None:
-    print(
-        "// The constants and polynomials of the math functions, as scripts/fit_math.py prints them."
-    )
+    print("// The constants and polynomials of math, as scripts/fit_math.py prints them.")
     for dtype in PRECISION:
         print_constants(dtype)
     print_pi_bits()

@@ -48,8 +48,9 @@ operand c_named(emitter *m, operand a);
 
 // operand.c: types and conversions.
 // An operand of the type of `like`.
-operand c_term(emitter *m, operand like, const char *format, ...) PRINTF_LIKE(3);
-operand c_compound(emitter *m, operand like, const char *format, ...) PRINTF_LIKE(3);
+operand c_operand(emitter *m, operand like, bool compound, const char *format, ...) PRINTF_LIKE(4);
+#define c_term(m, like, ...) c_operand((m), (like), false, __VA_ARGS__)
+#define c_compound(m, like, ...) c_operand((m), (like), true, __VA_ARGS__)
 const char *c_wrapped(emitter *m, operand a);
 const char *c_element_type(frit_dtype d);
 const char *c_vector_type(emitter *m, frit_dtype d);
@@ -90,9 +91,13 @@ void c_store_vector(emitter *m, const access *at, operand value, bool stream);
 operand c_load(emitter *m, const expr *e);
 void c_store(emitter *m, const stmt *s);
 
-// tile.c: statements that work on a block of registers.
+// transpose.c
 void c_transpose(emitter *m, const stmt *s);
+
+// product.c
 void c_product(emitter *m, const stmt *s);
+// `code`, after the functions that its products call.
+const char *c_with_tiles(arena *a, const target *machine, const char *code);
 
 // unit.c
 bool c_is_x86(const target *t);

@@ -10,28 +10,14 @@
 
 enum { REGISTER_BYTES = 16 }; // the least that any target has
 
-static operand retext(emitter *m, operand like, const char *format, va_list arguments) {
+operand c_operand(emitter *m, operand like, bool compound, const char *format, ...) {
     text t = {.arena = m->arena};
+    va_list arguments;
+    va_start(arguments, format);
     text_vprintf(&t, format, arguments);
+    va_end(arguments);
     like.text = text_string(&t);
-    return like;
-}
-
-operand c_term(emitter *m, operand like, const char *format, ...) {
-    va_list arguments;
-    va_start(arguments, format);
-    like.compound = false;
-    like = retext(m, like, format, arguments);
-    va_end(arguments);
-    return like;
-}
-
-operand c_compound(emitter *m, operand like, const char *format, ...) {
-    va_list arguments;
-    va_start(arguments, format);
-    like.compound = true;
-    like = retext(m, like, format, arguments);
-    va_end(arguments);
+    like.compound = compound;
     return like;
 }
 

@@ -33,6 +33,7 @@ bool c_is_x86(const target *t) { return t->isa == ISA_AVX2 || t->isa == ISA_AVX5
 const char *const *c_flags(const target *t) { return processors[t->isa].flags; }
 
 void c_unit(text *out, const target *t, const char *kernels) {
+    kernels = c_with_tiles(out->arena, t, kernels);
     text_printf(out, "%s\n", prelude_file("opening.h"));
     prelude_print(out, processors[t->isa].files + EXPORT_FILE_COUNT, kernels);
     text_printf(out, "\n%s", kernels);
@@ -52,6 +53,7 @@ static void print_features(text *out, const target *t) {
 }
 
 void c_export_unit(text *out, const target *t, const char *code) {
+    code = c_with_tiles(out->arena, t, code);
     text_printf(out, "#ifdef _OPENMP\n#include <omp.h>\n#endif\n\n%s\n", prelude_file("opening.h"));
     if (t->isa != ISA_BASELINE)
         text_printf(

@@ -59,7 +59,8 @@ static bool is_reserved(const prelude *pieces, const char *name) {
     size_t length = strlen(name);
     return name[0] == '_' || is_listed(keywords, name, length) || starts_with(name, "omp_") ||
            is_numbered(name, "int") || is_numbered(name, "uint") || is_numbered(name, "kernel") ||
-           is_numbered(name, "constant") || prelude_defines(pieces, name);
+           is_numbered(name, "constant") || is_numbered(name, "tile_") ||
+           prelude_defines(pieces, name);
 }
 
 void bundle_check_name(const bundle *b) {

@@ -130,6 +130,17 @@ static f64 exact_remainder(f64 a, f64 b) {
     return __builtin_copysign((f64)rest / (f64)hidden * unit, a);
 }
 
-static inline FxN fmod_FxN(FxN a, FxN b) {
+static __attribute__((noinline)) FxN fmod_lanes_FxN(FxN a, FxN b) {
     return (FxN){EACH((F)exact_remainder(a[LANE], b[LANE]))};
+}
+
+// While the quotient is a small integer, one FMA gives the remainder exactly. The rounded quotient
+// is never too low, and where it is one too high the remainder comes out negative.
+static inline FxN fmod_FxN(FxN a, FxN b) {
+    FxN x = abs_FxN(a), y = abs_FxN(b), quotient = trunc_FxN(x / y);
+    IxN easy = (quotient < (F)((U)1 << fraction_bits_F)) & (y < infinity_F);
+    if (!HAS_FMA || any_IxN(~easy))
+        return fmod_lanes_FxN(a, b);
+    FxN rest = fma_FxN(-quotient, y, x);
+    return flip_sign_FxN(select_FxN(rest < 0, rest + y, rest), sign_bit_FxN(a));
 }

@@ -1,4 +1,4 @@
-// The constants and polynomials of the math functions, as scripts/fit_math.py prints them.
+// The constants and polynomials of math, as scripts/fit_math.py prints them.
 
 static const f32 ln2_f32 = 0x1.62e43p-1f;
 static const f32 ln2_high_f32 = 0x1.62e4p-1f;

@@ -13,7 +13,7 @@ import tempfile
 from pathlib import Path
 from typing import Any
 
-import casadi  # type: ignore[import-untyped]
+import casadi
 
 # Offset, length and twist, as in export.c. The program checks that the two arms agree.
 JOINTS = [

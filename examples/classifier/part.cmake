@@ -10,7 +10,7 @@ frit_add_export(fashion SOURCES ${CMAKE_CURRENT_LIST_DIR}/export.c ARGUMENTS ${t
                 DEPENDS ${trained_network})
 add_executable(classify ${CMAKE_CURRENT_LIST_DIR}/classify.c)
 target_link_libraries(classify PRIVATE fashion)
-set_target_properties(fashion classify PROPERTIES EXCLUDE_FROM_ALL ON)
+set_target_properties(fashion classify PROPERTIES EXCLUDE_FROM_ALL ON EXPORT_COMPILE_COMMANDS OFF)
 
 if(FRIT_BUILD_TESTS AND EXISTS /usr/share/datasets/fashion-mnist)
   add_test(NAME standalone_classifier

@@ -106,8 +106,8 @@ static trial *add_transpose(workshop *w, frit_dtype d, int rows_short, int colum
     const array *from = add_numbers(w, t, d, rows * columns, false),
                 *to = add_array(w, t, d, rows * columns, true);
     add_statement(w, t->kernel.body,
-                  (stmt){S_TRANSPOSE, .from = {from, i_const(p, 0), columns},
-                         .to = {to, i_const(p, 0), rows}, .rows = i_const(p, rows),
+                  (stmt){S_TRANSPOSE, .from = {from, i_const(p, 0), .row_stride = columns},
+                         .to = {to, i_const(p, 0), .row_stride = rows}, .rows = i_const(p, rows),
                          .columns = i_const(p, columns)});
     t->general = rows_short;
     return t;
@@ -172,6 +172,34 @@ static void tiles_are_right_when_partly_filled(workshop *w) {
         check_product(products[i]);
 }
 
+// Whether a loop of the assembly, from a label to a jump back to it, has FMAs and no other branch.
+static bool is_inner_product(const char *loop) {
+    const char *jump = strstr(loop, "\n\tj");
+    return strstr(loop, "vfmadd") && (!jump || !strstr(jump + 1, "\n\tj"));
+}
+
+static void product_sums_stay_in_registers(workshop *w) {
+    int vectors = w->toolchain->target.vector_registers / 8;
+    add_product(w, FRIT_F32, 14, vectors, true);
+    add_product(w, FRIT_F32, 12, vectors, false);
+    add_product(w, FRIT_F64, 12, vectors, true);
+    char *assembly = assemble_trials(w);
+    int loops = 0;
+    for (const char *label = strstr(assembly, "\n.L"); label; label = strstr(label + 1, "\n.L")) {
+        const char *name =
+            arena_printf(w->arena, "\t%.*s\n", (int)strcspn(label + 1, ":"), label + 1);
+        const char *back = strstr(label, name);
+        char *loop = (char *)arena_printf(w->arena, "%.*s", back ? (int)(back - label) : 0, label);
+        if (!is_inner_product(loop))
+            continue;
+        loops++;
+        for (const char *line = strtok(loop, "\n"); line; line = strtok(NULL, "\n"))
+            cr_assert(!(strstr(line, "vmov") && strstr(line, "mm") < strchr(line, '(')),
+                      "a spill: %s", line);
+    }
+    cr_assert_geq(loops, 3);
+}
+
 static int64_t sort_key(frit_dtype d, int64_t i) {
     uint64_t seed = (uint64_t)i % 300;
     return number(d, (int64_t)(next_random(&seed) & ~(uint64_t)0xff00)).i;
@@ -185,7 +213,7 @@ static void add_sort(workshop *w, frit_dtype d, int64_t count, int64_t wanted) {
         set_element(t, keys, i, (scalar){.i = sort_key(d, i)});
     const expr *zero = i_const(w->pool, 0);
     add_statement(w, t->kernel.body,
-                  (stmt){S_SORT, .from = {keys, zero}, .to = {order, zero},
+                  (stmt){S_SORT, .from = {keys, .index = zero}, .to = {order, .index = zero},
                          .rows = i_const(w->pool, count), .columns = i_const(w->pool, wanted)});
 }
 
@@ -284,3 +312,7 @@ ON_CLANG(c_statement, reductions_report_the_first_failed_check)
 ON_TOOLCHAIN(c_statement, sort_is_stable, gcc, "gcc", BASELINE_TARGET, "")
 ON_TOOLCHAIN(c_statement, sizes_do_not_change_the_template, gcc, "gcc", BASELINE_TARGET, "")
 ON_TOOLCHAIN(c_statement, a_unit_has_only_the_prelude_that_it_uses, gcc, "gcc", BASELINE_TARGET, "")
+ON_TOOLCHAIN(c_statement, product_sums_stay_in_registers, gcc_avx2, "gcc", AVX2_TARGET, "")
+ON_TOOLCHAIN(c_statement, product_sums_stay_in_registers, gcc_avx512, "gcc", AVX512_TARGET, "")
+ON_TOOLCHAIN(c_statement, product_sums_stay_in_registers, clang_avx2, "clang", AVX2_TARGET, "")
+ON_TOOLCHAIN(c_statement, product_sums_stay_in_registers, clang_avx512, "clang", AVX512_TARGET, "")

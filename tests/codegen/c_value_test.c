@@ -171,3 +171,4 @@ ON_TOOLCHAIN(c_value, short_vectors_match_the_evaluator, gcc_avx2, "gcc", AVX2_T
 ON_TOOLCHAIN(c_value, short_vectors_match_the_evaluator, clang_avx512, "clang", AVX512_TARGET, "")
 ON_TOOLCHAIN(c_value, scalars_match_the_evaluator, gcc_baseline, "gcc", BASELINE_TARGET, "")
 ON_TOOLCHAIN(c_value, scalars_match_the_evaluator, clang_avx2, "clang", AVX2_TARGET, "")
+ON_TOOLCHAIN(c_value, short_vectors_match_the_evaluator, gcc_avx512, "gcc", AVX512_TARGET, "")

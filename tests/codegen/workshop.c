@@ -75,7 +75,8 @@ const expr *add_let(workshop *w, stmt *parent, const expr *value) {
 }
 
 stmt *add_store(workshop *w, stmt *parent, const array *to, const expr *index, const expr *value) {
-    stmt store = {S_STORE, .to = {to, index}, .value = value, .guard = x_bool(w->pool, true)};
+    stmt store = {S_STORE, .to = {to, .index = index}, .value = value,
+                  .guard = x_bool(w->pool, true)};
     return add_statement(w, parent, store);
 }
 
@@ -115,7 +116,8 @@ static void read_results(workshop *w) {
     fclose(file);
 }
 
-bool run_trials(workshop *w) {
+// Writes unit.c and its input, and returns the command that compiles it.
+static const char *write_unit(workshop *w) {
     const toolchain *tools = w->toolchain;
     text kernels = {.arena = w->arena}, input = kernels, unit = kernels, flags = kernels;
     for (int i = 0; i < w->trials.count; i++)
@@ -128,12 +130,26 @@ bool run_trials(workshop *w) {
     for (const char *const *flag = c_flags(&tools->target); *flag; flag++)
         text_printf(&flags, " %s", *flag);
     write_file("unit.c", unit.data, unit.length);
-    run_command("%s%s -Wall -Wextra -Werror -Wno-psabi -I'" SOURCE_DIR "' unit.c '" SOURCE_DIR
-                "/tests/codegen/kernel_host.c' -lm -o host",
-                tools->compiler, flags.data);
+    write_file("input", input.data, input.length);
+    return arena_printf(w->arena, "%s%s -Wall -Wextra -Werror -Wno-psabi unit.c", tools->compiler,
+                        flags.data);
+}
+
+char *assemble_trials(workshop *w) {
+    enum { MOST_BYTES = 1 << 22 };
+    run_command("%s -fPIC -S", write_unit(w));
+    char *assembly = arena_alloc(w->arena, MOST_BYTES + 1, 1);
+    FILE *file = fopen("unit.s", "r");
+    cr_assert(file && fread(assembly, 1, MOST_BYTES, file) && fclose(file) == 0);
+    return assembly;
+}
+
+bool run_trials(workshop *w) {
+    const toolchain *tools = w->toolchain;
+    run_command("%s -I'" SOURCE_DIR "' '" SOURCE_DIR "/tests/codegen/kernel_host.c' -lm -o host",
+                write_unit(w));
     if (!toolchain_runs(tools))
         return false;
-    write_file("input", input.data, input.length);
     run_command("%s ./host <input >output", tools->emulator);
     read_results(w);
     return true;

@@ -39,6 +39,9 @@ stmt *add_store(workshop *w, stmt *parent, const array *to, const expr *index, c
 // Compiles every trial with warnings as errors. Returns whether this machine could run them too.
 bool run_trials(workshop *w);
 
+// What the compiler makes of them, as text.
+char *assemble_trials(workshop *w);
+
 uint64_t next_random(uint64_t *state);
 // Equal bits, or both NaN.
 bool same_scalar(frit_dtype dtype, scalar a, scalar b);

@@ -1,0 +1,163 @@
+// Printing the register tile of a product. A tile takes nearly every vector register, and among
+// other code compilers spill some of its sums. So each shape of tile is a function of its own,
+// which kernels call by a name such as tile_6x2_f32x8, and which a unit defines once for all of
+// them.
+#include "codegen/c/emitter.h"
+
+#include "base/integer.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+enum {
+    SUMS_IN_FLIGHT = 8, // fewer leave the FMA units waiting on their own results, and save no time
+    WIDE_PANEL = 256,   // bytes; such a panel leaves the first cache, and outruns its prefetcher
+    STEPS_AHEAD = 8,
+    LINE_BYTES = 64,
+};
+
+// The arguments for one matrix, from row `first` on.
+static const char *matrix_arguments(emitter *m, const place *p, const char *first) {
+    access at = c_access(m, p->array, p->index, NULL);
+    const char *stride = c_hole(m, HOLE_SIZE, p->row_stride), *start = c_address(m, &at);
+    if (first)
+        start = arena_printf(m->arena, "%s + %s * %s", start, first, stride);
+    return arena_printf(m->arena, "%s, %s", start, stride);
+}
+
+static void print_call(emitter *m, const stmt *s, int height, const char *first, const char *rows) {
+    const char *to = matrix_arguments(m, &s->to, first),
+               *from = matrix_arguments(m, &s->from, first);
+    const char *panel = matrix_arguments(m, &s->panel, NULL), *depth = c_value(m, s->depth).text;
+    const char *resume = c_value(m, s->guard).text;
+    c_line(m, "tile_%dx%d_%s(%s, %s, %s, %s,", height, s->vectors,
+           c_vector_type(m, s->to.array->dtype), rows, depth, resume, to);
+    c_line(m, "    %s, %s, %s);", from, c_hole(m, HOLE_SIZE, s->from.column_stride), panel);
+}
+
+// Leftover rows go in short tiles, as long as those add up to less than a full one.
+void c_product(emitter *m, const stmt *s) {
+    int full = s->tile_rows,
+        low = (int)max64(1, min64(ceil_div(SUMS_IN_FLIGHT, s->vectors), s->rows->high));
+    int most_left = (full - 1) / low * low;
+    int64_t left = s->rows->high % full;
+    bool only_full =
+        !most_left || (s->rows->low == s->rows->high && (left == 0 || left > most_left));
+    operand rows = c_value(m, s->rows);
+    if (only_full || s->rows->high <= most_left) {
+        print_call(m, s, only_full ? full : low, NULL, rows.text);
+        return;
+    }
+    rows = c_named(m, rows);
+    operand rest = c_named(m, c_compound(m, rows, "%s %% %d", rows.text, full));
+    operand bulk = c_named(m, c_compound(m, rows, "%s > %d ? %s : %s - %s", rest.text, most_left,
+                                         rows.text, rows.text, rest.text));
+    print_call(m, s, full, NULL, bulk.text);
+    print_call(m, s, low, bulk.text, c_compound(m, rows, "%s - %s", rows.text, bulk.text).text);
+}
+
+typedef struct tile {
+    int height, vectors;
+    operand vector;
+    const char *type, *element;
+} tile;
+
+static operand sum_name(emitter *m, const tile *t, int r, int v) {
+    return c_term(m, t->vector, "sum%d_%d", r, v);
+}
+
+// Loads one row of the panel, and then needs only one more register, for each element of `from`.
+static void print_step(emitter *m, const tile *t) {
+    int size = dtype_size(t->vector.dtype), width = t->vectors * m->lanes;
+    for (int at = 0; width * size >= WIDE_PANEL && at < width; at += LINE_BYTES / size)
+        c_line(m, "__builtin_prefetch(&b[%d * panel_stride + %d]);", STEPS_AHEAD, at);
+    for (int v = 0; v < t->vectors; v++)
+        c_line(m, "%s b%d = load_%s(&b[%d]);", t->type, v, t->type, v * m->lanes);
+    for (int r = 0; r < t->height; r++) {
+        c_line(m, "%s a%d = splat_%s(from%d[at]);", t->type, r, t->type, r);
+        for (int v = 0; v < t->vectors; v++) {
+            operand in[] = {c_term(m, t->vector, "a%d", r), c_term(m, t->vector, "b%d", v),
+                            sum_name(m, t, r, v)};
+            c_line(m, "%s = %s;", in[2].text, c_apply(m, OP_FMA, in).text);
+        }
+    }
+}
+
+// Rows past the end repeat the first.
+static void print_start(emitter *m, const tile *t) {
+    c_line(m, "const %s *from0 = &from[row * row_stride], *b = panel;", t->element);
+    for (int r = 1; r < t->height; r++)
+        c_line(m, "const %s *from%d = row + %d < rows ? &from0[%d * row_stride] : from0;",
+               t->element, r, r, r);
+    for (int r = 0; r < t->height; r++) {
+        text row = {.arena = m->arena};
+        for (int v = 0; v < t->vectors; v++)
+            text_printf(&row, "%s%s = {0}", v ? ", " : "", sum_name(m, t, r, v).text);
+        c_line(m, "%s %s;", t->type, row.data);
+    }
+}
+
+// The sums start from zero, and only now meet what is in `to`. Carrying on from that total would
+// round every small term against it, which a long product cannot afford.
+static void print_finish(emitter *m, const tile *t) {
+    c_line(m, "%s *out = &to[row * to_stride];", t->element);
+    c_line(m, "if (resume) {");
+    for (int r = 0; r < t->height; r++)
+        for (int v = 0; v < t->vectors; v++)
+            c_line(m, "    %s += load_%s(&out[%d * to_stride + %d]);", sum_name(m, t, r, v).text,
+                   t->type, r, v * m->lanes);
+    c_line(m, "}");
+    for (int r = 0; r < t->height; r++)
+        for (int v = 0; v < t->vectors; v++)
+            c_line(m, "store_%s(&out[%d * to_stride + %d], %s);", t->type, r, v * m->lanes,
+                   sum_name(m, t, r, v).text);
+}
+
+static void print_tile(emitter *m, const tile *t) {
+    const char *e = t->element;
+    c_line(m,
+           "// to = from * panel, or with `resume` to += that, in tiles of %d rows by %d vectors.",
+           t->height, t->vectors);
+    c_line(m, "static __attribute__((noinline)) void tile_%dx%d_%s(", t->height, t->vectors,
+           t->type);
+    m->indent++;
+    c_line(
+        m,
+        "i64 rows, i64 depth, int resume, %s *to, i64 to_stride, const %s *from, i64 row_stride,",
+        e, e);
+    c_line(m, "i64 column_stride, const %s *panel, i64 panel_stride) {", e);
+    c_line(m, "for (i64 row = 0; row < rows; row += %d) {", t->height);
+    m->indent++;
+    print_start(m, t);
+    c_line(m, "UNROLL_PRODUCT");
+    c_line(m, "for (i64 k = 0, at = 0; k < depth; k++, at += column_stride, b += panel_stride) {");
+    m->indent++;
+    print_step(m, t);
+    m->indent--;
+    c_line(m, "}");
+    print_finish(m, t);
+    m->indent = 0;
+    c_line(m, "    }\n}\n");
+}
+
+const char *c_with_tiles(arena *a, const target *machine, const char *code) {
+    static const char call[] = " tile_";
+    kernel_source tiles = {.text.arena = a};
+    map defined = {0};
+    for (const char *at = strstr(code, call); at; at = strstr(at + 1, call)) {
+        const char *name = arena_printf(a, "%.*s", (int)strcspn(at, "(\n"), at);
+        char *rest = NULL;
+        tile t = {.height = (int)strtol(name + strlen(call), &rest, 10), .vector.varying = true};
+        if (t.height <= 0 || !add_word(a, &defined, name))
+            continue;
+        t.vectors = (int)strtol(rest + 1, &rest, 10);
+        t.vector.dtype = strncmp(rest, "_f32", 4) == 0 ? FRIT_F32 : FRIT_F64;
+        emitter m = {.arena = a, .target = machine, .source = &tiles};
+        m.lanes = (int)strtol(rest + strlen("_f32x"), NULL, 10);
+        t.type = c_type(&m, t.vector);
+        t.element = c_element_type(t.vector.dtype);
+        print_tile(&m, &t);
+    }
+    text_put(&tiles.text, code);
+    return text_string(&tiles.text);
+}
