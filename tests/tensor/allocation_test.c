@@ -70,11 +70,16 @@ static frit_tensor numbers(float a, float b, float c, float d) {
 
 static void learn(frit_tensor w, frit_tensor x) {
     frit_scope scope = frit_scope_begin();
-    frit_tensor loss = frit_sum(frit_square(frit_matmul(x, w)), FRIT_NO_DIMS, false);
+    frit_tensor row = frit_vmap_input(x, 0);
+    frit_tensor input = frit_input(row);
+    frit_tensor y = frit_matmul(input, w);
+    frit_tensor recomputed;
+    ok(frit_checkpoint(&y, 1, &input, 1, &recomputed));
+    ok(frit_vmap(&recomputed, 1, &row, 1, &x, NULL, &y));
+    frit_tensor loss = frit_sum(frit_square(y), FRIT_NO_DIMS, false);
     frit_gradients *gradients = NULL;
     ok(frit_backward(loss, NULL, &gradients));
-    frit_set_grad_enabled(false);
-    frit_sub_(w, frit_mul(frit_gradients_get(gradients, w), frit_scalar(0.25)));
+    frit_sgd_(w, frit_gradients_get(gradients, w), FRIT_UNDEFINED, frit_scalar(0.25), NULL);
     frit_gradients_free(gradients);
     ok(frit_realize(loss));
     ok(frit_scope_end(scope));
