@@ -37,11 +37,13 @@ FRIT_API void frit_function_free(frit_function *function);
 
 /// Runs `function` on arguments of the shapes, dtypes and device it was traced with, and of any
 /// strides, and fills `outputs` with new realized tensors. If it fails they are error tensors and
-/// no state has changed. Inside a trace or a transform it is recorded like any other operation.
+/// no state has changed. Where a graph is needed the call is recorded instead, like any operation:
+/// in a trace, on an argument that depends on a frit_input(), and in grad mode if the function
+/// updates nothing and depends on a variable. One that updates state gives results with no history.
 FRIT_API frit_status frit_call(frit_function *function, const frit_tensor *inputs, int input_count,
                                frit_tensor *outputs, int output_count);
 /// As frit_call(), but writes into the caller's `outputs`, and allocates nothing if they are
-/// contiguous and overlap nothing else.
+/// contiguous and share their storage with no other argument.
 FRIT_API frit_status frit_call_into(frit_function *function, const frit_tensor *inputs,
                                     int input_count, const frit_tensor *outputs, int output_count);
 /// As frit_explain(), for the kernels of a compiled function.
