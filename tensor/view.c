@@ -4,7 +4,6 @@
 
 #include "base/integer.h"
 #include "ir/build.h"
-#include "tensor/ops/sparse.h"
 
 #include <frit/view.h>
 #include <stdlib.h>
