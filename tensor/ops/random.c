@@ -8,6 +8,7 @@
 #include <frit/function.h>
 #include <frit/nn.h>
 #include <frit/random.h>
+#include <frit/realize.h>
 #include <inttypes.h>
 #include <math.h>
 
@@ -192,6 +193,9 @@ static value *if_usable(value *drawn, value *weights, int axis) {
 
 frit_tensor frit_multinomial(frit_tensor weights, int64_t samples, bool replacement) {
     OPERATION();
+    if (!frit_is_tracing() &&
+        is_given(weights)) // so that checking them does not compute them twice
+        pass_on(frit_realize(weights));
     value *given = take_float(weights), *w = record_cast(record_stop_gradient(given), FRIT_F64);
     int axis = w->type.rank - 1;
     REQUIRE(axis == 0 || axis == 1, "it needs a vector or a matrix, not %s", NAME_OF(given));

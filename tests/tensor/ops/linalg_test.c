@@ -23,6 +23,18 @@ LAZY_TEST(matmul, vectors_batches_and_strides_all_multiply) {
     EXPECT_ALL(table);
 }
 
+// Added one by one to the first term, each of the others would be rounded away.
+LAZY_TEST(matmul, small_terms_of_a_long_product_are_not_lost) {
+    enum { ROWS = 16, DEPTH = 1 << 15 };
+    frit_tensor x = frit_full(FRIT_DIMS(ROWS, DEPTH), 0x1p-25, FRIT_F32);
+    frit_tensor y = frit_ones(FRIT_DIMS(DEPTH, ROWS), FRIT_F32);
+    frit_fill_(frit_select(x, 1, 0), 1);
+    EXPECT_OK(frit_realize_all((frit_tensor[]){x, y}, 2));
+    frit_tensor product = frit_mm(x, y);
+    EXPECT_OK(frit_realize(product));
+    EXPECT_CLOSE(frit_select(frit_select(product, 0, 3), 0, 5), 1e-4, 1 + DEPTH * 0x1p-25);
+}
+
 LAZY_TEST(einsum, every_form_of_equation_works) {
     frit_tensor x = COUNTING(2, 3), square = COUNTING(2, 2), v = F32S(1, 0, -1);
     example table[] = {
