@@ -6,12 +6,6 @@
 
 #include <string.h>
 
-type type_of_dims(frit_dtype dtype, frit_dims dims) {
-    type t = {.dtype = dtype, .rank = dims.count};
-    memcpy(t.dims, dims.at, sizeof t.dims);
-    return t;
-}
-
 type type_as(const type *t, frit_dtype dtype) {
     type result = *t;
     result.dtype = dtype;

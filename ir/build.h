@@ -5,7 +5,6 @@
 
 #include "ir/graph.h"
 
-type type_of_dims(frit_dtype dtype, frit_dims dims);
 // `t` with another dtype, or another size along `axis`.
 type type_as(const type *t, frit_dtype dtype);
 type type_resized(const type *t, int axis, int64_t size);

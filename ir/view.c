@@ -94,21 +94,12 @@ bool view_from_reshape(view_axis *map, const type *from, const type *to) {
     return view_from_strides(map, from, to, strides, 0);
 }
 
-static int64_t gcd(int64_t a, int64_t b) {
-    while (b) {
-        int64_t rest = a % b;
-        a = b;
-        b = rest;
-    }
-    return abs64(a);
-}
-
 // The largest factor of the divisor that also divides every position.
 static int64_t common_factor(const view_axis *axis, const type *to) {
-    int64_t factor = gcd(axis->offset, axis->divisor);
+    int64_t factor = gcd64(axis->offset, axis->divisor);
     for (int i = 0; i < to->rank && factor > 1; i++)
         if (to->dims[i] > 1)
-            factor = gcd(axis->step[i], factor);
+            factor = gcd64(axis->step[i], factor);
     return factor;
 }
 
@@ -144,26 +135,17 @@ uint64_t view_repeated_axes(const view_axis *map, int from_rank, const type *to)
     return axes;
 }
 
-// Whether one step along axis `i` moves `axis` further than all the other `unknown` axes can.
-static bool dominates(const view_axis *axis, int i, uint64_t unknown, const type *to) {
-    int64_t others = 0;
-    each_bit (k, unknown & ~BIT(i))
-        if (!add_product(&others, abs64(axis->step[k]), to->dims[k] - 1))
+bool view_keeps_order(const view_axis *map, const type *from, const type *to) {
+    int64_t strides[MAX_RANK];
+    int64_t in_order[MAX_RANK];
+    if (type_count(from) != type_count(to) || !view_in_range(map, from, to) ||
+        view_strides(strides, map, from, to) != 0)
+        return false;
+    type_strides(to, in_order);
+    each_bit (i, type_long_axes(to))
+        if (strides[i] != in_order[i])
             return false;
-    return abs64(axis->step[i]) > others;
-}
-
-// It is if the view's position can be worked out from the operand's, one axis after another.
-bool view_is_injective(const view_axis *map, int from_rank, const type *to) {
-    uint64_t unknown = type_count(to) ? type_long_axes(to) : 0;
-    for (uint64_t before = 0; unknown && unknown != before;) {
-        before = unknown;
-        for (int a = 0; a < from_rank; a++)
-            each_bit (i, unknown)
-                if (dominates(&map[a], i, unknown, to))
-                    unknown &= ~BIT(i);
-    }
-    return !unknown;
+    return true;
 }
 
 void view_normalize(view_axis *map, int from_rank, const type *to) {

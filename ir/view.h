@@ -29,8 +29,8 @@ bool view_in_range(const view_axis *map, const type *from, const type *to);
 bool view_is_identity(const view_axis *map, const type *from, const type *to);
 // A bit for each axis of `to`, longer than 1, along which the view only repeats.
 uint64_t view_repeated_axes(const view_axis *map, int from_rank, const type *to);
-// Whether the map is certain to reach no element twice.
-bool view_is_injective(const view_axis *map, int from_rank, const type *to);
+// Whether the view is a reshape: all of the operand's elements, in their order.
+bool view_keeps_order(const view_axis *map, const type *from, const type *to);
 
 // The one map equal to reading `from` through `inner`, giving `middle`, and that through `outer`,
 // giving `to`, if there is one. `map` may not overlap the other two.

@@ -4,7 +4,7 @@
 
 #include "base/integer.h"
 #include "ir/index.h"
-#include "ir/view.h"
+#include "passes/simplify.h"
 
 #include <string.h>
 
@@ -15,23 +15,8 @@ enum {
     SMALL_PRODUCT = 4096,
 };
 
-static bool keeps_order(const graph *g, const node *n) {
-    if (n->op != OP_VIEW)
-        return n->op == OP_RESHAPE || n->op == OP_BARRIER;
-    const type *operand = type_at(g, n->in[0]);
-    int64_t strides[MAX_RANK], in_order[MAX_RANK];
-    if (type_count(operand) != type_count(&n->type) || !view_in_range(n->map, operand, &n->type) ||
-        view_strides(strides, n->map, operand, &n->type) != 0)
-        return false;
-    type_strides(&n->type, in_order);
-    for (int axis = 0; axis < n->type.rank; axis++)
-        if (n->type.dims[axis] > 1 && strides[axis] != in_order[axis])
-            return false;
-    return true;
-}
-
 ref same_elements(const graph *g, ref r) {
-    while (keeps_order(g, node_at(g, r)))
+    while (only_reshapes(g, r) || node_at(g, r)->op == OP_BARRIER)
         r = node_at(g, r)->in[0];
     return r;
 }
@@ -174,10 +159,10 @@ static int64_t positions_read(const lowering *l, ref r, const node *n) {
 
 static void draft_along(lowering *l, ref r, const node *n, const char *reason) {
     int64_t wanted = positions_read(l, r, n);
-stage_kind kind = n->op == OP_CUMSUM ? STAGE_SCAN : STAGE_SORT;
+    stage_kind kind = n->op == OP_CUMSUM ? STAGE_SCAN : STAGE_SORT;
     draft *d = draft_new(l, r, kind, node_array(l, r), reason);
     d->stage->combine = kind == STAGE_SCAN ? OP_ADD : OP_COUNT;
-d->stage->wanted = wanted;
+    d->stage->wanted = wanted;
     const expr *index[MAX_RANK];
     add_vars(l->pool, d->stage, &n->type, BIT(n->axis), 0, index);
     add_result(l, d, flat_index(l->pool, &n->type, index),

@@ -6,6 +6,7 @@
 #include "base/integer.h"
 #include "ir/index.h"
 #include "ir/rewrite.h"
+#include "ir/view.h"
 
 #include <string.h>
 
@@ -131,24 +132,11 @@ static void read_at(lowering *l, site *s, int operand, const expr *const *index)
     read_guarded(l, s, operand, index, s->guard);
 }
 
-static bool has_padding(const node *n, const type *operand) {
-    for (int axis = 0; axis < operand->rank; axis++) {
-        int64_t low = n->map[axis].offset, high = low;
-        for (int k = 0; k < n->type.rank; k++) {
-            int64_t reach = n->map[axis].step[k] * (n->type.dims[k] - 1);
-            *(reach < 0 ? &low : &high) += reach;
-        }
-        if (n->map[axis].divisor != 1 || low < 0 || high >= operand->dims[axis])
-            return true;
-    }
-    return false;
-}
-
 static void open_view(lowering *l, site *s, const node *n) {
     const type *operand = type_at(l->graph, n->in[0]);
     const expr *index[MAX_RANK];
     s->detail = map_index(l->pool, n->map, operand, n->type.rank, s->index, index);
-    if (!has_padding(n, operand))
+    if (view_in_range(n->map, operand, &n->type))
         s->detail = x_bool(l->pool, true);
     const expr *guard = x_binary(l->pool, OP_AND, s->guard, s->detail);
     if (!x_is(guard, 0))

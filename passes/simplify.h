@@ -10,3 +10,5 @@ graph *simplify(arena *a, const graph *g);
 
 // A bit for each axis, longer than 1, along which `x` is known not to change.
 uint64_t repeated_axes(const graph *g, ref x);
+// Whether `x` has the elements of its operand, in the same order.
+bool only_reshapes(const graph *g, ref x);

@@ -125,19 +125,15 @@ static ref reshape_view(simplifier *s, const node *view, const type *to) {
     return simple_view(s, view->in[0], to, direct);
 }
 
-// Whether `n` has the elements of its operand, in the same order.
-static bool only_reshapes(const graph *g, const node *n) {
-    if (n->op != OP_VIEW)
-        return n->op == OP_RESHAPE;
-    const type *from = type_at(g, n->in[0]);
-    view_axis map[MAX_RANK];
-    return type_count(from) == type_count(&n->type) && view_from_reshape(map, from, &n->type) &&
-           (!from->rank || memcmp(map, n->map, (size_t)from->rank * sizeof *map) == 0);
+bool only_reshapes(const graph *g, ref x) {
+    const node *n = node_at(g, x);
+    return n->op == OP_RESHAPE ||
+           (n->op == OP_VIEW && view_keeps_order(n->map, type_at(g, n->in[0]), &n->type));
 }
 
 ref simple_reshape(simplifier *s, ref x, const type *to) {
     graph *g = s->g;
-    for (int steps = 0; steps < MOST_STEPS && only_reshapes(g, node_at(g, x)); steps++)
+    for (int steps = 0; steps < MOST_STEPS && only_reshapes(g, x); steps++)
         x = node_at(g, x)->in[0];
     const node *n = node_at(g, x);
     type result = type_as(to, n->type.dtype);

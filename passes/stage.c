@@ -4,10 +4,8 @@
 
 #include "base/integer.h"
 #include "ir/index.h"
-#include "ir/loop.h"
 #include "ir/rewrite.h"
 
-#include <inttypes.h>
 #include <string.h>
 
 int64_t stage_count(const stage *s, uint64_t vars) {
@@ -196,17 +194,4 @@ void stage_reorder(pool *p, stage *s, const int *order) {
 uint64_t stage_side(const stage *s, bool second) {
     uint64_t left = s->results.at[0].value->vars, right = s->results.at[0].factor->vars;
     return (second ? right & ~left : left & ~right) & ~s->along;
-}
-
-void stage_print(text *out, const stage *s) {
-    static const char *const kinds[] = {"map", "reduce", "contract", "scan", "sort", "scatter"};
-    text_printf(out, "%s into m%d over", kinds[s->kind], s->array->id);
-    for (int v = 0; v < s->var_count; v++)
-        text_printf(out, " v%d<%" PRId64 "%s", v, s->extent[v], s->along & BIT(v) ? "*" : "");
-    text_printf(out, ", since %s\n", s->reason);
-    vec_each (use, &s->accesses) {
-        text_printf(out, "  %s m%d at ", use->load ? "load" : "store", use->array->id);
-        expr_print(out, use->index);
-        text_put(out, "\n");
-    }
 }

@@ -111,5 +111,3 @@ void stage_join(pool *p, stage *s, int outer, int inner);
 void stage_join_all(pool *p, stage *s, int first);
 // Gives the number i to the variable that was order[i].
 void stage_reorder(pool *p, stage *s, const int *order);
-
-void stage_print(text *out, const stage *s);

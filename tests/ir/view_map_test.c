@@ -64,23 +64,21 @@ Test(view, composing_equals_reading_through_both) {
               with_padding);
 }
 
-Test(view, range_identity_injectivity_and_strides_are_as_visiting_finds) {
+Test(view, range_identity_order_and_strides_are_as_visiting_finds) {
     int wrong = 0, from_strides = 0;
     for (int round = 0; round < ROUNDS; round++) {
         type from = some_type(), to = round % 2 ? some_type() : from;
         view_axis map[3], again[3];
         some_map(map, &from, &to);
-        bool pads = false, repeats = false, identity = type_same_shape(&from, &to), seen[64] = {0};
+        bool pads = false, in_order = type_count(&from) == type_count(&to);
         for (int64_t i = 0; i < type_count(&to); i++) {
             int64_t element = source_of(map, &from, &to, i);
             pads |= element == PADDING;
-            identity &= element == i;
-            repeats |= element != PADDING && seen[element];
-            seen[element == PADDING ? 0 : element] |= element != PADDING;
+            in_order &= element == i;
         }
         wrong += view_in_range(map, &from, &to) == pads;
-        wrong += view_is_identity(map, &from, &to) != identity;
-        wrong += view_is_injective(map, from.rank, &to) && repeats;
+        wrong += view_is_identity(map, &from, &to) != (in_order && type_same_shape(&from, &to));
+        wrong += view_keeps_order(map, &from, &to) != in_order;
         int64_t strides[MAX_RANK];
         if (pads ||
             !view_from_strides(again, &from, &to, strides, view_strides(strides, map, &from, &to)))
