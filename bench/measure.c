@@ -165,8 +165,10 @@ static void print_profile(race *r) {
     frit_profile_start();
     time_calls(r, COMPILED, PROFILED_CALLS);
     frit_profile_stop();
-    const char *table = frit_profile_table();
+    char *table = NULL;
+    frit_profile_table(&table);
     printf("%s:\n%s\n", r->workload->name, table ? table : frit_last_error());
+    free(table);
 }
 
 const char *measure(const workload *w, const measure_options *options, measurement *result) {

@@ -44,7 +44,6 @@ static struct {
 } profile;
 
 static atomic_bool recording;
-static arena table_arena;
 
 int64_t clock_now(void) {
     struct timespec now;
@@ -110,7 +109,6 @@ void profiler_record(const activity *what, int64_t start) {
 
 void frit_profile_start(void) {
     lock_take(LOCK_PROFILE);
-    arena_free(&table_arena);
     arena_free(&profile.arena);
     memset(&profile, 0, sizeof profile);
     profile.start = clock_now();
@@ -126,14 +124,8 @@ static int slowest_first(const void *a, const void *b) {
            ((*left)->nanoseconds > (*right)->nanoseconds);
 }
 
-static void require_complete(arena *a) {
-    if (profile.incomplete)
-        arena_fail(a, FRIT_ERROR_MEMORY, "memory ran out while the profile was being recorded");
-}
-
 static void print_table(arena *a, void *context) {
     static const char format[] = "%7s %10s %9s %11s %14s %8s %14s %8s  %s\n";
-    require_complete(a);
     row **rows = arena_copy(a, profile.rows.at, profile.rows.count, sizeof *rows);
     qsort(rows, profile.rows.count, sizeof *rows, slowest_first);
     double total = 0;
@@ -151,16 +143,30 @@ static void print_table(arena *a, void *context) {
                     ratio(r->what.bytes, each).text, arena_printf(a, "%" PRId64, r->what.flops),
                     ratio(r->what.flops, each).text, r->what.name);
     }
-    *(const char **)context = text_string(&out);
+    char *table = malloc(out.length + 1);
+    if (!table)
+        arena_require(a, fail_memory());
+    *(char **)context = memcpy(table, out.data, out.length + 1);
 }
 
-const char *frit_profile_table(void) {
-    const char *table = NULL;
+static frit_status read_profile(arena *a, void (*print)(arena *a, void *context), void *context) {
     lock_take(LOCK_PROFILE);
-    arena_free(&table_arena);
-    arena_try(&table_arena, print_table, (void *)&table);
+    frit_status status =
+        profile.incomplete
+            ? fail(FRIT_ERROR_MEMORY, "memory ran out while the profile was being recorded")
+            : arena_try(a, print, context);
     lock_drop(LOCK_PROFILE);
-    return table;
+    return status;
+}
+
+frit_status frit_profile_table(char **text) {
+    if (!text)
+        return fail(FRIT_ERROR_ARGUMENT, "frit_profile_table: the result is NULL");
+    *text = NULL;
+    arena a = {0};
+    frit_status status = read_profile(&a, print_table, text);
+    arena_free(&a);
+    return status;
 }
 
 // Events are turned into JSON one at a time, as a million of them would take a gigabyte together.
@@ -184,7 +190,7 @@ static bool write_text(int descriptor, void *context) {
 
 static void print_trace(arena *a, void *context) {
     text *out = context;
-    require_complete(a);
+    out->arena = a;
     text_put(out, "{\"traceEvents\":[");
     for (int i = 0; i < profile.events.count; i++) {
         text_put(out, i ? ",\n" : "\n");
@@ -197,10 +203,8 @@ frit_status frit_profile_save(const char *path) {
     if (!path)
         return fail(FRIT_ERROR_ARGUMENT, "frit_profile_save: the path is NULL");
     arena a = {0};
-    text trace = {.arena = &a};
-    lock_take(LOCK_PROFILE);
-    frit_status status = arena_try(&a, print_trace, &trace);
-    lock_drop(LOCK_PROFILE);
+    text trace = {0};
+    frit_status status = read_profile(&a, print_trace, &trace);
     if (status == FRIT_OK)
         status = file_replace(path, write_text, &trace);
     arena_free(&a);

@@ -65,20 +65,18 @@ bool checkpoint_load(training *t, const char *file) {
 bool checkpoint_save(const training *t, const char *file) {
     int weights = t->model->weight_count, count = GROUPS * weights;
     weight_name *spelled = resize(NULL, (size_t)count, sizeof *spelled);
-    const char **names = resize(NULL, (size_t)count, sizeof *names);
-    frit_tensor *tensors = resize(NULL, (size_t)count, sizeof *tensors);
+    frit_named *tensors = resize(NULL, (size_t)count, sizeof *tensors);
     for (int i = 0; i < count; i++) {
         spelled[i] = gpt2_weight_name(prefixes[i / weights], i % weights);
-        names[i] = spelled[i].text;
-        tensors[i] = group_of(t, i / weights)[i % weights];
+        tensors[i].name = spelled[i].text;
+        tensors[i].tensor = group_of(t, i / weights)[i % weights];
     }
     char step[24], cursor[24];
     snprintf(step, sizeof step, "%" PRId64, t->step);
     snprintf(cursor, sizeof cursor, "%" PRId64, t->cursor);
     const char *values[KEYS] = {VERSION, step, cursor};
-    bool ok = succeeded(frit_save_safetensors(file, names, tensors, count, keys, values, KEYS));
+    bool ok = succeeded(frit_save_safetensors(file, tensors, count, keys, values, KEYS));
     free(tensors);
-    free(names);
     free(spelled);
     return ok;
 }

@@ -151,7 +151,9 @@ bool report_profile(const char *file) {
     if (!file)
         return true;
     frit_profile_stop();
-    const char *table = frit_profile_table();
-    fputs(table ? table : frit_last_error(), stderr);
+    char *table;
+    if (succeeded(frit_profile_table(&table)))
+        fputs(table, stderr);
+    free(table);
     return succeeded(frit_profile_save(file));
 }

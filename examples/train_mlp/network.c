@@ -57,7 +57,10 @@ frit_status network_accuracy(const network *net, fashion_set set, double *accura
 
 frit_status network_save(const network *net, const char *path) {
     const char *names[PARAMETERS] = {"fc1.weight", "fc1.bias", "fc2.weight", "fc2.bias"};
-    return frit_save_safetensors(path, names, net->parameters, PARAMETERS, NULL, NULL, 0);
+    frit_named named[PARAMETERS];
+    for (int i = 0; i < PARAMETERS; i++)
+        named[i] = (frit_named){names[i], net->parameters[i]};
+    return frit_save_safetensors(path, named, PARAMETERS, NULL, NULL, 0);
 }
 
 fashion_set pick_rows(fashion_set set, frit_tensor rows) {

@@ -43,8 +43,7 @@ FRIT_API const char *frit_safetensors_metadata_key(const frit_safetensors *file,
 FRIT_API const char *frit_safetensors_metadata(const frit_safetensors *file, const char *key);
 
 /// Saves `count` tensors under distinct UTF-8 names, with `metadata_count` pairs of strings.
-FRIT_API frit_status frit_save_safetensors(const char *path, const char *const *names,
-                                           const frit_tensor *tensors, int count,
+FRIT_API frit_status frit_save_safetensors(const char *path, const frit_named *tensors, int count,
                                            const char *const *metadata_keys,
                                            const char *const *metadata_values, int metadata_count);
 

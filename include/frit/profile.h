@@ -31,8 +31,8 @@ FRIT_API void frit_profile_start(void);
 /// Stops timing. The profile stays until the next start.
 FRIT_API void frit_profile_stop(void);
 /// A table of the profile with a row for each kernel, slowest first: calls, time, bytes and flops.
-/// The text lasts until the next call of this function or of frit_profile_start. NULL on failure.
-FRIT_API const char *frit_profile_table(void);
+/// Release `*text` with free().
+FRIT_API frit_status frit_profile_table(char **text);
 /// Saves the profile, up to its first million events, as a JSON trace that Perfetto opens.
 FRIT_API frit_status frit_profile_save(const char *path);
 

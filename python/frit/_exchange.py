@@ -110,4 +110,4 @@ def save(
         _C.save_npy(path, obj)
     else:
         tensors, strings = dict(obj), dict(metadata or {})
-        _C.save_safetensors(path, tensors, tensors.values(), strings, strings.values())
+        _C.save_safetensors(path, tensors.items(), strings, strings.values())

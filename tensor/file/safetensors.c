@@ -100,13 +100,11 @@ const char *frit_safetensors_metadata(const frit_safetensors *file, const char *
     return file && key ? header_find(&file->header.metadata, key) : NULL;
 }
 
-frit_status frit_save_safetensors(const char *path, const char *const *names,
-                                  const frit_tensor *tensors, int count,
+frit_status frit_save_safetensors(const char *path, const frit_named *tensors, int count,
                                   const char *const *metadata_keys,
                                   const char *const *metadata_values, int metadata_count) {
     STATUS_OPERATION();
-    REQUIRE(count == 0 || (count > 0 && names && tensors), "expected lists of %d names and tensors",
-            count);
+    REQUIRE(count == 0 || (count > 0 && tensors), "expected a list of %d tensors", count);
     REQUIRE(metadata_count == 0 || (metadata_count > 0 && metadata_keys && metadata_values),
             "expected lists of %d metadata keys and values", metadata_count);
     arena *a = operation_arena();
@@ -115,11 +113,11 @@ frit_status frit_save_safetensors(const char *path, const char *const *names,
     int placed = 0;
     for (int size = sizeof(double); size > 0; size /= 2) // Widest first, which aligns every tensor.
         for (int i = 0; i < count; i++) {
-            const type *t = &dense_of(tensors[i])->layout.type;
+            const type *t = &dense_of(tensors[i].tensor)->layout.type;
             if (dtype_size(t->dtype) != size)
                 continue;
-            arrays[placed] = (stored_array){.name = names[i], .type = *t};
-            ordered[placed++] = tensors[i];
+            arrays[placed] = (stored_array){.name = tensors[i].name, .type = *t};
+            ordered[placed++] = tensors[i].tensor;
         }
     text header = {.arena = a};
     safetensors_print_header(&header, arrays, count, metadata_keys, metadata_values,

@@ -52,7 +52,7 @@ static void *work_of_every_kind(void *status) {
     frit_grad(frit_sum(frit_mul(y, y), FRIT_NO_DIMS, false), &w, 1, &gradient);
     frit_tensor order = frit_argsort(gradient, 1, false);
     frit_safetensors *file = NULL;
-    frit_save_safetensors(sandbox_path("a"), (const char *[]){"order"}, &order, 1, NULL, NULL, 0);
+    frit_save_safetensors(sandbox_path("a"), &(frit_named){"order", order}, 1, NULL, NULL, 0);
     frit_safetensors_open(sandbox_path("a"), &file);
     frit_save_npy(sandbox_path("b"), frit_safetensors_get(file, "order"));
     frit_safetensors_close(file);
@@ -106,7 +106,9 @@ Test(embedding, decimal_comma_reaches_no_kernel_and_no_text) {
     EXPECT_OK(frit_to_string(y, &printed));
     cr_expect(strstr(printed, "1.25"), "%s", printed);
     free(printed);
-    cr_expect(strchr(frit_profile_table(), '.') && !strchr(frit_profile_table(), ','));
+    EXPECT_OK(frit_profile_table(&printed));
+    cr_expect(strchr(printed, '.') && !strchr(printed, ','));
+    free(printed);
     EXPECT_OK(frit_profile_save(sandbox_path("trace")));
     const char *duration = strstr(file_text(sandbox_path("trace")), "\"dur\":") + 6;
     cr_expect_eq(duration[strspn(duration, "0123456789")], '.');

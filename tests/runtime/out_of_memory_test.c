@@ -90,9 +90,11 @@ static frit_status profile(void) {
     frit_profile_start();
     TRY(probe(0));
     frit_profile_stop();
-    const char *table = frit_profile_table();
-    cr_assert(!table || strstr(table, "mul"));
-    return table ? frit_profile_save(sandbox_path("trace")) : FRIT_ERROR_MEMORY;
+    char *table = NULL;
+    TRY(frit_profile_table(&table));
+    cr_assert(strstr(table, "mul"));
+    free(table);
+    return frit_profile_save(sandbox_path("trace"));
 }
 
 Test(out_of_memory, while_profiling) {
@@ -104,7 +106,8 @@ static frit_status round_trip(frit_tensor t) {
     static const char *const names[] = {"a.name.longer.than.the.first.buffer.of.the.parser"};
     TRY(frit_save_npy(sandbox_path("a.npy"), t));
     t = frit_load_npy(sandbox_path("a.npy"));
-    TRY(frit_save_safetensors(sandbox_path("model"), names, &t, 1, names, names, 1));
+    TRY(frit_save_safetensors(sandbox_path("model"), &(frit_named){names[0], t}, 1, names, names,
+                              1));
     frit_safetensors *file = NULL;
     TRY(frit_safetensors_open(sandbox_path("model"), &file));
     t = frit_safetensors_get(file, names[0]);

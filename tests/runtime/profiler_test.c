@@ -36,7 +36,8 @@ static void profile_five_runs(void) {
 
 Test(profiler, table_has_a_row_for_each_kernel_between_start_and_stop) {
     profile_five_runs();
-    const char *table = frit_profile_table();
+    char *table = NULL;
+    EXPECT_OK(frit_profile_table(&table));
     long calls = 0, rows = 0;
     for (const char *row = strchr(table, '\n'); row[1]; row = strchr(row + 1, '\n'), rows++) {
         double columns[8];
@@ -48,7 +49,10 @@ Test(profiler, table_has_a_row_for_each_kernel_between_start_and_stop) {
     }
     cr_expect(rows == 2 && calls == 5, "%s", table);
     frit_profile_start();
-    cr_expect_str_eq(strchr(frit_profile_table(), '\n'), "\n");
+    free(table);
+    EXPECT_OK(frit_profile_table(&table));
+    cr_expect_str_eq(strchr(table, '\n'), "\n");
+    free(table);
 }
 
 Test(profiler, trace_has_an_event_for_each_run_in_order) {

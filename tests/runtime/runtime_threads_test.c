@@ -29,7 +29,9 @@ Test(runtime_threads, eight_compute_while_kernels_are_unloaded_and_settings_chan
     pthread_t threads[THREADS];
     for (int i = 0; i < THREADS; i++)
         cr_assert_eq(pthread_create(&threads[i], NULL, compute, NULL), 0);
-    cr_expect(frit_profile_table());
+    char *table = NULL;
+    EXPECT_OK(frit_profile_table(&table));
+    free(table);
     for (int i = 0; i < THREADS; i++)
         pthread_join(threads[i], NULL);
     cr_expect_eq(failures, 0);

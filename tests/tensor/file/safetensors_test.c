@@ -38,11 +38,13 @@ static frit_status open_status(const char *path) {
 MODES_TEST(safetensors, every_dtype_name_and_metadata_comes_back) {
     const char *names[] = {"bool", "a \"b\"", "c\\d", "é\n", "",
                            "e/f",  "f16",     "bf16", "f32", "f64"};
-    frit_tensor tensors[10];
+    frit_named tensors[10];
     for (int i = 0; i < 10; i++)
-        tensors[i] = counting(i == 3 ? FRIT_NO_DIMS : FRIT_DIMS(3, i == 8 ? 0 : 5), (frit_dtype)i);
-    tensors[9] = frit_transpose(tensors[9], 0, 1);
-    EXPECT_OK(frit_save_safetensors(sandbox_path("model"), names, tensors, 10,
+        tensors[i] =
+            (frit_named){names[i], counting(i == 3 ? FRIT_NO_DIMS : FRIT_DIMS(3, i == 8 ? 0 : 5),
+                                            (frit_dtype)i)};
+    tensors[9].tensor = frit_transpose(tensors[9].tensor, 0, 1);
+    EXPECT_OK(frit_save_safetensors(sandbox_path("model"), tensors, 10,
                                     (const char *[]){"step", "note"},
                                     (const char *[]){"7", "{\"é\"}"}, 2));
     frit_safetensors *file = opened(sandbox_path("model"));
@@ -58,11 +60,11 @@ MODES_TEST(safetensors, every_dtype_name_and_metadata_comes_back) {
         loaded[i] = frit_safetensors_get(file, names[i]);
     frit_safetensors_close(file);
     for (int i = 0; i < 10; i++)
-        EXPECT_SAME(loaded[i], tensors[i], 0);
+        EXPECT_SAME(loaded[i], tensors[i].tensor, 0);
 }
 
 FILE_TEST(file_may_hold_no_tensors) {
-    EXPECT_OK(frit_save_safetensors(sandbox_path("model"), NULL, NULL, 0, NULL, NULL, 0));
+    EXPECT_OK(frit_save_safetensors(sandbox_path("model"), NULL, 0, NULL, NULL, 0));
     EXPECT_OK(open_status(sandbox_path("model")));
     EXPECT_OK(open_status(file_with("{\"__metadata__\":null}  ", 0)));
 }
@@ -152,11 +154,11 @@ FILE_TEST(names_that_the_format_cannot_hold_are_refused_before_writing) {
                               {"a", "\xff", "UTF-8"},
                               {"a", NULL, "NULL"},
                               {"a", "__metadata__", "cannot be called"}};
-    frit_tensor tensors[] = {F32S(1), F32S(2)};
-    for (int i = 0; i < 4; i++)
-        EXPECT_FAILURE(
-            frit_save_safetensors(sandbox_path("model"), cases[i], tensors, 2, NULL, NULL, 0),
-            FRIT_ERROR_ARGUMENT, cases[i][2]);
+    for (int i = 0; i < 4; i++) {
+        frit_named tensors[] = {{cases[i][0], F32S(1)}, {cases[i][1], F32S(2)}};
+        EXPECT_FAILURE(frit_save_safetensors(sandbox_path("model"), tensors, 2, NULL, NULL, 0),
+                       FRIT_ERROR_ARGUMENT, cases[i][2]);
+    }
     cr_expect_eq(count_files(sandbox_path("*")), 0);
 }
 
