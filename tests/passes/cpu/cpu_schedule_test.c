@@ -1,0 +1,96 @@
+// Each schedule that only large or oddly shaped work reaches, against the evaluator, at sizes that
+// leave partial tiles and vectors. Each runs on this processor's vectors and on 64-byte ones.
+#include "tests/passes/formulas.h"
+#include "tests/support/random_graph.h"
+
+#include <frit/settings.h>
+
+// Floats are multiples of 1/16 between -1 and 1, and integers are from 0 to below `indices`.
+static sample with_data(graph *g, int64_t indices) {
+    sample s = {.graph = g};
+    uint64_t state = 1;
+    vec_each (param, &g->params) {
+        const type *t = type_at(g, *param);
+        char *data = arena_alloc(g->arena, (size_t)type_bytes(t), 1);
+        for (int64_t i = 0; i < type_count(t); i++) {
+            state = hash_mix(state, 0);
+            scalar value = {.i = (int64_t)(state >> 8) % indices};
+            if (dtype_is_float(t->dtype))
+                value.f = (double)((int)(state >> 8 & 31) - 16) / 16;
+            scalar_store(t->dtype, data + i * dtype_size(t->dtype), value);
+        }
+        vec_push(g->arena, &s.params, data);
+    }
+    vec_each (output, &g->outputs)
+        vec_push(g->arena, &s.replaces, -1);
+    return s;
+}
+
+static void expect_right(graph *g, int64_t indices) {
+    sample s = with_data(g, indices);
+    for (int wide = 0; wide < 2; wide++) {
+        cr_assert_eq(frit_set_cpu_target(wide ? "baseline64" : "native"), FRIT_OK);
+        const char *fault = judge_cpu(g->arena, &s);
+        cr_expect_null(fault, "%s: %s", frit_get_cpu_target(), fault);
+    }
+}
+
+GRAPH_TEST(cpu_schedule, products_with_ragged_tiles_and_several_blocks) {
+    graph_output(g, g_einsum(g, "ba,bc->ac", INPUT(F32, 413, 157), INPUT(F32, 413, 181)));
+    graph_output(g, g_einsum(g, "ab,cb->ac", INPUT(F64, 5, 700), INPUT(F64, 203, 700)));
+    expect_right(g, 1);
+}
+
+GRAPH_TEST(cpu_schedule, a_deep_product_in_parts) {
+    ref y = matmul(g, INPUT(F32, 23, 8400), INPUT(F32, 8400, 25));
+    graph_output(g, g_unary(g, OP_ABS, y));
+    expect_right(g, 1);
+}
+
+GRAPH_TEST(cpu_schedule, a_small_product_that_is_then_scattered_into) {
+    ref y = matmul(g, INPUT(F32, 29, 16), INPUT(F32, 16, 24));
+    graph_output(g, g_scatter(g, OP_SCATTER_ADD, y, INPUT(I64, 9, 24), INPUT(F32, 9, 24), 0));
+    expect_right(g, 29);
+}
+
+GRAPH_TEST(cpu_schedule, attention_that_skips_masked_keys) {
+    ref q = INPUT(F32, 2, 141, 12), k = INPUT(F32, 2, 170, 12);
+    graph_output(g, causal_attention(g, q, k, INPUT(F32, 2, 170, 10), 9));
+    expect_right(g, 1);
+}
+
+GRAPH_TEST(cpu_schedule, scatters_shared_by_destination) {
+    ref rows = g_broadcast(g, INPUT(I64, 1301, 1), TYPE(I64, 1301, 67));
+    ref base = INPUT(F32, 97, 67), source = INPUT(F32, 1301, 67);
+    graph_output(g, g_scatter(g, OP_SCATTER_ADD, base, rows, source, 0));
+    graph_output(g, g_scatter(g, OP_SCATTER, base, rows, source, 0));
+    expect_right(g, 97);
+}
+
+GRAPH_TEST(cpu_schedule, column_reductions_beside_row_reductions) {
+    ref x = INPUT(F32, 1031, 203), y = softmax(g, x, 1);
+    graph_output(g, y);
+    graph_output(g, g_reduce(g, OP_SUM, y, BIT(0)));
+    graph_output(g, g_reduce(g, OP_AMIN, x, BIT(0)));
+    expect_right(g, 1);
+}
+
+GRAPH_TEST(cpu_schedule, transposes_and_short_rows) {
+    ref across = g_permute(g, INPUT(F32, 301, 267), (int[]){1, 0});
+    graph_output(g, g_binary(g, OP_SUB, INPUT(F32, 267, 301), across));
+    graph_output(g, softmax(g, INPUT(F32, 5003, 10), 1));
+    graph_output(g, apply(g, OP_MUL, INPUT(F32, 5003, 3), INPUT(F32, 3)));
+    expect_right(g, 1);
+}
+
+GRAPH_TEST(cpu_schedule, the_start_of_a_sort) {
+    ref order = g_argsort(g, INPUT(F32, 9, 3001), 1, true);
+    graph_output(g, g_slice(g, order, 1, 0, 7));
+    expect_right(g, 1);
+}
+
+GRAPH_TEST(cpu_schedule, an_output_large_enough_to_stream) {
+    graph_output(g, apply(g, OP_ADD, g_broadcast(g, INPUT(F64, 4099, 1), TYPE(F64, 4099, 801)),
+                          INPUT(F64, 801)));
+    expect_right(g, 1);
+}
