@@ -74,6 +74,7 @@ static void print_step(emitter *m, const tile *t) {
     for (int v = 0; v < t->vectors; v++)
         c_line(m, "%s b%d = load_%s(&b[%d]);", t->type, v, t->type, v * m->lanes);
     for (int r = 0; r < t->height; r++) {
+        c_line(m, "IN_ORDER(at);");
         c_line(m, "%s a%d = splat_%s(from%d[at]);", t->type, r, t->type, r);
         for (int v = 0; v < t->vectors; v++) {
             operand in[] = {c_term(m, t->vector, "a%d", r), c_term(m, t->vector, "b%d", v),

@@ -37,6 +37,9 @@ typedef struct kernel_fault {
 #define KERNEL_LINKAGE
 #define OPTIONAL __attribute__((unused))
 
+// Keeps the compiler from loading ahead through `index`, which would take registers that the sums
+// need, and from stepping a pointer for each array that it indexes.
+#define IN_ORDER(index) __asm__ volatile("" : "+r"(index))
 #define UNROLL_PRODUCT _Pragma("GCC unroll 2")
 
 // For what is seldom called, so that it stays out of the loops that might call it.

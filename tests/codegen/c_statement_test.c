@@ -180,9 +180,9 @@ static bool is_inner_product(const char *loop) {
 
 static void product_sums_stay_in_registers(workshop *w) {
     int vectors = w->toolchain->target.vector_registers / 8;
-    add_product(w, FRIT_F32, 14, vectors, true);
-    add_product(w, FRIT_F32, 12, vectors, false);
-    add_product(w, FRIT_F64, 12, vectors, true);
+    add_product(w, FRIT_F64, 14, vectors, true);
+    stmt *constant = add_product(w, FRIT_F32, 64, vectors, false)->kernel.body->body.at[0];
+    constant->depth = i_const(w->pool, 192);
     char *assembly = assemble_trials(w);
     int loops = 0;
     for (const char *label = strstr(assembly, "\n.L"); label; label = strstr(label + 1, "\n.L")) {
