@@ -139,7 +139,14 @@ TEST_IN(MODE_REFERENCE | MODE_FUSED, gradient, half_precision_rules_do_not_overf
     EXPECT_NEAR(gradient, 1024);
 }
 
-TEST_IN(MODE_REFERENCE, history, survives_realizing_and_reading) {
+TEST_IN(MODE_REFERENCE, gradient, has_the_dtype_of_its_input_and_a_tangent_that_of_its_output) {
+    frit_tensor x = frit_variable(F32S(1, 2));
+    frit_tensor y = frit_mul(x, F64S(3, 4));
+    EXPECT_SAME(grad_of(total(y), x), F32S(3, 4), 0);
+    EXPECT_SAME(tangent_of(y, x, F64S(1, 2)), F64S(3, 8), 0);
+}
+
+MODES_TEST(history, survives_realizing_and_reading) {
     frit_tensor x = frit_variable(F64S(1, 2));
     frit_tensor square = frit_mul(x, x);
     EXPECT_NEAR(square, 1, 4);
@@ -222,7 +229,7 @@ TEST_IN(MODE_REFERENCE, history, a_long_chain_needs_no_deep_stack) {
     frit_tensor x = frit_variable(F64S(1));
     frit_tensor y = x;
     for (int i = 0; i < 50000; i++)
-        y = frit_add(y, x);
+        y = frit_abs(frit_add(y, x));
     EXPECT_NEAR(grad_of(y, x), 50001);
 }
 

@@ -90,6 +90,52 @@ TEST_IN(MODE_REFERENCE, nesting, jacobians_and_hessians_come_in_blocks) {
     EXPECT_SAME(blocks[3], frit_reshape(F64S(10), ALL), 1e-11);
 }
 
+TEST_IN(MODE_REFERENCE, nesting, jacobians_of_nothing_have_the_right_shape) {
+    frit_tensor x[] = {frit_input(frit_zeros(FRIT_DIMS(0), FRIT_F64)), frit_input(F64S(1, 2))};
+    frit_tensor y[] = {frit_mul(x[0], total(x[1])), frit_argmax(x[1], ALL, false)};
+    frit_tensor blocks[2][4];
+    EXPECT_OK(frit_jacfwd(y, 2, x, 2, blocks[0]));
+    EXPECT_OK(frit_jacrev(y, 2, x, 2, blocks[1]));
+    for (int mode = 0; mode < 2; mode++) {
+        EXPECT_OK(frit_realize_all(blocks[mode], 4));
+        EXPECT_SHAPE(blocks[mode][0], 0, 0);
+        EXPECT_SHAPE(blocks[mode][1], 0, 2);
+        EXPECT_SHAPE(blocks[mode][2], 0);
+        EXPECT_VALUES(blocks[mode][3], 0, 0);
+    }
+}
+
+// The gradient of each row of `batch`, through a checkpoint and with noise of its own.
+static frit_tensor noisy_row_gradients(frit_tensor batch) {
+    frit_tensor row = frit_vmap_input(batch, 0);
+    frit_tensor x = frit_input(row);
+    frit_tensor y = frit_mul(frit_square(x), frit_add(frit_rand_like(x), frit_scalar(1)));
+    frit_checkpoint(&y, 1, &x, 1, &y);
+    y = frit_div(grad_of(total(y), row), times(2, row));
+    frit_vmap_options options = {.randomness = FRIT_RANDOMNESS_DIFFERENT};
+    frit_vmap(&y, 1, &row, 1, &batch, &options, &y);
+    return y;
+}
+
+MODES_TEST(nesting, a_compiled_transform_matches_the_recorded_one) {
+    frit_scope trace = frit_trace_begin();
+    frit_named input = {"batch", frit_input(frit_zeros(FRIT_DIMS(3, 4), FRIT_F64))};
+    frit_function *f;
+    EXPECT_OK(
+        frit_compile(&input, 1, &(frit_named){"noise", noisy_row_gradients(input.tensor)}, 1, &f));
+    frit_scope_end(trace);
+    frit_tensor batch = sample(FRIT_DIMS(3, 4), 1, 2);
+    frit_tensor called;
+    frit_manual_seed(5);
+    EXPECT_OK(frit_call(f, &batch, 1, &called, 1));
+    frit_function_free(f);
+    frit_manual_seed(5);
+    EXPECT_SAME(called, noisy_row_gradients(batch), 1e-12);
+    EXPECT_VALUES(
+        frit_all(frit_gt(frit_std(called, FRIT_DIMS(0), 0, false), frit_scalar(1e-3)), ALL, false),
+        1);
+}
+
 TEST_IN(MODE_REFERENCE, nesting, third_derivatives_agree_in_every_order_of_modes) {
     frit_tensor x = frit_input(F64S(0.7));
     for (int modes = 0; modes < 8; modes++) {
