@@ -54,6 +54,20 @@ value *counter_under_vmap(value *counter) {
     return counter;
 }
 
+static bool is_traced(const value *v) { return v->traced; }
+
+void require_outside_vmap(value *v) {
+    close_input(NULL);
+    if (!open_inputs || !v->traced)
+        return;
+    walk w = walk_begin();
+    walk_add(&w, v, is_traced);
+    each_value (u, &w)
+        for (const open_input *entry = open_inputs; entry && u->variable; entry = entry->next)
+            REQUIRE(entry->input != u->variable,
+                    "cannot read a value inside vmap, because it differs between examples");
+}
+
 static int batch_axis(const type *t, int dim) {
     REQUIRE(t->rank > 0, "a tensor of rank 0 has no axis to map over");
     return checked_axis(dim, t->rank);

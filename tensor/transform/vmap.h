@@ -1,4 +1,4 @@
-// What recording a random draw needs to know of vmap.
+// What drawing random numbers and reading values need to know of vmap.
 #pragma once
 
 #include "tensor/value.h"
@@ -6,3 +6,6 @@
 // The counter of a draw, as read through each frit_vmap_input() of this thread that still awaits
 // its frit_vmap(). That makes the draw a part of the function, although it reads no example.
 value *counter_under_vmap(value *counter);
+// Fails if `v` depends on such an input. Its numbers are only the first example's, and whatever the
+// caller decided by them would hold for every example. Makes a walk.
+void require_outside_vmap(value *v);
