@@ -87,6 +87,14 @@ static bool is_read_later(const emitter *e, const sweep *w, const array *a) {
     return false;
 }
 
+static bool streams(const tiling *t, const stage *s) {
+    const target *cpu = t->m.target;
+    int64_t least =
+        s->array->is_output && !cpu->slow_streaming ? STREAMED_OUTPUT : STREAMED_TEMPORARY;
+    return s->kind == STAGE_MAP && !s->shares_array &&
+           s->array->count * dtype_size(s->array->dtype) >= least * cpu->l2_bytes;
+}
+
 static void add_lines(const emitter *e, const sweep *w, const stage *s, localiser *l, nest *n) {
     tiling *t = e->t;
     pool *p = t->m.pool;
@@ -104,18 +112,14 @@ static void add_lines(const emitter *e, const sweep *w, const stage *s, localise
         if (!stored)
             continue;
         place to = localise_place(l, s->array, r->index);
-        int64_t bytes = s->array->count * dtype_size(s->array->dtype);
-        vec_push(
-            p->arena, &n->lines,
-            (line){part ? part->array : to.array,
-                   part ? i_add(p, to.index, part->offset) : to.index, localise(l, r->value),
-                   localise(l, r->factor), s->combine,
-                   .reduced = s->kind == STAGE_SCATTER ? 0 : s->along,
-                   .running = s->kind == STAGE_SCAN,
-                   .adds = part || (s->kind == STAGE_SCATTER && s->combine == OP_ADD),
-                   .stream = s->kind == STAGE_MAP && !read_later && !s->shares_array &&
-                             bytes >= (s->array->is_output ? STREAMED_OUTPUT : STREAMED_TEMPORARY) *
-                                          t->m.target->l2_bytes});
+        vec_push(p->arena, &n->lines,
+                 (line){part ? part->array : to.array,
+                        part ? i_add(p, to.index, part->offset) : to.index, localise(l, r->value),
+                        localise(l, r->factor), s->combine,
+                        .reduced = s->kind == STAGE_SCATTER ? 0 : s->along,
+                        .running = s->kind == STAGE_SCAN,
+                        .adds = part || (s->kind == STAGE_SCATTER && s->combine == OP_ADD),
+                        .stream = !read_later && streams(t, s)});
     }
 }
 
@@ -135,7 +139,8 @@ static const char *comment_for(arena *a, const nest *n) {
     return comment.data;
 }
 
-// While one sweep computes from cache, memory would be idle: it fetches the next tile's inputs.
+// While one sweep computes from cache, memory would be idle: it fetches the next tile's inputs,
+// and the lines that its results will go to.
 static void prefetch_next_tile(const tiling *t, const stage *model, localiser *l, nest *n) {
     const group *g = t->group;
     pool *p = t->m.pool;
@@ -146,7 +151,9 @@ static void prefetch_next_tile(const tiling *t, const stage *model, localiser *l
     vec_each (s, &g->stages)
         vec_each (use, &(*s)->accesses) {
             const array *a = use->array;
-            if (v < 0 || !same_loops(*s, model) || group_writer(g, a) || use->index->depth > 1 ||
+            bool fetches_results = !group_is_private(g, a) && !streams(t, *s);
+            if (v < 0 || !same_loops(*s, model) ||
+                !(use->load ? !group_writer(g, a) : fetches_results) || use->index->depth > 1 ||
                 use->index->vars != stage_vars(model) ||
                 a->count * dtype_size(a->dtype) < 2 * t->m.target->l2_bytes ||
                 map_slot(p->arena, &seen, (uint64_t)a->id)->number++)

@@ -7,7 +7,7 @@
 enum { MB = 1 << 20 };
 
 static const plan *plan_with(graph *g, const int *replaces) {
-    static const target cpu = {ISA_AVX2, 32, 16, 32 << 10, 512 << 10, {0}};
+    static const target cpu = {ISA_AVX2, 32, 16, 32 << 10, .l2_bytes = 512 << 10};
     return plan_graph(g->arena, g, &cpu, &(plan_options){.replaces = replaces});
 }
 
