@@ -49,6 +49,14 @@ static int64_t cache_bytes(int name, int64_t usual) {
     return bytes > 0 ? bytes : usual;
 }
 
+static bool streams_slowly(void) {
+#if defined(__x86_64__)
+    return __builtin_cpu_is("intel");
+#else
+    return false;
+#endif
+}
+
 target host_describe(const host_target *h) {
     return (target){
         .isa = h->isa,
@@ -56,5 +64,6 @@ target host_describe(const host_target *h) {
         .vector_registers = h->vector_registers,
         .l1_bytes = cache_bytes(_SC_LEVEL1_DCACHE_SIZE, 32 << 10),
         .l2_bytes = cache_bytes(_SC_LEVEL2_CACHE_SIZE, 512 << 10),
+        .slow_streaming = streams_slowly(),
     };
 }
