@@ -64,6 +64,17 @@ def model(tmp_path_factory):
     return folder
 
 
+@pytest.fixture(params=["cpu", "cuda"])
+def device(request, monkeypatch):
+    """Sends the programs to each device in turn. CUDA is the stand-in for the driver."""
+    stand_in = BUILD.resolve() / "libfrit_stand_in.so"
+    if request.param == "cuda" and not stand_in.exists():
+        pytest.skip("built without the CUDA toolkit")
+    for variable in ("FRIT_CUDA_DRIVER", "FRIT_NVRTC", "FRIT_CUBLASLT"):
+        monkeypatch.setenv(variable, str(stand_in))
+    return ["--device", request.param]
+
+
 @pytest.fixture
 def copy(model, tmp_path):
     return shutil.copytree(model, tmp_path / "model")
@@ -88,8 +99,8 @@ def test_text_in_another_encoding_is_refused(model, tmp_path, contents, words):
     assert words in run("tokenize", model, tmp_path / "text.txt", fails=True)[1]
 
 
-def test_greedy_text_matches_and_compiles_nothing_as_it_grows(model, tmp_path):
-    text, report = run("generate", model, PROMPT, "--tokens", 50, "--logits", tmp_path / "l.npy")
+def test_greedy_text_matches_and_compiles_nothing_as_it_grows(model, tmp_path, device):
+    text, report = run("generate", model, PROMPT, *device, "--logits", tmp_path / "l.npy")
     expected, _ = peer.torch_generate(model, PROMPT, 50)
     np.testing.assert_allclose(np.load(tmp_path / "l.npy"), expected, atol=1e-4)
     tokenizer = transformers.GPT2Tokenizer.from_pretrained(model)
@@ -104,17 +115,21 @@ def test_sampling_follows_its_seed(model):
     assert sample(1) == sample(1) != sample(2)
 
 
-def test_losses_match_and_resuming_changes_nothing(model, tmp_path):
-    def train(steps, *more):
-        output, _ = run("finetune", model, model / "text.txt", *TRAINING, "--steps", steps, *more)
-        return peer.steps_printed(output)[0]
+def train(model, steps, *more):
+    output, _ = run("finetune", model, model / "text.txt", *TRAINING, "--steps", steps, *more)
+    return peer.steps_printed(output)[0]
 
-    losses = train(10)
+
+def test_ten_losses_match(model, device):
     expected, _ = peer.torch_finetune(model, model / "text.txt", 10, 2, 16)
-    np.testing.assert_allclose(losses, expected, rtol=1e-5)
-    checkpoint = tmp_path / "saved.safetensors"
-    assert train(4, "--checkpoint", checkpoint) + train(10, "--checkpoint", checkpoint) == losses
-    assert run("generate", model, PROMPT, "--weights", checkpoint)[0].startswith(PROMPT)
+    np.testing.assert_allclose(train(model, 10, *device), expected, rtol=1e-5)
+
+
+def test_resuming_changes_nothing_and_the_checkpoint_generates(model, tmp_path):
+    file = tmp_path / "saved.safetensors"
+    in_parts = train(model, 4, "--checkpoint", file) + train(model, 10, "--checkpoint", file)
+    assert in_parts == train(model, 10)
+    assert run("generate", model, PROMPT, "--weights", file)[0].startswith(PROMPT)
 
 
 def test_a_checkpoint_of_another_version_is_refused_and_kept(model, tmp_path):
