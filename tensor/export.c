@@ -26,7 +26,8 @@ static const struct {
     {"neon", {ISA_NEON, 16, 32, 32 * KB, .l2_bytes = 512 * KB}},
     {"avx2", {ISA_AVX2, 32, 16, 32 * KB, .l2_bytes = 512 * KB}},
     {"avx512", {ISA_AVX512, 64, 32, 32 * KB, .l2_bytes = 1024 * KB}},
-    {"cuda", {ISA_CUDA, 16, 255, 48 * KB, 4096 * KB, {.architecture = 75, .multiprocessors = 64}}},
+    {"cuda",
+     {ISA_CUDA, 16, 255, 48 * KB, 4096 * KB, .gpu = {.architecture = 75, .multiprocessors = 64}}},
 };
 
 static void choose_target(bundle *b, const char *name) {
