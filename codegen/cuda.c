@@ -88,10 +88,12 @@ static void print_wide_store(cuda_emitter *e, const stmt *s) {
         cuda_print(e, "store<%d>", g->count);
     else if (g->op == OP_MAX)
         cuda_print(e, "atomicMax");
-    else if (dtype_is_half(dtype))
+    else if (g->count > 1)
+        cuda_print(e, "atomic_add_four");
+    else if (working_dtype(dtype) == FRIT_F32)
         cuda_print(e, "atomic_add_%s", dtype_name(dtype));
     else
-        cuda_print(e, g->count == 1 ? "atomic_add" : "atomic_add_four");
+        cuda_print(e, "atomic_add");
     cuda_print(e, g->count == 1 ? "(&%p, " : "(&%p, {{", &s->to);
     for (int i = 0; i < g->count; i++)
         cuda_print(e, i ? ", %x" : "%x", g->elements[i]);

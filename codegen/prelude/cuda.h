@@ -27,7 +27,7 @@ template <int Count> struct size_list {
 template <typename E, int Count> struct pack { alignas(sizeof(E) * Count) E at[Count]; };
 
 // Packs move as whole words, or narrow elements would be moved one at a time.
-template <int Bytes> struct words { pack<u32, Bytes / 4> all; };
+template <int Bytes> struct __attribute__((may_alias)) words { pack<u32, Bytes / 4> all; };
 
 template <typename To, typename From> DEVICE To bitcast(From value) {
     To result;
@@ -94,6 +94,23 @@ template <typename E> DEVICE void atomic_add(E *at, E value) {
         atomicAdd(at, value);
 }
 
+// The hardware's f32 addition takes subnormal numbers for zero, which only a tiny term can show.
+DEVICE bool is_tiny(f32 value) { return fabs(value) < 0x1p-100f; }
+
+DEVICE void atomic_add_f32(f32 *at, f32 value) {
+    if (!is_tiny(value)) {
+        atomicAdd(at, value);
+        return;
+    }
+    for (u32 expected = bitcast<u32>(*at);;) {
+        const u32 sum = bitcast<u32>(bitcast<f32>(expected) + value);
+        const u32 found = sum == expected ? sum : atomicCAS((u32 *)at, expected, sum);
+        if (found == expected)
+            return;
+        expected = found;
+    }
+}
+
 DEVICE void atomic_add_f16(f16 *at, f32 value) {
     atomic_update(at, [=](f16 old) { return ptx_narrow_f16(ptx_widen_f16(old) + value); });
 }
@@ -103,12 +120,12 @@ DEVICE void atomic_add_bf16(bf16 *at, f32 value) {
 }
 
 DEVICE void atomic_add_four(f32 *at, pack<f32, 4> value) {
-#if __CUDA_ARCH__ >= 900 && __CUDACC_VER_MAJOR__ * 100 + __CUDACC_VER_MINOR__ >= 1201
-    ptx_add_four(at, value.at[0], value.at[1], value.at[2], value.at[3]);
-#else
-    for (int i = 0; i < 4; i++)
-        atomicAdd(at + i, value.at[i]);
-#endif
+    const f32 a = value.at[0], b = value.at[1], c = value.at[2], d = value.at[3];
+    if (is_tiny(a) || is_tiny(b) || is_tiny(c) || is_tiny(d) || !ptx_add_four(at, a, b, c, d)) {
+#pragma unroll
+        for (int i = 0; i < 4; i++)
+            atomic_add_f32(at + i, value.at[i]);
+    }
 }
 
 // The word of a tensor-core operand that this thread holds, `row` rows and `word` words on.

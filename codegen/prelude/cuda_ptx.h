@@ -23,13 +23,16 @@ DEVICE bf16 ptx_narrow_bf16(f32 x) {
 #endif
 }
 
-// Adds to four aligned neighbours in global memory. Needs sm_90.
-DEVICE void ptx_add_four(f32 *at, f32 a, f32 b, f32 c, f32 d) {
+// Adds to four aligned neighbours in global memory, or returns false before sm_90.
+DEVICE bool ptx_add_four(f32 *at, f32 a, f32 b, f32 c, f32 d) {
 #if __CUDA_ARCH__ >= 900 && __CUDACC_VER_MAJOR__ * 100 + __CUDACC_VER_MINOR__ >= 1201
     asm volatile(
         "red.global.add.v4.f32 [%0], {%1, %2, %3, %4};" ::"l"(__cvta_generic_to_global(at)), "f"(a),
         "f"(b), "f"(c), "f"(d)
         : "memory");
+    return true;
+#else
+    return false;
 #endif
 }
 

@@ -264,9 +264,9 @@ bool choose_layout(const job *j, const group *g, layout *l) {
     if (bound && l->grid.rank && bound->vars & BIT(space_last(&l->grid)))
         l->width = 1;
     l->blocks = ceil_div(l->grid.count / l->width, l->threads / l->members * l->repeats);
-    // Half the GPU's threads suffice, since each has a row in flight, and leave fewer partial sums.
+    // Each team leaves a row of partial sums, so it takes enough points for that to matter little.
     if (l->accumulates)
-        l->blocks = min64(
-            l->blocks, max64(job_capacity(j) / 2 / l->threads, ceil_div(l->blocks, LONGEST_CHAIN)));
+        l->blocks = min64(l->blocks, max64(job_capacity(j) / 2 / l->threads,
+                                           ceil_div(l->blocks, WORTH_A_LAUNCH)));
     return true;
 }

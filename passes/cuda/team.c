@@ -26,6 +26,8 @@ typedef struct sweep {
     point_vec points;
     int each;
     bool looped;
+    bool serial;  // every member has all the terms of its totals, repeated or not
+    bool repeats; // some members only repeat the iterations of others
 } sweep;
 
 static int stage_number(const team *m, stage *const *s) { return (int)(s - m->group->stages.at); }
@@ -60,6 +62,7 @@ static sweep open_sweep(team *m, const pass *s) {
     const expr *member = i_mix(p, m->member, l->members, m->split), *at[32];
     int count = (int)min64(ceil_div(runs, members), min64(l->unrolled, COUNT_OF(at)));
     sweep w = {.looped = s->shared.rank && (count * members < runs || first->begin)};
+    w.repeats = runs % members != 0 || runs < count * members;
     if (!s->shared.rank) {
         member = i_const(p, 0);
     } else if (first->begin) {
@@ -184,7 +187,9 @@ static void advance_totals(team *m, const total_vec *totals, const sweep *w) {
         const total *sum = &totals->at[i];
         point *const *terms = w->points.at + i * w->each % w->points.count;
         vec_push(a, &locals, sum->value);
-        vec_push(a, &values, add_terms(terms, w->each, *sum->stage, sum->result, sum->value));
+        vec_push(a, &values,
+                 w->serial ? add_term(*terms, *sum->stage, sum->result, sum->value)
+                           : add_terms(terms, w->each, *sum->stage, sum->result, sum->value));
     }
     thread_assign(m->thread, locals.at, values.at, locals.count);
 }
@@ -222,7 +227,8 @@ static void run_spread(team *m, const pass *s) {
         else if (!stage_reduces(*each))
             vec_each (at, &w.points)
                 point_run(*at, *each, guard);
-    for (int i = 0; i < s->count && !s->shared.rank && m->layout->members > 1; i++)
+    bool passes_on = w.repeats && !w.looped && s != &vec_last(&m->layout->passes);
+    for (int i = 0; i < s->count && passes_on; i++)
         m->thread->contended |= !group_is_private(m->group, s->stages[i]->array);
     advance_totals(m, &totals, &w);
     close_sweep(m, &w);
@@ -233,7 +239,7 @@ static void run_spread(team *m, const pass *s) {
 
 // Opens the loop that each member runs alone, and gives the points of `outer` one step along it.
 static sweep open_serial(team *m, const pass *s, const sweep *outer) {
-    sweep w = {.each = 1, .looped = true};
+    sweep w = {.each = 1, .looped = true, .serial = true};
     const expr *step = thread_count(m->thread, s->serial.count);
     vec_each (parent, &outer->points) {
         point *at = point_new(m->flow, *parent);

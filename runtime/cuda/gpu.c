@@ -169,14 +169,19 @@ frit_status verdict_report(gpu *g) {
     return fail_check(&g->verdict.failed, g->verdict.copy->value);
 }
 
+frit_status gpu_locate(const void *address, unsigned *kind, int *owner) {
+    CUpointer_attribute wanted[] = {CU_POINTER_ATTRIBUTE_MEMORY_TYPE,
+                                    CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL};
+    *kind = 0;
+    return DRIVER(cuPointerGetAttributes, 2, wanted, (void *[]){kind, owner}, (CUdeviceptr)address);
+}
+
 frit_status cuda_check_pointer(int index, const void *address) {
     gpu *g;
+    unsigned kind;
+    int owner;
     TRY(gpu_enter(index, &g));
-    unsigned kind = 0;
-    int owner = -1;
-    driver.cuPointerGetAttribute(&kind, CU_POINTER_ATTRIBUTE_MEMORY_TYPE, (CUdeviceptr)address);
-    driver.cuPointerGetAttribute(&owner, CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL, (CUdeviceptr)address);
-    TRY(gpu_leave(g, FRIT_OK));
+    TRY(gpu_leave(g, gpu_locate(address, &kind, &owner)));
     if (kind != CU_MEMORYTYPE_DEVICE || owner != index)
         return fail(FRIT_ERROR_ARGUMENT, "the address %p is not in the memory of cuda:%d", address,
                     index);

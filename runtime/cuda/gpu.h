@@ -57,6 +57,9 @@ frit_status gpu_order(gpu *g);
 // Waits for this thread's stream, and so for all of frit's work.
 frit_status gpu_finish(gpu *g);
 
+// The kind of memory at `address`, which is 0 for the host's ordinary memory, and its GPU.
+frit_status gpu_locate(const void *address, unsigned *kind, int *owner);
+
 // A verdict is whether any check has failed. It is asked for after the kernels that check, awaited
 // when it matters, and reported once.
 frit_status verdict_request(gpu *g);

@@ -133,9 +133,9 @@ frit_status cuda_empty_cache(int index) {
 static frit_status upload(gpu *g, CUdeviceptr target, const void *source, size_t bytes) {
     TRY(DRIVER(cuMemcpyHtoDAsync_v2, target, source, bytes, g->stream));
     unsigned kind;
-    CUresult known =
-        driver.cuPointerGetAttribute(&kind, CU_POINTER_ATTRIBUTE_MEMORY_TYPE, (CUdeviceptr)source);
-    return known == CUDA_SUCCESS ? gpu_finish(g) : FRIT_OK;
+    int owner;
+    TRY(gpu_locate(source, &kind, &owner));
+    return kind ? gpu_finish(g) : FRIT_OK;
 }
 
 static frit_status download(gpu *g, void *target, CUdeviceptr source, size_t bytes) {

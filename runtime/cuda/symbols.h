@@ -18,7 +18,7 @@
     X(cuMemFree_v2, (CUdeviceptr))                                                                 \
     X(cuMemAllocHost_v2, (void **, size_t))                                                        \
     X(cuMemGetInfo_v2, (size_t *, size_t *))                                                       \
-    X(cuPointerGetAttribute, (void *, CUpointer_attribute, CUdeviceptr))                           \
+    X(cuPointerGetAttributes, (unsigned, CUpointer_attribute *, void **, CUdeviceptr))             \
     X(cuMemcpyHtoDAsync_v2, (CUdeviceptr, const void *, size_t, CUstream))                         \
     X(cuMemcpyDtoHAsync_v2, (void *, CUdeviceptr, size_t, CUstream))                               \
     X(cuMemcpyDtoDAsync_v2, (CUdeviceptr, CUdeviceptr, size_t, CUstream))                          \

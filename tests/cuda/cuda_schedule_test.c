@@ -127,6 +127,9 @@ SCHEDULE_TEST(transposes_go_through_shared_memory, 0, "__syncthreads") {
 
 SCHEDULE_TEST(scatters_add_atomically_and_the_last_write_wins, 0, "atomic_add_four") {
     give(r, frit_index_add(X(20, 64), 0, INDICES(20, 300), X(300, 64)));
+    frit_tensor tiny = frit_scalar(0x1p-135);
+    give(r,
+         frit_index_add(frit_mul(X(9, 64), tiny), 0, INDICES(9, 300), frit_mul(X(300, 64), tiny)));
     give(r, frit_scatter(X(500), 0, INDICES(500, 2000), X(2000)));
     give(r, frit_index_copy(X(90, 8), 0, INDICES(90, 200), X(200, 8)));
     give(r, frit_scatter_add(OF(FRIT_I8, 9), 0, INDICES(9, 900), OF(FRIT_I8, 900)));

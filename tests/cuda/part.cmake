@@ -35,13 +35,18 @@ set_tests_properties(cuda_symbols_test cuda_machine_code_test PROPERTIES LABELS 
 
 # The tests of semantics and gradients follow FRIT_DEVICE, and so run a second time here.
 set(on_device cuda_schedule_test cuda_random_test)
+add_custom_target(gpu_tests)
+add_dependencies(gpu_tests ${on_device})
 foreach(test create view write function model growth elementwise numbers reduce indexing linalg nn
              sparse distributions autograd derivative_table nesting custom optim)
   add_test(NAME cuda_${test}_test COMMAND ${test}_test)
   list(APPEND on_device cuda_${test}_test)
+  add_dependencies(gpu_tests ${test}_test)
 endforeach()
 if(FRIT_TEST_GPU)
   set(stand_in_environment "")
+else()
+  add_dependencies(gpu_tests frit_stand_in)
 endif()
 set_tests_properties(${on_device} PROPERTIES LABELS "cuda;gpu"
                      ENVIRONMENT "FRIT_DEVICE=cuda;${stand_in_environment}")

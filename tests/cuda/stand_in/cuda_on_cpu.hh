@@ -9,9 +9,6 @@ extern "C" {
 #define __shared__
 #define __forceinline__ inline
 #define __launch_bounds__(...)
-#define __CUDA_ARCH__ 900
-#define __CUDACC_VER_MAJOR__ 13
-#define __CUDACC_VER_MINOR__ 0
 #define UNWATCHED __attribute__((no_sanitize("thread")))
 
 struct coordinate {
@@ -52,8 +49,10 @@ template <typename T> UNWATCHED static T exchange_with(unsigned mask, T value, u
 #define __shfl_up_sync(mask, value, by)                                                            \
     exchange_with(mask, value, machine_thread() % 32 - ((int)machine_thread() % 32 < (by) ? 0 : (by)))
 
-// Fibers take turns, so every access is atomic already.
+// Fibers take turns, so every access is atomic already. As on a GPU, f32 sums lose subnormals.
 template <typename T> static void atomicAdd(T *at, T value) { *at += value; }
+static inline float flushed(float x) { return fabs(x) < 0x1p-126f ? x * 0 : x; }
+static inline void atomicAdd(float *at, float value) { *at = flushed(flushed(*at) + flushed(value)); }
 template <typename T> static void atomicMax(T *at, T value) { *at = value > *at ? value : *at; }
 template <typename T> static T atomicCAS(T *at, decltype(+*at) expected, decltype(+*at) value) {
     const T found = *at;
@@ -68,9 +67,10 @@ template <typename T> static T atomicCAS(T *at, decltype(+*at) expected, decltyp
 #define ptx_mma_f16(...) machine_mma(MMA_F16, __VA_ARGS__)
 #define ptx_mma_bf16(...) machine_mma(MMA_BF16, __VA_ARGS__)
 #define ptx_mma_f32(...) machine_mma(MMA_TF32, __VA_ARGS__)
-static inline void ptx_add_four(float *at, float a, float b, float c, float d) {
+static inline bool ptx_add_four(float *at, float a, float b, float c, float d) {
     machine_access(at, 16, 1);
-    at[0] += a, at[1] += b, at[2] += c, at[3] += d;
+    atomicAdd(at, a), atomicAdd(at + 1, b), atomicAdd(at + 2, c), atomicAdd(at + 3, d);
+    return true;
 }
 
 // A kernel's parameters, read off its type.

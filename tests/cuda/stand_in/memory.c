@@ -101,17 +101,18 @@ CUresult cuMemGetInfo(size_t *available, size_t *total) {
     return CUDA_SUCCESS;
 }
 
-CUresult cuPointerGetAttribute(void *value, CUpointer_attribute attribute, CUdeviceptr address) {
+CUresult cuPointerGetAttributes(unsigned count, CUpointer_attribute *attributes, void **values,
+                                CUdeviceptr address) {
     ENTER();
     const allocation *a = find(behind(address));
-    if (!a && !is_pinned((void *)address))
-        return CUDA_ERROR_INVALID_VALUE;
-    if (attribute == CU_POINTER_ATTRIBUTE_MEMORY_TYPE)
-        *(unsigned *)value = a ? CU_MEMORYTYPE_DEVICE : CU_MEMORYTYPE_HOST;
-    else if (attribute == CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL)
-        *(int *)value = a ? a->ordinal : 0;
-    else
-        return CUDA_ERROR_NOT_SUPPORTED;
+    unsigned kind = a ? CU_MEMORYTYPE_DEVICE : is_pinned((void *)address) ? CU_MEMORYTYPE_HOST : 0;
+    for (unsigned i = 0; i < count; i++)
+        if (attributes[i] == CU_POINTER_ATTRIBUTE_MEMORY_TYPE)
+            *(unsigned *)values[i] = kind;
+        else if (attributes[i] == CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL)
+            *(int *)values[i] = a ? a->ordinal : kind ? 0 : CU_DEVICE_INVALID;
+        else
+            return CUDA_ERROR_NOT_SUPPORTED;
     return CUDA_SUCCESS;
 }
 

@@ -5,7 +5,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { MOST_QUEUED = 1024, MOST_STREAMS = 64 };
+enum { MOST_QUEUED = 64, MOST_STREAMS = 64 };
 
 typedef struct work {
     struct work *next;
