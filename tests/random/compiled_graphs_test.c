@@ -37,6 +37,10 @@ Test(compiled_graphs, elementwise_bits_are_the_same_fused_or_not) {
                 (sample_options){.elementwise = true, .most_elements = 2000});
 }
 
+Test(compiled_graphs, bits_depend_on_neither_threads_nor_the_size_policy) {
+    run_batches(judge_repeatable, 5000, 1, (sample_options){0});
+}
+
 Test(compiled_graphs, a_bad_index_is_reported_before_any_parameter_is_written) {
     run_batches(judge_bad_index, 4000, 2, (sample_options){.most_elements = 2000});
 }

@@ -11,16 +11,17 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-static const char usage[] = "usage: random-programs [-j JUDGE] [-s SEED] [-n PROGRAMS] [-b BATCH] "
-                            "[-z SIZES] [-e ELEMENTS] [-v]\n"
-                            "  JUDGE     cpu (the default), cuda, unfused, bad-index or simplify\n"
-                            "  BATCH     programs to a compiler run (16)\n"
-                            "  SIZES     adapt, general or fixed; by default batches take turns\n"
-                            "  ELEMENTS  the most in one value\n"
-                            "  -v        judge the programs once more, in this process, to let "
-                            "FRIT_DEBUG or a debugger see\n"
-                            "            the smallest failing one\n"
-                            "FRIT_CPU_TARGET chooses the vector instructions.\n";
+static const char usage[] =
+    "usage: random-programs [-j JUDGE] [-s SEED] [-n PROGRAMS] [-b BATCH] "
+    "[-z SIZES] [-e ELEMENTS] [-v]\n"
+    "  JUDGE     cpu (the default), cuda, unfused, repeatable, bad-index or simplify\n"
+    "  BATCH     programs to a compiler run (16)\n"
+    "  SIZES     adapt, general or fixed; by default batches take turns\n"
+    "  ELEMENTS  the most in one value\n"
+    "  -v        judge the programs once more, in this process, to let "
+    "FRIT_DEBUG or a debugger see\n"
+    "            the smallest failing one\n"
+    "FRIT_CPU_TARGET chooses the vector instructions.\n";
 
 enum { SECONDS_A_TRIAL = 600 };
 
@@ -28,9 +29,10 @@ static const char *judge_cuda(arena *a, const sample *s) {
     return judge_on_device(a, s, (device){DEVICE_CUDA, 0});
 }
 
-static const char *const judge_names[] = {"cpu", "cuda", "unfused", "bad-index", "simplify", NULL};
-static judge *const judges[] = {judge_cpu, judge_cuda, judge_unfused, judge_bad_index,
-                                judge_simplify};
+static const char *const judge_names[] = {"cpu",       "cuda",     "unfused", "repeatable",
+                                          "bad-index", "simplify", NULL};
+static judge *const judges[] = {judge_cpu,        judge_cuda,      judge_unfused,
+                                judge_repeatable, judge_bad_index, judge_simplify};
 static const char *const size_names[] = {"adapt", "general", "fixed", NULL};
 static judge *chosen = judge_cpu;
 

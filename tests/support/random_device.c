@@ -4,6 +4,7 @@
 #include "ir/build.h"
 #include "tests/support/random_graph.h"
 
+#include <frit/settings.h>
 #include <math.h>
 #include <string.h>
 #include <sys/mman.h>
@@ -144,6 +145,21 @@ static const char *differs(arena *a, const expected *bound, void *want, const vo
     for (int64_t i = 0; i < type_count(bound->type); i++)
         exact.slack[i] = isinf(bound->slack[i]) ? INFINITY : 0;
     return first_mismatch(a, &exact, got);
+}
+
+const char *judge_repeatable(arena *a, const sample *s) {
+    sample other = *s;
+    other.sizes = s->sizes == SIZES_GENERAL ? SIZES_ADAPT : SIZES_GENERAL;
+    arena_require(a, frit_set_num_threads(1));
+    void **first = run_sample(a, s, host, FRIT_OK);
+    arena_require(a, frit_set_num_threads(3));
+    void **second = run_sample(a, &other, host, FRIT_OK);
+    arena_require(a, frit_set_num_threads(0));
+    const expected *bounds = expect_nodes(a, s);
+    const char *fault = NULL;
+    for (int i = 0; i < s->graph->outputs.count && !fault; i++)
+        fault = differs(a, &bounds[s->graph->outputs.at[i]], first[i], second[i]);
+    return fault;
 }
 
 // Running each node as a program of its own would take a compiler run for each. Instead one program
