@@ -48,7 +48,8 @@ static void print_features(text *out, const target *t) {
         out,
         "#if defined(__clang__)\n"
         "#pragma clang attribute push(__attribute__((target(\"%s\"))), apply_to = function)\n"
-        "#else\n#pragma GCC target(\"%s\")\n#endif\n\n",
+        "#else\n#pragma GCC target(\"%s\")\n#pragma GCC "
+        "optimize(\"no-tree-vectorize\")\n#endif\n\n",
         list.data, list.data);
 }
 

@@ -36,11 +36,16 @@ static int64_t work_of(const plan *p) {
 }
 
 // Threads do better on a block each than together on one, unless a block is much work.
+static bool may_share(const bundle *b, const plan *p) {
+    return p != b->block_plan || work_of(p) > 16 * (int64_t)SHARED_WORK;
+}
+
 static layout layout_of(const bundle *b, const plan *p) {
     layout l = {.scratch_at = bundle_memory_bytes(b, p)};
     for (int i = 0; i < p->steps.count; i++)
-        l.parallel |= p->steps.at[i].kernel && p->steps.at[i].kernel->tasks > 1;
-    l.parallel &= p != b->block_plan || work_of(p) > 16 * SHARED_WORK;
+        l.parallel |= p->steps.at[i].kernel ? p->steps.at[i].kernel->tasks > 1
+                                            : p->steps.at[i].bytes >= SHARED_WORK;
+    l.parallel &= may_share(b, p);
     l.scratch_stride = p->scratch_bytes ? round_up(p->scratch_bytes, ALIGNMENT) + SCRATCH_GAP : 0;
     l.bytes = ALIGNMENT + l.scratch_at + l.scratch_stride * (l.parallel ? b->threads : 1);
     return l;
@@ -107,9 +112,14 @@ static void print_call(writer *w, text *out, const plan *p, const step *s, layou
 
 static void print_copy(text *out, const bundle *b, const plan *p, const home *homes,
                        int64_t bytes) {
-    if (bytes)
-        text_printf(out, "    __builtin_memmove(%s, %s, %" PRId64 ");\n",
-                    bundle_address(b, p, homes[0]), bundle_address(b, p, homes[1]), bytes);
+    const char *to = bundle_address(b, p, homes[0]), *from = bundle_address(b, p, homes[1]);
+    bool overlap = homes[0].kind == HOME_WORKSPACE && homes[1].kind == HOME_WORKSPACE &&
+                   abs64(homes[0].at - homes[1].at) < bytes;
+    if (bytes >= SHARED_WORK && !overlap && may_share(b, p))
+        text_printf(out, "    share_copy(%s, %s, %" PRId64 ", %s_THREADS);\n", to, from, bytes,
+                    b->macro);
+    else if (bytes)
+        text_printf(out, "    __builtin_memmove(%s, %s, %" PRId64 ");\n", to, from, bytes);
 }
 
 static void print_steps(writer *w, text *out, const plan *p) {
@@ -191,6 +201,8 @@ static void print_batch_entry(writer *w, bundle_needs *needs) {
                 "        report(fault, %s_block(%s scratch), 0);\n}\n\n",
                 b->name, b->block, b->block, b->block, b->name, shifted);
 
+    // Under a name that no variable below can hide.
+    text_printf(out, "static __typeof__(%s) *const %s_single = %s;\n\n", b->name, b->name, b->name);
     bundle_print_prototype(out, b, arena_printf(b->arena, "int %s_batch(size_t count, ", b->name));
     text_put(out, " {\n    void *arguments[] = {");
     entry_arguments list = bundle_arguments(b);
@@ -213,10 +225,11 @@ static void print_batch_entry(writer *w, bundle_needs *needs) {
         "        size_t example = count - %d;\n        report(&failed, %s_block(%s workspace), "
         "0);\n    }\n",
         b->block, b->block, b->name, shifted);
-    text_printf(out,
-                "    for (size_t example = 0; blocks == 0 && example < count; example++)\n"
-                "        report(&failed, %s(%s workspace), 0);\n    return (int)failed.check;\n}\n",
-                b->name, shifted);
+    text_printf(
+        out,
+        "    for (size_t example = 0; blocks == 0 && example < count; example++)\n"
+        "        report(&failed, %s_single(%s workspace), 0);\n    return (int)failed.check;\n}\n",
+        b->name, shifted);
 }
 
 bundle_needs bundle_print_c(text *out, const bundle *b) {

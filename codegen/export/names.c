@@ -1,5 +1,6 @@
 // The identifiers of an export. The function's name is refused if it could not compile or link;
 // the names of arguments are the user's where they can be, and are mended where they cannot.
+#include "base/integer.h"
 #include "codegen/c.h"
 #include "codegen/export/bundle.h"
 
@@ -92,9 +93,9 @@ static void name_argument(const bundle *b, const prelude *pieces, map *taken, sl
 void bundle_name_slots(bundle *b) {
     const prelude *pieces = c_export_prelude(b->arena);
     map taken = {0};
-    add_word(b->arena, &taken, b->name);
-    add_word(b->arena, &taken, arena_printf(b->arena, "%s_block", b->name));
-    add_word(b->arena, &taken, arena_printf(b->arena, "%s_blocks", b->name));
+    static const char *const functions[] = {"", "_block", "_blocks", "_single"};
+    for (int i = 0; i < COUNT_OF(functions); i++)
+        add_word(b->arena, &taken, arena_printf(b->arena, "%s%s", b->name, functions[i]));
     for (int i = 0, constants = 0; i < b->param_count; i++) {
         if (b->params[i].kind == SLOT_ARGUMENT)
             name_argument(b, pieces, &taken, &b->params[i], "input", i);

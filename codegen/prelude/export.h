@@ -46,3 +46,14 @@ static void share_tasks(kernel_function *kernel, void *const *arguments, i64 tas
 #endif
     kernel(arguments, 0, 0, tasks, scratch, fault);
 }
+
+// Each task is one byte.
+static void copy_bytes(void *const *arguments, const i64 *sizes OPTIONAL, i64 first, i64 end,
+                       void *scratch OPTIONAL, kernel_fault *fault OPTIONAL) {
+    __builtin_memmove((char *)arguments[0] + first, (char *)arguments[1] + first,
+                      (size_t)(end - first));
+}
+
+static void share_copy(void *to, void *from, i64 bytes, int threads) {
+    share_tasks(copy_bytes, (void *[]){to, from}, bytes, EVEN_SHARES, threads, to, 0, 0);
+}

@@ -228,6 +228,18 @@ Test(export, a_failed_parallel_kernel_returns_its_code_and_updates_nothing) {
     run_program(&plain_gcc, "-O1 -fopenmp");
 }
 
+Test(export, threads_share_a_large_copy) {
+    frit_scope trace = frit_trace_begin();
+    frit_named in = {"x", frit_input(frit_ones(FRIT_DIMS(600001), FRIT_U8))},
+               out = {"y", in.tensor};
+    frit_function_free(finish(trace, "same", &in, 1, &out, 1, (frit_export_options){0}));
+    STATEMENTS(static uint8_t x[600001]; uint8_t *y = output(NULL, sizeof x);
+               for (int i = 0; i < 600001; i++) x[i] = i % 241;
+               EXPECT(SAME_THREADS == 8 && !same(x, y, workspace(SAME_WORKSPACE_BYTES)));
+               EXPECT(memcmp(x, y, sizeof x) == 0););
+    run_program(&plain_gcc, "-O1 -fopenmp");
+}
+
 // Output i is the sum of (4 i + j + 1) x[j], filled one element at a time.
 static void export_tangents(const char *name, frit_jvp_layout layout) {
     frit_scope trace = frit_trace_begin();
@@ -267,19 +279,21 @@ Test(export, the_batch_entry_takes_any_count) {
     frit_named in[] = {{"x", frit_input(F32S(0, 0, 0))}, {"row", frit_input(I64S(0))}};
     frit_named out = {
         "y", frit_add(frit_cumsum(in[0].tensor, 0), frit_index_select(table, 0, in[1].tensor))};
-    frit_function_free(finish(trace, "f", in, 2, &out, 1, (frit_export_options){.batch = true}));
+    frit_function_free(
+        finish(trace, "example", in, 2, &out, 1, (frit_export_options){.batch = true}));
     STATEMENTS(
-        void *weights = input("out/f.weights"), *memory = workspace(F_BATCH_WORKSPACE_BYTES);
+        void *weights = input("out/example.weights"),
+        *memory = workspace(EXAMPLE_BATCH_WORKSPACE_BYTES);
         static const size_t counts[] = {0, 1, 63, 64, 65, 30001};
         static float x[30001][3], y[30002][3]; static int64_t rows[30001];
         for (int i = 0; i < 30001; i++) x[i][0] = i, x[i][2] = 1, rows[i] = i % 2000;
         for (const size_t *count = counts; count < counts + 6; count++) {
             memset(y, 0, sizeof y);
-            EXPECT(!f_batch(*count, x[0], rows, weights, y[0], memory) && y[*count][0] == 0);
+            EXPECT(!example_batch(*count, x[0], rows, weights, y[0], memory) && y[*count][0] == 0);
             for (size_t i = 0; i < *count; i++)
                 EXPECT(y[i][1] == i + i % 2000 && y[i][2] == y[i][1] + 1);
         } rows[20000] = 2000;
-        EXPECT(f_batch(30001, x[0], rows, weights, y[0], memory) == F_BAD_INDEX););
+        EXPECT(example_batch(30001, x[0], rows, weights, y[0], memory) == EXAMPLE_BAD_INDEX););
     run_program(&plain_gcc, "-O1 -fopenmp");
 }
 
