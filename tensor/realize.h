@@ -5,6 +5,13 @@
 
 // A graph with more pending values than this is run in pieces.
 enum { MAX_JOB_VALUES = 32768 };
+// A value of this many elements is not stored if that can be helped.
+enum { HUGE_ELEMENTS = 1 << 24 };
+
+// Fails if a trace is open and what is to be read is `traced`.
+void require_known(bool traced);
+// The storage of a dense tensor, after that check.
+storage *known_storage(const tensor *t);
 
 // Stores the values of `storages` and commits the thread's pending writes, device by device. If
 // that fails, the storages concerned go back to their last realized values.

@@ -1,9 +1,9 @@
 // Views. Each is arithmetic on sizes, strides and an offset, and records nothing.
-#include "tensor/ops/sparse.h"
 #include "tensor/storage.h"
 
 #include "base/integer.h"
 #include "ir/build.h"
+#include "tensor/ops/sparse.h"
 
 #include <frit/view.h>
 #include <stdlib.h>

@@ -136,3 +136,21 @@ TEST_IN(MODE_FUSED, write, adamw_on_large_tensors_is_one_kernel_in_place) {
     cr_assert_lt(frit_counter_value(FRIT_COUNTER_PEAK_BYTES) - bytes, 1 << 20);
     EXPECT_CLOSE(frit_select(state[0], 0, -1), 1e-6, 1 - 1e-5 - 1e-3);
 }
+
+// A host's signal handler may well release a tensor.
+static bool release_and_stop(void *handle) {
+    frit_reset(handle);
+    return true;
+}
+
+TEST_IN(MODE_FUSED, write, interrupt_leaves_writes_pending) {
+    frit_tensor a = F32S(1, 2);
+    frit_tensor spare = F32S(0);
+    EXPECT_OK(frit_set_cache_dir(""));
+    frit_mul_(a, F32S(3, 4));
+    frit_set_interrupt(release_and_stop, &spare);
+    frit_status status = frit_realize(a);
+    frit_set_interrupt(NULL, NULL);
+    cr_assert(status == FRIT_ERROR_INTERRUPTED || frit_get_device().type != FRIT_CPU);
+    EXPECT_VALUES(a, 3, 8);
+}
