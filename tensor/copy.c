@@ -1,6 +1,7 @@
 // Copies. On one device a copy is only a second storage that names the same value, and memory is
 // duplicated when one of them is written or shows its address. Between devices it happens at once.
 #include "tensor/realize.h"
+#include "tensor/transform/vmap.h"
 
 #include <frit/view.h>
 
@@ -12,6 +13,7 @@ static value *moved(const tensor *t, device to) {
             device_label(tensor_device(t)).text, device_label(to).text);
     o->has_device = false;
     const tensor *source = tensor_new(tensor_read(t));
+    require_outside_vmap(source->storage->value);
     realize_tensors(&source, 1);
     const value *v = source->storage->value;
     require_intact(v);

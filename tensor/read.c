@@ -1,5 +1,6 @@
 // Reading elements out. Strides and dtypes are dealt with on the host, so it takes no kernel.
 #include "tensor/realize.h"
+#include "tensor/transform/vmap.h"
 
 #include <frit/realize.h>
 
@@ -27,6 +28,7 @@ void stored_export(const value *v, const layout *l, void *data, frit_dtype dtype
 
 void value_read(value *v, void *data) {
     require_known(v->traced);
+    require_outside_vmap(v);
     realize_value(v);
     layout l = layout_contiguous(&v->type);
     stored_export(v, &l, data, v->type.dtype);
@@ -34,6 +36,7 @@ void value_read(value *v, void *data) {
 
 void tensor_export(const tensor *t, void *data, frit_dtype dtype) {
     const storage *s = known_storage(t);
+    require_outside_vmap(s->value);
     int64_t whole = type_count(&s->value->type);
     // A glance at something huge does not store all of it.
     if (whole >= HUGE_ELEMENTS && type_count(&t->layout.type) < whole / 16 && !s->settled &&

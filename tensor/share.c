@@ -3,6 +3,7 @@
 // it, an operation borrows what it reads, and copies that as it ends unless it has already run.
 #include "tensor/handle.h"
 #include "tensor/realize.h"
+#include "tensor/transform/vmap.h"
 
 #include "runtime/cuda/cuda.h"
 
@@ -140,6 +141,7 @@ static void *address_of(const tensor *t) {
 static void realize_for_pointer(const tensor *t) {
     REQUIRE(!t->storage->window, "a view at a position that depends on an input has no address");
     report_unreported();
+    require_outside_vmap(t->storage->value);
     realize_tensors(&t, 1);
 }
 

@@ -199,3 +199,15 @@ HOST_TEST(gradient_uses_the_values_that_were_read) {
     EXPECT_OK(frit_grad(frit_sum(squares, FRIT_NO_DIMS, false), &w, 1, &gradient));
     EXPECT_VALUES(gradient, 2, 4);
 }
+
+HOST_TEST(example_of_an_open_vmap_cannot_be_read) {
+    frit_tensor batch = F32S(1, 2);
+    frit_tensor example = frit_vmap_input(batch, 0);
+    frit_tensor doubled = twice(example);
+    double item = 0;
+    EXPECT_FAILURE(frit_item(doubled, &item), FRIT_ERROR_ARGUMENT, "inside vmap");
+    cr_assert_null(frit_const_data_ptr(doubled));
+    frit_tensor all;
+    EXPECT_OK(frit_vmap(&doubled, 1, &example, 1, &batch, NULL, &all));
+    EXPECT_VALUES(all, 2, 4);
+}
