@@ -12,9 +12,9 @@ if TYPE_CHECKING:
 
 is_available: Callable[[], bool] = _C.cuda_is_available
 device_count: Callable[[], int] = _C.cuda_device_count
-allow_tf32: Callable[[], bool] = _C.cuda_get_allow_tf32
+get_allow_tf32: Callable[[], bool] = _C.cuda_get_allow_tf32
 set_allow_tf32: Callable[[bool], None] = _C.cuda_set_allow_tf32
-deferred_checks: Callable[[], bool] = _C.cuda_get_deferred_checks
+get_deferred_checks: Callable[[], bool] = _C.cuda_get_deferred_checks
 set_deferred_checks: Callable[[bool], None] = _C.cuda_set_deferred_checks
 
 
