@@ -4,8 +4,10 @@
 #include "support.h"
 #include "tokenizer.h"
 
+#include <errno.h>
 #include <inttypes.h>
 #include <stdlib.h>
+#include <string.h>
 #include <unistd.h>
 
 typedef struct settings {
@@ -108,7 +110,16 @@ static bool settings_fit(const settings *s, const gpt2 *model, const token_list 
                     text->count, s->batch, s->length);
 }
 
+// Found out before training, so that no work is lost to a mistyped path.
+static bool can_save(const char *file) {
+    path folder = path_in(file[0] == '/' ? "" : ".", file);
+    strrchr(folder.text, '/')[1] = '\0';
+    return access(folder.text, W_OK) == 0 || complain("cannot write %s: %s", file, strerror(errno));
+}
+
 static bool run(gpt2 *model, const char *folder, const token_list *text, const settings *s) {
+    if (s->checkpoint && !can_save(s->checkpoint))
+        return false;
     bool resuming = s->checkpoint && access(s->checkpoint, F_OK) == 0;
     if (!use_device(s->device) || !gpt2_load(model, folder, resuming ? s->checkpoint : NULL) ||
         !settings_fit(s, model, text))

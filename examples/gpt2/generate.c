@@ -20,7 +20,8 @@ enum { TOKEN, LOGITS, STEP_OUTPUTS };
 static frit_tensor choose(frit_tensor logits, const settings *s) {
     if (s->top_k <= 1 || s->temperature == 0)
         return frit_argmax(logits, FRIT_DIMS(1), true);
-    frit_ranked best = frit_topk(logits, s->top_k, 1, true);
+    int64_t all = frit_size(logits, 1);
+    frit_ranked best = frit_topk(logits, s->top_k < all ? s->top_k : all, 1, true);
     frit_tensor odds = frit_softmax(frit_div(best.values, frit_scalar(s->temperature)), 1);
     return frit_gather(best.indices, 1, frit_multinomial(odds, 1, true));
 }

@@ -156,3 +156,10 @@ def test_requests_that_do_not_fit_are_refused(model):
     assert "context is 100" in run("generate", model, PROMPT, "--tokens", 100, fails=True)[1]
     arguments = [model, model / "text.txt", "--length", 100]
     assert "too few for a batch of 4 x 100" in run("finetune", *arguments, fails=True)[1]
+
+
+def test_a_checkpoint_that_cannot_be_written_is_refused_before_training(model, tmp_path):
+    arguments = [model, model / "text.txt", *TRAINING, "--checkpoint", tmp_path / "absent/saved"]
+    output, errors = run("finetune", *arguments, fails=True)
+    assert not output
+    assert "absent/saved: No such file" in errors
