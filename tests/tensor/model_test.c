@@ -1,6 +1,7 @@
 // Seeded random programs against a model that could not be simpler: strides over arrays, with every
-// operation done at once. The programs take views, write through them, take raw pointers, seal,
-// release and realize at random moments, and nothing that frit defers may ever show.
+// operation done at once. The programs take views, write through them directly or in compiled
+// functions, take raw pointers, seal, release and realize at random moments, and nothing that frit
+// defers may ever show.
 #include "tests/support/modes.h"
 
 #include <stdlib.h>
@@ -215,15 +216,36 @@ static bool overlaps(const pair *p) {
     return false;
 }
 
+static frit_tensor apply(action act, frit_tensor x, frit_tensor y) {
+    return (act == COPY ? frit_copy_ : act == ADD ? frit_add_ : frit_mul_)(x, y);
+}
+
+// The same write through a compiled function: as state that is an argument or is captured, or as
+// an output that the caller supplies.
+static frit_status apply_compiled(action act, frit_tensor x, frit_tensor y) {
+    enum { ARGUMENT, CAPTURED, OUTPUT } how = below(3);
+    frit_scope trace = frit_trace_begin();
+    frit_named inputs[] = {{"y", frit_input(y)}, {"x", frit_input(x)}};
+    frit_tensor target = how == CAPTURED ? x : inputs[1].tensor;
+    frit_named output = {"sum",
+                         apply(act, how == OUTPUT ? frit_clone(target) : target, inputs[0].tensor)};
+    frit_function *f = NULL;
+    frit_status status = frit_compile(inputs, 2 - (how == CAPTURED), &output, how == OUTPUT, &f);
+    EXPECT_OK(frit_scope_end(trace));
+    if (f)
+        status = frit_call_into(f, (frit_tensor[]){y, x}, 2 - (how == CAPTURED), &x, how == OUTPUT);
+    frit_function_free(f);
+    return status;
+}
+
 static void write_in_place(void) {
     const pair *x = any();
     pair y = partner(x);
     action act = (action)below(ACTIONS);
-    frit_tensor outcome = (act == COPY  ? frit_copy_
-                           : act == ADD ? frit_add_
-                                        : frit_mul_)(x->tensor, y.tensor);
+    frit_status status = below(5) ? frit_check(apply(act, x->tensor, y.tensor))
+                                  : apply_compiled(act, x->tensor, y.tensor);
     frit_release(y.tensor);
-    EXPECT_FAILURE(frit_check(outcome), overlaps(x) ? FRIT_ERROR_ARGUMENT : FRIT_OK, "");
+    EXPECT_FAILURE(status, overlaps(x) ? FRIT_ERROR_ARGUMENT : FRIT_OK, "");
     if (!overlaps(x))
         combine(act, x, x, &y);
 }
