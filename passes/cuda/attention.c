@@ -5,12 +5,13 @@
 #include "passes/cuda/product.h"
 #include "passes/cuda/rescaling.h"
 
-enum { ROW_THREADS = 16, MOST_ROWS = 8, WIDEST_HEAD = 256, ROOM_FOR_TWO_BLOCKS = 110 << 10 };
+enum { MOST_ROWS = 8, MOST_COLUMNS = 16, WIDEST_HEAD = 256, ROOM_FOR_TWO_BLOCKS = 110 << 10 };
 
 typedef struct attention {
     const group *group;
     rescaling form;
-    frit_dtype dtype;
+    frit_dtype dtype, tile_dtype;
+    bool tensor_cores;
     space batch, rows, keys, depth, outputs;
     tile queries, key_tile, weights, values;
     thread *thread;
@@ -22,16 +23,10 @@ typedef struct attention {
     const expr **totals; // for each row of each stage that is a sum
 } attention;
 
-static int own_rows(const attention *a) { return a->scores.bands * a->scores.height; }
-
-static const expr *row_in_strip(const attention *a, int i) {
-    return i_offset(a->thread->pool, a->scores.row,
-                    i / a->scores.height * a->scores.band_step + i % a->scores.height);
-}
-
 static point *row_point(const attention *a, int i) {
     point *at = point_new(a->corner->flow, a->corner);
-    point_place(at, &a->rows, i_add(a->thread->pool, a->row, row_in_strip(a, i)), 1, 0);
+    point_place(at, &a->rows,
+                i_add(a->thread->pool, a->row, patch_row(a->thread->pool, &a->scores, i)), 1, 0);
     return at;
 }
 
@@ -41,14 +36,13 @@ static point *column_point(const point *row, const patch *own, const space *s, c
     pool *p = row->rewriter.pool;
     point *at = point_new(row->flow, row);
     at->kept = x_true(p);
-    point_place(at, s, i_offset(p, i_add(p, first, own->column), c / own->width * own->run_step),
-                own->width, c % own->width);
+    patch_place(at, own, s, first, c);
     return at;
 }
 
 static const expr *in_registers(const attention *a, const array *registers, const patch *own, int i,
                                 int c) {
-    return x_at(a->thread->pool, registers, i_const(a->thread->pool, i * own->row_slot + c));
+    return x_at(a->thread->pool, registers, i_const(a->thread->pool, patch_slot(own, i, c)));
 }
 
 static const expr *lowest(const attention *a) {
@@ -87,8 +81,8 @@ static const expr *tile_is_seen(const attention *a, const expr *tile, const expr
         thread_barrier(t);
         return seen;
     }
-    for (int i = 0; i < own_rows(a); i++)
-        for (int c = 0; c < a->scores.row_slot; c++)
+    for (int i = 0; i < patch_rows(&a->scores); i++)
+        for (int c = 0; c < patch_columns(&a->scores); c++)
             seen = x_binary(
                 p, OP_OR, seen,
                 point_value(column_point(row_point(a, i), &a->scores, &a->keys, first, c), mask));
@@ -111,9 +105,9 @@ static void weigh_row(const attention *a, const expr *first, int i, expr_vec *lo
     thread *t = a->thread;
     pool *p = t->pool;
     const rescaling *form = &a->form;
-    int columns = a->scores.row_slot;
-    point *row = row_point(a, i), *points[MOST_ROWS];
-    const expr *logits[MOST_ROWS], *peak = a->peaks[i], *zero = x_number(p, a->dtype, 0);
+    int columns = patch_columns(&a->scores);
+    point *row = row_point(a, i), *points[MOST_COLUMNS];
+    const expr *logits[MOST_COLUMNS], *peak = a->peaks[i], *zero = x_number(p, a->dtype, 0);
     for (int c = 0; c < columns; c++) {
         point *at = points[c] = column_point(row, &a->scores, &a->keys, first, c);
         rewrite_as(&at->rewriter, form->score,
@@ -121,7 +115,7 @@ static void weigh_row(const attention *a, const expr *first, int i, expr_vec *lo
         logits[c] = x_where(p, at->kept, point_value(at, form->logit), lowest(a));
         peak = x_binary(p, OP_MAX, peak, logits[c]);
     }
-    peak = thread_fold(t, OP_MAX, peak, ROW_THREADS, 1);
+    peak = thread_fold(t, OP_MAX, peak, a->scores.sharers, a->scores.sharer_stride);
     const expr *shrink = exp_of_difference(p, a->peaks[i], safe_peak(a, peak));
     for (int c = 0; c < columns; c++)
         rewrite_as(&points[c]->rewriter, form->exponential,
@@ -138,14 +132,14 @@ static void weigh_row(const attention *a, const expr *first, int i, expr_vec *lo
         vec_push(p->arena, values, total);
     }
     for (int c = 0; c < columns; c++) {
-        const expr *key = i_offset(p, a->scores.column,
-                                   c / a->scores.width * a->scores.run_step + c % a->scores.width);
         const expr *weight = point_value(points[c], form->sums[form->second_at].term);
-        thread_store(t, a->weights.shared,
-                     i_mix(p, row_in_strip(a, i), a->weights.depth_pitch, key),
-                     x_where(p, points[c]->kept, weight, zero), x_true(p));
+        const expr *index = tile_index(p, &a->weights, i_const(p, 0), patch_row(p, &a->scores, i),
+                                       patch_column(p, &a->scores, c));
+        thread_store(t, a->weights.shared, index,
+                     x_cast(p, a->tile_dtype, x_where(p, points[c]->kept, weight, zero)),
+                     x_true(p));
     }
-    for (int c = 0; c < a->sums.row_slot; c++) {
+    for (int c = 0; c < patch_columns(&a->sums); c++) {
         const expr *sum = in_registers(a, a->sum_registers, &a->sums, i, c);
         thread_store(t, a->sum_registers, sum->in[0], x_binary(p, OP_MUL, sum, shrink), x_true(p));
     }
@@ -167,17 +161,17 @@ static void add_tile(const attention *a, const expr *first) {
     for (int slot = 0; slot < a->score_registers->count; slot++)
         thread_store(t, a->score_registers, i_const(p, slot), x_number(p, a->dtype, 0), x_true(p));
     thread_barrier(t);
-    patch_multiply(t, &a->scores, a->score_registers, &a->queries, zero, &a->key_tile, zero);
+    patch_multiply(t, &a->scores, a->score_registers, &a->queries, &a->key_tile, zero);
 
     thread_block(t, "Weights, against the new maxima");
     expr_vec locals = {0}, values = {0};
-    for (int i = 0; i < own_rows(a); i++)
+    for (int i = 0; i < patch_rows(&a->scores); i++)
         weigh_row(a, first, i, &locals, &values);
     thread_flush(t);
     thread_assign(t, locals.at, values.at, locals.count);
     thread_close(t);
     thread_barrier(t);
-    patch_multiply(t, &a->sums, a->sum_registers, &a->weights, zero, &a->values, zero);
+    patch_multiply(t, &a->sums, a->sum_registers, &a->weights, &a->values, zero);
 }
 
 // The sums were taken against the maximum, and the program's own shift may be something else.
@@ -193,20 +187,22 @@ static void finish_row(const attention *a, int i) {
     thread *t = a->thread;
     pool *p = t->pool;
     point *row = row_point(a, i);
-    const expr *leader = x_binary(p, OP_EQ, i_mod(p, t->index, ROW_THREADS), i_const(p, 0));
+    const expr *leader = x_binary(
+        p, OP_EQ, i_digit(p, t->index, a->scores.sharer_stride, a->scores.sharers), i_const(p, 0));
     for (int k = 1; k < a->form.second_at; k++) {
         const stage *s = a->group->stages.at[k];
         const expr *index = s->results.at[0].index;
         if (s == a->form.peak) {
             point_write(row, s, index, a->peaks[i], leader);
         } else if (a->form.sums[k].term) {
-            const expr *sum = thread_fold(t, OP_ADD, a->totals[k * MOST_ROWS + i], ROW_THREADS, 1);
+            const expr *sum = thread_fold(t, OP_ADD, a->totals[k * MOST_ROWS + i],
+                                          a->scores.sharers, a->scores.sharer_stride);
             point_write(row, s, index, rescaled(a, row, i, k, sum), leader);
         } else if (s->var_count == a->group->rank) {
             point_run(row, s, leader);
         }
     }
-    for (int c = 0; c < a->sums.row_slot; c++) {
+    for (int c = 0; c < patch_columns(&a->sums); c++) {
         point *at = column_point(row, &a->sums, &a->outputs, i_const(p, 0), c);
         const expr *sum = in_registers(a, a->sum_registers, &a->sums, i, c);
         point_write(at, a->form.second, a->form.second->results.at[0].index,
@@ -216,22 +212,27 @@ static void finish_row(const attention *a, int i) {
     }
 }
 
+// With the padding of either layout, and room for the flags.
 static int64_t shared_bytes(const attention *a, int rows, int keys) {
-    int size = dtype_size(a->dtype), padding = GPU_VECTOR_BYTES / size;
-    return 512 + size * ((int64_t)a->queries.depth * (rows + keys + 2 * padding) +
-                         (int64_t)keys * (rows + a->values.lines + 2 * padding));
+    int depth = a->queries.depth, width = a->values.lines;
+    int lines = a->tensor_cores ? 2 * rows + keys + width : 2 * (depth + keys);
+    return 512 + lines * GPU_VECTOR_BYTES +
+           (int64_t)dtype_size(a->tile_dtype) * (depth * (rows + keys) + keys * (rows + width));
 }
 
+// On tensor cores each warp has 16 whole rows. With FMA, tall strips need many to fill the GPU.
 static bool choose_tiles(const job *j, attention *a) {
-    static const int shapes[][2] = {{128, 64}, {64, 64}, {64, 32}, {32, 32}, {16, 16}};
+    static const int shapes[][2] = {{128, 64}, {128, 32}, {64, 64}, {64, 32}, {32, 32}, {16, 16}};
     a->queries.depth = a->key_tile.depth = (int)max64(16, power_of_two_over(a->depth.count));
     a->values.lines = (int)max64(16, power_of_two_over(a->outputs.count));
     for (int i = 0; i < COUNT_OF(shapes); i++) {
         int rows = shapes[i][0], keys = shapes[i][1];
         int64_t blocks = a->batch.count * ceil_div(a->rows.count, rows);
-        if (shared_bytes(a, rows, keys) > min64(j->target->l1_bytes, ROOM_FOR_TWO_BLOCKS) ||
-            rows * a->values.lines * dtype_size(a->dtype) > 128 * BLOCK_THREADS ||
-            (rows > 64 && blocks < 4 * j->target->gpu.multiprocessors))
+        int sum_bytes = rows * a->values.lines * dtype_size(a->dtype) / BLOCK_THREADS;
+        bool tall_pays = keys == 64 && blocks >= 4 * j->target->gpu.multiprocessors;
+        bool suits = a->tensor_cores ? rows == 128 && sum_bytes <= 256
+                                     : sum_bytes <= 128 && (rows < 128 || tall_pays);
+        if (!suits || shared_bytes(a, rows, keys) > min64(j->target->l1_bytes, ROOM_FOR_TWO_BLOCKS))
             continue;
         a->queries.lines = a->weights.lines = rows;
         a->key_tile.lines = a->weights.depth = a->values.depth = keys;
@@ -240,32 +241,54 @@ static bool choose_tiles(const job *j, attention *a) {
     return false;
 }
 
+// Tensor cores round the weights like the operands, so the result must be rounded so too.
+static bool try_tensor_cores(const job *j, attention *a) {
+    tile *operands[] = {&a->queries, &a->key_tile, &a->values};
+    frit_dtype narrow = vec_last(&a->group->stages)->array->dtype;
+    bool is_narrow = dtype_is_half(narrow) && a->group->stages.count == a->form.second_at + 2 &&
+                     group_is_private(a->group, a->form.second->array) &&
+                     a->form.sums[a->form.second_at].term == a->form.exponential;
+    for (int i = 0; i < COUNT_OF(operands); i++)
+        is_narrow &= unwidened(operands[i]->value)->dtype == narrow;
+    a->tile_dtype = is_narrow ? narrow : a->dtype;
+    a->tensor_cores = true;
+    a->tensor_cores = suits_tensor_cores(j->target, a->tile_dtype) && choose_tiles(j, a);
+    a->tile_dtype = a->tensor_cores ? a->tile_dtype : a->dtype;
+    for (int i = 0; i < COUNT_OF(operands) && a->tile_dtype != a->dtype; i++)
+        operands[i]->value = unwidened(operands[i]->value);
+    return a->tensor_cores;
+}
+
+static patch patch_of(const attention *a, const tile *columns) {
+    return a->tensor_cores ? patch_for_mma(a->thread, a->queries.lines, columns->lines, 1)
+                           : patch_for_fma(a->thread, a->queries.lines, columns->lines, a->dtype);
+}
+
 static void start_kernel(const job *j, attention *a) {
     pool *p = j->pool;
     int64_t strips = ceil_div(a->rows.count, a->queries.lines);
     thread *t = a->thread = thread_new(p, BLOCK_THREADS, a->batch.count * strips, false);
     t->launch->fixed_tiles = true;
-    t->launch->resident =
-        a->queries.lines > 64 || a->values.lines * dtype_size(a->dtype) > 256 ? 1 : 2;
+    t->launch->resident = a->values.lines * dtype_size(a->dtype) > 256 ? 1 : 2;
     tile *tiles[] = {&a->queries, &a->key_tile, &a->values, &a->weights};
     for (int i = 0; i < COUNT_OF(tiles); i++) {
-        tiles[i]->line_pitch = 1;
-        tiles[i]->depth_pitch = tiles[i]->lines + GPU_VECTOR_BYTES / dtype_size(a->dtype);
-        tiles[i]->shared = thread_shared(t, a->dtype, tiles[i]->depth * tiles[i]->depth_pitch);
+        tile_allocate(t, tiles[i], a->tile_dtype, a->tensor_cores, 1);
         if (tiles[i]->value)
-            tile_arrange(p, i < 2 ? a->form.first : a->form.second, tiles[i], BLOCK_THREADS);
+            tile_arrange(p, i < 2 ? a->form.first : a->form.second, tiles[i]);
     }
     a->corner = point_new(flow_new(t, a->group, NULL), NULL);
     point_place(a->corner, &a->batch, i_mod(p, t->block, a->batch.count), 1, 0);
     // Under a causal mask the last strips have the most to do, so they start first.
     a->row = i_mix(p, i_const(p, (strips - 1) * a->queries.lines), -a->queries.lines,
                    i_div(p, t->block, a->batch.count));
-    a->scores = patch_for_fma(t, a->queries.lines, a->key_tile.lines, a->dtype);
-    a->sums = patch_for_fma(t, a->queries.lines, a->values.lines, a->dtype);
-    a->score_registers = thread_registers(t, a->dtype, own_rows(a) * a->scores.row_slot);
-    a->sum_registers = thread_registers(t, a->dtype, own_rows(a) * a->sums.row_slot);
+    a->scores = patch_of(a, &a->key_tile);
+    a->sums = patch_of(a, &a->values);
+    a->score_registers =
+        thread_registers(t, a->dtype, patch_rows(&a->scores) * patch_columns(&a->scores));
+    a->sum_registers =
+        thread_registers(t, a->dtype, patch_rows(&a->scores) * patch_columns(&a->sums));
     a->totals = NEW_ARRAY(p->arena, const expr *, a->form.second_at *MOST_ROWS);
-    for (int i = 0; i < own_rows(a); i++) {
+    for (int i = 0; i < patch_rows(&a->scores); i++) {
         a->peaks[i] = thread_variable(t, lowest(a));
         for (int k = 1; k < a->form.second_at; k++)
             if (a->form.sums[k].term)
@@ -296,7 +319,8 @@ bool schedule_attention(job *j, const group *g, int second_at) {
     pool *p = j->pool;
     attention *a = NEW(p->arena, attention);
     a->group = g;
-    if (!find_rescaling(p, g, second_at, &a->form) || !describe(p, g, a) || !choose_tiles(j, a))
+    if (!find_rescaling(p, g, second_at, &a->form) || !describe(p, g, a) ||
+        !(try_tensor_cores(j, a) || choose_tiles(j, a)))
         return false;
     start_kernel(j, a);
     thread *t = a->thread;
@@ -307,7 +331,7 @@ bool schedule_attention(job *j, const group *g, int second_at) {
     add_tile(a, first);
     thread_close(t);
     thread_close(t);
-    for (int i = 0; i < own_rows(a); i++)
+    for (int i = 0; i < patch_rows(&a->scores); i++)
         finish_row(a, i);
     kernel *made = thread_finish(t);
     if (a->corner->flow->missed)

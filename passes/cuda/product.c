@@ -6,8 +6,8 @@
 #include "base/integer.h"
 
 enum {
-    WARP_ROWS = 2,
-    WARP_COLUMNS = 4,
+
+    WARPS_ACROSS = 4,
     SHORTEST_SPLIT = 256,
     LONGEST_SPLIT = 4096,
     SIMPLE_FACTORS = 8
@@ -19,14 +19,6 @@ typedef struct tiling {
     tile left, right;
     int64_t row_tiles, column_tiles, splits, steps; // steps of one split
 } tiling;
-
-static bool suits_tensor_cores(const target *t, const product *m) {
-    frit_dtype dtype = unwidened(m->left)->dtype;
-    if (dtype != unwidened(m->right)->dtype)
-        return t->gpu.tf32 && t->gpu.architecture >= 80 && m->left->dtype == FRIT_F32;
-    return dtype == FRIT_F16 || (t->gpu.architecture >= 80 &&
-                                 (dtype == FRIT_BF16 || (dtype == FRIT_F32 && t->gpu.tf32)));
-}
 
 static int64_t tile_count(tiling *t) {
     t->row_tiles = ceil_div(t->product.rows.count, t->left.lines);
@@ -56,66 +48,6 @@ static void choose_tiles(const job *j, tiling *t) {
     t->splits = ceil_div(m->depth.count, t->steps * depth);
 }
 
-// Padding by 16 bytes keeps the lines of a tile in different banks. There is room for two tiles.
-static void make_room(thread *th, const tiling *t, tile *side) {
-    int padding = GPU_VECTOR_BYTES / dtype_size(side->value->dtype);
-    side->line_pitch = t->tensor_cores ? side->depth + padding : 1;
-    side->depth_pitch = t->tensor_cores ? 1 : side->lines + padding;
-    int count = t->tensor_cores ? side->lines * side->line_pitch : side->depth * side->depth_pitch;
-    side->shared = thread_shared(th, side->value->dtype, 2 * count);
-    tile_arrange(th->pool, t->product.stage, side, BLOCK_THREADS);
-}
-
-static const expr *warp_row(thread *th, const tiling *t) {
-    return i_scale(th->pool, i_div(th->pool, th->index, WARP * WARP_COLUMNS),
-                   t->left.lines / WARP_ROWS);
-}
-
-static const expr *warp_column(thread *th, const tiling *t) {
-    return i_scale(th->pool, i_digit(th->pool, th->index, WARP, WARP_COLUMNS),
-                   t->right.lines / WARP_COLUMNS);
-}
-
-static patch patch_for_mma(thread *th, const tiling *t) {
-    pool *p = th->pool;
-    int runs = t->right.lines / WARP_COLUMNS / MMA_COLUMNS;
-    return (patch){.row = i_add(p, warp_row(th, t), i_digit(p, th->index, 4, WARP / 4)),
-                   .column = i_mix(p, warp_column(th, t), 2, i_mod(p, th->index, 4)),
-                   .bands = t->left.lines / WARP_ROWS / MMA_ROWS,
-                   .height = 2,
-                   .runs = runs,
-                   .width = 2,
-                   .band_step = MMA_ROWS,
-                   .row_step = MMA_ROWS / 2,
-                   .run_step = MMA_COLUMNS,
-                   .band_slot = 4 * runs,
-                   .row_slot = 2,
-                   .run_slot = 4};
-}
-
-static const expr *buffer_of(pool *p, const tile *side, const expr *which) {
-    return i_scale(p, which, side->shared->count / 2);
-}
-
-static void multiply_on_tensor_cores(thread *th, const tiling *t, const patch *own,
-                                     const array *sums, const expr *which) {
-    pool *p = th->pool;
-    const expr *depth = i_scale(p, thread_unroll(th, 2), t->left.depth / 2);
-    const expr *band = thread_unroll(th, own->bands), *run = thread_unroll(th, own->runs);
-    const expr *row = i_mix(p, warp_row(th, t), MMA_ROWS, band);
-    const expr *column = i_mix(p, warp_column(th, t), MMA_COLUMNS, run);
-    place left = {t->left.shared, i_add(p, buffer_of(p, &t->left, which), depth),
-                  t->left.line_pitch, 1};
-    place right = {t->right.shared, i_add(p, buffer_of(p, &t->right, which), depth),
-                   t->right.line_pitch, 1};
-    left.index = i_mix(p, left.index, left.row_stride, row);
-    right.index = i_mix(p, right.index, right.row_stride, column);
-    const expr *slot = i_mix(p, i_scale(p, band, own->band_slot), own->run_slot, run);
-    thread_mma(th, (place){.array = sums, .index = slot}, left, right);
-    for (int i = 0; i < 3; i++)
-        thread_close(th);
-}
-
 // Which tile a block has.
 typedef struct corner {
     point *batch;
@@ -137,13 +69,9 @@ static void multiply(thread *th, const tiling *t, const corner *c, const patch *
     left = tile_fetch(c->batch, &t->left, c->row, next);
     right = tile_fetch(c->batch, &t->right, c->column, next);
     const expr *which = thread_parity(th, step), *other = i_mix(p, i_const(p, 1), -1, which);
-    if (t->tensor_cores)
-        multiply_on_tensor_cores(th, t, own, sums, which);
-    else
-        patch_multiply(th, own, sums, &t->left, buffer_of(p, &t->left, which), &t->right,
-                       buffer_of(p, &t->right, which));
-    tile_put(th, &t->left, &left, buffer_of(p, &t->left, other));
-    tile_put(th, &t->right, &right, buffer_of(p, &t->right, other));
+    patch_multiply(th, own, sums, &t->left, &t->right, which);
+    tile_put(th, &t->left, &left, other);
+    tile_put(th, &t->right, &right, other);
     thread_barrier(th);
     thread_close(th);
 }
@@ -155,14 +83,11 @@ static void store_patch(thread *th, const group *g, const tiling *t, const corne
     const expr *band = thread_unroll(th, own->bands), *line = thread_unroll(th, own->height);
     const expr *row = i_mix(p, i_mix(p, own->row, own->band_step, band), own->row_step, line);
     const expr *slots = i_mix(p, i_scale(p, band, own->band_slot), own->row_slot, line);
-    for (int i = 0; i < own->runs * own->width; i++) {
-        int run = i / own->width, offset = i % own->width;
+    for (int column = 0; column < patch_columns(own); column++) {
         point *at = point_new(c->batch->flow, c->batch);
         point_place(at, &t->product.rows, i_add(p, c->row, row), 1, 0);
-        point_place(at, &t->product.columns,
-                    i_offset(p, i_add(p, c->column, own->column), run * own->run_step), own->width,
-                    offset);
-        const expr *sum = x_at(p, sums, i_offset(p, slots, run * own->run_slot + offset));
+        patch_place(at, own, &t->product.columns, c->column, column);
+        const expr *sum = x_at(p, sums, i_offset(p, slots, patch_slot(own, 0, column)));
         const expr *index = s->results.at[0].index;
         if (partials)
             thread_store(th, partials, i_mix(p, point_value(at, index), s->array->count, c->split),
@@ -182,14 +107,16 @@ static kernel *write_kernel(job *j, const group *g, tiling *t, const array *part
     int64_t tiles = tile_count(t), per_batch = t->row_tiles * t->column_tiles;
     thread *th = thread_new(p, BLOCK_THREADS, tiles * t->splits, false);
     th->launch->fixed_tiles = true;
-    make_room(th, t, &t->left);
-    make_room(th, t, &t->right);
+    for (tile *side = &t->left; side; side = side == &t->left ? &t->right : NULL) {
+        tile_allocate(th, side, side->value->dtype, t->tensor_cores, 2);
+        tile_arrange(p, m->stage, side);
+    }
     corner c = {point_new(flow_new(th, g, NULL), NULL),
                 i_scale(p, i_digit(p, th->block, t->column_tiles, t->row_tiles), t->left.lines),
                 i_scale(p, i_mod(p, th->block, t->column_tiles), t->right.lines),
                 i_div(p, th->block, tiles)};
     point_place(c.batch, &m->batch, i_digit(p, th->block, per_batch, m->batch.count), 1, 0);
-    patch own = t->tensor_cores ? patch_for_mma(th, t)
+    patch own = t->tensor_cores ? patch_for_mma(th, t->left.lines, t->right.lines, WARPS_ACROSS)
                                 : patch_for_fma(th, t->left.lines, t->right.lines, m->left->dtype);
     const array *sums = thread_registers(th, m->left->dtype, own.bands * own.band_slot);
     // Left to itself, the assembler spills a little to fit more blocks than a product needs.
@@ -203,8 +130,9 @@ static kernel *write_kernel(job *j, const group *g, tiling *t, const array *part
 void schedule_product(job *j, const group *g) {
     tiling t = {.product = as_matrices(g->stages.at)};
     const product *m = &t.product;
-    t.tensor_cores = suits_tensor_cores(j->target, m);
-    bool narrow = t.tensor_cores && unwidened(m->left)->dtype == unwidened(m->right)->dtype;
+    frit_dtype stored = unwidened(m->left)->dtype;
+    bool narrow = stored == unwidened(m->right)->dtype && suits_tensor_cores(j->target, stored);
+    t.tensor_cores = narrow || suits_tensor_cores(j->target, m->left->dtype);
     t.left = (tile){narrow ? unwidened(m->left) : m->left, &m->rows, .along = &m->depth};
     t.right = (tile){narrow ? unwidened(m->right) : m->right, &m->columns, .along = &m->depth};
     choose_tiles(j, &t);

@@ -21,35 +21,53 @@ typedef struct tile {
     const space *side, *along;
     int lines, depth;
     const array *shared;
-    int line_pitch, depth_pitch;
+    int line_pitch, depth_pitch, copy_pitch;
     int width;        // neighbours that a thread fetches at once
     bool along_depth; // whether those follow the depth
 } tile;
 
+// Gives `t` shared memory for that many copies, laid out for FMA or for tensor cores.
+void tile_allocate(thread *th, tile *t, frit_dtype dtype, bool tensor_cores, int copies);
 // Chooses how the block fetches `t`, which is filled in up to its pitches.
-void tile_arrange(pool *p, const stage *s, tile *t, int threads);
+void tile_arrange(pool *p, const stage *s, tile *t);
+const expr *tile_index(pool *p, const tile *t, const expr *copy, const expr *line,
+                       const expr *depth);
 
 typedef struct fetched {
-    expr_vec places, values;
+    expr_vec lines, depths, values;
 } fetched;
 
-// Starts loading this thread's share of the tile at that line and depth. Depth past the end is
+// Starts loading this thread's share of the tile from that line and depth on. Depth past the end is
 // zero.
 fetched tile_fetch(const point *outer, const tile *t, const expr *line, const expr *depth);
-// Finishes computing it, and stores it from `offset` on.
-void tile_put(thread *th, const tile *t, const fetched *f, const expr *offset);
+// Finishes computing it, and stores it.
+void tile_put(thread *th, const tile *t, const fetched *f, const expr *copy);
 
 // Where in a block's tile of results a thread's sums lie. Rows come in `bands` of `height`, and
 // columns in `runs` of `width` neighbours.
 typedef struct patch {
-    const expr *row, *column; // of the first
+    const expr *row, *column;           // of the first
+    const expr *warp_row, *warp_column; // of its warp's first on tensor cores; otherwise NULL
+    int sharers, sharer_stride;         // the lanes of a warp that have the same rows
     int bands, height, runs, width;
     int band_step, row_step, run_step; // between rows or columns
     int band_slot, row_slot, run_slot; // between their sums in registers
 } patch;
 
-// For 16 x 16 threads that each take a share of `rows` x `columns`.
+bool suits_tensor_cores(const target *t, frit_dtype dtype);
+// A thread's share of `rows` x `columns`.
 patch patch_for_fma(thread *th, int rows, int columns, frit_dtype dtype);
-// sums += the product of two tiles with a line pitch of 1, from those offsets on.
+patch patch_for_mma(thread *th, int rows, int columns, int warps_across);
+
+static inline int patch_rows(const patch *own) { return own->bands * own->height; }
+static inline int patch_columns(const patch *own) { return own->runs * own->width; }
+// Where the thread's row `i` and column `c` are in the tile, and their sum among its registers.
+const expr *patch_row(pool *p, const patch *own, int i);
+const expr *patch_column(pool *p, const patch *own, int c);
+int patch_slot(const patch *own, int i, int c);
+// Puts the point at column `c`, where the tile starts at `first` in `s`.
+void patch_place(point *at, const patch *own, const space *s, const expr *first, int c);
+
+// sums += the product of copy `which` of two tiles.
 void patch_multiply(thread *th, const patch *own, const array *sums, const tile *left,
-                    const expr *left_offset, const tile *right, const expr *right_offset);
+                    const tile *right, const expr *which);

@@ -69,7 +69,7 @@ static kernel *write_kernel(job *j, const group *g, const square *q) {
         array *shared = thread_shared(th, load->dtype, q->side * (q->side + 1));
         tiles[k] = (tile){load,    &q->rows, &q->columns, q->side,
                           q->side, shared,   1,           .depth_pitch = q->side + 1};
-        tile_arrange(p, g->stages.at[0], &tiles[k], BLOCK_THREADS);
+        tile_arrange(p, g->stages.at[0], &tiles[k]);
         fetched f = tile_fetch(outer, &tiles[k], row, column);
         tile_put(th, &tiles[k], &f, i_const(p, 0));
     }

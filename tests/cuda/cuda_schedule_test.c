@@ -185,6 +185,20 @@ SCHEDULE_TEST(attention_never_stores_its_scores, 1e-5, "Weights, against the new
     give(r, frit_scaled_dot_product_attention(X(2, 130, 20), X(2, 70, 20), X(2, 70, 9), &masked));
 }
 
+SCHEDULE_TEST(half_attention_uses_tensor_cores, 2e-3, "mma_f16(") {
+    frit_attention_options causal = {.is_causal = true};
+    frit_tensor q = OF(FRIT_F16, 2, 150, 32), k = OF(FRIT_F16, 2, 150, 32),
+                v = OF(FRIT_F16, 2, 150, 24);
+    give(r, frit_scaled_dot_product_attention(q, k, v, &causal));
+}
+
+SCHEDULE_TEST(tall_strips_and_dropout_keep_attention_fused, 1e-5, "Weights, against") {
+    frit_attention_options dropping = {.dropout_p = 0.25};
+    frit_manual_seed(1);
+    give(r, frit_scaled_dot_product_attention(X(16, 100, 12), X(16, 70, 12), X(16, 70, 12),
+                                              &dropping));
+}
+
 // The products are large, and so are checked on a band of rows.
 static void library_products(results *r, frit_dtype dtype, bool flipped) {
     frit_tensor a = flipped ? T(OF(dtype, 2, 264, 384)) : OF(dtype, 2, 384, 264);
