@@ -199,6 +199,18 @@ TEST_IN(MODE_REFERENCE, vmap, follows_what_has_no_derivative) {
     EXPECT_NEAR(mapped(y, x, batch), 2, 6, 7, 2);
 }
 
+TEST_IN(MODE_REFERENCE, vmap, a_value_that_differs_between_examples_cannot_be_read) {
+    frit_tensor batch = F64S(3, 0);
+    frit_tensor x = frit_vmap_input(batch, 0);
+    frit_tensor y = frit_exp(frit_detach(x));
+    double number;
+    EXPECT_REFUSED(frit_item(y, &number), "inside vmap");
+    EXPECT_REFUSED(frit_read(frit_gt(y, x), &number, 1, FRIT_F64), "inside vmap");
+    EXPECT_REFUSED(frit_check(frit_nonzero(frit_unsqueeze(x, 0))), "inside vmap");
+    EXPECT_VALUES(frit_input(total(batch)), 3);
+    EXPECT_NEAR(mapped(y, x, batch), exp(3), 1);
+}
+
 TEST_IN(MODE_REFERENCE, vmap, moves_axes_and_repeats_what_is_not_batched) {
     frit_tensor batch = sample(FRIT_DIMS(2, 3, 4), -1, 1);
     frit_tensor x = frit_vmap_input(batch, 1);
