@@ -90,17 +90,18 @@ static void grow_tile(tiling *t, const expr *address, double cache) {
 
 // A task along reduced variables leaves a partial result, so it takes several tiles; but not so
 // many that its sum grows inaccurate or tasks grow few.
-static void choose_spans(tiling *t, const expr *address) {
+static void choose_spans(tiling *t, const expr *address, int passes) {
     const group *g = t->group;
     double tasks = 1 / share_of_grid(t);
     int64_t chain = 1, rows = 1;
     each_bit (v, reduced_grid_vars(g))
         rows *= t->size[v];
+    // Beside reductions along rows, each row may be added to memory by itself.
+    int64_t additions = passes > 1 ? rows : min64(rows, STREAMED_ROWS);
     for (uint64_t left = reduced_grid_vars(g); left;) {
         int v = most_contiguous(left, address);
         left &= ~BIT(v);
-        while (t->span[v] < g->extent[v] &&
-               2 * chain * min64(rows, STREAMED_ROWS) <= LONGEST_CHAIN &&
+        while (t->span[v] < g->extent[v] && 2 * chain * additions <= LONGEST_CHAIN &&
                (chain * rows < SHORTEST_CHAIN || tasks >= 2 * PARTIAL_TASKS || !t->parallel)) {
             t->span[v] *= 2;
             chain *= 2;
@@ -159,7 +160,7 @@ static void choose_plain_tiles(tiling *t, int passes) {
     grow_tile(t, address, (double)(revisits ? cpu->l1_bytes * 3 / 4 : cpu->l2_bytes / 4));
     for (int v = 0; v < g->rank; v++)
         t->span[v] = t->size[v];
-    choose_spans(t, address);
+    choose_spans(t, address, passes);
 }
 
 void choose_tiles(tiling *t, int passes) {
