@@ -78,7 +78,25 @@ static inline FxN fma_FxN(FxN a, FxN b, FxN c) {
     return HAS_FMA ? (FxN){EACH(fma_F(a[LANE], b[LANE], c[LANE]))} : a * b + c;
 }
 
-static inline FxN sqrt_FxN(FxN a) { return (FxN){EACH((F)__builtin_sqrt(a[LANE]))}; }
+#if defined(__SSE2__) && defined(__has_builtin)
+#define HAS_SSE_SQRT __has_builtin(__builtin_ia32_sqrtpd)
+#else
+#define HAS_SSE_SQRT 0
+#endif
+#define sse_lanes_f32 4
+#define sse_lanes_f64 2
+#define sse_sqrt_f32 __builtin_ia32_sqrtps
+#define sse_sqrt_f64 __builtin_ia32_sqrtpd
+
+// A root may set errno, which keeps compilers to one lane at a time unless they are told outright.
+static inline FxN sqrt_FxN(FxN a) {
+#if HAS_SSE_SQRT && N == sse_lanes_F
+    return sse_sqrt_F(a);
+#else
+    return (FxN){EACH((F)__builtin_sqrt(a[LANE]))};
+#endif
+}
+
 static inline FxN rsqrt_FxN(FxN a) { return 1 / sqrt_FxN(a); }
 static inline IxN sign_bit_FxN(FxN a) { return (IxN)a & (IxN)splat_FxN((F)-0.0); }
 static inline FxN flip_sign_FxN(FxN a, IxN sign_bit) { return (FxN)((IxN)a ^ sign_bit); }
