@@ -2,18 +2,32 @@
 // vectors and fused multiply-add.
 #include "machine.h"
 
+#include <math.h>
+#include <stdbool.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
 #include <time.h>
+
+#ifdef __SSE2__
+#include <immintrin.h>
+#endif
 
 #if defined(__AVX512F__)
 enum { LANES = 16 };
+#define BYPASS(to, value) _mm512_stream_si512((__m512i *)(to), (__m512i)(value))
 #elif defined(__AVX__)
 enum { LANES = 8 };
+#define BYPASS(to, value) _mm256_stream_si256((__m256i *)(to), (__m256i)(value))
 #else
 enum { LANES = 4 };
+#define BYPASS(to, value) (*(to) = (value))
 #endif
 
 typedef float floats __attribute__((vector_size(4 * LANES)));
-typedef unsigned words_vector __attribute__((vector_size(4 * LANES), aligned(4), may_alias));
+typedef unsigned words __attribute__((vector_size(4 * LANES)));
+
+enum { HUGE_PAGE = 2 << 20 };
 
 // Enough independent chains to hide the latency of a multiply-add, and few enough for 16 registers.
 enum { CHAINS = 12, STEPS = 1 << 20, TRIES = 10 };
@@ -51,11 +65,55 @@ double peak_flops(int threads) {
     return best;
 }
 
-// The addition keeps the compiler from calling memcpy, which writes in a way that kernels do not.
-void stream_copy(unsigned *words, size_t count, int threads) {
-    const words_vector *from = (const words_vector *)words;
-    words_vector *to = (words_vector *)words + count / LANES;
-#pragma omp parallel for num_threads(threads)
-    for (size_t i = 0; i < count / LANES; i++)
-        to[i] = from[i] + 1;
+struct stream {
+    words *vectors; // `count` that are read, and then as many that are written
+    size_t count;
+    int threads;
+    bool bypass; // whether writes go past the caches
+};
+
+// The addition keeps the compiler from calling memcpy.
+void stream_run(const stream *s) {
+    const stream at = *s;
+#pragma omp parallel for num_threads(at.threads)
+    for (size_t i = 0; i < at.count; i++) {
+        if (at.bypass)
+            BYPASS(&at.vectors[at.count + i], at.vectors[i] + 1);
+        else
+            at.vectors[at.count + i] = at.vectors[i] + 1;
+    }
+}
+
+static double best_time(const stream *s) {
+    double best = INFINITY;
+    for (int attempt = 0; attempt < TRIES / 2; attempt++) {
+        double start = seconds_now();
+        stream_run(s);
+        best = fmin(best, seconds_now() - start);
+    }
+    return best;
+}
+
+// It gets huge pages, and whichever way of writing is faster.
+stream *stream_new(size_t bytes, int threads) {
+    size_t room = (bytes / HUGE_PAGE + 1) * HUGE_PAGE;
+    stream *s = malloc(sizeof *s);
+    words *vectors = s ? aligned_alloc(HUGE_PAGE, room) : NULL;
+    if (!vectors) {
+        free(s);
+        return NULL;
+    }
+    madvise(vectors, room, MADV_HUGEPAGE);
+    memset(vectors, 1, room);
+    *s = (stream){vectors, bytes / 2 / sizeof(words), threads, false};
+    double through_caches = best_time(s);
+    s->bypass = true;
+    s->bypass = best_time(s) < through_caches;
+    return s;
+}
+
+void stream_free(stream *s) {
+    if (s)
+        free(s->vectors);
+    free(s);
 }

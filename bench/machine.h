@@ -8,5 +8,11 @@ double seconds_now(void);
 // Floating-point operations a second, in f32, counting a multiply-add as two.
 double peak_flops(int threads);
 
-// Reads the first half of `words` and writes the second. Both halves have `count` words.
-void stream_copy(unsigned *words, size_t count, int threads);
+// A copy that reads and writes `bytes` in all. Bandwidth depends on how much fits in the caches, so
+// each workload is compared with a copy of its own size.
+typedef struct stream stream;
+
+// NULL if there is no memory for it.
+stream *stream_new(size_t bytes, int threads);
+void stream_run(const stream *s);
+void stream_free(stream *s);

@@ -6,7 +6,6 @@
 
 #include <math.h>
 #include <stdlib.h>
-#include <string.h>
 
 enum { FEWEST_ROUNDS = 5, MOST_ROUNDS = 501, PROFILED_CALLS = 10, LEAST_STREAM_BYTES = 1 << 20 };
 static const double SHORTEST_SAMPLE = 5e-4;      // seconds; quicker calls are timed in bunches
@@ -17,8 +16,7 @@ typedef struct race {
     frit_tensor inputs[WORKLOAD_TENSORS], outputs[WORKLOAD_TENSORS];
     int argument_count;
     frit_function *function;
-    unsigned *stream;
-    size_t stream_words;
+    stream *stream;
     bool entered[CONTENDERS];
 } race;
 
@@ -37,7 +35,7 @@ static frit_status call(race *r, contender who) {
         return frit_call_into(r->function, r->inputs, r->argument_count, r->outputs,
                               w->output_count);
     if (who == STREAM) {
-        stream_copy(r->stream, r->stream_words, frit_get_num_threads());
+        stream_run(r->stream);
         return FRIT_OK;
     }
     frit_scope scope = frit_scope_begin();
@@ -111,13 +109,8 @@ static frit_status prepare(race *r, const measure_options *options, measurement 
     if (status != FRIT_OK)
         return status;
     m->bytes = bytes_of(r->inputs, count) + bytes_of(r->outputs, w->output_count);
-    if (!w->flops && m->bytes >= LEAST_STREAM_BYTES && frit_get_device().type == FRIT_CPU) {
-        size_t bytes = (size_t)m->bytes / 64 * 64;
-        r->stream = aligned_alloc(64, bytes);
-        r->stream_words = bytes / 2 / sizeof *r->stream;
-        if (r->stream)
-            memset(r->stream, 1, bytes);
-    }
+    if (!w->flops && m->bytes >= LEAST_STREAM_BYTES && frit_get_device().type == FRIT_CPU)
+        r->stream = stream_new((size_t)m->bytes, frit_get_num_threads());
     r->entered[FUSED] = r->entered[EAGER] = !options->only_compiled;
     r->entered[COMPILED] = true;
     r->entered[STREAM] = r->stream != NULL;
@@ -185,7 +178,7 @@ const char *measure(const workload *w, const measure_options *options, measureme
     else if (options->profile)
         print_profile(&r);
     frit_function_free(r.function);
-    free(r.stream);
+    stream_free(r.stream);
     frit_scope_end(scope);
     return problem;
 }
