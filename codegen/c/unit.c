@@ -32,9 +32,31 @@ bool c_is_x86(const target *t) { return t->isa == ISA_AVX2 || t->isa == ISA_AVX5
 
 const char *const *c_flags(const target *t) { return processors[t->isa].flags; }
 
+// The most lines of `code` with no block opening or closing among them.
+static int longest_block(const char *code) {
+    int longest = 0;
+    for (int lines = 0; *code; code++) {
+        lines = code[1] == '\n' && (*code == '{' || *code == '}') ? 0 : lines + (*code == '\n');
+        longest = lines > longest ? lines : longest;
+    }
+    return longest;
+}
+
+// Scheduling interleaves the chains of the math functions, which gcc otherwise leaves in order. In
+// a very long block it only spills registers, and gcc inlines nothing between functions that differ
+// in such an option, so the choice is the whole unit's.
+static void print_opening(text *out, const char *code) {
+    enum { LONG_BLOCK = 400 };
+    text_put(out, prelude_file("opening.h"));
+    if (longest_block(code) < LONG_BLOCK)
+        text_put(out, "#if !defined(__clang__)\n#pragma GCC optimize(\"schedule-insns\", "
+                      "\"sched-pressure\")\n#endif\n");
+    text_put(out, "\n");
+}
+
 void c_unit(text *out, const target *t, const char *kernels) {
     kernels = c_with_tiles(out->arena, t, kernels);
-    text_printf(out, "%s\n", prelude_file("opening.h"));
+    print_opening(out, kernels);
     prelude_print(out, processors[t->isa].files + EXPORT_FILE_COUNT, kernels);
     text_printf(out, "\n%s", kernels);
 }
@@ -55,7 +77,8 @@ static void print_features(text *out, const target *t) {
 
 void c_export_unit(text *out, const target *t, const char *code) {
     code = c_with_tiles(out->arena, t, code);
-    text_printf(out, "#ifdef _OPENMP\n#include <omp.h>\n#endif\n\n%s\n", prelude_file("opening.h"));
+    text_put(out, "#ifdef _OPENMP\n#include <omp.h>\n#endif\n\n");
+    print_opening(out, code);
     if (t->isa != ISA_BASELINE)
         text_printf(
             out, "#ifndef %s\n#error \"This file was exported for another processor.\"\n#endif\n",
