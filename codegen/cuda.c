@@ -107,8 +107,9 @@ static void print_gpu(cuda_emitter *e, const stmt *s) {
     case GPU_LOAD: print_wide_load(e, s); return;
     case GPU_STORE: print_wide_store(e, s); return;
     case GPU_MMA:
-        cuda_print(e, "mma_%s(&%p, &%p, %d, &%p, %d);\n", dtype_name(s->from.array->dtype), &s->to,
-                   &s->from, (int)s->from.row_stride, &s->panel, (int)s->panel.row_stride);
+        cuda_print(e, "mma_%s<%d, %d>(%a, &%p, %d, &%p, %d);\n", dtype_name(s->from.array->dtype),
+                   g->count, g->runs, s->to.array, &s->from, (int)s->from.row_stride, &s->panel,
+                   (int)s->panel.row_stride);
         return;
     case GPU_FOLD:
         cuda_print(e, "%e = warp_fold<%d, %d>(%e, ", s->target, g->count, g->stride, s->target);

@@ -9,7 +9,7 @@
 #include <string.h>
 
 // Holes become kernel parameters, of which there may be 4096 bytes.
-enum { MAX_HOLES = 320 };
+enum { MOST_PARAMETERS = 4096 / 8 - 4 };
 
 static bool fits(const expr *x) { return x_within(x, -INT32_MAX, INT32_MAX); }
 
@@ -31,7 +31,7 @@ const char *cuda_type(const expr *x) {
 static void print_number(cuda_emitter *e, hole_kind kind, int64_t value) {
     if (value == INT64_MIN)
         text_put(&e->source->text, "(-9223372036854775807 - 1)");
-    else if (e->literal || e->source->holes.count >= MAX_HOLES)
+    else if (e->literal || e->source->holes.count + e->kernel->arguments.count >= MOST_PARAMETERS)
         text_printf(&e->source->text, "%" PRId64, value);
     else
         source_hole(e->source, kind, value);

@@ -26,17 +26,17 @@ typedef enum gpu_kind {
     GPU_FOLD,
     // Replaces the local `target` by the sum of those of the threads before it in its warp.
     GPU_SCAN,
-    // Adds a product to a warp's f32 tile. Each thread has 4 elements of that in registers at `to`:
-    // two neighbours in row lane / 4 from column lane % 4 * 2, and the two that are 8 rows lower.
-    // `from` holds the left operand's rows and `panel` the right one's columns, both in shared
-    // memory, `row_stride` apart. f32 operands are rounded to TF32.
+    // Adds a product to a warp's `count` by `runs` f32 tiles. Each thread has 4 elements of each,
+    // in the registers `to`: two neighbours in row lane / 4 from column lane % 4 * 2, and the two
+    // that are 8 rows lower. `from` holds the left operand's rows and `panel` the right one's
+    // columns, both in shared memory, `row_stride` apart. f32 operands are rounded to TF32.
     GPU_MMA,
 } gpu_kind;
 
 typedef struct gpu_stmt {
     gpu_kind kind;
     op op;
-    int count, stride;
+    int count, stride, runs;
     const expr *const *elements;
 } gpu_stmt;
 

@@ -134,11 +134,23 @@ template <typename E> DEVICE u32 fragment(const E *tile, int pitch, int row, int
     return ((const u32 *)(tile + (row + lane / 4) * pitch))[word + lane % 4];
 }
 
+// Each operand is read once, and serves a whole band or run of tiles.
+template <int Bands, int Runs>
 DEVICE void mma_T(f32 *sums, const T *left, int left_pitch, const T *right, int right_pitch) {
-    const u32 a[4] = {fragment(left, left_pitch, 0, 0), fragment(left, left_pitch, 8, 0),
-                      fragment(left, left_pitch, 0, 4), fragment(left, left_pitch, 8, 4)};
-    const u32 b[2] = {fragment(right, right_pitch, 0, 0), fragment(right, right_pitch, 0, 4)};
-    ptx_mma_T(sums, a, b);
+    u32 b[Runs][2];
+#pragma unroll
+    for (int i = 0; i < 2 * Runs; i++)
+        b[i / 2][i % 2] = fragment(right, right_pitch, i / 2 * 8, i % 2 * 4);
+#pragma unroll
+    for (int band = 0; band < Bands; band++) {
+        u32 a[4];
+#pragma unroll
+        for (int i = 0; i < 4; i++)
+            a[i] = fragment(left, left_pitch, 16 * band + i % 2 * 8, i / 2 * 4);
+#pragma unroll
+        for (int run = 0; run < Runs; run++)
+            ptx_mma_T(sums + 4 * (band * Runs + run), a, b[run]);
+    }
 }
 
 struct fault_record {

@@ -9,6 +9,7 @@
 enum {
     MOST_CODE = 12000, // instructions of one thread, after unrolling
     MOST_THREADS = 1024,
+    MOST_TOTALS = 16,    // running results of one thread
     WORTH_A_LAUNCH = 32, // runs of one thread
     IN_FLIGHT = 4,       // runs that a looping thread loads before it uses any
 };
@@ -75,9 +76,11 @@ typedef struct survey {
     int64_t serial; // the longest that they cannot
     double along_rows;
     int narrowest, code;
-    int live; // words of each element of a row that may have to be held
+    int live;   // words of each element of a row that may have to be held
+    int totals; // results of reductions
     bool checks, segments;
-    bool reuses; // no load changes both along a row and between neighbouring points
+    bool one_loop; // any passes after the first run once for each point
+    bool reuses;   // no load changes both along a row and between neighbouring points
 } survey;
 
 static void survey_loads(const group *g, const layout *l, const stage *s, survey *found, map *seen,
@@ -93,13 +96,15 @@ static void survey_loads(const group *g, const layout *l, const stage *s, survey
 }
 
 static survey take_survey(const job *j, const group *g, const layout *l) {
-    survey found = {.inner = 1, .serial = 1, .narrowest = 8, .reuses = true};
+    survey found = {.inner = 1, .serial = 1, .narrowest = 8, .reuses = true, .one_loop = true};
     map seen = {0};
     vec_each (each, &l->passes) {
         const stage *first = each->stages[0];
         int64_t length = each->shared.count;
         if (first->begin)
             length = ceil_div(length, stage_count(first, first->begin->vars));
+        found.one_loop &= each == l->passes.at ? each->kind == PASS_SPREAD || l->passes.count == 1
+                                               : first->var_count == g->rank;
         found.segments |= first->begin != NULL;
         found.inner = max64(found.inner, length);
         found.serial = max64(found.serial, each->serial.count);
@@ -109,6 +114,7 @@ static survey take_survey(const job *j, const group *g, const layout *l) {
     }
     vec_each (s, &g->stages) {
         found.code += (*s)->size + 4 * (*s)->results.count;
+        found.totals += stage_reduces(*s) ? (*s)->results.count : 0;
         found.checks |= (*s)->has_check;
         survey_loads(g, l, *s, &found, &seen, j->pool->arena);
     }
@@ -153,6 +159,8 @@ static void split_points(const job *j, layout *l, const survey *s, int64_t runs)
 
 static bool lay_out_columns(const job *j, layout *l, const survey *s) {
     l->width = space_width(&l->grid, widest_run(l->grid.narrowest, s->code * IN_FLIGHT));
+    while (l->width > 1 && l->width * s->totals > MOST_TOTALS)
+        l->width /= 2;
     int64_t units = l->grid.count / l->width;
     l->unrolled = s->code * l->width * IN_FLIGHT <= MOST_CODE ? IN_FLIGHT : 1;
     // With few columns, a block takes only a cache line's worth, and so has more members.
@@ -165,7 +173,7 @@ static bool lay_out_columns(const job *j, layout *l, const survey *s) {
                                  : max64(min64(job_capacity(j) / units, s->inner / IN_FLIGHT),
                                          s->inner / LONGEST_CHAIN);
     l->members = (int)clamp_power(wanted, 1, l->threads / l->columns);
-    if (l->passes.count == 1) {
+    if (s->one_loop) {
         split_points(j, l, s, s->inner);
         return true;
     }
@@ -209,7 +217,7 @@ static bool lay_out_rows(const job *j, layout *l, const survey *s) {
             width = (int)min64(width, space_width(&each->shared, width));
     l->inner_width = width;
     int64_t runs = s->inner / width;
-    if (l->passes.count == 1 && !l->accumulates) {
+    if (s->one_loop && !l->accumulates) {
         lay_out_one_pass(j, l, s, runs);
         return true;
     }

@@ -96,16 +96,11 @@ static void multiply_with_fma(thread *th, const patch *own, const array *sums, c
 static void multiply_with_mma(thread *th, const patch *own, const array *sums, const tile *left,
                               const tile *right, const expr *which, const expr *depth) {
     pool *p = th->pool;
-    const expr *band = thread_unroll(th, own->bands), *run = thread_unroll(th, own->runs);
-    const expr *row = i_mix(p, own->warp_row, MMA_ROWS, band);
-    const expr *column = i_mix(p, own->warp_column, MMA_COLUMNS, run);
-    const expr *slot = i_mix(p, i_scale(p, band, own->band_slot), own->run_slot, run);
-    thread_mma(
-        th, (place){.array = sums, .index = slot},
-        (place){left->shared, tile_index(p, left, which, row, depth), left->line_pitch, 1},
-        (place){right->shared, tile_index(p, right, which, column, depth), right->line_pitch, 1});
-    thread_close(th);
-    thread_close(th);
+    place rows = {left->shared, tile_index(p, left, which, own->warp_row, depth), left->line_pitch,
+                  1};
+    place columns = {right->shared, tile_index(p, right, which, own->warp_column, depth),
+                     right->line_pitch, 1};
+    thread_mma(th, sums, rows, columns, own->bands, own->runs);
 }
 
 void patch_multiply(thread *th, const patch *own, const array *sums, const tile *left,

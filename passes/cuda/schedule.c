@@ -26,27 +26,6 @@ group *part_of(pool *p, const group *g, int first, int end) {
     return part;
 }
 
-stage *combining_stage(pool *p, const stage *s, int64_t parts, array **partials) {
-    int64_t count = s->array->count;
-    *partials = array_new(p, SPACE_MEMORY, s->results.at[0].value->dtype, parts * count);
-    stage *sum = NEW(p->arena, stage);
-    int along = count > 1;
-    *sum = (stage){.kind = STAGE_REDUCE,
-                   .combine = s->combine,
-                   .var_count = along + 1,
-                   .extent = {count},
-                   .along = BIT(along),
-                   .array = s->array,
-                   .shares_array = s->shares_array};
-    sum->extent[along] = parts;
-    const expr *index = along ? i_var(p, 0, count) : i_const(p, 0);
-    const expr *part = i_mix(p, index, count, i_var(p, along, parts));
-    vec_push(p->arena, &sum->results,
-             (result){.index = index, .value = x_load(p, *partials, part, x_bool(p, true))});
-    stage_update(p, sum);
-    return sum;
-}
-
 // The variables that a team must have to itself.
 static uint64_t inner_vars(const stage *s) {
     return s->kind == STAGE_SCATTER && s->combine != OP_COUNT ? 0 : s->along;
@@ -61,6 +40,22 @@ static stage *with_free_vars_first(pool *p, const stage *s, uint64_t inner) {
     stage *copy = stage_copy(p, s);
     stage_reorder(p, copy, order);
     return copy;
+}
+
+stage *combining_stage(pool *p, const stage *s, int64_t parts, array **partials) {
+    *partials = array_new(p, SPACE_MEMORY, s->results.at[0].value->dtype, parts * s->array->count);
+    stage *sum = with_free_vars_first(p, s, s->along);
+    int along = s->var_count - __builtin_popcountll(s->along);
+    sum->kind = STAGE_REDUCE;
+    sum->var_count = along + 1;
+    sum->extent[along] = parts;
+    sum->along = BIT(along);
+    vec_each (r, &sum->results) {
+        const expr *part = i_mix(p, r->index, s->array->count, i_var(p, along, parts));
+        *r = (result){.index = r->index, .value = x_load(p, *partials, part, x_bool(p, true))};
+    }
+    stage_update(p, sum);
+    return sum;
 }
 
 // Gives stages that share one loop nest the largest grid there is. Consumers of a contraction have
@@ -142,15 +137,38 @@ static void add_loop(job *j, group *g) {
         : first->kind == STAGE_SCATTER ? first->combine == OP_COUNT && schedule_overwrite(j, g)
                                        : schedule_transposing(j, g))
         return;
-    if (!schedule_teams(j, g))
-        arena_fail(j->pool->arena, FRIT_ERROR_INTERNAL, "a single loop has no GPU schedule");
+    if (schedule_teams(j, g))
+        return;
+    if (g->stages.count == 1)
+        arena_fail(j->pool->arena, FRIT_ERROR_INTERNAL, "a single stage has no GPU schedule");
+    vec_each (s, &g->stages)
+        job_add_stage(j, *s);
+}
+
+// Where the maps end that follow a loop and run once for each point of the grid.
+static int end_of_epilogue(const group *g, int first, int end) {
+    bool reduces_points = false;
+    for (int i = first; i < end; i++) {
+        const stage *s = g->stages.at[i];
+        if (!can_share_loop(s) || (s->along && s->along != (stage_vars(s) & ~first_vars(g->rank))))
+            return end;
+        reduces_points |= s->along != 0;
+    }
+    while (reduces_points && end < g->stages.count && g->stages.at[end]->kind == STAGE_MAP &&
+           g->stages.at[end]->var_count == g->rank)
+        end++;
+    return end;
 }
 
 void job_add_passes(job *j, const group *g) {
     for (int first = 0, end = 0; first < g->stages.count; first = end) {
         end = is_tiled(g->stages.at[first]) ? end_of_consumers(j->pool, g, first)
                                             : end_of_loop(g, first);
-        add_loop(j, part_of(j->pool, g, first, end));
+        int after = end_of_epilogue(g, first, end);
+        if (after > end && schedule_teams(j, part_of(j->pool, g, first, after)))
+            end = after;
+        else
+            add_loop(j, part_of(j->pool, g, first, end));
     }
 }
 

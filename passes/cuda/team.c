@@ -391,27 +391,39 @@ static void write_kernel(team *m, map *spilled) {
     run_passes(m);
 }
 
-bool schedule_teams(job *j, const group *g) {
-    arena *a = j->pool->arena;
+// Partial results are combined by a second kernel, which also runs the maps that need the totals.
+bool schedule_teams(job *j, const group *given) {
+    pool *p = j->pool;
+    const group *g = given;
     layout l;
     if (!choose_layout(j, g, &l))
         return false;
-    array **partials = NEW_ARRAY(a, array *, g->stages.count);
+    if (l.splits > 1 && l.passes.count > 1) {
+        g = part_of(p, given, 0, l.passes.at[0].count);
+        choose_layout(j, g, &l);
+    }
+    array **partials = NEW_ARRAY(p->arena, array *, g->stages.count);
     int64_t parts = l.accumulates ? l.blocks * (l.threads / l.members) : l.splits;
-    group last = {0};
-    for (int i = 0; i < g->stages.count; i++)
-        if (l.accumulates ? reduces_grid(g, g->stages.at[i])
-                          : l.splits > 1 && stage_reduces(g->stages.at[i]))
-            vec_push(a, &last.stages,
-                     combining_stage(j->pool, g->stages.at[i], parts, &partials[i]));
+    group last = *given;
+    last.stages = (stage_vec){0};
+    last.rank = l.accumulates ? 0 : last.rank;
+    for (int i = 0; i < given->stages.count; i++) {
+        stage *s = given->stages.at[i];
+        if (i >= g->stages.count)
+            vec_push(p->arena, &last.stages, s);
+        else if (l.accumulates ? reduces_grid(g, s) : l.splits > 1 && stage_reduces(s))
+            vec_push(p->arena, &last.stages, combining_stage(p, s, parts, &partials[i]));
+    }
     map spilled = {0};
     team m;
     do {
-        m = (team){.job = j, .pool = j->pool, .layout = &l, .group = g, .partials = partials};
+        m = (team){.job = j, .pool = p, .layout = &l, .group = g, .partials = partials};
         write_kernel(&m, &spilled);
     } while (m.flow->missed);
-    vec_push(a, &j->kernels, thread_finish(m.thread));
-    if (last.stages.count)
-        job_add_passes(j, &last);
+    kernel *made = thread_finish(m.thread);
+    if (made->scratch_bytes > j->target->l1_bytes)
+        return false;
+    vec_push(p->arena, &j->kernels, made);
+    job_add_passes(j, &last);
     return true;
 }

@@ -356,11 +356,11 @@ const expr *thread_scan(thread *t, const expr *value) {
     return local;
 }
 
-void thread_mma(thread *t, place sums, place left, place right) {
+void thread_mma(thread *t, const array *sums, place left, place right, int bands, int runs) {
     expr_vec roots = {0};
-    want_index(t, &roots, sums.array, &sums.index);
     want_index(t, &roots, left.array, &left.index);
     want_index(t, &roots, right.array, &right.index);
     thread_let(t, roots.at, roots.count);
-    append_gpu(t, (stmt){.to = sums, .from = left, .panel = right}, (gpu_stmt){.kind = GPU_MMA});
+    append_gpu(t, (stmt){.to = {sums, i_const(t->pool, 0)}, .from = left, .panel = right},
+               (gpu_stmt){.kind = GPU_MMA, .count = bands, .runs = runs});
 }

@@ -80,7 +80,7 @@ void thread_assign(thread *t, const expr *const *locals, const expr *const *valu
 // A new local that holds `value` after GPU_FOLD or GPU_SCAN.
 const expr *thread_fold(thread *t, op o, const expr *value, int count, int stride);
 const expr *thread_scan(thread *t, const expr *value);
-void thread_mma(thread *t, place sums, place left, place right);
+void thread_mma(thread *t, const array *sums, place left, place right, int bands, int runs);
 
 // Shorthands for what every schedule says often.
 static inline const expr *x_true(pool *p) { return x_bool(p, true); }

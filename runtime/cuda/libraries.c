@@ -9,6 +9,7 @@
 #include <pthread.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 
 enum { OLDEST_TOOLKIT = 12, NEWEST_TOOLKIT = 14 };
 
@@ -101,7 +102,17 @@ static frit_status open_nvrtc(void) {
 #define BINDING(symbol, parameters) {#symbol, (void **)&nvrtc.symbol},
     static const binding list[] = {NVRTC_FUNCTIONS(BINDING)};
 #undef BINDING
-    return bind_all(handle, "NVRTC", list, COUNT_OF(list));
+    TRY(bind_all(handle, "NVRTC", list, COUNT_OF(list)));
+    // NVRTC opens this by name alone, which fails off the loader's path unless it is loaded
+    // already.
+    int major = 0, minor = 0;
+    char builtins[PATH_MAX];
+    const char *file = nvrtc_file(), *name = strrchr(file, '/');
+    nvrtc.nvrtcVersion(&major, &minor);
+    snprintf(builtins, sizeof builtins, "%.*slibnvrtc-builtins.so.%d.%d",
+             name ? (int)(name + 1 - file) : 0, file, major, minor);
+    dlopen(builtins, RTLD_NOW);
+    return FRIT_OK;
 }
 
 static frit_status open_cublas(void) {

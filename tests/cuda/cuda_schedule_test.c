@@ -109,6 +109,7 @@ SCHEDULE_TEST(columns_are_reduced_side_by_side, 1e-6, "load<4>") {
     give(r, frit_amin(X(7, 50, 67), FRIT_DIMS(1), false));
     give(r, frit_softmax(X(40, 1028), 0));
     give(r, frit_softmax(X(2000, 20), 0));
+    give(r, frit_tanh(frit_add(frit_matmul(X(3000), X(3000, 24)), X(24))));
 }
 
 SCHEDULE_TEST(a_gradient_sums_its_rows_in_the_same_kernel, 1e-5, "tile0[") {
@@ -167,12 +168,12 @@ SCHEDULE_TEST(products_fuse_their_producers_and_consumers, 1e-6, "fma(") {
     give(r, frit_relu(frit_conv2d(X(2, 5, 12, 12), X(24, 5, 3, 3), X(24), &padded)));
 }
 
-SCHEDULE_TEST(half_products_use_tensor_cores, 0, "mma_f16(") {
+SCHEDULE_TEST(half_products_use_tensor_cores, 0, "mma_f16<") {
     give(r, frit_matmul(OF(FRIT_F16, 130, 40), OF(FRIT_F16, 40, 136)));
     give(r, frit_matmul(OF(FRIT_BF16, 50, 67), T(OF(FRIT_BF16, 29, 67))));
 }
 
-SCHEDULE_TEST(f32_products_use_them_only_when_allowed, 0, "mma_f32(") {
+SCHEDULE_TEST(f32_products_use_them_only_when_allowed, 0, "mma_f32<") {
     frit_cuda_set_allow_tf32(true);
     give(r, frit_matmul(X(70, 36), X(36, 50)));
 }
@@ -185,7 +186,7 @@ SCHEDULE_TEST(attention_never_stores_its_scores, 1e-5, "Weights, against the new
     give(r, frit_scaled_dot_product_attention(X(2, 130, 20), X(2, 70, 20), X(2, 70, 9), &masked));
 }
 
-SCHEDULE_TEST(half_attention_uses_tensor_cores, 2e-3, "mma_f16(") {
+SCHEDULE_TEST(half_attention_uses_tensor_cores, 2e-3, "mma_f16<") {
     frit_attention_options causal = {.is_causal = true};
     frit_tensor q = OF(FRIT_F16, 2, 150, 32), k = OF(FRIT_F16, 2, 150, 32),
                 v = OF(FRIT_F16, 2, 150, 24);
