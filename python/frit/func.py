@@ -170,33 +170,28 @@ def vmap(
     return _transform(mapped)
 
 
-def custom_jvp(func: Function, rule: Function) -> Function:
-    """`func`, with `rule(inputs, result, tangents)` as the tangent of its result in both modes."""
-
+def _with_rule(func: Function, rule: Function, forward: bool) -> Function:
     @_transform
     @functools.wraps(func)
     def with_rule(*args: Any) -> Any:
         call = _Recording(func, args)
-        seeds = [_C.input(x) for x in call.inputs]
-        given = rule(tuple(call.args), call.result, call.like_inputs(seeds))
-        tangents = _tree.align("the rule's result", given, call.out_tree)
-        count = len(call.outputs)
-        return call.like_outputs(_C.custom_jvp(call.outputs, call.inputs, seeds, tangents, count))
+        sides = (call.inputs, call.in_tree), (call.outputs, call.out_tree)
+        (sources, source_tree), (_, target_tree) = sides if forward else sides[::-1]
+        seeds = [_C.input(x) for x in sources]
+        given = rule(tuple(call.args), call.result, _tree.unflatten(source_tree, seeds))
+        derivatives = _tree.align("the rule's result", given, target_tree)
+        attach = _C.custom_jvp if forward else _C.custom_vjp
+        results = attach(call.outputs, call.inputs, seeds, derivatives, len(call.outputs))
+        return call.like_outputs(results)
 
     return with_rule
+
+
+def custom_jvp(func: Function, rule: Function) -> Function:
+    """`func`, with `rule(inputs, result, tangents)` as the tangent of its result in both modes."""
+    return _with_rule(func, rule, forward=True)
 
 
 def custom_vjp(func: Function, rule: Function) -> Function:
     """`func`, with `rule(inputs, result, cotangents)` as the tuple of its inputs' gradients."""
-
-    @_transform
-    @functools.wraps(func)
-    def with_rule(*args: Any) -> Any:
-        call = _Recording(func, args)
-        seeds = [_C.input(y) for y in call.outputs]
-        given = rule(tuple(call.args), call.result, call.like_outputs(seeds))
-        gradients = _tree.align("the rule's result", given, call.in_tree)
-        count = len(call.outputs)
-        return call.like_outputs(_C.custom_vjp(call.outputs, call.inputs, seeds, gradients, count))
-
-    return with_rule
+    return _with_rule(func, rule, forward=False)
