@@ -56,6 +56,18 @@ static void choose_stored(job *j) {
     }
 }
 
+// A stopped gradient that outlives the job takes the memory of its operand and lets go of it. Else
+// each step of a loop that rebinds detached weights would keep the history of the one before.
+static void store_stopped_gradients(job *j) {
+    for (entry *e = j->entries; e < j->entries + j->count; e++) {
+        value *v = e->value;
+        if (v->op == OP_STOP_GRADIENT && e->survives && value_is_pending(v) && !v->traced) {
+            const value *under = value_underlying(v);
+            e->shares |= entry_of(j, under)->stored;
+        }
+    }
+}
+
 static void find_survivors(job *j) {
     for (entry *e = j->entries + j->count; e-- > j->entries;) {
         const value *v = e->value;
@@ -190,6 +202,7 @@ job *job_new(const walk *w, device d, value *const *roots, int root_count, stora
             entry_of(j, storages[i]->settled)->uses++;
     choose_stored(j);
     find_survivors(j);
+    store_stopped_gradients(j);
     for (int i = 0; i < storage_count; i++) {
         entry *old = replaceable(j, storages[i]);
         if (old)

@@ -9,7 +9,7 @@ typedef struct entry {
     value *value;
     int uses;      // its references that end with the job, or are from other entries
     bool stored;   // it is an output
-    bool shares;   // it is a root that is an alias, and takes the memory of what lies under it
+    bool shares;   // it is an alias, and takes the memory of what lies under it
     bool repeated; // some of the work that leads to it has been done before, and not kept
     bool survives; // something can still reach it after the job
     bool replaced; // an output may overwrite it

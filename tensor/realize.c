@@ -11,8 +11,6 @@
 
 enum { PIECE_VALUES = MAX_JOB_VALUES / 4 };
 
-typedef VEC(storage *) storage_vec;
-
 // The value that every element of `v` is a copy of, if there is one.
 static const value *uniform_source(const value *v) {
     while (value_is_pending(v) &&

@@ -2,29 +2,10 @@
 // then runs only if it must. It must in eager mode, when it writes a shared storage, and when so
 // much is pending behind it that waiting would cost more than it could save.
 #include "tensor/handle.h"
+#include "tensor/pending.h"
 #include "tensor/realize.h"
 
 #include <frit/realize.h>
-
-enum { MAX_PENDING_VALUES = 8192, MAX_PENDING_BYTES = 1 << 28, TICKS_BETWEEN_COUNTS = 4096 };
-
-// Counts what is pending behind `v`, but only if that has had time to grow, so that recording stays
-// linear. A value that is large for what it is computed from is a bad place to stop, and waits.
-static bool too_much_pending(const thread *t, value *v) {
-    int64_t ticks = t->clock - v->measured;
-    if (ticks < TICKS_BETWEEN_COUNTS ||
-        (!value_is_worth_storing(value_underlying(v)) && ticks < 16 * TICKS_BETWEEN_COUNTS))
-        return false;
-    walk w = walk_begin();
-    walk_add(&w, v, value_is_pending);
-    int64_t bytes = 0; // that no tensor holds any more
-    each_value (u, &w) {
-        u->measured = t->clock;
-        bytes += u->memory && !u->holders ? type_bytes(&u->type) : 0;
-    }
-    return w.count > MAX_PENDING_VALUES ||
-           (bytes > MAX_PENDING_BYTES && bytes / 4 > type_bytes(&v->type));
-}
 
 static void finish(storage *const *storages, int count, bool shared) {
     thread *t = lock_holder;
@@ -33,7 +14,7 @@ static void finish(storage *const *storages, int count, bool shared) {
     if (!o->outer) {
         operation_release(o);
         for (int i = 0; i < count && !t->modes.trace; i++)
-            now = now || frit_is_eager() || too_much_pending(t, storages[i]->value);
+            now = now || frit_is_eager() || too_much_pending(storages[i]->value);
     }
     if (now)
         realize_storages(storages, count);
@@ -47,13 +28,17 @@ static storage *storage_for(value *v) {
         v = record_scalar(v->type.dtype, v->node.value);
         v->weak = true;
     }
-    return storage_own(storage_new(v));
+    storage *s = storage_own(storage_new(v));
+    if (!s->trace && value_is_pending(v))
+        watch_result(s);
+    return s;
 }
 
 frit_tensor result(value *v) {
     require_scope();
     storage *s = storage_for(v);
     finish(&s, !s->value->weak, false);
+    realize_neglected();
     return publish_storage(s);
 }
 

@@ -87,8 +87,10 @@ static void claim(run *r) {
 
 static void store_results(const run *r) {
     const job *j = r->job;
-    for (int i = 0; i < j->output_count; i++)
+    for (int i = 0; i < j->output_count; i++) {
         value_store(j->outputs[i], r->written[i] ? r->written[i] : r->read[j->replaces[i]], 0);
+        count_memory(r->written[i] ? r->bytes[i] : 0);
+    }
     for (int i = j->output_count; i < r->claimed.count; i++) {
         value *alias = r->claimed.at[i];
         const value *under = value_underlying(alias);
@@ -124,7 +126,6 @@ void job_run(const job *j) {
     for (int i = 0; i < j->output_count; i++) {
         vec_push(a, &r.claimed, j->outputs[i]);
         r.bytes[i] = type_bytes(&j->outputs[i]->type);
-        count_memory(r.bytes[i]);
     }
     for (const entry *e = j->entries; e < j->entries + j->count; e++)
         if (e->shares)

@@ -17,6 +17,12 @@ static value *hold(value *v) {
     return value_retain(v);
 }
 
+static void let_go(value *v) {
+    if (v)
+        v->holders--;
+    value_release(v);
+}
+
 storage *storage_new(value *v) {
     device d = operation_device();
     storage *s = spare_take(sizeof *s);
@@ -28,6 +34,7 @@ storage *storage_new(value *v) {
     s->value = hold(v);
     s->trace = t ? t->id : 0;
     ring_init(&s->writes);
+    ring_init(&s->unread);
     return s;
 }
 
@@ -49,9 +56,9 @@ void storage_release(storage *s) {
     if (--s->references > 0)
         return;
     ring_remove(&s->writes);
-    s->value->holders--;
-    value_release(s->value);
-    value_release(s->settled);
+    ring_remove(&s->unread);
+    let_go(s->value);
+    let_go(s->settled);
     value_release(s->initial);
     variable_drop(s->input);
     variable_drop(s->read_as);
@@ -79,12 +86,10 @@ storage *storage_own(storage *s) {
 void storage_set(storage *s, value *v) {
     value *old = s->value;
     s->value = hold(v);
-    old->holders--;
-    value_release(old);
+    let_go(old);
 }
 
-// Only detached tensors are left, so nobody can reach the history through this storage.
-static void forget_history(storage *s) {
+void storage_forget_history(storage *s) {
     const value *v = s->value;
     if (!s->orphaned || !v->tracked || v->traced || !v->memory || v->borrowed)
         return;
@@ -95,10 +100,10 @@ static void forget_history(storage *s) {
 }
 
 void storage_commit(storage *s) {
-    value_release(s->settled);
+    let_go(s->settled);
     s->settled = NULL;
     ring_remove(&s->writes);
-    forget_history(s);
+    storage_forget_history(s);
 }
 
 void storage_roll_back(storage *s) {
@@ -138,7 +143,7 @@ void tensor_release(const tensor *t) {
     if (t->family == s->author && --s->author_tensors == 0)
         s->orphaned = true;
     if (s->references > 1)
-        forget_history(s);
+        storage_forget_history(s);
     variable_drop(t->variable);
     storage_release(s);
 }
@@ -275,7 +280,7 @@ void tensor_write(const tensor *t, value *v) {
         s->orphaned = false;
     }
     if (!s->settled && !lock_holder->modes.trace) {
-        s->settled = value_retain(s->value);
+        s->settled = hold(s->value);
         ring_append(&lock_holder->writes, &s->writes);
     }
     storage_set(s, next);

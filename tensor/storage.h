@@ -18,6 +18,8 @@ struct storage {
     value *value;
     value *settled; // what it goes back to if its pending writes fail; NULL if there are none
     bool listed;    // for whoever holds the lock, and false otherwise
+    ring unread;    // its place among a thread's pending results,
+    int64_t round;  // and when it was made: see pending.c
 
     // The history of `value` belongs to one family of views. The others read it detached.
     uint64_t author;
@@ -37,6 +39,8 @@ struct storage {
     window *window;         // if so, reads and writes go through to the parent
 };
 
+typedef VEC(storage *) storage_vec;
+
 static inline bool storage_is_shared(const storage *s) { return s->exposed || s->lenders; }
 
 // One reference, on the operation's device.
@@ -50,6 +54,8 @@ void storage_set(storage *s, value *v);
 // Brings the value of a window up to date with its parent, and finds the storage under all windows.
 void storage_refresh(storage *s);
 storage *storage_root(storage *s);
+// Drops the history of a stored value that only detached tensors can reach.
+void storage_forget_history(storage *s);
 // Ends the pending writes of a storage: they have been realized, or they are given up.
 void storage_commit(storage *s);
 void storage_roll_back(storage *s);

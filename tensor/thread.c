@@ -47,6 +47,8 @@ static void end_scopes_and_writes(thread *t) {
     scopes_end_to(NULL);
     while (!ring_is_empty(&t->writes)) // Whoever reads them next realizes them.
         ring_remove(t->writes.next);
+    while (!ring_is_empty(&t->unread))
+        ring_remove(t->unread.next);
 }
 
 static void on_thread_exit(void *pointer) {
@@ -72,6 +74,7 @@ thread *this_thread(void) {
     if (!t->writes.next) {
         pthread_once(&started, start_process);
         ring_init(&t->writes);
+        ring_init(&t->unread);
         if (has_exit_key)
             pthread_setspecific(exit_key, t);
     }

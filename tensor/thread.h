@@ -17,12 +17,14 @@ typedef struct thread {
     int failed_scopes;    // that could not be opened inside it: until they end, nothing is made
     modes modes;
     ring writes; // storages with a write of this thread that has not been realized
+    ring unread; // storages of its results that may still be pending, oldest first
 
     value **temporaries; // references that its operations own
     int temporary_count, temporary_capacity;
     char *scratch;
 
     int64_t clock; // ticks for each value that it makes, and as it takes memory
+    int64_t round, round_bytes; // see pending.c
 
     frit_status unreported; // an in-place failure
     char unreported_message[ERROR_CAPACITY];
@@ -38,7 +40,10 @@ void unlock(void);
 void wait_for_a_run(void);
 void announce_run(void);
 
-static inline void count_memory(int64_t bytes) { lock_holder->clock += bytes >> 14; }
+static inline void count_memory(int64_t bytes) {
+    lock_holder->clock += bytes >> 14;
+    lock_holder->round_bytes += bytes;
+}
 
 // Where the thread's new tensors go. Fails if FRIT_DEVICE names none that works.
 device current_device(void);
