@@ -227,8 +227,12 @@ static void run_spread(team *m, const pass *s) {
         else if (!stage_reduces(*each))
             vec_each (at, &w.points)
                 point_run(*at, *each, guard);
-    bool passes_on = w.repeats && !w.looped && s != &vec_last(&m->layout->passes);
-    for (int i = 0; i < s->count && passes_on; i++)
+    // Members that only repeat this pass may use what they read in another.
+    const pass_vec *all = &m->layout->passes;
+    bool is_shared =
+        w.repeats && !w.looped && all->count > 1 &&
+        (s != &vec_last(all) || s->shared.count < m->layout->members * m->layout->inner_width);
+    for (int i = 0; i < s->count && is_shared; i++)
         m->thread->contended |= !group_is_private(m->group, s->stages[i]->array);
     advance_totals(m, &totals, &w);
     close_sweep(m, &w);

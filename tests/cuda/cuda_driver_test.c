@@ -187,6 +187,16 @@ Test(gpu, from_blob_wraps_device_memory_and_refuses_host_memory) {
                  "is not in the memory of cuda:0");
 }
 
+Test(gpu, dlpack_shares_device_memory_both_ways) {
+    frit_tensor x = twice(F32S(1, 2));
+    struct DLManagedTensorVersioned *managed;
+    EXPECT_OK(frit_to_dlpack(x, &managed));
+    frit_tensor same = frit_from_dlpack(managed);
+    cr_expect(frit_is_cuda(same) && frit_device_ptr(same) == frit_device_ptr(x));
+    frit_add_(same, same);
+    EXPECT_VALUES(x, 4, 8);
+}
+
 Test(gpu, pinned_memory_is_done_with_when_a_copy_returns) {
     new_stream(0);
     float *pinned;

@@ -40,7 +40,7 @@ static void give(results *r, frit_tensor t) { r->at[r->count++] = t; }
 
 // `words` must be in the source of the first result's kernels.
 static void check(void (*program)(results *), double tolerance, const char *words) {
-    setenv("STAND_IN_MULTIPROCESSORS", "4", 1);
+    setenv("STAND_IN_MULTIPROCESSORS", "4", 0);
     frit_scope scope = frit_scope_begin();
     results made[2] = {0};
     for (int on_gpu = 0; on_gpu < 2; on_gpu++) {
@@ -82,6 +82,20 @@ SCHEDULE_TEST(misaligned_views_are_read_and_updated, 0, "load<4>") {
     frit_tensor part = frit_narrow(y, 0, 3, 20000);
     frit_add_(part, part);
     give(r, y);
+}
+
+SCHEDULE_TEST(what_all_threads_read_is_updated_after_they_have, 0, "__syncthreads") {
+    frit_tensor before = X(1), after = X(1), x = X(100), y = X(90);
+    frit_add_(before, frit_scalar(1));
+    frit_mul_(x, before);
+    frit_mul_(y, after);
+    frit_add_(after, frit_scalar(1));
+    give(r, frit_add(frit_sum(x, FRIT_NO_DIMS, false), frit_sum(y, FRIT_NO_DIMS, false)));
+    give(r, frit_cat((frit_tensor[]){before, after}, 2, 0));
+}
+
+SCHEDULE_TEST(a_total_that_threads_repeat_is_passed_on_whole, 0, "load<") {
+    give(r, frit_mul(X(1200, 4), sum_along(X(4, 31), 1)));
 }
 
 SCHEDULE_TEST(rows_stay_in_registers, 1e-6, "warp_fold<32, 1>") {
