@@ -51,7 +51,7 @@ const expr *expr_intern(pool *p, const expr *e) {
     made->varying = e->kind == X_LANE || (e->kind == X_LOCAL && e->varying);
     made->mutable = e->kind == X_LOCAL;
     made->vars = e->kind == X_VAR ? BIT(e->value.i) : 0;
-    made->depth = 0;
+    made->depth = made->listing = 0;
     for (int i = 0; i < e->arity; i++) {
         made->varying |= e->in[i]->varying && e->kind != X_FOLD;
         made->mutable |= e->in[i]->mutable;

@@ -43,6 +43,7 @@ typedef struct expr {
     op op;
     frit_dtype dtype;
     int id;        // its position in the pool, so operands have lower ones
+    int listing;   // the last call of expr_list that reached it
     bool varying;  // differs between lanes, and so is a vector; otherwise it is a scalar
     bool mutable;  // reads a local
     int depth;     // of the longest path to a leaf
@@ -61,7 +62,7 @@ typedef VEC(const expr *) expr_vec;
 typedef struct pool {
     arena *arena;
     map known;
-    int count, arrays;
+    int count, arrays, listings;
 } pool;
 
 array *array_new(pool *p, array_space space, frit_dtype dtype, int64_t count);

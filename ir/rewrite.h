@@ -15,6 +15,7 @@ typedef struct rewriter {
     const expr *(*rule)(struct rewriter *r, const expr *e, const expr *const *in);
     void *context;
     map done;
+    bool has_exceptions; // from rewrite_as
 } rewriter;
 
 // Accepts NULL.

@@ -37,7 +37,7 @@ Test(compiled_graphs, elementwise_bits_are_the_same_fused_or_not) {
                 (sample_options){.elementwise = true, .most_elements = 2000});
 }
 
-Test(compiled_graphs, bits_depend_on_neither_threads_nor_the_size_policy) {
+Test(compiled_graphs, bits_depend_on_neither_threads_nor_general_sizes) {
     run_batches(judge_repeatable, 5000, 1, (sample_options){0});
 }
 

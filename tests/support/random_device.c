@@ -148,12 +148,13 @@ static const char *differs(arena *a, const expected *bound, void *want, const vo
 }
 
 const char *judge_repeatable(arena *a, const sample *s) {
-    sample other = *s;
-    other.sizes = s->sizes == SIZES_GENERAL ? SIZES_ADAPT : SIZES_GENERAL;
+    sample special = *s, general = *s;
+    special.sizes = SIZES_ADAPT;
+    general.sizes = SIZES_GENERAL;
     arena_require(a, frit_set_num_threads(1));
-    void **first = run_sample(a, s, host, FRIT_OK);
+    void **first = run_sample(a, &special, host, FRIT_OK);
     arena_require(a, frit_set_num_threads(3));
-    void **second = run_sample(a, &other, host, FRIT_OK);
+    void **second = run_sample(a, &general, host, FRIT_OK);
     arena_require(a, frit_set_num_threads(0));
     const expected *bounds = expect_nodes(a, s);
     const char *fault = NULL;

@@ -46,7 +46,7 @@ const char *judge_on_device(arena *a, const sample *s, device d);
 judge judge_cpu;
 // With a bad index added, a run on the CPU says so and has written no parameter.
 judge judge_bad_index;
-// The bits on the CPU are the same with other threads and another size policy.
+// The bits on the CPU are the same with other threads, and with kernels general in their sizes.
 judge judge_repeatable;
 // For elementwise samples: the bits on the CPU are the same fused as one node at a time.
 judge judge_unfused;
