@@ -40,6 +40,7 @@ void draw_step(maker *m, bool only_elementwise);
 ref draw_softmax(maker *m);
 ref draw_attention(maker *m);
 ref draw_masked_rows(maker *m);
+ref draw_product(maker *m);
 ref draw_layer(maker *m);
 ref draw_both_ways(maker *m);
 ref draw_convolution(maker *m);

@@ -84,6 +84,14 @@ ref draw_masked_rows(maker *m) {
                     BIT(axis));
 }
 
+ref draw_product(maker *m) {
+    type left = large_matrices(m);
+    type right = type_resized(&left, 1, 1 + draw_below(m, 40));
+    ref x = fresh_or_recent(m, &left);
+    ref y = draw_param(m, &right, false);
+    return g_einsum(m->g, one_in(m, 2) ? "abc,adc->abd" : "abc,adc->db", x, y);
+}
+
 // One or two products in any layout, each with a bias and an activation.
 ref draw_layer(maker *m) {
     static const char *const equations[] = {"abc,cd->abd", "abc,dc->abd", "abc,acd->abd",

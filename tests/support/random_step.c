@@ -231,6 +231,13 @@ static ref indices(maker *m, const type *shape, int axis, int64_t length) {
     return g_broadcast(m->g, index, &t);
 }
 
+static ref scatter_into(maker *m, op o, ref base, int axis) {
+    const type *t = type_at(m->g, base);
+    type part = draw_resized(m, t, axis);
+    ref source = draw_operand(m, &part);
+    return g_scatter(m->g, o, base, indices(m, &part, axis, t->dims[axis]), source, axis);
+}
+
 static ref indexing(maker *m) {
     static const op kinds[] = {OP_GATHER, OP_GATHER, OP_SCATTER, OP_SCATTER_ADD, OP_SEGMENT_SUM};
     op o = ANY_OF(m, kinds);
@@ -240,6 +247,8 @@ static ref indexing(maker *m) {
     type other = draw_resized(m, t, axis);
     if (o == OP_GATHER)
         return g_gather(m->g, x, indices(m, &other, axis, t->dims[axis]), axis);
+    if (o != OP_SEGMENT_SUM && one_in(m, 2))
+        return scatter_into(m, o, x, axis);
     if (o != OP_SEGMENT_SUM) {
         ref base = draw_operand(m, &other);
         return g_scatter(m->g, o, base, indices(m, t, axis, other.dims[axis]), x, axis);
@@ -280,6 +289,19 @@ static ref contraction(maker *m) {
     }
     ref y = one_in(m, 2) ? draw_param(m, &right, false) : draw_operand(m, &right);
     return g_contract(m->g, x, y, &labels, result.rank);
+}
+
+// A reduction, product or scan that nothing else reads, so that it is computed into the very array
+// of which part is then changed.
+static ref changed_result(maker *m) {
+    static ref (*const makers[])(maker * m) = {contraction, draw_product, reduction, along};
+    ref base = ANY_OF(m, makers)(m);
+    const type *t = type_at(m->g, base);
+    if (t->rank > 0 && t->dtype != FRIT_BOOL && one_in(m, 2))
+        return scatter_into(m, OP_SCATTER_ADD, base, draw_axis(m, base));
+    view_axis map[MAX_RANK];
+    type part = some_part(m, t, map);
+    return g_update(m->g, base, draw_param(m, &part, false), map);
 }
 
 static ref pick_by_label(maker *m) {
@@ -340,6 +362,7 @@ static const struct {
     {draw_both_ways, 1, false},
     {rearrangement, 1, true},
     {pick_by_label, 1, false},
+    {changed_result, 3, false},
 };
 
 void draw_step(maker *m, bool only_elementwise) {
