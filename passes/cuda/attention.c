@@ -252,11 +252,14 @@ static bool try_tensor_cores(const job *j, attention *a) {
         is_narrow &= unwidened(operands[i]->value)->dtype == narrow;
     a->tile_dtype = is_narrow ? narrow : a->dtype;
     a->tensor_cores = true;
-    a->tensor_cores = suits_tensor_cores(j->target, a->tile_dtype) && choose_tiles(j, a);
-    a->tile_dtype = a->tensor_cores ? a->tile_dtype : a->dtype;
-    for (int i = 0; i < COUNT_OF(operands) && a->tile_dtype != a->dtype; i++)
+    if (!suits_tensor_cores(j->target, a->tile_dtype) || !choose_tiles(j, a)) {
+        a->tensor_cores = false;
+        a->tile_dtype = a->dtype;
+        return false;
+    }
+    for (int i = 0; i < COUNT_OF(operands) && is_narrow; i++)
         operands[i]->value = unwidened(operands[i]->value);
-    return a->tensor_cores;
+    return true;
 }
 
 static patch patch_of(const attention *a, const tile *columns) {

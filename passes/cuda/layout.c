@@ -122,7 +122,7 @@ static survey take_survey(const job *j, const group *g, const layout *l) {
 }
 
 // Elements in 16 bytes, but no more than leave the code a sensible size.
-static int widest_run(int narrowest, int code) {
+static int widest_run(int narrowest, int64_t code) {
     int width = (int)min64(8, GPU_VECTOR_BYTES / (narrowest ? narrowest : 4));
     while (width > 1 && width * code > MOST_CODE / 2)
         width /= 2;
@@ -231,6 +231,7 @@ static bool lay_out_rows(const job *j, layout *l, const survey *s) {
 
 static bool arrange(const job *j, const group *g, layout *l, const survey *s) {
     double work = (double)l->grid.count * (double)s->inner * (double)s->serial;
+    // Sums over the grid must be in registers, which is arranged for the longest pass only.
     vec_each (each, &l->passes)
         for (int i = 0; i < each->count; i++)
             if (reduces_grid(g, each->stages[i]) && each->shared.count != s->inner)

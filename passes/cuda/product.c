@@ -6,11 +6,10 @@
 #include "base/integer.h"
 
 enum {
-
     WARPS_ACROSS = 4,
-    SHORTEST_SPLIT = 256,
+    SHORTEST_SPLIT = 256, // of the depth, when several blocks share a tile
     LONGEST_SPLIT = 4096,
-    SIMPLE_FACTORS = 8
+    SIMPLE_FACTORS = 8, // instructions
 };
 
 typedef struct tiling {
@@ -107,7 +106,8 @@ static kernel *write_kernel(job *j, const group *g, tiling *t, const array *part
     int64_t tiles = tile_count(t), per_batch = t->row_tiles * t->column_tiles;
     thread *th = thread_new(p, BLOCK_THREADS, tiles * t->splits, false);
     th->launch->fixed_tiles = true;
-    for (tile *side = &t->left; side; side = side == &t->left ? &t->right : NULL) {
+    for (int i = 0; i < 2; i++) {
+        tile *side = i ? &t->right : &t->left;
         tile_allocate(th, side, side->value->dtype, t->tensor_cores, 2);
         tile_arrange(p, m->stage, side);
     }

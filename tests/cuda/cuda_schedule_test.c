@@ -106,8 +106,8 @@ SCHEDULE_TEST(rows_stay_in_registers, 1e-6, "warp_fold<32, 1>") {
     give(r, frit_argmax(X(60, 300), FRIT_DIMS(1), false));
 }
 
-SCHEDULE_TEST(long_rows_pass_through_shared_memory, 1e-6, "shared0[") {
-    give(r, frit_softmax(X(4, 20001), -1));
+SCHEDULE_TEST(long_rows_pass_through_shared_memory, 1e-6, "with 0 bytes of workspace") {
+    give(r, frit_softmax(X(33, 16385), -1));
 }
 
 SCHEDULE_TEST(few_results_split_their_reduction, 1e-6, "the rest of") {
