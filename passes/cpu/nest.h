@@ -60,6 +60,8 @@ typedef struct nest {
     map *transposed; // if set, loads that earlier nests over the same ranges have transposed
 } nest;
 
+// Whether the count is always `most`, even if keep_tails has left it as an expression.
+static inline bool range_is_full(range r) { return r.multiple == r.most; }
 range range_of(pool *p, int64_t count);
 // The part of `whole` that starts at `origin` and is at most `size` long.
 range range_part(const machine *m, range whole, const expr *origin, int64_t size);

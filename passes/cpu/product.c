@@ -50,7 +50,7 @@ static bool has_no_holes(const packer *k, const side *s) {
         range r = k->range[s->var[i]];
         if (ragged && r.most > 1)
             return false;
-        ragged |= r.count->kind != X_CONST;
+        ragged |= !range_is_full(r);
     }
     return true;
 }

@@ -10,7 +10,7 @@ enum { WIDEST_WINDOW = 7, MOST_TERMS = 27, MOST_COST = 400, LEAST_WINDOWS = 32 }
 static bool is_window(const nest *n, uint64_t vars, int cost) {
     int64_t terms = 1, windows = 1;
     each_bit (v, vars) {
-        if (n->range[v].count->kind != X_CONST || n->range[v].most > WIDEST_WINDOW)
+        if (!range_is_full(n->range[v]) || n->range[v].most > WIDEST_WINDOW)
             return false;
         terms *= n->range[v].most;
     }
@@ -61,7 +61,7 @@ static bool can_join(const nest *n, const stage *as_stage, int outer, int inner)
     vec_each (l, &n->lines)
         if ((l->reduced >> outer & 1) != (l->reduced >> inner & 1))
             return false;
-    return outer != inner && x_is(n->range[inner].count, n->range[inner].most) &&
+    return outer != inner && range_is_full(n->range[inner]) &&
            stage_can_join(as_stage, outer, inner);
 }
 
