@@ -48,6 +48,18 @@ def _by_parameter(function: Callable[..., Any], args: tuple[Any, ...]) -> dict[A
         return {None: args}
 
 
+def _constant(leaf: Any) -> Hashable:
+    """An argument that becomes part of the function, so it must be one that cannot change."""
+    if not isinstance(leaf, _typing.Hashable):
+        kind = type(leaf).__name__
+        raise TypeError(f"expected a tensor or a constant, not {kind}: convert it with frit.tensor")
+    return leaf
+
+
+def _stand_in(leaf: Any) -> Any:
+    return _C.input(leaf) if _is_tensor(leaf) else _constant(leaf)
+
+
 @_contextlib.contextmanager
 def _tracing() -> Iterator[None]:
     scope = _C.trace_begin()
@@ -62,7 +74,7 @@ class _Trace:
 
     def __init__(self, function: Callable[..., Any], arguments: Any) -> None:
         with _tracing():
-            stand_ins = _tree.map_leaves(lambda x: _C.input(x) if _is_tensor(x) else x, arguments)
+            stand_ins = _tree.map_leaves(_stand_in, arguments)
             inputs = _named(_by_parameter(function, stand_ins[0])) + _named(stand_ins[1])
             result = function(*stand_ins[0], **stand_ins[1])
             outputs = _named(result)
@@ -93,9 +105,7 @@ class _Trace:
 
 def _frozen(leaf: Any) -> Hashable:
     """A key for an argument that is not a tensor, which tells 1 from 1.0 and 0.0 from -0.0."""
-    if not isinstance(leaf, _typing.Hashable):
-        raise TypeError(f"expected tensors or hashable arguments, not {type(leaf).__name__}")
-    return type(leaf), leaf.hex() if isinstance(leaf, float) else leaf
+    return type(leaf), leaf.hex() if isinstance(leaf, float) else _constant(leaf)
 
 
 def compile(function: Callable[_Arguments, _Result]) -> Callable[_Arguments, _Result]:
@@ -149,10 +159,16 @@ def export(
 ) -> None:
     """Writes `function(*example_inputs)` to NAME.h and NAME.c, as source that needs no library.
 
-    The entry point takes the tensor arguments, then the results, then a workspace. `name` is the
-    function's own by default. The other options are those of frit/export.h.
+    A dict of examples is passed as keywords. The entry point takes the tensor arguments, then the
+    results, then a workspace. `name` is the function's own by default. The other options are those
+    of frit/export.h.
     """
-    examples = (example_inputs,) if _is_tensor(example_inputs) else tuple(example_inputs)
-    trace = _Trace(function, (examples, {}))
+    if name is None and not hasattr(function, "__name__"):
+        raise TypeError("the function has no name of its own: give one with name=")
+    if isinstance(example_inputs, dict):
+        trace = _Trace(function, ((), example_inputs))
+    else:
+        listed = isinstance(example_inputs, tuple | list)
+        trace = _Trace(function, (tuple(example_inputs) if listed else (example_inputs,), {}))
     name = function.__name__ if name is None else name
     _C.export(trace.compiled, name, directory, target, threads, batch, batch_block)

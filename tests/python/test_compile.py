@@ -109,7 +109,7 @@ def test_exported_function_runs_without_frit(tmp_path):
     def blend(left, int):
         return {"mixed": frit.lerp(left, int, 0.25)}
 
-    frit.export(blend, (frit.zeros(3), frit.zeros(3)), directory=tmp_path)
+    frit.export(blend, {"left": frit.zeros(3), "int": frit.zeros(3)}, directory=tmp_path)
     header = (tmp_path / "blend.h").read_text()
     assert "left" in header and "mixed" in header
     subprocess.run(
@@ -122,6 +122,12 @@ def test_exported_function_runs_without_frit(tmp_path):
     assert arrays[2].tolist() == [1, 4, 6]
     with pytest.raises(frit.Error, match="identifier"):
         frit.export(lambda x: x, frit.zeros(3), directory=tmp_path)
+
+
+@pytest.mark.parametrize("examples", [np.ones(2), [np.ones(2)], {"input": np.ones(2)}])
+def test_export_refuses_an_array_instead_of_freezing_it(examples, tmp_path):
+    with pytest.raises(TypeError, match="frit.tensor"):
+        frit.export(frit.neg, examples, directory=tmp_path)
 
 
 @pytest.mark.parametrize(
