@@ -84,28 +84,26 @@ static void print_failures(text *out, const bundle *b, const kernel *k) {
     text_printf(out, "%s;\n", bundle_failure(b, first));
 }
 
+// Each call has a block of its own, so that the stack does not grow with the number of calls.
 static void print_call(writer *w, text *out, const plan *p, const step *s, layout l) {
     const bundle *b = w->b;
     const kernel *k = s->kernel;
-    text arguments = {.arena = b->arena};
-    for (int i = 0; i < k->arguments.count; i++)
-        text_printf(&arguments, "%s%s",
-                    !i      ? ""
-                    : i % 4 ? ", "
-                            : ",\n                   ",
-                    bundle_address(b, p, s->homes[i]));
+    text_put(out, "    {\n        void *arguments[] = {");
+    for (int i = 0; i < k->arguments.count; i++) {
+        const char *separator = i % 3 ? ", " : ",\n                             ";
+        text_printf(out, "%s%s", i ? separator : "", bundle_address(b, p, s->homes[i]));
+    }
     const char *name = kernel_name(w, k), *fault = k->checks.count ? "&failed" : "0";
     const char *scratch = arena_printf(b->arena, "memory + %" PRId64, l.scratch_at);
     if (k->tasks == 1 || !l.parallel)
-        text_printf(out, "    %s(\n        (void *[]){%s},\n        0, 0, %" PRId64 ", %s, %s);\n",
-                    name, text_string(&arguments), k->tasks, scratch, fault);
+        text_printf(out, "};\n        %s(arguments, 0, 0, %" PRId64 ", %s, %s);\n    }\n", name,
+                    k->tasks, scratch, fault);
     else
         text_printf(out,
-                    "    share_tasks(%s,\n        (void *[]){%s},\n        %" PRId64
-                    ", %s, %s_THREADS, %s, %" PRId64 ", %s);\n",
-                    name, text_string(&arguments), k->tasks,
-                    k->even_split ? "EVEN_SHARES" : "SMALL_CHUNKS", b->macro, scratch,
-                    l.scratch_stride, fault);
+                    "};\n        share_tasks(%s, arguments, %" PRId64 ", %s, %s_THREADS,\n"
+                    "                    %s, %" PRId64 ", %s);\n    }\n",
+                    name, k->tasks, k->even_split ? "EVEN_SHARES" : "SMALL_CHUNKS", b->macro,
+                    scratch, l.scratch_stride, fault);
     if (k->checks.count)
         print_failures(out, b, k);
 }

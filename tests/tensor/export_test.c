@@ -315,17 +315,41 @@ Test(export, any_text_can_name_an_argument) {
     run_program(&plain_gcc, "-O0");
 }
 
+Test(export, names_that_only_resemble_reserved_ones_are_kept) {
+    const char *const names[] = {"int8_model", "kernel3x3", "constant2d", "workspace"};
+    for (int i = 0; i < COUNT_OF(names); i++) {
+        frit_scope trace = frit_trace_begin();
+        frit_named in[] = {{"x_t", frit_input(F32S(0))}, {"I", frit_input(F32S(0))}};
+        frit_named out = {"INT8_MAX", frit_sub(in[0].tensor, in[1].tensor)};
+        frit_function_free(finish(trace, names[i], in, 2, &out, 1, (frit_export_options){0}));
+    }
+    run_command("grep -q 'int int8_model(const float .x_t,' out/int8_model.h");
+    run_command("cat out/*.h | clang -fsyntax-only -Werror -x c++ - && "
+                "gcc -fsyntax-only -Werror -include complex.h out/*.c");
+}
+
+Test(export, the_stack_does_not_grow_with_the_number_of_kernels) {
+    frit_scope trace = frit_trace_begin();
+    frit_named x = {"x", frit_input(frit_zeros(FRIT_DIMS(200, 200), FRIT_F32))}, y = x;
+    for (int i = 0; i < 100; i++)
+        y = (frit_named){"y", frit_matmul(x.tensor, y.tensor)};
+    frit_function_free(finish(trace, "deep", &x, 1, &y, 1, (frit_export_options){0}));
+    run_command("gcc -O1 -fopenmp -c -fstack-usage out/deep.c && "
+                "test \"$(cut -f1,2 deep.su | grep ':deep[[:space:]]' | cut -f2)\" -lt 1024");
+}
+
 Test(export, bad_names_and_options_are_refused_before_anything_is_written) {
     frit_function *f = export_layer("layer", 3, 1);
     const char *const malformed[] = {"", "2x", "my model", "../x", "a-b", "caf\xc3\xa9"};
     for (int i = 0; i < COUNT_OF(malformed); i++)
         EXPECT_FAILURE(frit_export(f, malformed[i], "new", NULL), FRIT_ERROR_ARGUMENT,
                        "not a C identifier");
-    const char *const taken[] = {"int",   "class", "main",      "expf",
-                                 "_Bool", "f32",   "exp_f32x4", "kernel0"};
+    const char *const taken[] = {"int",       "class",   "main", "expf", "_Bool",    "f32",
+                                 "exp_f32x4", "kernel0", "y0",   "std",  "uintptr_t"};
     for (int i = 0; i < COUNT_OF(taken); i++)
         EXPECT_FAILURE(frit_export(f, taken[i], "new", NULL), FRIT_ERROR_ARGUMENT,
                        "already has a meaning");
+    EXPECT_FAILURE(frit_export(f, "features", "new", NULL), FRIT_ERROR_ARGUMENT, "<features.h>");
     EXPECT_FAILURE(frit_export(f, "f", "new", &(frit_export_options){.target = "sse"}),
                    FRIT_ERROR_ARGUMENT, "unknown target");
     EXPECT_FAILURE(frit_export(f, "f", "new", &(frit_export_options){.threads = -1}),
