@@ -1,34 +1,47 @@
 // Copies. On one device a copy is only a second storage that names the same value, and memory is
 // duplicated when one of them is written or shows its address. Between devices it happens at once.
+#include "tensor/copy.h"
+
 #include "tensor/realize.h"
 #include "tensor/transform/vmap.h"
 
 #include <frit/view.h>
 
-// The elements of `t` on another device, which becomes the operation's.
-static value *moved(const tensor *t, device to) {
-    operation *o = lock_holder->operation;
-    REQUIRE(!grad_mode() || !tensor_has_history(t),
-            "derivatives do not cross from %s to %s: detach the tensor first",
-            device_label(tensor_device(t)).text, device_label(to).text);
-    o->has_device = false;
-    const tensor *source = tensor_new(tensor_read(t));
-    require_outside_vmap(source->storage->value);
+// `copy` with the history of `source`, which is stored on another device.
+static value *crossing(const value *copy, value *source) {
+    value *mark = record_mark(source, NULL);
+    mark->memory = memory_retain(copy->memory);
+    mark->variable = variable_new(&source->type, false);
+    if (!mark->variable)
+        require_ok(fail_memory());
+    variable_retain(mark->variable)->is_crossing = true;
+    return mark;
+}
+
+value *value_moved(value *v, device to) {
+    device from = operation_device();
+    value_judge(v);
+    require_outside_vmap(v);
+    REQUIRE(!v->tracked || !v->traced || lock_holder->modes.trace,
+            "only backward follows a move from %s to %s: move the tensor outside the transform",
+            device_label(from).text, device_label(to).text);
+    const tensor *source = tensor_new(v);
     realize_tensors(&source, 1);
-    const value *v = source->storage->value;
     require_intact(v);
     memory *m = NULL;
-    require_ok(memory_copy(to, tensor_device(t), value_data(v), type_bytes(&v->type), &m));
+    require_ok(memory_copy(to, from, value_data(v), type_bytes(&v->type), &m));
     value *copy = value_stored(&v->type, m, 0);
     memory_release(m);
-    o->device = to;
-    o->has_device = true;
-    return own(copy);
+    own(copy);
+    switch_device(to);
+    return v->tracked ? crossing(copy, v) : copy;
 }
 
 static value *read_on(const tensor *t, device to) {
-    if (!device_equal(tensor_device(t), to) && !t->storage->value->weak)
-        return moved(t, to);
+    if (!device_equal(tensor_device(t), to) && !t->storage->value->weak) {
+        switch_device(tensor_device(t));
+        return value_moved(tensor_read(t), to);
+    }
     claim_device(to);
     return record_cast(tensor_read(t), t->layout.type.dtype);
 }

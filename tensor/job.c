@@ -63,7 +63,7 @@ static void store_stopped_gradients(job *j) {
         value *v = e->value;
         if (v->op == OP_STOP_GRADIENT && e->survives && value_is_pending(v) && !v->traced) {
             const value *under = value_underlying(v);
-            e->shares |= entry_of(j, under)->stored;
+            e->shares |= entry_of(j, under)->stored || (under->memory && !under->borrowed);
         }
     }
 }

@@ -171,8 +171,12 @@ void claim_device(device d) {
     if (o->has_device && !device_equal(o->device, d))
         refuse(FRIT_ERROR_DEVICE, "the tensors are on different devices: %s and %s",
                device_label(o->device).text, device_label(d).text);
-    o->device = d;
-    o->has_device = true;
+    switch_device(d);
+}
+
+void switch_device(device d) {
+    current()->device = d;
+    current()->has_device = true;
 }
 
 void unlocked(void (*work)(arena *a, void *context), void *context) {

@@ -86,6 +86,8 @@ const char *operation_name(void);
 device operation_device(void);
 // Fails, naming both, if the operation already has another device.
 void claim_device(device d);
+// Goes on with another, for an operation that works on several in turn.
+void switch_device(device d);
 // Runs `work` inside arena_try on the operation's arena, with the lock released. It must not touch
 // values or tensors.
 void unlocked(void (*work)(arena *a, void *context), void *context);
@@ -114,6 +116,10 @@ frit_dims checked_dims(frit_dims dims);
 frit_tensor result(value *v);
 // A NULL value gives the undefined tensor.
 void results(value *const *values, int count, frit_tensor *handles);
+// The two halves of that, for results that get no handle or lie on several devices: a storage on
+// the operation's device, which the operation owns, and what must come last.
+storage *result_storage(value *v);
+void finish_results(storage *const *storages, int count);
 // Writes `v`, which has the shape of `target` and a dtype that may be cast to its own, and returns
 // `target`.
 frit_tensor overwrite(frit_tensor target, value *v);

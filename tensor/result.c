@@ -23,7 +23,7 @@ static void finish(storage *const *storages, int count, bool shared) {
 }
 
 // Plain numbers have no device, so two storages never share one.
-static storage *storage_for(value *v) {
+storage *result_storage(value *v) {
     if (v->weak && v->holders) {
         v = record_scalar(v->type.dtype, v->node.value);
         v->weak = true;
@@ -34,9 +34,11 @@ static storage *storage_for(value *v) {
     return s;
 }
 
+void finish_results(storage *const *storages, int count) { finish(storages, count, false); }
+
 frit_tensor result(value *v) {
     require_scope();
-    storage *s = storage_for(v);
+    storage *s = result_storage(v);
     finish(&s, !s->value->weak, false);
     realize_neglected();
     return publish_storage(s);
@@ -48,11 +50,11 @@ void results(value *const *values, int count, frit_tensor *handles) {
     storage **running = storages + count;
     int running_count = 0;
     for (int i = 0; i < count; i++) {
-        storages[i] = values[i] ? storage_for(values[i]) : NULL;
+        storages[i] = values[i] ? result_storage(values[i]) : NULL;
         if (values[i] && !values[i]->weak)
             running[running_count++] = storages[i];
     }
-    finish(running, running_count, false);
+    finish_results(running, running_count);
     for (int i = 0; i < count; i++)
         handles[i] = storages[i] ? publish_storage(storages[i]) : FRIT_UNDEFINED;
 }

@@ -14,6 +14,8 @@ static bool is_leaf(const value *v) {
     const variable *leaf = v->variable;
     if (!leaf || rule == NAMED_LEAVES)
         return leaf && leaf->note;
+    if (leaf->is_crossing)
+        return rule == ALL_VARIABLES && v->requires_grad;
     return leaf->handles && (rule == ALL_LEAVES || !leaf->is_input);
 }
 
@@ -65,6 +67,9 @@ static void add_member(snapshot *s, member *members, member *m) {
         ref_of(s, m);
         return;
     }
+    REQUIRE(!v->variable || !v->variable->is_crossing,
+            "only backward follows a move between devices: move the tensor before it is made a "
+            "variable");
     ref *in = NEW_ARRAY(s->graph->arena, ref, v->arity);
     for (int i = 0; i < v->arity; i++)
         in[i] = ref_of(s, &members[v->in[i]->position]);

@@ -2,8 +2,10 @@
 // old value with a part replaced, and makes that the storage's value.
 #include "tensor/storage.h"
 
+#include "tensor/history.h"
 #include "tensor/spare.h"
 #include "tensor/trace.h"
+#include "tensor/transform/vmap.h"
 
 #include <stdlib.h>
 
@@ -30,6 +32,7 @@ storage *storage_new(value *v) {
         require_ok(fail_memory());
     const trace *t = lock_holder->modes.trace;
     s->references = 1;
+    s->serial = serial_new();
     s->device = d;
     s->value = hold(v);
     s->trace = t ? t->id : 0;
@@ -264,9 +267,18 @@ void require_writable(const tensor *t) {
             type_name(&t->layout.type).text);
 }
 
+// Whether a write through `t` must leave alone a history that other reads of `s` will have.
+static bool hides_from_history(const tensor *t, const storage *s) {
+    if ((grad_mode() && t->family == s->author) || s->orphaned || !s->value->tracked)
+        return false;
+    value_judge(s->value);
+    return s->value->tracked && !s->value->spent;
+}
+
 void tensor_write(const tensor *t, value *v) {
     claim_device(t->storage->device);
     storage *s = trace_storage(t->storage);
+    require_made_inside_vmap(v, t->storage->serial);
     value *base = current_value(s);
     bool new_author = v->tracked && t->family != s->author;
     value *next = layout_write(&t->layout, new_author ? record_stop_gradient(base) : base, v);
@@ -274,6 +286,8 @@ void tensor_write(const tensor *t, value *v) {
         tensor_write(&s->window->parent, indexed(OP_SCATTER, s->window, next));
         return;
     }
+    if (!new_author && hides_from_history(t, s))
+        next = with_history_of(next, base);
     if (new_author) {
         s->author = t->family;
         s->author_tensors = UNCOUNTED;

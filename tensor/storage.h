@@ -14,6 +14,7 @@ typedef struct window {
 struct storage {
     ring writes; // first, so that the members of a thread's ring are storages
     int references;
+    uint64_t serial;
     device device;
     value *value;
     value *settled; // what it goes back to if its pending writes fail; NULL if there are none

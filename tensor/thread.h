@@ -23,7 +23,7 @@ typedef struct thread {
     int temporary_count, temporary_capacity;
     char *scratch;
 
-    int64_t clock; // ticks for each value that it makes, and as it takes memory
+    int64_t clock;              // ticks for each value that it makes, and as it takes memory
     int64_t round, round_bytes; // see pending.c
 
     frit_status unreported; // an in-place failure

@@ -248,6 +248,8 @@ void memory_free_released(memory *list) {
     }
 }
 
+uint64_t serial_new(void) { return ++last_serial; }
+
 variable *variable_new(const type *t, bool is_input) {
     variable *v = malloc(sizeof *v);
     if (v)

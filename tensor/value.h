@@ -22,6 +22,7 @@ typedef struct variable {
     int references;
     int handles; // the references through which a user can still name it
     bool is_input;
+    bool is_crossing; // its one mark is stored, as a copy of an operand on another device
     type type;
     uint64_t serial;      // variables and values are numbered in the order they are made
     struct value *latest; // its newest mark, while that exists
@@ -61,6 +62,7 @@ typedef struct value {
     bool requires_grad; // it depends differentiably on a variable
     bool traced;        // it depends in any way on an input or an unknown
     bool spent;         // backward has released its history
+    bool unseen;        // it is a write that derivatives do not see: see history.c
     bool needed;        // a realize has computed it without storing it
     bool computing;     // a thread is storing it now
     bool borrowed;      // its memory is a shared storage's, until the operation ends
@@ -138,6 +140,9 @@ frit_status memory_copy(device d, device from, const void *data, int64_t bytes, 
 // list that the first of these takes, under the lock, and the second frees.
 memory *memory_take_released(void);
 void memory_free_released(memory *list);
+
+// Greater than the serial of all that has been made so far, and less than that of what follows.
+uint64_t serial_new(void);
 
 // One with no references, or NULL.
 variable *variable_new(const type *t, bool is_input);

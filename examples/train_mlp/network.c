@@ -42,7 +42,7 @@ void network_update(const network *net, const frit_tensor *gradients, frit_tenso
     frit_add_(net->steps, frit_scalar_int(1));
     for (int i = 0; i < PARAMETERS; i++)
         frit_adamw_(net->parameters[i], gradients[i], net->exp_avg[i], net->exp_avg_sq[i],
-                    net->steps, learning_rate, &(frit_adamw_options){.weight_decay = 0.01});
+                    net->steps, learning_rate, NULL);
 }
 
 frit_status network_accuracy(const network *net, fashion_set set, double *accuracy) {

@@ -31,7 +31,7 @@ FRIT_API bool frit_is_cpu(frit_tensor t);
 /// Whether `t` is on a GPU.
 FRIT_API bool frit_is_cuda(frit_tensor t);
 /// A view of `t` if it is on `device` already; otherwise realizes it and makes a copy there.
-/// Derivatives do not cross devices: a tensor with history must be detached first.
+/// The copy keeps its history: frit_backward() follows it back, and other transforms refuse to.
 FRIT_API frit_tensor frit_to_device(frit_tensor t, frit_device device);
 
 #endif

@@ -22,16 +22,20 @@ typedef struct frit_sgd_options {
 FRIT_API frit_tensor frit_sgd_(frit_tensor parameter, frit_tensor gradient, frit_tensor velocity,
                                frit_tensor learning_rate, const frit_sgd_options *options);
 
-/// The settings of frit_adamw_(). Zero is the default of every field.
+/// The settings of frit_adamw_(). Zero is a value that a beta or the decay may really have, so
+/// every field counts as it is given: start from frit_adamw_defaults().
 typedef struct frit_adamw_options {
-    double beta1;        ///< Zero means 0.9.
-    double beta2;        ///< Zero means 0.999.
-    double eps;          ///< Zero means 1e-8.
-    double weight_decay; ///< Zero means none; PyTorch's default is 0.01.
+    double beta1;
+    double beta2;
+    double eps; ///< Must be positive.
+    double weight_decay;
 } frit_adamw_options;
 
+/// PyTorch's settings: betas of 0.9 and 0.999, an eps of 1e-8, and a weight decay of 0.01.
+FRIT_API frit_adamw_options frit_adamw_defaults(void);
+
 /// One step of AdamW, as PyTorch takes it. `step` counts from 1; the caller advances it once for
-/// all parameters. `options` may be NULL.
+/// all parameters. NULL `options` are frit_adamw_defaults().
 FRIT_API frit_tensor frit_adamw_(frit_tensor parameter, frit_tensor gradient, frit_tensor exp_avg,
                                  frit_tensor exp_avg_sq, frit_tensor step,
                                  frit_tensor learning_rate, const frit_adamw_options *options);

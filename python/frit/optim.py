@@ -40,6 +40,4 @@ def adamw_(
     weight_decay: float = 0.01,
 ) -> Tensor:
     """`step` counts from 1."""
-    if 0 in (*betas, eps):  # In C, zero asks for the default.
-        raise ValueError("betas and eps must not be zero")
     return _C.adamw_(parameter, gradient, exp_avg, exp_avg_sq, step, lr, *betas, eps, weight_decay)

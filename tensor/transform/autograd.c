@@ -3,6 +3,8 @@
 #include <frit/autograd.h>
 
 #include "passes/derive/differentiate.h"
+#include "tensor/copy.h"
+#include "tensor/job.h"
 #include "tensor/transform/recorded.h"
 
 #include <stdlib.h>
@@ -91,30 +93,101 @@ static frit_gradients *store_new(const stored_gradient *entries, int count) {
     return store;
 }
 
+// What backward has found so far for one variable or crossing.
+typedef struct partial {
+    value *mark, *gradient;
+    device device;
+    bool followed;
+} partial;
+
+// A graph lies on one device, so backward goes from crossing to crossing, newest first.
+typedef struct backward_pass {
+    frit_backward_options options;
+    VEC(partial) partials;
+    map places; // by variable, one more than its place among them
+    VEC(snapshot *) snapshots;
+} backward_pass;
+
+static void add_gradients(backward_pass *b, recorded *r, const ref *seed) {
+    arena *a = operation_arena();
+    value **values = recorded_values(r, per_input(r, reverse_mode(&r->f, seed)), r->input_count);
+    vec_push(a, &b->snapshots, r->snapshot);
+    for (int j = 0; j < r->input_count; j++) {
+        value *mark = recorded_mark(r, j);
+        value *gradient = b->options.create_graph ? values[j] : record_stop_gradient(values[j]);
+        map_value *place = map_slot(a, &b->places, (uintptr_t)mark->variable);
+        if (place->number) {
+            partial *sum = &b->partials.at[place->number - 1];
+            sum->gradient = record_binary(OP_ADD, sum->gradient, gradient);
+        } else {
+            vec_push(a, &b->partials, ((partial){mark, gradient, operation_device(), false}));
+            place->number = b->partials.count;
+        }
+    }
+}
+
+static bool is_crossing(const partial *p) { return p->mark->variable->is_crossing; }
+
+static partial *next_crossing(const backward_pass *b) {
+    partial *newest = NULL;
+    vec_each (p, &b->partials)
+        if (is_crossing(p) && !p->followed && (!newest || p->mark->serial > newest->mark->serial))
+            newest = p;
+    return newest;
+}
+
+static void follow_crossing(backward_pass *b, partial *p) {
+    value *source = own(value_retain(p->mark->in[0]));
+    require_intact(source);
+    p->followed = true;
+    switch_device(p->device);
+    value *gradient = value_moved(p->gradient, source->memory->buffer->device);
+    recorded r = function_of_variables(source);
+    add_gradients(b, &r, (ref[]){recorded_param(&r, gradient)});
+}
+
+static void release_variable(void *v) { variable_release(v); }
+
+static variable *variable_own(variable *v) {
+    arena_defer(operation_arena(), release_variable, variable_retain(v));
+    return v;
+}
+
+static frit_gradients *store_gradients(const backward_pass *b) {
+    stored_gradient *entries = NEW_ARRAY(operation_arena(), stored_gradient, b->partials.count);
+    storage **storages = NEW_ARRAY(operation_arena(), storage *, b->partials.count);
+    int count = 0;
+    vec_each (p, &b->partials) {
+        if (is_crossing(p))
+            continue;
+        switch_device(p->device);
+        storages[count] = result_storage(p->gradient);
+        entries[count] = (stored_gradient){variable_own(p->mark->variable),
+                                           tensor_over(storages[count], &p->gradient->type)};
+        count++;
+    }
+    finish_results(storages, count);
+    return store_new(entries, count);
+}
+
 frit_status frit_backward(frit_tensor loss, const frit_backward_options *options,
                           frit_gradients **gradients) {
     STATUS_OPERATION();
     REQUIRE(gradients, "the place for the store is NULL");
     *gradients = NULL;
-    frit_backward_options o = options ? *options : (frit_backward_options){0};
-    recorded r = function_of_variables(loss);
-    ref *seed = is_given(o.seed) ? recorded_seeds(&r, &o.seed, r.f.outputs, 1) : loss_seed(&r);
-    value **values = recorded_values(&r, per_input(&r, reverse_mode(&r.f, seed)), r.input_count);
-
-    stored_gradient *entries = NEW_ARRAY(operation_arena(), stored_gradient, r.input_count);
-    frit_tensor *handles = NEW_ARRAY(operation_arena(), frit_tensor, r.input_count);
-    for (int j = 0; j < r.input_count; j++) {
-        entries[j].of = recorded_variable(&r, j);
-        values[j] = o.create_graph ? values[j] : record_stop_gradient(values[j]);
-    }
-    if (!o.retain_graph && !o.create_graph)
-        snapshot_release_history(r.snapshot);
-    results(values, r.input_count, handles);
-    for (int j = 0; j < r.input_count; j++)
-        entries[j].gradient = *tensor_of(handles[j]);
-    *gradients = store_new(entries, r.input_count);
-    for (int j = 0; j < r.input_count; j++)
-        frit_release(handles[j]);
+    backward_pass b = {0};
+    if (options)
+        b.options = *options;
+    recorded r = function_of_variables(take(loss));
+    frit_tensor seed = b.options.seed;
+    add_gradients(&b, &r,
+                  is_given(seed) ? recorded_seeds(&r, &seed, r.f.outputs, 1) : loss_seed(&r));
+    for (partial *p = next_crossing(&b); p; p = next_crossing(&b))
+        follow_crossing(&b, p);
+    if (!b.options.retain_graph && !b.options.create_graph)
+        vec_each (s, &b.snapshots)
+            snapshot_release_history(*s);
+    *gradients = store_gradients(&b);
     return FRIT_OK;
 }
 

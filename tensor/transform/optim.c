@@ -72,6 +72,10 @@ static frit_tensor bias(double beta, frit_tensor step) {
     return frit_sub(frit_scalar(1), frit_exp(times(log(beta), step)));
 }
 
+frit_adamw_options frit_adamw_defaults(void) {
+    return (frit_adamw_options){.beta1 = 0.9, .beta2 = 0.999, .eps = 1e-8, .weight_decay = 0.01};
+}
+
 frit_tensor frit_adamw_(frit_tensor parameter, frit_tensor gradient, frit_tensor exp_avg,
                         frit_tensor exp_avg_sq, frit_tensor step, frit_tensor learning_rate,
                         const frit_adamw_options *options) {
@@ -79,23 +83,22 @@ frit_tensor frit_adamw_(frit_tensor parameter, frit_tensor gradient, frit_tensor
     IN_PLACE_OPERATION();
     if (!is_given(gradient))
         return parameter;
-    frit_adamw_options o = options ? *options : (frit_adamw_options){0};
-    double beta1 = o.beta1 == 0 ? 0.9 : o.beta1;
-    double beta2 = o.beta2 == 0 ? 0.999 : o.beta2;
-    double eps = o.eps == 0 ? 1e-8 : o.eps;
-    REQUIRE(beta1 > 0 && beta1 < 1 && beta2 > 0 && beta2 < 1, "the betas must lie between 0 and 1");
-    REQUIRE(eps > 0 && o.weight_decay >= 0, "eps and weight_decay must not be negative");
+    frit_adamw_options o = options ? *options : frit_adamw_defaults();
+    REQUIRE(o.beta1 >= 0 && o.beta1 < 1 && o.beta2 >= 0 && o.beta2 < 1,
+            "the betas must lie between 0 and 1");
+    REQUIRE(o.eps > 0, "eps must be positive, as it is in the defaults that options start from");
+    REQUIRE(o.weight_decay >= 0, "weight_decay must not be negative");
     require_like(parameter, gradient, "gradient");
     require_like(parameter, exp_avg, "first moment");
     require_like(parameter, exp_avg_sq, "second moment");
     frit_tensor rate = one_number(learning_rate, "learning rate");
     frit_tensor t = one_number(step, "step count");
 
-    frit_tensor m = moving_average(exp_avg, gradient, beta1);
-    frit_tensor v = moving_average(exp_avg_sq, frit_square(gradient), beta2);
+    frit_tensor m = moving_average(exp_avg, gradient, o.beta1);
+    frit_tensor v = moving_average(exp_avg_sq, frit_square(gradient), o.beta2);
     frit_tensor spread =
-        frit_add(frit_mul(frit_sqrt(v), frit_rsqrt(bias(beta2, t))), frit_scalar(eps));
-    frit_tensor change = frit_div(frit_mul(m, frit_div(rate, bias(beta1, t))), spread);
+        frit_add(frit_mul(frit_sqrt(v), frit_rsqrt(bias(o.beta2, t))), frit_scalar(o.eps));
+    frit_tensor change = frit_div(frit_mul(m, frit_div(rate, bias(o.beta1, t))), spread);
     frit_tensor decay = frit_sub(frit_scalar(1), times(o.weight_decay, rate));
     return overwrite(parameter, take(frit_sub(frit_mul(parameter, decay), change)));
 }

@@ -96,21 +96,21 @@ recorded differentiable_function(const frit_tensor *outputs, int output_count,
     return r;
 }
 
-recorded function_of_variables(frit_tensor loss) {
-    snapshot *s = snapshot_of_variables((value *[]){take(loss)}, 1);
+recorded function_of_variables(value *loss) {
+    snapshot *s = snapshot_of_variables(&loss, 1);
     recorded r = recorded_new(s, s->params.count);
     map position = {0};
     vec_each (param, &s->params) {
         variable *v = (*param)->kind == VALUE_MARK ? (*param)->variable : NULL;
-        if (v && !v->is_input && !map_find(&position, (uintptr_t)v))
+        if (v && !v->is_input && (*param)->requires_grad && !map_find(&position, (uintptr_t)v))
             map_slot(operation_arena(), &position, (uintptr_t)v)->number = ++r.input_count;
     }
     find_marks(&r, &position);
     return r;
 }
 
-variable *recorded_variable(const recorded *r, int input) {
-    return r->snapshot->params.at[node_at(r->f.g, r->inputs[input])->param.index]->variable;
+value *recorded_mark(const recorded *r, int input) {
+    return r->snapshot->params.at[node_at(r->f.g, r->inputs[input])->param.index];
 }
 
 ref recorded_seed(recorded *r, frit_tensor seed, const type *t, int index) {

@@ -24,10 +24,10 @@ recorded recorded_function(const frit_tensor *outputs, int output_count, const f
 // The same, for derivatives: the inputs must be floats.
 recorded differentiable_function(const frit_tensor *outputs, int output_count,
                                  const frit_tensor *inputs, int input_count);
-// `loss` as a function of every variable that it depends on.
-recorded function_of_variables(frit_tensor loss);
-// The variable behind one of the user's inputs.
-variable *recorded_variable(const recorded *r, int input);
+// `loss` as a function of every variable that it depends on, and of every crossing.
+recorded function_of_variables(value *loss);
+// The first mark of one of the user's inputs.
+value *recorded_mark(const recorded *r, int input);
 
 // `v` as a node of the graph.
 ref recorded_param(recorded *r, value *v);

@@ -23,7 +23,7 @@ typedef struct open_input {
     struct open_input *next;
 } open_input;
 
-static open_input *open_inputs; // guarded by the lock
+static open_input *open_inputs; // newest first, guarded by the lock
 
 // A number that no other thread has or will have.
 static uint64_t thread_number(void) {
@@ -56,16 +56,29 @@ value *counter_under_vmap(value *counter) {
 
 static bool is_traced(const value *v) { return v->traced; }
 
-void require_outside_vmap(value *v) {
+// Whether `v` depends on an open input that was made after `serial`.
+static bool differs_between_examples(value *v, uint64_t serial) {
     close_input(NULL);
-    if (!open_inputs || !v->traced)
-        return;
+    if (!open_inputs || open_inputs->input->serial < serial || !v->traced)
+        return false;
     walk w = walk_begin();
     walk_add(&w, v, is_traced);
     each_value (u, &w)
         for (const open_input *entry = open_inputs; entry && u->variable; entry = entry->next)
-            REQUIRE(entry->input != u->variable,
-                    "cannot read a value inside vmap, because it differs between examples");
+            if (entry->input == u->variable && entry->input->serial > serial)
+                return true;
+    return false;
+}
+
+void require_outside_vmap(value *v) {
+    REQUIRE(!differs_between_examples(v, 0),
+            "cannot read a value inside vmap, because it differs between examples");
+}
+
+void require_made_inside_vmap(value *v, uint64_t serial) {
+    REQUIRE(!differs_between_examples(v, serial),
+            "cannot write a value that differs between the examples of vmap into a tensor made "
+            "outside it: return the value instead");
 }
 
 static int batch_axis(const type *t, int dim) {

@@ -9,3 +9,6 @@ value *counter_under_vmap(value *counter);
 // Fails if `v` depends on such an input. Its numbers are only the first example's, and whatever the
 // caller decided by them would hold for every example. Makes a walk.
 void require_outside_vmap(value *v);
+// Fails if `v`, about to be written into a storage with this serial, depends on such an input that
+// is newer than the storage, which would be left with the first example's numbers. Makes a walk.
+void require_made_inside_vmap(value *v, uint64_t serial);

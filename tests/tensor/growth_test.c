@@ -110,6 +110,38 @@ FUSED_TEST(pending_work_keeps_bounded_memory_alive) {
     cr_assert_lt(count_of(FRIT_COUNTER_PEAK_BYTES), 400 << 20);
 }
 
+TEST_IN(MODE_REFERENCE, growth, unread_results_keep_bounded_memory_alive) {
+    enum { RESULTS = 200 };
+    frit_tensor firsts[RESULTS];
+    for (int i = 0; i < RESULTS; i++) {
+        frit_scope scope = frit_scope_begin();
+        frit_tensor batch = frit_full(FRIT_DIMS(1 << 20), i, FRIT_F32);
+        EXPECT_OK(frit_realize(batch));
+        firsts[i] = frit_keep(frit_neg(frit_select(batch, 0, 0)));
+        EXPECT_OK(frit_scope_end(scope));
+    }
+    cr_assert_lt(count_of(FRIT_COUNTER_PEAK_BYTES), 450 << 20);
+    for (int i = 0; i < RESULTS; i++)
+        cr_assert_eq(item(firsts[i]), -i);
+}
+
+TEST_IN(MODE_REFERENCE, growth, weights_detached_and_rebound_do_not_keep_earlier_steps) {
+    frit_tensor w = frit_variable(counting(FRIT_DIMS(1000), FRIT_F32));
+    frit_tensor velocity = frit_zeros_like(w);
+    for (int step = 0; step < 100; step++) {
+        frit_scope scope = frit_scope_begin();
+        frit_tensor loss = total(frit_square(frit_tanh(w)));
+        frit_gradients *store = NULL;
+        EXPECT_OK(frit_backward(loss, NULL, &store));
+        frit_assign(&velocity, frit_add(frit_neg(velocity), frit_gradients_get(store, w)));
+        frit_gradients_free(store);
+        frit_assign(&w, frit_requires_grad_(frit_detach(frit_sub(w, velocity)), true));
+        item(loss);
+        EXPECT_OK(frit_scope_end(scope));
+    }
+    cr_assert_lt(count_of(FRIT_COUNTER_LIVE_BYTES), 10 * 4000);
+}
+
 FUSED_TEST(hundreds_of_inputs_make_one_expression) {
     frit_tensor sum = F32S(0, 0);
     for (int i = 1; i <= 600; i++)

@@ -28,8 +28,9 @@ TEST_IN(MODE_REFERENCE | MODE_FUSED, optim, a_compiled_adamw_step_follows_a_sche
     frit_scope trace = frit_trace_begin();
     frit_named rate = {"rate", frit_input(F64S(0))};
     frit_add_(state[2], frit_scalar_int(1));
-    frit_adamw_(p, quartic_gradient(p), state[0], state[1], state[2], rate.tensor,
-                &(frit_adamw_options){.beta2 = 0.95, .weight_decay = 0.1});
+    frit_adamw_(
+        p, quartic_gradient(p), state[0], state[1], state[2], rate.tensor,
+        &(frit_adamw_options){.beta1 = 0.9, .beta2 = 0.95, .eps = 1e-8, .weight_decay = 0.1});
     frit_function *step;
     EXPECT_OK(frit_compile(&rate, 1, NULL, 0, &step));
     frit_scope_end(trace);
@@ -63,4 +64,18 @@ TEST_IN(MODE_REFERENCE | MODE_FUSED, optim, a_missing_gradient_or_a_bad_argument
     cr_expect(frit_is_grad_enabled());
     EXPECT_NEAR(p, 1, 2);
     EXPECT_NEAR(m, 0, 0);
+}
+
+TEST_IN(MODE_REFERENCE, optim, adamw_takes_zeros_as_given_and_defaults_to_pytorchs_settings) {
+    frit_tensor p[] = {F64S(1), F64S(1)};
+    frit_adamw_options options = frit_adamw_defaults();
+    options.beta1 = options.beta2 = options.weight_decay = 0;
+    frit_tensor rate = frit_scalar(0.5), step = frit_scalar(1);
+    frit_adamw_(p[0], F64S(2), F64S(7), F64S(7), step, rate, &options);
+    frit_adamw_(p[1], F64S(2), F64S(0), F64S(0), step, rate, NULL);
+    EXPECT_CLOSE(p[0], 1e-8, 0.5);
+    EXPECT_CLOSE(p[1], 1e-8, 0.495);
+    options = (frit_adamw_options){.weight_decay = 0.1};
+    EXPECT_REFUSED(frit_check(frit_adamw_(p[0], p[0], F64S(0), F64S(0), step, rate, &options)),
+                   "eps must be positive");
 }

@@ -1,0 +1,63 @@
+// History through writes that derivatives do not see, and through moves between devices.
+#include "fixture.h"
+
+static frit_tensor gradient_by_backward(frit_tensor loss, frit_tensor x) {
+    frit_gradients *store;
+    EXPECT_OK(frit_backward(loss, NULL, &store));
+    frit_tensor gradient = frit_gradients_get(store, x);
+    frit_gradients_free(store);
+    return gradient;
+}
+
+MODES_TEST(history, a_write_in_no_grad_mode_changes_elements_and_keeps_history) {
+    frit_tensor x = frit_variable(F64S(1, 2, 3));
+    frit_tensor y = times(2, x);
+    frit_set_grad_enabled(false);
+    frit_clamp_max_(y, frit_scalar(3));
+    frit_set_grad_enabled(true);
+    frit_fill_(frit_select(frit_detach(y), 0, 0), INFINITY);
+    EXPECT_VALUES(y, INFINITY, 3, 3);
+    EXPECT_VALUES(tangent_of(y, x, F64S(1, 2, 3)), 2, 4, 6);
+    EXPECT_VALUES(gradient_by_backward(total(frit_mul(y, F64S(1, 10, 100))), x), 2, 20, 200);
+}
+
+TEST_IN(MODE_REFERENCE, history, many_unseen_writes_keep_memory_flat) {
+    frit_tensor x = frit_variable(counting(FRIT_DIMS(1000), FRIT_F64));
+    frit_tensor y = times(2, x);
+    for (int i = 0; i < 100; i++)
+        EXPECT_OK(frit_realize(frit_neg_(frit_detach(y))));
+    cr_expect_lt(frit_counter_value(FRIT_COUNTER_LIVE_BYTES), 10 * 8000);
+    EXPECT_VALUES(total(grad_of(total(y), x)), 2000);
+}
+
+static const frit_device REFERENCE = {FRIT_REFERENCE, -1};
+
+TEST_IN(MODE_FUSED | MODE_EAGER, history, backward_follows_moves_between_devices) {
+    if (frit_get_device().type == FRIT_REFERENCE)
+        frit_set_device((frit_device){FRIT_CPU, -1});
+    frit_tensor x = frit_variable(F64S(1, 2));
+    frit_tensor w = frit_variable(frit_to_device(F64S(3, 5), REFERENCE));
+    frit_tensor there = frit_to_device(times(2, x), REFERENCE);
+    frit_tensor back = frit_zeros_like(x);
+    frit_copy_(back, frit_mul(frit_square(there), w));
+    frit_tensor loss = total(frit_add(there, frit_to_device(frit_add(back, x), REFERENCE)));
+    EXPECT_REFUSED(frit_check(grad_of(loss, x)), "only backward follows a move");
+
+    frit_gradients *store;
+    EXPECT_OK(frit_backward(loss, NULL, &store));
+    cr_expect_eq(frit_gradients_count(store), 2);
+    cr_expect_eq(frit_device_of(frit_gradients_get(store, x)).type, frit_device_of(x).type);
+    EXPECT_VALUES(frit_gradients_get(store, x), 27, 83);
+    EXPECT_VALUES(frit_gradients_get(store, w), 4, 16);
+    frit_gradients_free(store);
+}
+
+TEST_IN(MODE_REFERENCE, history, vmap_refuses_to_write_an_example_into_an_outer_tensor) {
+    frit_tensor outer = F64S(0, 0);
+    frit_tensor batch = counting(FRIT_DIMS(2, 2), FRIT_F64);
+    frit_tensor row = frit_vmap_input(batch, 0);
+    EXPECT_REFUSED(frit_check(frit_add_(outer, row)), "made outside");
+    EXPECT_OK(frit_check(frit_add_(outer, frit_scalar(1))));
+    EXPECT_VALUES(mapped(frit_add_(frit_clone(outer), row), row, batch), 1, 2, 3, 4);
+    EXPECT_VALUES(outer, 1, 1);
+}
