@@ -103,7 +103,7 @@ class _Trace:
         return _tree.unflatten(self.structure, leaves)
 
 
-def _frozen(leaf: Any) -> Hashable:
+def _frozen(leaf: Any) -> tuple[type, Hashable]:
     """A key for an argument that is not a tensor, which tells 1 from 1.0 and 0.0 from -0.0."""
     return type(leaf), leaf.hex() if isinstance(leaf, float) else _constant(leaf)
 

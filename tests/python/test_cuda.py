@@ -5,9 +5,8 @@ import subprocess
 import sys
 from pathlib import Path
 
-import pytest
-
 import frit
+import pytest
 
 BUILD = Path(os.environ.get("FRIT_BUILD_DIR", Path(__file__).parents[2] / "build/release"))
 STAND_IN = BUILD / "libfrit_stand_in.so"
