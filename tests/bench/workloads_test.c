@@ -102,8 +102,10 @@ static void expect_linear_memory(const char *name, int axis) {
     for (int i = 0; i < workload_arguments(&w); i++)
         w.inputs[i].shape.at[axis] *= 10;
     cost after = cost_of(&w);
-    cr_expect_leq(after.workspace + after.least_traffic,
-                  11 * (before.workspace + before.least_traffic));
+    int64_t was = before.workspace + before.least_traffic,
+            is = after.workspace + after.least_traffic;
+    cr_expect_leq(is, 11 * was, "from %lld bytes to %lld, in %d kernels", (long long)was,
+                  (long long)is, after.kernels);
 }
 
 Test(workloads, memory_of_all_pairs_forces_grows_linearly) { expect_linear_memory("nbody", 0); }
