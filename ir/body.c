@@ -127,7 +127,8 @@ static void place_one(body *b, const expr *e) {
     if (is_set(&b->written, e))
         for (depth = innermost; !b->scopes.at[depth].fence;)
             depth--;
-    each_bit(v, e->vars) depth = (int)max64(depth, b->var_depth[v]);
+    each_bit (v, e->vars)
+        depth = (int)max64(depth, b->var_depth[v]);
     for (int i = 0; need_at(e, i); i++) {
         const placement *at = is_leaf(need_at(e, i)) ? NULL : find_placed(b, need_at(e, i));
         depth = at ? (int)max64(depth, at->depth) : depth;

@@ -64,10 +64,10 @@ static uint64_t view_short_axes(const lowering *l, const node *n) {
         axes |= pads || inherited_axes(l, n->in[0]) & BIT(axis) ? moving : 0;
     }
     // A broadcast keeps a short last axis from joining the one before it into a long one.
-int last = n->type.rank - 1;
-if (broadcast && n->type.dims[last] < SHORT_AXIS && type_count(operand) > 1)
-    axes |= BIT(last);
-bool all_short = !(broadcast & ~short_axes_of(&n->type));
+    int last = n->type.rank - 1;
+    if (broadcast && n->type.dims[last] < SHORT_AXIS && type_count(operand) > 1)
+        axes |= BIT(last);
+    bool all_short = !(broadcast & ~short_axes_of(&n->type));
     return axes | (all_short && is_costly(l, n->in[0]) ? broadcast : 0);
 }
 
@@ -239,7 +239,7 @@ static void finish_stages(lowering *l, staged_graph *cut) {
         for (const draft *d = l->facts[r].drafts; d; d = d->next)
             shared[d->stage->array->id] |= d->stage->shares_array;
     int era = 0;
-for (ref r = 0; r < l->graph->nodes.count; r++) {
+    for (ref r = 0; r < l->graph->nodes.count; r++) {
         node_facts *f = &l->facts[r];
         era += node_at(l->graph, r)->op == OP_BARRIER;
         bool is_param = node_at(l->graph, r)->op == OP_PARAM;
@@ -248,7 +248,7 @@ for (ref r = 0; r < l->graph->nodes.count; r++) {
         for (draft *d = f->drafts; d; d = d->next) {
             stage *s = draft_finish(l, r, d);
             s->era = era;
- s->shares_array = shared[s->array->id];
+            s->shares_array = shared[s->array->id];
             if (!s->shares_array)
                 bound_array(s);
             vec_push(a, &cut->stages, s);

@@ -30,7 +30,7 @@ typedef struct draft {
 typedef struct node_facts {
     int users;
     bool is_output, feeds_reduction;
-    bool may_go_unread; // it feeds an index that makes no difference to what is gathered
+    bool may_go_unread;  // it feeds an index that makes no difference to what is gathered
     double cost;         // of computing one element from stored values
     uint64_t short_axes; // those where unrolling would share work or settle a choice
     site *sites;

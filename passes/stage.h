@@ -41,8 +41,8 @@ typedef struct stage {
     uint64_t along;                 // a bit for each variable that is reduced, scanned and so on
     const expr *begin, *end;        // if set, the one `along` var runs between these: a segment
     const expr *position;           // of a scatter: the part of index that is read from data
-    int64_t wanted; // of a sort: only this many positions at the start of each row are read
-    VEC(result) results;            // several if short axes were unrolled; only in maps and reduces
+    int64_t wanted;      // of a sort: only this many positions at the start of each row are read
+    VEC(result) results; // several if short axes were unrolled; only in maps and reduces
 
     array *array;
     // Whether other stages write `array` too, or it starts as `base`. Otherwise this one writes
@@ -56,10 +56,10 @@ typedef struct stage {
 
     // These follow from the above; stage_update sets them.
     VEC(array_use) accesses; // stores first
-    double points;        // iterations
-    double cost;          // vector instructions for each iteration
-    int size;             // instructions of code
-    expr_vec exprs; // all of them, operands first
+    double points;           // iterations
+    double cost;             // vector instructions for each iteration
+    int size;                // instructions of code
+    expr_vec exprs;          // all of them, operands first
     bool has_check;
 } stage;
 

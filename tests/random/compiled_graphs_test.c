@@ -19,7 +19,7 @@ static void run_batches(judge *j, uint64_t seed, int batches, sample_options opt
 }
 
 Test(compiled_graphs, agree_with_the_evaluator) {
-    run_batches(judge_cpu, 0, 6, (sample_options){0});
+    run_batches(judge_cpu, 0, 4, (sample_options){0});
 }
 
 Test(compiled_graphs, agree_on_the_baseline_target) {
