@@ -18,8 +18,10 @@ typedef struct settled {
 
 typedef struct masker {
     tiling *t;
+    const sweep_vec *sweeps;
     const expr *limit; // the group has one, from the first comparison that was found
     VEC(settled) arrays;
+    map may_stop; // by stage_key: reductions that meet only their identity from the limit on
     const stage *stage;
     int var;
 } masker;
@@ -105,10 +107,6 @@ static const expr *past_limit(rewriter *r, const expr *e, const expr *const *in)
     return absorbs ? in[0] : NULL;
 }
 
-static void set_limit(masker *k, const stage *s, int v) {
-    map_slot(k->t->m.pool->arena, &k->t->limits, stage_key(s, v))->constant = k->limit;
-}
-
 static void look_past_limit(masker *k, const stage *s, int v) {
     pool *p = k->t->m.pool;
     rewriter r = {p, .rule = past_limit, .context = k};
@@ -121,7 +119,7 @@ static void look_past_limit(masker *k, const stage *s, int v) {
     if (!stage_reduces(s) || !(s->along & BIT(v)) || !k->limit)
         return;
     if (value == x_identity(p, s->combine, value->dtype) || (factor && is_float(factor, 0)))
-        set_limit(k, s, v);
+        map_slot(p->arena, &k->may_stop, stage_key(s, v));
 }
 
 static bool stops_at_limit(const masker *k, const stage *reader, const expr *load,
@@ -133,12 +131,14 @@ static bool stops_at_limit(const masker *k, const stage *reader, const expr *loa
     return false;
 }
 
-static bool is_read_past_limit(const masker *k, const stage *writer, int from) {
-    vec_each (s, &k->t->group->stages)
-        vec_each (use, &(*s)->accesses)
-            if (use->load && use->array == writer->array &&
-                !stops_at_limit(k, *s, use->load, writer, from))
-                return true;
+// Readers in the writer's own sweep `w` stop where it does.
+static bool is_read_past_limit(const masker *k, const sweep *w, const stage *writer, int from) {
+    for (w++; w < k->sweeps->at + k->sweeps->count; w++)
+        vec_each (s, &w->stages)
+            vec_each (use, &(*s)->accesses)
+                if (use->load && use->array == writer->array &&
+                    !stops_at_limit(k, *s, use->load, writer, from))
+                    return true;
     return !group_is_private(k->t->group, writer->array);
 }
 
@@ -148,16 +148,28 @@ static uint64_t limitable_vars(const group *g, const stage *s) {
     return is_plain ? stage_vars(s) & ~(BIT(g->rank) - 1) : 0;
 }
 
-void limit_masked_loops(tiling *t) {
-    const group *g = t->group;
-    masker k = {.t = t};
-    vec_each (s, &g->stages)
-        each_bit (v, limitable_vars(g, *s))
+// The stages of a sweep share their loops, so they stop early all together or not at all.
+static bool can_stop(const masker *k, const sweep *w, int v) {
+    vec_each (at, &w->stages) {
+        const stage *s = *at;
+        if (!(limitable_vars(k->t->group, s) & BIT(v)) ||
+            (s->along & BIT(v) ? !map_find(&k->may_stop, stage_key(s, v))
+                               : is_read_past_limit(k, w, s, v)))
+            return false;
+    }
+    return true;
+}
+
+void limit_masked_loops(tiling *t, const sweep_vec *sweeps) {
+    masker k = {.t = t, .sweeps = sweeps};
+    vec_each (s, &t->group->stages)
+        each_bit (v, limitable_vars(t->group, *s))
             look_past_limit(&k, *s, v);
-    for (int i = g->stages.count - 1; i >= 0 && t->limits.count; i--) {
-        const stage *s = g->stages.at[i];
-        each_bit (v, limitable_vars(g, s) & ~s->along)
-            if (!is_read_past_limit(&k, s, v))
-                set_limit(&k, s, v);
+    for (int i = sweeps->count - 1; i >= 0 && k.may_stop.count; i--) {
+        const sweep *w = &sweeps->at[i];
+        each_bit (v, stage_vars(w->stages.at[0]))
+            if (can_stop(&k, w, v))
+                vec_each (s, &w->stages)
+                    map_slot(t->m.pool->arena, &t->limits, stage_key(*s, v))->constant = k.limit;
     }
 }

@@ -16,7 +16,7 @@ enum {
     SUM_BLOCK = 128,
     SHORT_RUN = 2048, // bytes
     BYTES_AHEAD = 2048,
-    BLOCK_LOOP = -1,
+    MOST_BLOCK_LOOPS = 4,
 };
 
 range range_of(pool *p, int64_t count) { return (range){i_const(p, count), count, count}; }
@@ -49,10 +49,12 @@ nest nest_of_store(pool *p, const char *comment, const array *to, const expr *in
 typedef struct loops {
     machine *m;
     const nest *n;
-    int order[MAX_STAGE_VARS + 1], depth; // outermost first
+    // Variables, outermost first. -k is a loop over `blocked` in blocks of SUM_BLOCK to the power
+    // k.
+    int order[MAX_STAGE_VARS + MOST_BLOCK_LOOPS], depth;
     int lane, copies;
-    int blocked; // the variable that BLOCK_LOOP steps through, or -1
-    int *run;    // for each line, the level from which it reduces every loop
+    int blocked;
+    int *run; // for each line, the level from which it reduces every loop
 } loops;
 
 // What differs between the main part of the lanes' loop and its tail.
@@ -61,12 +63,11 @@ typedef struct frame {
     rewriter *across;        // for each copy: spreads an expression over its lanes; may be NULL
     const expr *guard;       // which lanes are in range
     const expr **partial;    // by line, then copy
-    const expr *block_begin; //
-
+    const expr *begin, *end; // of the block at hand, if there is one
 } frame;
 
 static int level_var(const loops *l, int level) {
-    return l->order[level] == BLOCK_LOOP ? l->blocked : l->order[level];
+    return l->order[level] < 0 ? l->blocked : l->order[level];
 }
 
 static const expr *spread(const frame *f, int copy, const expr *e) {
@@ -209,15 +210,17 @@ static void emit_loop(const loops *l, int level, frame f) {
     const expr *begin = segment ? n->begin : i_const(p, 0),
                *end = segment ? n->end : n->range[v].count;
     const expr *var = range_var(p, v, n->range[v]);
-    int64_t step = 1, block = (int64_t)SUM_BLOCK * (v == l->lane ? l->copies * l->m->lanes : 1);
-    if (l->order[level] == BLOCK_LOOP) {
-        var = f.block_begin = i_var(p, VAR_BLOCK, n->range[v].most);
-        step = block;
-    } else if (v == l->blocked) {
-        begin = f.block_begin;
-        end = x_binary(p, OP_MIN, i_offset(p, begin, block), end);
+    if (v == l->blocked && f.begin) {
+        begin = f.begin;
+        end = f.end;
     }
-    if (l->order[level] == l->lane && l->lane >= 0) {
+    int64_t step = v == l->lane ? l->copies * l->m->lanes : 1;
+    if (l->order[level] < 0) {
+        for (int power = l->order[level]; power < 0; power++)
+            step *= SUM_BLOCK;
+        f.begin = var = i_var(p, VAR_BLOCK - l->order[level], n->range[v].most);
+        f.end = x_binary(p, OP_MIN, i_offset(p, var, step), end);
+    } else if (v == l->lane) {
         emit_lane_loop(l, level, f, begin, end);
         return;
     }
@@ -346,7 +349,8 @@ static int choose_copies(const loops *l, int cost) {
     return (int)max64(copies, 2 * sums <= room ? map_copies(l, cost) : 1);
 }
 
-// Puts a loop over blocks around the longest loop that a float sum runs through.
+// Puts loops over blocks, and blocks of blocks, around the longest loop that a float sum runs
+// through.
 static void block_long_sum(loops *l) {
     int longest = -1;
     int64_t most = LONG_SUM;
@@ -363,9 +367,12 @@ static void block_long_sum(loops *l) {
     if (longest < 0)
         return;
     l->blocked = l->order[longest];
-    for (int level = l->depth++; level > longest; level--)
-        l->order[level] = l->order[level - 1];
-    l->order[longest] = BLOCK_LOOP;
+    for (int power = 1; most > LONG_SUM && power <= MOST_BLOCK_LOOPS; power++) {
+        for (int level = l->depth++; level > longest; level--)
+            l->order[level] = l->order[level - 1];
+        l->order[longest] = -power;
+        most /= SUM_BLOCK;
+    }
 }
 
 // The processor's prefetchers need a long run to get going, and do not cross pages, so short rows
@@ -373,7 +380,7 @@ static void block_long_sum(loops *l) {
 static void prefetch_rows(const loops *l, nest *n) {
     if (l->lane < 0 || l->depth < 2 || l->order[l->depth - 1] != l->lane)
         return;
-    int outer = l->order[l->depth - 2];
+    int outer = level_var(l, l->depth - 2);
     expr_vec exprs = nest_exprs(l->m->pool, n);
     vec_each (at, &exprs) {
         const expr *e = *at;

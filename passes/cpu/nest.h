@@ -27,9 +27,9 @@ static inline bool is_far(const machine *m, const array *a) {
 enum {
     VAR_ORIGIN = MAX_STAGE_VARS, // plus a variable's number: where its tile or block starts
     VAR_TASK = VAR_ORIGIN + MAX_STAGE_VARS,
-    VAR_BLOCK,
     VAR_ROWS,
     VAR_COLUMNS,
+    VAR_BLOCK, // plus the level of a sum's blocks
 };
 
 // A variable runs from 0 to below `count`, which is at most `most` and a multiple of `multiple`.

@@ -122,7 +122,7 @@ static void emit_tasks(scheduler *c) {
         start_partial(c, *s);
     int open = open_tiles(t) + (tasks > 1);
     if (t->chained)
-        limit_masked_loops(t);
+        limit_masked_loops(t, &c->sweeps);
     emit_sweeps(t, &c->sweeps, &c->partials);
     while (open--)
         body_close(b);

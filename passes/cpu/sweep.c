@@ -182,12 +182,8 @@ static void emit_nest(const emitter *e, const sweep *w) {
               .begin = localise(l, first->begin),
               .end = localise(l, first->end),
               .transposed = t->limits.count ? NULL : &t->transposed};
-    for (int v = 0; v < first->var_count; v++) {
-        const stage *longest = first;
-        vec_each (s, &w->stages)
-            longest = map_find(&t->limits, stage_key(*s, v)) ? longest : *s;
-        nest_loop(&n, v, tile_range(t, longest, v));
-    }
+    for (int v = 0; v < first->var_count; v++)
+        nest_loop(&n, v, tile_range(t, first, v));
     if (w == e->busiest)
         prefetch_next_tile(t, first, l, &n);
     vec_each (s, &w->stages)

@@ -59,6 +59,18 @@ GRAPH_TEST(cpu_schedule, attention_that_skips_masked_keys) {
     expect_right(g, 1);
 }
 
+GRAPH_TEST(cpu_schedule, a_masked_sum_beside_one_that_is_not) {
+    ref scores = g_einsum(g, "abd,acd->abc", INPUT(F32, 2, 141, 12), INPUT(F32, 2, 170, 12));
+    type shape = *type_at(g, scores), positions = type_as(&shape, FRIT_I32);
+    ref seen = g_binary(g, OP_LE, g_iota(g, &positions, 2), g_iota(g, &positions, 1));
+    ref masked = g_where(g, seen, g_unary(g, OP_TANH, scores), g_number(g, &shape, -INFINITY));
+    ref top = g_reduce(g, OP_AMAX, masked, BIT(2));
+    ref part = g_reduce(g, OP_SUM, g_unary(g, OP_EXP, apply(g, OP_SUB, masked, top)), BIT(2));
+    ref whole = g_reduce(g, OP_AMAX, apply(g, OP_SUB, INPUT(F32, 2, 141, 170), top), BIT(2));
+    graph_output(g, g_binary(g, OP_ADD, part, whole));
+    expect_right(g, 1);
+}
+
 GRAPH_TEST(cpu_schedule, scatters_shared_by_destination) {
     ref rows = g_broadcast(g, INPUT(I64, 1301, 1), TYPE(I64, 1301, 67));
     ref base = INPUT(F32, 97, 67), source = INPUT(F32, 1301, 67);
@@ -93,4 +105,23 @@ GRAPH_TEST(cpu_schedule, an_output_large_enough_to_stream) {
     graph_output(g, apply(g, OP_ADD, g_broadcast(g, INPUT(F64, 4099, 1), TYPE(F64, 4099, 801)),
                           INPUT(F64, 801)));
     expect_right(g, 1);
+}
+
+// The terms are computed, so nothing makes the tile short but the sum's own blocks.
+GRAPH_TEST(cpu_schedule, a_very_long_fused_sum_stays_accurate) {
+    enum { ROWS = 32, LENGTH = 3000000 };
+    ref terms = g_broadcast(g, INPUT(F32, ROWS, 1), TYPE(F32, ROWS, LENGTH));
+    ref present = g_binary(g, OP_NE, g_iota(g, TYPE(I32, ROWS, LENGTH), 1),
+                           g_number(g, TYPE(I32, ROWS, LENGTH), 5));
+    terms = g_where(g, present, terms, g_number(g, type_at(g, terms), 0));
+    graph_output(g, g_unary(g, OP_ABS, g_reduce(g, OP_SUM, terms, BIT(1))));
+    float values[ROWS], sums[ROWS];
+    for (int i = 0; i < ROWS; i++)
+        values[i] = 0.3F + (float)i / 7;
+    program *p = NULL;
+    cr_assert_eq(program_new(g, (device){0}, NULL, SIZES_ADAPT, &p), FRIT_OK);
+    cr_assert_eq(program_run(p, (void *[]){values}, (void *[]){sums}), FRIT_OK);
+    for (int i = 0; i < ROWS; i++)
+        cr_expect_float_eq(sums[i] / values[i], LENGTH - 1, 5e-6 * LENGTH);
+    program_release(p);
 }
