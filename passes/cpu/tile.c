@@ -131,8 +131,12 @@ static void try_whole_reductions(tiling *t) {
         whole.size[v] = min64(g->extent[v], max64(whole.size[v], STREAMED_RUN));
     each_bit (v, reduced_grid_vars(g))
         whole.size[v] = g->extent[v];
-    if (share_of_grid(&whole) * PARTIAL_TASKS <= 2 &&
-        2 * group_footprint(t->m.pool->arena, g, whole.size) <= (double)t->m.target->l2_bytes)
+    arena *a = t->m.pool->arena;
+    bool cached = 2 * group_footprint(a, g, whole.size) <= (double)t->m.target->l2_bytes;
+    // Partial results grow with the grid, which for all pairs is the square of the data.
+    double points = (double)stage_count(g->stages.at[0], BIT(g->rank) - 1);
+    bool outgrow_data = points / LONGEST_CHAIN > group_footprint(a, g, g->extent);
+    if (share_of_grid(&whole) * PARTIAL_TASKS <= 2 && (cached || outgrow_data))
         *t = whole;
 }
 
