@@ -30,7 +30,7 @@ enum op_property {
     ON_NUMBER = ON_INT | ON_FLOAT,
     ON_ANY = ON_BOOL | ON_NUMBER,
     EXACT = 8,      // exact or correctly rounded, so folding it gives what running it gives
-    COMMUTES = 16,  //
+    COMMUTES = 16,  // its operands may be swapped
     LOOP_ONLY = 32, // made by lowering; never in a graph
 };
 

@@ -42,7 +42,7 @@ typedef struct line {
     const array *to; // NULL for a value that only later lines use
     const expr *index, *value, *factor;
     op combine;       // OP_COUNT just stores
-    uint64_t reduced; //
+    uint64_t reduced; // a bit for each variable that it combines over
     bool running;     // stores every partial result: a scan
     bool adds;        // combines with what is there
     bool stream;      // as in S_STORE

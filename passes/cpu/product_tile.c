@@ -92,7 +92,7 @@ static double panel_cycles(const tiling *t, const stage *s, const product *p) {
 
 static double row_cycles(const tiling *t, const stage *s, const product *p) {
     if (broadcasts_in_place(&t->m, p, p->broadcast, s->extent))
-        return 1.0 / t->m.lanes;
+        return 2.0 / t->m.lanes;
     double by_rows = packing_cycles(t, s, p->broadcast, p->rows.var[0]);
     double by_depth = packing_cycles(t, s, p->broadcast, p->depth.var[0]);
     return by_rows < by_depth ? by_rows : by_depth;
