@@ -5,6 +5,7 @@
 #include "tensor/function.h"
 
 #include "tensor/handle.h"
+#include "tensor/history.h"
 #include "tensor/realize.h"
 #include "tensor/snapshot.h"
 
@@ -58,6 +59,38 @@ static void let_go(void *context) {
     c->reading = false;
 }
 
+static bool any_storage_twice(const call *c) {
+    bool twice = false;
+    for (int pass = 0; pass < 2; pass++) {
+        for (const binding *p = c->params; p < c->results; p++) {
+            if (!p->tensor)
+                continue;
+            twice |= pass == 0 && p->tensor->storage->listed;
+            p->tensor->storage->listed = pass == 0;
+        }
+    }
+    return twice;
+}
+
+// The graph takes its parameters to be apart, so a write to one would not show in a later use of
+// another that it overlaps.
+static void require_writes_apart(const call *c) {
+    const function_param *params = c->function->params;
+    for (int r = c->function->output_count; r < c->result_count; r++) {
+        int w = c->function->replaces[r];
+        const tensor *written = c->params[w].tensor;
+        for (int i = 0; i < c->param_count; i++) {
+            const tensor *t = c->params[i].tensor;
+            REQUIRE(i == w || !t || t->storage != written->storage ||
+                        params[i].use.last_access < params[w].use.first_write ||
+                        !layouts_meet(&t->layout, &written->layout),
+                    "the function uses \"%s\" after it writes \"%s\", and they overlap: pass a "
+                    "clone, or trace it with one tensor for both",
+                    params[i].name, params[w].name);
+        }
+    }
+}
+
 static call *call_new(const frit_function *f, const frit_tensor *inputs, int input_count,
                       const frit_tensor *outputs, int output_count) {
     report_unreported();
@@ -89,13 +122,24 @@ static call *call_new(const frit_function *f, const frit_tensor *inputs, int inp
         c->results[i].tensor = c->params[f->replaces[i]].tensor;
         require_writable(c->results[i].tensor);
     }
+    if (output_count < c->result_count && any_storage_twice(c))
+        require_writes_apart(c);
     return c;
+}
+
+// Then the call is a training step, of which nobody wants the history.
+static bool updates_a_variable(const call *c) {
+    const frit_function *f = c->function;
+    for (int i = f->output_count; i < c->result_count; i++)
+        if (c->results[i].tensor->variable || f->params[f->replaces[i]].use.read_as_count)
+            return true;
+    return false;
 }
 
 // Whether running the program would lose a graph that a trace or a transform needs.
 static bool must_record(const call *c) {
     const frit_function *f = c->function;
-    bool differentiates = grad_mode() && c->result_count == f->output_count;
+    bool differentiates = grad_mode() && !updates_a_variable(c);
     if (lock_holder->modes.trace || (differentiates && f->differentiable))
         return true;
     for (int i = 0; i < c->param_count + c->result_count; i++) {
@@ -114,6 +158,17 @@ static bool must_record(const call *c) {
     return false;
 }
 
+static value *read_param(const tensor *t, const trace_use *use) {
+    value *v = tensor_read(t);
+    storage *local = trace_storage(t->storage);
+    for (int i = use->read_as_count - 1; i >= 0 && grad_mode(); i--) {
+        if (local != t->storage)
+            trace_note_read(local, use->read_as[i]);
+        v = read_through(use->read_as[i], &t->layout, v);
+    }
+    return v;
+}
+
 // Records the function's graph instead of running it, and returns the values of its results.
 static value **record_call(const call *c) {
     const frit_function *f = c->function;
@@ -122,14 +177,17 @@ static value **record_call(const call *c) {
     if (f->draws)
         record_random_key(f->draws, key);
     for (int i = 0; i < c->param_count; i++)
-        params[i] = c->params[i].tensor ? tensor_read(c->params[i].tensor)
+        params[i] = c->params[i].tensor ? read_param(c->params[i].tensor, &f->params[i].use)
                                         : key[f->params[i].role == PARAM_COUNTER];
     value **values = params + c->param_count;
     instantiate(NULL, f->graph, params, values);
-    for (int i = 0; i < c->result_count; i++)
+    bool is_step = updates_a_variable(c);
+    for (int i = 0; i < c->result_count; i++) {
+        bool has_history = i < f->output_count || (!is_step && f->replaces[i] < f->input_count);
         if (c->results[i].tensor)
             tensor_write(c->results[i].tensor,
-                         i < f->output_count ? values[i] : record_stop_gradient(values[i]));
+                         has_history ? values[i] : record_stop_gradient(values[i]));
+    }
     return values;
 }
 

@@ -41,11 +41,13 @@ static void add_param(compiler *c, const value *v, const type *t, function_param
 static void add_captured(compiler *c, const value *v, const tensor *t) {
     claim_device(t->storage->device);
     const char *name = arena_printf(c->arena, "captured%d", c->params.count - c->input_count);
-    add_param(c, v, &v->type, (function_param){PARAM_CAPTURED, name, *t});
+    add_param(c, v, &v->type,
+              (function_param){.role = PARAM_CAPTURED, .name = name, .captured = *t});
 }
 
-// The last parameter is state if the trace has written its storage.
+// The last parameter stands for `local`, and is state if the trace has written that.
 static void add_state(compiler *c, const storage *local) {
+    vec_last(&c->params).use = local->use;
     if (local->value == local->initial)
         return;
     const type *t = type_at(c->graph, vec_last(&c->graph->params));
@@ -63,6 +65,7 @@ static void add_input(compiler *c, const frit_named *inputs, int i) {
     const storage *local = trace_storage(t->storage);
     REQUIRE(tensor_leaf(t) && local->initial,
             "the input \"%s\" is neither from frit_input nor a variable", name);
+    REQUIRE(tensor_is_whole(t), "the input \"%s\" is a view: make it with frit_input", name);
     REQUIRE(known_ref(c, local->initial) == NO_REF, "the input \"%s\" is listed twice", name);
     claim_device(local->device);
     add_param(c, local->initial, &t->layout.type,
@@ -70,14 +73,8 @@ static void add_input(compiler *c, const frit_named *inputs, int i) {
     add_state(c, local);
 }
 
-static tensor whole_of(const shadow *s) {
-    tensor t = tensor_over(s->real, &s->local->initial->type);
-    t.variable = s->local->read_as;
-    return t;
-}
-
 static void add_shadow(compiler *c, const shadow *s) {
-    tensor t = whole_of(s);
+    tensor t = tensor_over(s->real, &s->local->initial->type);
     add_captured(c, s->local->initial, &t);
     add_state(c, s->local);
 }
@@ -156,6 +153,12 @@ static const char *copy_name(arena *a, const char *name) { return arena_printf(a
 
 static void release_captured(void *t) { tensor_release(t); }
 
+static void keep_variables(arena *a, trace_use *use) {
+    use->read_as = arena_copy(a, use->read_as, use->read_as_count, sizeof *use->read_as);
+    for (int i = 0; i < use->read_as_count; i++)
+        variable_hold_in(a, use->read_as[i]);
+}
+
 // Moves what the function keeps into its own arena.
 static void keep(arena *a, void *context) {
     const compiler *c = context;
@@ -168,6 +171,7 @@ static void keep(arena *a, void *context) {
         f->output_names[i] = copy_name(a, c->output_names[i]);
     for (function_param *p = f->params; p < f->params + c->params.count; p++) {
         p->name = copy_name(a, p->name);
+        keep_variables(a, &p->use);
         if (p->role == PARAM_CAPTURED) {
             tensor_retain(&p->captured);
             arena_defer(a, release_captured, &p->captured);

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "runtime/program.h"
-#include "tensor/operation.h"
+#include "tensor/storage.h"
 
 #include <frit/function.h>
 
@@ -16,6 +16,7 @@ typedef struct function_param {
     } role;
     const char *name; // the user's, or "captured0", "seed", "counter"
     tensor captured;  // counted
+    trace_use use;    // its variables are held
 } function_param;
 
 struct frit_function {

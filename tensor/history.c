@@ -1,9 +1,34 @@
+// A variable is a part of a storage, usually the whole, and reading it marks that part.
+//
 // A write in no-grad mode, or through a detached tensor, changes elements and leaves their history
 // alone, as in PyTorch. That is a call whose result is one operand and whose tangent is the
 // other's.
 #include "tensor/history.h"
 
 #include "ir/callee.h"
+
+#include <string.h>
+
+layout variable_layout(const variable *v) {
+    layout l = {.type = v->type, .offset = v->offset};
+    memcpy(l.strides, v->strides, sizeof l.strides);
+    return l;
+}
+
+value *read_through(variable *v, const layout *l, value *base) {
+    layout part = variable_layout(v);
+    value *mark = record_mark(layout_read(&part, base), v);
+    if (layout_equal(l, &part))
+        return mark;
+    layout within = *l;
+    within.offset -= part.offset;
+    int64_t low = 0;
+    int64_t high = 0;
+    layout_span(&within, &low, &high);
+    if (layout_is_contiguous(&part) && low >= 0 && high < type_count(&part.type))
+        return layout_read(&within, mark);
+    return layout_read(l, layout_write(&part, base, mark));
+}
 
 enum { NEXT, OLD, OPERANDS };
 enum { RESULT = OPERANDS, NEXT_TANGENT, OLD_TANGENT, RULE_PARAMS };

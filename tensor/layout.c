@@ -88,21 +88,52 @@ static void advance(const layout *l, int rank, int64_t *index, int64_t *position
     }
 }
 
+// Sets the bit of each element of `l`, counted from `low`. Returns whether any was set already.
+static bool mark_elements(const layout *l, int64_t low, uint64_t *seen) {
+    bool again = false;
+    int64_t index[MAX_RANK] = {0};
+    int64_t count = type_count(&l->type);
+    for (int64_t at = l->offset - low; count-- > 0; advance(l, l->type.rank, index, &at)) {
+        again |= (seen[at / 64] & BIT(at % 64)) != 0;
+        seen[at / 64] |= BIT(at % 64);
+    }
+    return again;
+}
+
+static uint64_t *bits_for(int64_t low, int64_t high) {
+    return NEW_ARRAY(operation_arena(), uint64_t, (high - low) / 64 + 1);
+}
+
+bool layouts_meet(const layout *a, const layout *b) {
+    int64_t low[2] = {0};
+    int64_t high[2] = {0};
+    layout_span(a, &low[0], &high[0]);
+    layout_span(b, &low[1], &high[1]);
+    if (!type_count(&a->type) || !type_count(&b->type) || high[0] < low[1] || high[1] < low[0])
+        return false;
+    int64_t first = min64(low[0], low[1]);
+    int64_t last = max64(high[0], high[1]);
+    if (last - first >= EXACT_OVERLAP_SPAN ||
+        type_count(&a->type) + type_count(&b->type) > last - first + 1)
+        return true;
+    uint64_t *seen = bits_for(first, last);
+    mark_elements(a, first, seen);
+    return mark_elements(b, first, seen);
+}
+
+bool layout_equal(const layout *a, const layout *b) {
+    bool same = a->offset == b->offset;
+    for (int i = 0; i < a->type.rank; i++)
+        same = same && i < b->type.rank && (a->type.dims[i] == 1 || a->strides[i] == b->strides[i]);
+    return type_equal(&a->type, &b->type) && (same || !type_count(&a->type));
+}
+
 static bool reaches_twice(const layout *l) {
     int64_t low = 0;
     int64_t high = 0;
     layout_span(l, &low, &high);
-    int64_t count = type_count(&l->type);
-    if (count > high - low + 1 || high - low >= EXACT_OVERLAP_SPAN)
-        return true;
-    uint64_t *seen = NEW_ARRAY(operation_arena(), uint64_t, (high - low) / 64 + 1);
-    int64_t index[MAX_RANK] = {0};
-    for (int64_t at = l->offset - low; count-- > 0; advance(l, l->type.rank, index, &at)) {
-        if (seen[at / 64] & BIT(at % 64))
-            return true;
-        seen[at / 64] |= BIT(at % 64);
-    }
-    return false;
+    return type_count(&l->type) > high - low + 1 || high - low >= EXACT_OVERLAP_SPAN ||
+           mark_elements(l, low, bits_for(low, high));
 }
 
 bool layout_overlaps(const layout *l) {

@@ -16,6 +16,10 @@ bool layout_is_contiguous(const layout *l);
 bool layout_is_dense(const layout *l);
 // Whether two of its elements are one. Works in the operation's arena.
 bool layout_overlaps(const layout *l);
+// Whether two layouts over one storage may have an element in common, and whether they are the
+// same.
+bool layouts_meet(const layout *a, const layout *b);
+bool layout_equal(const layout *a, const layout *b);
 // The lowest and highest position that a layout with elements reaches. False if they overflow.
 bool layout_span(const layout *l, int64_t *low, int64_t *high);
 

@@ -8,6 +8,7 @@
 #include "tensor/transform/vmap.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 // More tensors than can exist, for when the true number is not known.
 #define UNCOUNTED ((int64_t)1 << 62)
@@ -64,7 +65,9 @@ void storage_release(storage *s) {
     let_go(s->settled);
     value_release(s->initial);
     variable_drop(s->input);
-    variable_drop(s->read_as);
+    for (int i = 0; i < s->use.read_as_count; i++)
+        variable_drop(s->use.read_as[i]);
+    free(s->use.read_as);
     if (s->home)
         give_home_back(s);
     if (s->window) {
@@ -242,8 +245,8 @@ value *tensor_read(const tensor *t) {
     claim_device(s->device);
     s = trace_storage(t->storage);
     bool marked = t->variable && grad_mode();
-    if (marked && s != t->storage && !s->read_as)
-        variable_hold(s->read_as = t->variable);
+    if (s->trace)
+        trace_note_read(s, marked && s != t->storage ? t->variable : NULL);
     if (storage_is_shared(s) && !marked && !value_keeps_graph(s->value))
         return read_shared_part(s, &t->layout);
     value *v = storage_is_shared(s) ? storage_borrow(s, 0, -1) : current_value(s);
@@ -251,11 +254,7 @@ value *tensor_read(const tensor *t) {
         v = record_stop_gradient(v);
     else if (v->kind == VALUE_UNKNOWN && !marked && (!grad_mode() || t->family != s->author))
         v = record_unary(OP_STOP_GRADIENT, v); // It may have history when the function is called.
-    if (marked) {
-        const type *shape = &t->variable->type;
-        v = record_mark(record_reshape(v, shape->rank, shape->dims), t->variable);
-    }
-    return layout_read(&t->layout, v);
+    return marked ? read_through(t->variable, &t->layout, v) : layout_read(&t->layout, v);
 }
 
 void require_writable(const tensor *t) {
@@ -293,6 +292,8 @@ void tensor_write(const tensor *t, value *v) {
         s->author_tensors = UNCOUNTED;
         s->orphaned = false;
     }
+    if (s->trace)
+        trace_note_write(s);
     if (!s->settled && !lock_holder->modes.trace) {
         s->settled = hold(s->value);
         ring_append(&lock_holder->writes, &s->writes);
@@ -300,16 +301,17 @@ void tensor_write(const tensor *t, value *v) {
     storage_set(s, next);
 }
 
-static bool is_whole(const tensor *t) {
+bool tensor_is_whole(const tensor *t) {
     return !t->sparse && !t->storage->window && layout_is_contiguous(&t->layout) &&
            type_count(&t->layout.type) == type_count(&t->storage->value->type);
 }
 
 variable *tensor_leaf(const tensor *t) {
-    if (!is_whole(t))
-        return NULL;
-    const storage *s = t->storage;
-    variable *v = t->variable ? t->variable : t->family == s->author ? s->input : NULL;
+    if (t->variable) {
+        layout whole = variable_layout(t->variable);
+        return layout_equal(&whole, &t->layout) ? t->variable : NULL;
+    }
+    variable *v = tensor_is_whole(t) && t->family == t->storage->author ? t->storage->input : NULL;
     return v && type_equal(&v->type, &t->layout.type) ? v : NULL;
 }
 
@@ -321,7 +323,7 @@ static void tensor_replace(tensor *t, const tensor *next) {
 
 void tensor_make_variable(tensor *t) {
     tensor next = *t;
-    if (!is_whole(t) || t->storage->value->weak)
+    if (t->storage->window || t->storage->value->weak || layout_overlaps(&t->layout))
         next = *tensor_new(record_mark(record_stop_gradient(tensor_read(t)), NULL));
     storage *s = next.storage;
     if (s->trace && !s->initial) {
@@ -332,6 +334,8 @@ void tensor_make_variable(tensor *t) {
     next.variable = variable_new(&t->layout.type, false);
     if (!next.variable)
         require_ok(fail_memory());
+    next.variable->offset = next.layout.offset;
+    memcpy(next.variable->strides, next.layout.strides, sizeof next.layout.strides);
     tensor_replace(t, &next);
 }
 

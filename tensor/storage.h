@@ -11,6 +11,13 @@ typedef struct window {
     int axis;
 } window;
 
+// How a trace has used a storage, which a call of its function must know.
+typedef struct trace_use {
+    uint64_t first_write, last_access; // serials, or 0
+    variable **read_as;                // if it is a shadow, the variables it was read through
+    int read_as_count;
+} trace_use;
+
 struct storage {
     ring writes; // first, so that the members of a thread's ring are storages
     int references;
@@ -35,7 +42,7 @@ struct storage {
 
     uint64_t trace;         // the one that it was made in, or 0
     value *initial;         // there, the value that a function's argument replaces
-    variable *read_as;      // and, if it is a shadow, the variable that it has been read through
+    trace_use use;          // and how the trace has used it
     struct shadow *shadows; // its stand-ins in traces
     window *window;         // if so, reads and writes go through to the parent
 };

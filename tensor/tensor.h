@@ -45,9 +45,11 @@ value *tensor_read(const tensor *t);
 // Replaces its elements by `v`, of the same type.
 void tensor_write(const tensor *t, value *v);
 
+// Whether `t` is all of its storage, in order.
+bool tensor_is_whole(const tensor *t);
 // The variable or input that `t` is the whole of, or NULL.
 variable *tensor_leaf(const tensor *t);
-// Makes `t` a variable with no history. Unless it is the whole of its storage it gets a new one.
+// Makes `t` a variable with no history. It keeps its storage, unless it overlaps itself.
 void tensor_make_variable(tensor *t);
 // Makes `t` a view with no history, and no longer a variable.
 void tensor_detach(tensor *t);

@@ -35,6 +35,27 @@ storage *trace_storage(storage *s) {
     return shadow_new(t, s);
 }
 
+void trace_note_read(storage *local, variable *v) {
+    trace_use *use = &local->use;
+    use->last_access = serial_new();
+    for (int i = 0; v && i < use->read_as_count; i++)
+        if (use->read_as[i] == v)
+            return;
+    if (!v)
+        return;
+    variable **grown = realloc(use->read_as, (size_t)(use->read_as_count + 1) * sizeof *grown);
+    if (!grown)
+        refuse(FRIT_ERROR_MEMORY, "out of memory");
+    use->read_as = grown;
+    variable_hold(grown[use->read_as_count++] = v);
+}
+
+void trace_note_write(storage *local) {
+    local->use.last_access = serial_new();
+    if (!local->use.first_write)
+        local->use.first_write = local->use.last_access;
+}
+
 void trace_end(trace *t) {
     while (t->shadows) {
         shadow *s = t->shadows;
@@ -72,16 +93,13 @@ frit_scope frit_trace_begin(void) {
 
 bool frit_is_tracing(void) { return this_thread()->modes.trace; }
 
-static void drop_variable(void *v) { variable_drop(v); }
-
 frit_tensor frit_input(frit_tensor example) {
     OPERATION();
     value *x = take(example);
     variable *leaf = variable_new(&x->type, true);
     if (!leaf)
         require_ok(fail_memory());
-    variable_hold(leaf);
-    arena_defer(operation_arena(), drop_variable, leaf);
+    variable_hold_in(operation_arena(), leaf);
     tensor *t = tensor_new(record_mark(x, leaf));
     storage *s = t->storage;
     variable_hold(leaf);

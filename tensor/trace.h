@@ -22,3 +22,6 @@ storage *trace_storage(storage *s);
 // One of `random`, made if need be.
 value *trace_random_base(int which);
 void trace_end(trace *t);
+// Notes a use of a storage of the trace: a read, through `v` unless that is NULL, or a write.
+void trace_note_read(storage *local, variable *v);
+void trace_note_write(storage *local);

@@ -272,3 +272,10 @@ void variable_drop(variable *v) {
         leaves_lost++;
     variable_release(v);
 }
+
+static void drop_variable(void *v) { variable_drop(v); }
+
+void variable_hold_in(arena *a, variable *v) {
+    variable_hold(v);
+    arena_defer(a, drop_variable, v);
+}

@@ -24,6 +24,7 @@ typedef struct variable {
     bool is_input;
     bool is_crossing; // its one mark is stored, as a copy of an operand on another device
     type type;
+    int64_t strides[MAX_RANK], offset; // where a variable lies in its storage
     uint64_t serial;      // variables and values are numbered in the order they are made
     struct value *latest; // its newest mark, while that exists
     void *note;           // for whoever holds the lock, and NULL otherwise
@@ -151,3 +152,5 @@ void variable_release(variable *v); // accepts NULL
 // The same for references through which a user can name it. Both accept NULL.
 void variable_hold(variable *v);
 void variable_drop(variable *v);
+// Holds it until `a` is freed, which must be under the lock.
+void variable_hold_in(arena *a, variable *v);

@@ -39,7 +39,8 @@ FRIT_API void frit_function_free(frit_function *function);
 /// strides, and fills `outputs` with new realized tensors. If it fails they are error tensors and
 /// no state has changed. Where a graph is needed the call is recorded instead, like any operation:
 /// in a trace, on an argument that depends on a frit_input(), and in grad mode if the function
-/// updates nothing and depends on a variable. One that updates state gives results with no history.
+/// depends on a variable and updates none. One that updates a variable gives results with no
+/// history. Arguments may overlap, unless the function uses one of them after writing the other.
 FRIT_API frit_status frit_call(frit_function *function, const frit_tensor *inputs, int input_count,
                                frit_tensor *outputs, int output_count);
 /// As frit_call(), but writes into the caller's `outputs`, and allocates nothing if they are

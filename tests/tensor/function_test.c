@@ -239,3 +239,26 @@ MODES_TEST(function, derivative_follows_captured_history_and_stops_at_detach) {
     EXPECT_VALUES(gradients[1], -12);
     frit_function_free(f);
 }
+
+TEST_IN(MODE_REFERENCE, function, refuses_overlap_only_where_a_write_would_be_missed) {
+    frit_tensor x = F32S(1, 2, 3, 4);
+    frit_tensor front = frit_narrow(x, 0, 0, 2), middle = frit_narrow(x, 0, 1, 2);
+    frit_scope trace = frit_trace_begin();
+    frit_named inputs[] = {{"a", frit_input(front)}, {"b", frit_input(front)}};
+    frit_function *reads_first, *reads_last;
+    frit_add_(inputs[0].tensor, inputs[1].tensor);
+    EXPECT_OK(frit_compile(inputs, 2, NULL, 0, &reads_first));
+    frit_neg_(inputs[1].tensor);
+    EXPECT_OK(frit_compile(inputs, 2, NULL, 0, &reads_last));
+    frit_scope_end(trace);
+
+    EXPECT_OK(frit_call(reads_first, (frit_tensor[]){middle, front}, 2, NULL, 0));
+    EXPECT_FAILURE(frit_call(reads_last, (frit_tensor[]){middle, front}, 2, NULL, 0),
+                   FRIT_ERROR_ARGUMENT, "uses \"b\" after it writes \"a\"");
+    EXPECT_VALUES(x, 1, 3, 5, 4);
+    frit_tensor alternate[] = {frit_slice(x, 0, 0, 4, 2), frit_slice(x, 0, 1, 4, 2)};
+    EXPECT_OK(frit_call(reads_last, alternate, 2, NULL, 0));
+    EXPECT_VALUES(x, 4, -3, 9, -4);
+    frit_function_free(reads_first);
+    frit_function_free(reads_last);
+}

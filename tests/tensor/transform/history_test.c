@@ -61,3 +61,55 @@ TEST_IN(MODE_REFERENCE, history, vmap_refuses_to_write_an_example_into_an_outer_
     EXPECT_VALUES(mapped(frit_add_(frit_clone(outer), row), row, batch), 1, 2, 3, 4);
     EXPECT_VALUES(outer, 1, 1);
 }
+
+static frit_tensor variable_in(frit_tensor view) {
+    return frit_requires_grad_(frit_detach(view), true);
+}
+
+MODES_TEST(history, variables_that_are_views_keep_sharing_their_storage) {
+    frit_tensor flat = counting(FRIT_DIMS(7), FRIT_F64);
+    frit_tensor a = variable_in(frit_narrow(flat, 0, 1, 2));
+    frit_tensor b =
+        variable_in(frit_transpose(frit_view(frit_narrow(flat, 0, 3, 4), FRIT_DIMS(2, 2)), 0, 1));
+    cr_expect(frit_is_variable(a) && frit_is_variable(b) && !frit_is_contiguous(b));
+    frit_mul_(flat, frit_scalar(2));
+    frit_tensor loss = total(frit_mul(frit_select(b, 0, 1), frit_select(a, 0, 1)));
+    EXPECT_VALUES(grad_of(loss, a), 0, 20);
+    EXPECT_VALUES(grad_of(loss, b), 0, 0, 4, 4);
+    frit_set_grad_enabled(false);
+    frit_zero_(a);
+    EXPECT_VALUES(flat, 0, 0, 0, 6, 8, 10, 12);
+}
+
+MODES_TEST(history, a_compiled_function_that_counts_its_calls_is_differentiated) {
+    frit_tensor flat = F64S(1, 2, 3, 4);
+    frit_tensor a = variable_in(frit_narrow(flat, 0, 0, 2));
+    frit_tensor b = variable_in(frit_narrow(flat, 0, 2, 2));
+    frit_tensor calls = F64S(0);
+    frit_scope trace = frit_trace_begin();
+    frit_add_(calls, frit_scalar(1));
+    frit_named output = {"loss", total(frit_mul(a, b))};
+    frit_function *f;
+    EXPECT_OK(frit_compile(NULL, 0, &output, 1, &f));
+    frit_scope_end(trace);
+    frit_tensor loss;
+    EXPECT_OK(frit_call(f, NULL, 0, &loss, 1));
+    frit_function_free(f);
+    EXPECT_VALUES(grad_of(loss, a), 3, 4);
+    EXPECT_VALUES(gradient_by_backward(loss, b), 1, 2);
+    EXPECT_VALUES(calls, 1);
+}
+
+TEST_IN(MODE_REFERENCE, history, a_compiled_write_into_an_argument_is_differentiated) {
+    frit_tensor x = frit_variable(F64S(1, 2));
+    frit_scope trace = frit_trace_begin();
+    frit_named input = {"y", frit_input(F64S(0, 0))};
+    frit_mul_(input.tensor, input.tensor);
+    frit_function *f;
+    EXPECT_OK(frit_compile(&input, 1, NULL, 0, &f));
+    frit_scope_end(trace);
+    frit_tensor y = times(3, x);
+    EXPECT_OK(frit_call(f, &y, 1, NULL, 0));
+    frit_function_free(f);
+    EXPECT_VALUES(gradient_by_backward(total(y), x), 18, 36);
+}
