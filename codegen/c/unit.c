@@ -78,6 +78,8 @@ static void print_features(text *out, const target *t) {
 void c_export_unit(text *out, const target *t, const char *code) {
     code = c_with_tiles(out->arena, t, code);
     text_put(out, "#ifdef _OPENMP\n#include <omp.h>\n#endif\n\n");
+    text_put(out, "#if __FLT_EVAL_METHOD__ == 2\n#error \"The x87 rounds too late: build this with "
+                  "-msse2 -mfpmath=sse.\"\n#endif\n");
     print_opening(out, code);
     if (t->isa != ISA_BASELINE)
         text_printf(

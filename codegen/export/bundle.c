@@ -45,7 +45,7 @@ static void make_file(bundle *b, data_file *file, slot_kind kind, const char *ro
     words[FILE_VERSION] = 1;
     words[FILE_BYTES] = (uint64_t)file->bytes;
     words[FILE_LAYOUT] = file->layout;
-    for (int64_t i = HEADER_WORDS; i < count; i++)
+    for (int64_t i = FILE_CHECKSUM + 1; i < count; i++)
         words[FILE_CHECKSUM] = checksum_step(words[FILE_CHECKSUM], words[i]);
 }
 
@@ -142,4 +142,7 @@ void bundle_print_file_checks(text *out, const bundle *b) {
             out, "    return file_is_whole(file, bytes, 0x%016" PRIx64 "u) ? 0 : %s_BAD_FILE;\n}\n",
             file->layout, b->macro);
     }
+    if (b->state.bytes)
+        text_printf(out, "\nvoid %s_seal_state(void *file) { file_seal(file, %s_STATE_BYTES); }\n",
+                    b->name, b->macro);
 }

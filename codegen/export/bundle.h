@@ -72,7 +72,8 @@ int64_t bundle_memory_bytes(const bundle *b, const plan *p);
 const char *bundle_failure(const bundle *b, const check *c);
 // Appends the definition of each constant, after `qualifiers`.
 void bundle_print_constants(text *out, const bundle *b, const char *qualifiers);
-// Appends NAME_check_weights and NAME_check_state, which need the prelude's export_files.h.
+// Appends NAME_check_weights, NAME_check_state and NAME_seal_state, which need the prelude's
+// export_files.h.
 void bundle_print_file_checks(text *out, const bundle *b);
 
 // header.c

@@ -129,10 +129,15 @@ static void print_file(text *out, const bundle *b, const data_file *file, slot_k
             text_printf(out, "//   %s at byte %" PRId64 "\n", type_name(s->type).text, s->offset);
     text_printf(out, "#define %s_%s_BYTES %" PRId64 "\n", b->macro, role_macro, file->bytes);
     text_printf(out,
-                "// Returns 0 if the file, in host memory, is whole, as exported, and made for "
+                "// Returns 0 if the file, in host memory, is whole and made for "
                 "this function.\n"
                 "int %s_check_%s(const void *file, size_t bytes);\n",
                 b->name, file->role);
+    if (kind == SLOT_STATE)
+        text_printf(out,
+                    "// Renews the checksum, which calls do not: do this before saving the state.\n"
+                    "void %s_seal_state(void *file);\n",
+                    b->name);
 }
 
 static void print_macros(text *out, const bundle *b, bundle_needs needs) {

@@ -13,13 +13,22 @@ static inline int file_fits(const void *file, uint64_t layout) {
            file_word(file, 1) == 1 && file_word(file, 3) == layout;
 }
 
-static int file_is_whole(const void *file, size_t bytes, uint64_t layout) {
-    if (bytes < 64 || !file_fits(file, layout) || file_word(file, 2) != bytes)
-        return 0;
+// Of all that follows the checksum's own word.
+static uint64_t file_checksum(const void *file, size_t bytes) {
     uint64_t sum = 0;
-    for (size_t i = 8; i < bytes / 8; i++) {
+    for (size_t i = 5; i < bytes / 8; i++) {
         sum = (sum ^ file_word(file, i)) * 0x9e3779b97f4a7c15u + 1;
         sum ^= sum >> 32;
     }
-    return sum == file_word(file, 4);
+    return sum;
+}
+
+static int file_is_whole(const void *file, size_t bytes, uint64_t layout) {
+    return bytes >= 64 && file_fits(file, layout) && file_word(file, 2) == bytes &&
+           file_word(file, 4) == file_checksum(file, bytes);
+}
+
+static void file_seal(void *file, size_t bytes) {
+    uint64_t sum = file_checksum(file, bytes);
+    __builtin_memcpy((char *)file + 8 * 4, &sum, 8);
 }

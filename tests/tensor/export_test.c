@@ -162,9 +162,13 @@ Test(export, weights_are_checked_and_can_be_replaced) {
                EXPECT(layer(x, input("out/other.weights"), y, memory) == LAYER_BAD_FILE);
                EXPECT(layer(x, NULL, y, memory) == LAYER_BAD_FILE);
                EXPECT(layer_check_weights(weights, LAYER_WEIGHTS_BYTES - 8) == LAYER_BAD_FILE);
-               weights[5000] ^= 4;
-               EXPECT(layer_check_weights(weights, LAYER_WEIGHTS_BYTES) == LAYER_BAD_FILE);
                weights[8] = 2; EXPECT(layer(x, weights, y, memory) == LAYER_BAD_FILE););
+    STATEMENTS(unsigned char *weights = input("out/layer.weights");
+               for (int i = 0; i < LAYER_WEIGHTS_BYTES; i++) {
+                   weights[i] ^= 4;
+                   EXPECT(layer_check_weights(weights, LAYER_WEIGHTS_BYTES) == LAYER_BAD_FILE);
+                   weights[i] ^= 4;
+               });
     run_program(&plain_gcc, "-O1");
 }
 
@@ -199,7 +203,9 @@ Test(export, a_training_step_keeps_its_state_and_draws_like_the_library) {
                EXPECT(!train_check_state(state, TRAIN_STATE_BYTES)); EXPECT(
                    train((int64_t[]){4, 5, 4}, state, random, losses, memory) == TRAIN_BAD_INDEX);
                for (int i = 0; i < 4; i++)
-                   EXPECT(!train((int64_t[]){4, 0, 4}, state, random, &losses[i], memory)););
+                   EXPECT(!train((int64_t[]){4, 0, 4}, state, random, &losses[i], memory));
+               EXPECT(train_check_state(state, TRAIN_STATE_BYTES) == TRAIN_BAD_FILE);
+               train_seal_state(state); EXPECT(!train_check_state(state, TRAIN_STATE_BYTES)););
     run_program(&plain_gcc, "-O1");
     frit_tensor losses = load("losses", F32S(0, 0, 0, 0));
     frit_manual_seed(7);
@@ -316,6 +322,7 @@ Test(export, any_text_can_name_an_argument) {
 }
 
 Test(export, names_that_only_resemble_reserved_ones_are_kept) {
+    require_toolchain(&(toolchain){"clang", BASELINE_TARGET, ""});
     const char *const names[] = {"int8_model", "kernel3x3", "constant2d", "workspace"};
     for (int i = 0; i < COUNT_OF(names); i++) {
         frit_scope trace = frit_trace_begin();
@@ -336,6 +343,15 @@ Test(export, the_stack_does_not_grow_with_the_number_of_kernels) {
     frit_function_free(finish(trace, "deep", &x, 1, &y, 1, (frit_export_options){0}));
     run_command("gcc -O1 -fopenmp -c -fstack-usage out/deep.c && "
                 "test \"$(cut -f1,2 deep.su | grep ':deep[[:space:]]' | cut -f2)\" -lt 1024");
+}
+
+Test(export, the_default_target_builds_for_small_processors) {
+    require_toolchain(&(toolchain){"clang", BASELINE_TARGET, ""});
+    frit_function_free(export_layer("layer", 3, 1));
+    run_command("for cpu in thumbv7em-none-eabihf riscv32 wasm32; do clang --target=$cpu -O1 "
+                "-ffreestanding -std=c11 -Wall -Wextra -Werror -c out/layer.c || exit; done");
+    run_command("clang --target=i386 -mno-sse -ffreestanding -fsyntax-only out/layer.c 2>&1 | "
+                "grep -q mfpmath=sse");
 }
 
 Test(export, bad_names_and_options_are_refused_before_anything_is_written) {
