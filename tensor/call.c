@@ -21,6 +21,7 @@ typedef struct call {
     binding *params, *results;
     void **arguments, **destinations;
     int64_t key[2];
+    uint64_t draws; // taken from the generator by a run that has not succeeded
     bool reading;
 } call;
 
@@ -54,6 +55,8 @@ static void let_go(void *context) {
         memory_release(p->memory);
         p->memory = NULL;
     }
+    if (c->draws && random_generator.counter == (uint64_t)c->key[1] + c->draws)
+        random_generator.counter -= c->draws; // No other thread has drawn since.
     if (c->reading)
         announce_run();
     c->reading = false;
@@ -302,7 +305,9 @@ static void run(call *c) {
         if (c->params[i].memory)
             c->params[i].memory->readers++;
     c->reading = true;
+    c->draws = f->draws;
     unlocked(run_program, c);
+    c->draws = 0;
     let_go(c);
     for (int i = 0; i < c->result_count; i++)
         if (c->results[i].tensor && c->results[i].fresh)

@@ -61,7 +61,7 @@ static value *filled(type t, frit_dtype from, scalar number) {
     else if (dtype_is_float(t.dtype))
         fits = !isinf(element.f) || (from == FRIT_F64 && isinf(number.f));
     REQUIRE(fits, "the value cannot be converted to %s without overflow", dtype_name(t.dtype));
-    return as_data(record_expand(record_scalar(t.dtype, element), t.rank, t.dims));
+    return as_data(record_expand(record_number(t.dtype, element), t.rank, t.dims));
 }
 
 static type model_type(frit_tensor model) {

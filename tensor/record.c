@@ -8,6 +8,7 @@
 #include "tensor/trace.h"
 #include "tensor/transform/vmap.h"
 
+#include <math.h>
 #include <string.h>
 
 generator random_generator;
@@ -58,7 +59,7 @@ value *record_cast(value *x, frit_dtype dtype) {
     if (x->type.dtype == dtype && !x->weak)
         return x;
     if (x->kind == VALUE_SCALAR)
-        return record_scalar(dtype, scalar_cast(x->node.value, x->type.dtype, dtype));
+        return record_number(dtype, scalar_cast(x->node.value, x->type.dtype, dtype));
     return record(&(node){.op = OP_CAST, .arity = 1, .type = type_as(&x->type, dtype)}, &x);
 }
 
@@ -128,6 +129,12 @@ value *record_const(const type *t, scalar constant) {
 
 value *record_scalar(frit_dtype dtype, scalar number) {
     return own(value_new(&(node){.type = {.dtype = dtype}, .value = number}, VALUE_SCALAR, NULL));
+}
+
+value *record_number(frit_dtype dtype, scalar number) {
+    if (dtype_is_float(dtype) && isinf(number.f))
+        return record_const(&(type){.dtype = dtype}, number);
+    return record_scalar(dtype, number);
 }
 
 value *record_iota(const type *t, int axis) {

@@ -28,6 +28,9 @@ value *record_const(const type *t, scalar constant);
 // A number of rank 0 that may differ next time, passed to kernels as an argument. Both take their
 // number already rounded to the dtype.
 value *record_scalar(frit_dtype dtype, scalar number);
+// The same, but an infinity is a constant. It is a mask, not a setting that will change, and a plan
+// can skip what it hides only if it sees it.
+value *record_number(frit_dtype dtype, scalar number);
 value *record_iota(const type *t, int axis);
 // OP_RANDOM of this shape, with the next counter of the process's generator.
 value *record_random(int rank, const int64_t *dims);

@@ -49,7 +49,8 @@ static bool compile_step(const training *t, const token_list *text, const settin
     frit_tensor loss = loss_of(model, inputs[WINDOW].tensor, s);
     frit_gradients *gradients;
     bool ok = succeeded(frit_backward(loss, NULL, &gradients));
-    frit_adamw_options options = {.weight_decay = s->weight_decay};
+    frit_adamw_options options = frit_adamw_defaults();
+    options.weight_decay = s->weight_decay;
     for (int i = 0; ok && i < model->weight_count; i++)
         frit_adamw_(model->weights[i], frit_gradients_get(gradients, model->weights[i]),
                     t->exp_avg[i], t->exp_avg_sq[i], inputs[STEP].tensor,

@@ -44,7 +44,8 @@ FRIT_API void frit_function_free(frit_function *function);
 FRIT_API frit_status frit_call(frit_function *function, const frit_tensor *inputs, int input_count,
                                frit_tensor *outputs, int output_count);
 /// As frit_call(), but writes into the caller's `outputs`, and allocates nothing if they are
-/// contiguous and share their storage with no other argument.
+/// contiguous and share their storage with no other argument. After a bad index or divisor, no
+/// state has changed but the outputs may hold anything.
 FRIT_API frit_status frit_call_into(frit_function *function, const frit_tensor *inputs,
                                     int input_count, const frit_tensor *outputs, int output_count);
 /// As frit_explain(), for the kernels of a compiled function.

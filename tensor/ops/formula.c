@@ -86,7 +86,7 @@ value *v_zeros(const type *t) { return record_const(t, (scalar){0}); }
 
 value *v_number(const value *like, double number) {
     frit_dtype dtype = like->type.dtype;
-    return record_scalar(dtype, scalar_cast((scalar){.f = number}, FRIT_F64, dtype));
+    return record_number(dtype, scalar_cast((scalar){.f = number}, FRIT_F64, dtype));
 }
 
 value *v_integer(frit_dtype dtype, int64_t number) {

@@ -1,6 +1,8 @@
 // Making tensors, what they report, and where they live.
 #include "tests/support/modes.h"
 
+#include <stdlib.h>
+
 MODES_TEST(create, tensor_reports_its_metadata) {
     frit_tensor t = frit_ones(FRIT_DIMS(2, 3, 4), FRIT_F16);
     cr_assert_eq(frit_dtype_of(t), FRIT_F16);
@@ -102,6 +104,19 @@ TEST_IN(MODE_REFERENCE, create, only_copies_and_plain_numbers_cross_devices) {
     cr_assert_eq(frit_device_of(frit_mul(frit_scalar(2), there)).type, FRIT_CPU);
     cr_assert_eq(frit_device_of(frit_zeros_like(there)).type, FRIT_CPU);
     EXPECT_VALUES(frit_copy_(here, there), 3, 4);
-    EXPECT_ERROR(frit_to_device(frit_variable(here), frit_device_of(there)), FRIT_ERROR_ARGUMENT,
-                 "detach");
+    cr_expect(frit_requires_grad(frit_to_device(frit_variable(here), frit_device_of(there))));
+}
+
+TEST_IN(MODE_FUSED, create, an_infinite_number_is_a_constant_of_the_kernel) {
+    frit_tensor x = F32S(1, 2);
+    char *texts[2];
+    const double numbers[] = {3, -INFINITY};
+    for (int i = 0; i < 2; i++) {
+        frit_tensor masked = frit_where(frit_gt(x, frit_neg(x)), frit_scalar(numbers[i]), x);
+        EXPECT_OK(frit_explain(masked, FRIT_EXPLAIN_SOURCE, &texts[i]));
+        EXPECT_VALUES(masked, numbers[i], numbers[i]);
+    }
+    cr_expect_str_neq(texts[0], texts[1]);
+    free(texts[0]);
+    free(texts[1]);
 }

@@ -262,3 +262,20 @@ TEST_IN(MODE_REFERENCE, function, refuses_overlap_only_where_a_write_would_be_mi
     frit_function_free(reads_first);
     frit_function_free(reads_last);
 }
+
+TEST_IN(MODE_REFERENCE, function, failed_call_does_not_use_up_random_numbers) {
+    frit_scope trace = frit_trace_begin();
+    frit_named index = {"index", frit_input(I64S(0))};
+    frit_named drawn = {"drawn", frit_gather(frit_rand(FRIT_DIMS(2), FRIT_F32), 0, index.tensor)};
+    frit_function *f;
+    EXPECT_OK(frit_compile(&index, 1, &drawn, 1, &f));
+    frit_scope_end(trace);
+    frit_tensor good = I64S(1), bad = I64S(2), first, second;
+    frit_manual_seed(5);
+    EXPECT_OK(frit_call(f, &good, 1, &first, 1));
+    frit_manual_seed(5);
+    EXPECT_FAILURE(frit_call(f, &bad, 1, &second, 1), FRIT_ERROR_INDEX, "index 2");
+    EXPECT_OK(frit_call(f, &good, 1, &second, 1));
+    EXPECT_SAME(second, first, 0);
+    frit_function_free(f);
+}
