@@ -49,7 +49,7 @@ def any_empty(trial):
 
 @difference()
 def every_operation_takes_every_dtype_that_makes_sense(trial):
-    return "not implemented for" in trial.torch_error
+    return re.search("not implemented for|does not support bool", trial.torch_error)
 
 
 @difference(r"^\.(to|copy_)$")
