@@ -101,11 +101,26 @@ static frit_tensor compile_and_call(frit_tensor state, frit_tensor x) {
     return y;
 }
 
+// Backward through a move, a write that it does not see, and a variable that is a view.
+static void follow_history(void) {
+    frit_scope scope = frit_scope_begin();
+    frit_tensor part = frit_requires_grad_(frit_select(numbers(1, 2, 3, 4), 0, 1), true);
+    frit_tensor y = frit_neg(part);
+    ok(frit_check(frit_zero_(frit_detach(y))));
+    // After a failure this would run another graph, whose cached plan would look like a leak.
+    frit_tensor moved = first_failure ? y : frit_to_device(y, (frit_device){FRIT_REFERENCE, -1});
+    frit_gradients *gradients = NULL;
+    ok(frit_backward(frit_sum(moved, FRIT_NO_DIMS, false), NULL, &gradients));
+    frit_gradients_free(gradients);
+    ok(frit_scope_end(scope));
+}
+
 static void program(float result[4]) {
     float outside[] = {1, 0, 0, 1};
     frit_scope scope = frit_scope_begin();
     frit_tensor x = frit_from_blob(outside, FRIT_DIMS(2, 2), FRIT_F32, NULL);
     frit_tensor w = frit_variable(numbers(2, 4, 6, 8));
+    follow_history();
     learn(w, x);
     frit_tensor state = frit_clone(frit_detach(w));
     frit_tensor earlier = frit_retain(frit_neg(state));
