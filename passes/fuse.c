@@ -25,7 +25,7 @@ typedef struct fuser {
     bool early_checks;
     group_vec groups;
     array_facts *arrays;
- bool *products; // by array id; NULL once every contraction has had its turn
+    bool *products; // by array id; NULL once every contraction has had its turn
 } fuser;
 
 // What rules out one kernel whatever its grid is, or NULL.
@@ -35,14 +35,15 @@ static const char *obstacle(const fuser *f, const group *earlier, const group *l
     bool checks = false;
     for (int i = 0; i < count; i++) {
         bool is_later = i >= earlier->stages.count;
-        const stage *s = is_later ? later->stages.at[i - earlier->stages.count] : earlier->stages.at[i];
+        const stage *s =
+            is_later ? later->stages.at[i - earlier->stages.count] : earlier->stages.at[i];
         if (is_later && s->base && group_writer(earlier, s->base))
             return "its result is then changed in place";
         if (is_later && f->early_checks && checks && !s->has_check)
             return "its check comes before anything is overwritten";
         checks |= !is_later && s->has_check;
         size += s->size + (s->kind == STAGE_CONTRACT ? PRODUCT_SIZE : 0);
-        vec_each(use, &s->accesses)
+        vec_each (use, &s->accesses)
             if (map_slot(f->pool->arena, &seen, (uint64_t)use->array->id)->number++ == 0)
                 inputs += use->array->space == SPACE_VALUE ? 1 : ARRAY_INPUTS;
     }
@@ -52,7 +53,7 @@ static const char *obstacle(const fuser *f, const group *earlier, const group *l
 }
 
 static bool has_product(const group *g) {
-    vec_each(s, &g->stages)
+    vec_each (s, &g->stages)
         if ((*s)->kind == STAGE_CONTRACT)
             return true;
     return false;
@@ -60,8 +61,8 @@ static bool has_product(const group *g) {
 
 // Whether `g` could yet be the epilogue of a contraction, which needs the whole of its grid.
 static bool awaits_product(const fuser *f, const group *g) {
-    vec_each(s, &g->stages)
-        vec_each(use, &(*s)->accesses)
+    vec_each (s, &g->stages)
+        vec_each (use, &(*s)->accesses)
             if (f->products && f->products[use->array->id] && use->index->vars == BIT(g->rank) - 1)
                 return true;
     return false;
@@ -75,19 +76,21 @@ static const char *try_join(fuser *f, int number, const group *g, const array *t
         return "its user needs all of it first";
     if (!is_small && g->stages.at[0]->era != (*later)->stages.at[0]->era)
         return "a checkpoint lies between it and its user";
-const char *why = obstacle(f, g, *later);
+    const char *why = obstacle(f, g, *later);
     if (why)
         return why;
-    const group *matched = g->stages.count > 1 ? g : group_to_match(f->pool, g->stages.at[0], *later, through);
+    const group *matched =
+        g->stages.count > 1 ? g : group_to_match(f->pool, g->stages.at[0], *later, through);
     group *both = group_union(f->pool, matched, *later, through);
     if (!is_small && !group_writer(g, through) && has_product(both) &&
         (has_product(g) || both->rank < (*later)->rank))
         return "the contraction needs tiles of another shape";
     if (!is_small && both->rank < (*later)->rank && !has_product(g) && awaits_product(f, *later))
         return "its user is better fused with a contraction";
-if (!is_small && both->rank < (*later)->rank && has_product(*later) && group_work(g) * SLIGHT < group_work(*later))
+    if (!is_small && both->rank < (*later)->rank && has_product(*later) &&
+        group_work(g) * SLIGHT < group_work(*later))
         return "the contraction needs tiles of another shape";
-why = group_refusal(f->pool->arena, f->target, both);
+    why = group_refusal(f->pool->arena, f->target, both);
     if (!why || is_small)
         *later = why ? group_union(f->pool, g, *later, NULL) : both;
     return is_small ? NULL : why;
@@ -102,8 +105,8 @@ static bool is_main_input(const fuser *f, const stage *s, const array_use *use) 
 
 // The number of a group after `user` that reads a large array of `g`'s and has taken `g`, or 0.
 static int join_sibling(fuser *f, const group *g, int user) {
-    vec_each(s, &g->stages)
-        vec_each(use, &(*s)->accesses) {
+    vec_each (s, &g->stages)
+        vec_each (use, &(*s)->accesses) {
             int sibling = f->arrays[use->array->id].earliest;
             if (sibling >= user && sibling && !group_writer(g, use->array) &&
                 is_main_input(f, *s, use) && !try_join(f, sibling, g, use->array))
@@ -115,7 +118,7 @@ static int join_sibling(fuser *f, const group *g, int user) {
 static int place_group(fuser *f, group *g) {
     int user = 0, newest = f->groups.count;
     const stage *needed = NULL;
-    vec_each(s, &g->stages)
+    vec_each (s, &g->stages)
         if (f->arrays[(*s)->array->id].earliest >= max64(user, 1)) {
             user = f->arrays[(*s)->array->id].earliest;
             needed = *s;
@@ -143,11 +146,11 @@ static void note_use(fuser *f, const array *a, int number) {
 static void place_all(fuser *f, group_vec parts) {
     f->groups = (group_vec){0};
     memset(f->arrays, 0, (size_t)f->pool->arrays * sizeof *f->arrays);
-    vec_each(g, &parts) {
+    vec_each (g, &parts) {
         int number = place_group(f, *g);
-        vec_each(at, &(*g)->stages) {
+        vec_each (at, &(*g)->stages) {
             const stage *s = *at;
-            vec_each(use, &s->accesses)
+            vec_each (use, &s->accesses)
                 note_use(f, use->array, number);
             if (s->base) {
                 note_use(f, s->base, number);
@@ -159,10 +162,11 @@ static void place_all(fuser *f, group_vec parts) {
 
 static void finish_group(fuser *f, group *g) {
     group_join_vars(f->pool, g);
-    vec_each(s, &g->stages) {
+    vec_each (s, &g->stages) {
         const array *a = (*s)->array;
         const array_facts *facts = &f->arrays[a->id];
-        if (facts->earliest == facts->latest && !facts->in_memory && !a->is_output && !group_is_private(g, a))
+        if (facts->earliest == facts->latest && !facts->in_memory && !a->is_output &&
+            !group_is_private(g, a))
             vec_push(f->pool->arena, &g->private_arrays, a);
     }
 }
@@ -176,12 +180,12 @@ static group_vec single_groups(pool *p, const staged_graph *cut) {
         stage *s = cut->stages.at[i];
         bool can_wait = !needed[s->array->id] && !s->has_check && stage_work(s) <= SMALL_WORK;
         vec_push(p->arena, can_wait ? &last : &rest, group_of(p, s));
-        vec_each(use, &s->accesses)
+        vec_each (use, &s->accesses)
             needed[use->array->id] |= !can_wait;
         if (s->base)
             needed[s->base->id] |= !can_wait;
     }
-    vec_each(g, &rest)
+    vec_each (g, &rest)
         vec_push(p->arena, &last, *g);
     return last;
 }
@@ -190,10 +194,10 @@ group_vec fuse_stages(pool *p, const staged_graph *cut, const target *t, bool ea
     fuser f = {p, t, early_checks, .arrays = NEW_ARRAY(p->arena, array_facts, p->arrays),
                .products = NEW_ARRAY(p->arena, bool, p->arrays)};
     group_vec ordered = {0};
-    vec_each(s, &cut->stages)
+    vec_each (s, &cut->stages)
         f.products[(*s)->array->id] = (*s)->kind == STAGE_CONTRACT;
-place_all(&f, single_groups(p, cut));
-f.products = NULL;
+    place_all(&f, single_groups(p, cut));
+    f.products = NULL;
     place_all(&f, f.groups);
     for (int i = f.groups.count - 1; i >= 0; i--) {
         finish_group(&f, f.groups.at[i]);

@@ -1,6 +1,7 @@
 // The price of fusion. A group saves the traffic of every array that it keeps in scratch or reads
-// once for several stages, and repeats no work, so it is worth having unless its grid is too coarse:
-// unless the smallest useful tile falls out of cache, or there are too few tiles to share out.
+// once for several stages, and repeats no work, so it is worth having unless its grid is too
+// coarse: unless the smallest useful tile falls out of cache, or there are too few tiles to share
+// out.
 #include "base/integer.h"
 #include "passes/fuse.h"
 
@@ -35,11 +36,12 @@ static bool is_plain(const expr *factor) {
 
 // A contraction is fast if the grid has all of its result's variables, so that tiles can be square.
 // It is also fast with a strip of rows for a tile, if the other factor, which every strip reads in
-// full, is narrow and needs no computing; then what passes between two contractions is never stored whole.
+// full, is narrow and needs no computing; then what passes between two contractions is never stored
+// whole.
 static const char *product_refusal(arena *a, const target *t, const group *g, const stage *first) {
     uint64_t grid = BIT(g->rank) - 1, strip = 0;
     bool square = !(stage_vars(first) & ~first->along & ~grid);
-    vec_each(at, &g->stages) {
+    vec_each (at, &g->stages) {
         const stage *s = *at;
         if (s->kind != STAGE_CONTRACT) {
             if (square && stage_count(s, ~grid) > CACHED_RUN)
@@ -48,11 +50,12 @@ static const char *product_refusal(arena *a, const target *t, const group *g, co
         }
         uint64_t left = stage_side(s, false), right = stage_side(s, true);
         uint64_t whole = (left | right) & ~grid, tiled = (left | right) & grid;
-        if (square ? whole || (left != stage_side(first, false) && left != stage_side(first, true))
-                   : tiled && min64(stage_count(s, whole), stage_count(s, s->along)) > NARROW_PRODUCT)
+        if (square
+                ? whole || (left != stage_side(first, false) && left != stage_side(first, true))
+                : tiled && min64(stage_count(s, whole), stage_count(s, s->along)) > NARROW_PRODUCT)
             return "the contraction needs tiles of another shape";
         const expr *shared = left & grid ? s->results.at[0].factor : s->results.at[0].value;
-if (!square && tiled && (((left & grid) && (right & grid)) || !is_plain(shared)))
+        if (!square && tiled && (((left & grid) && (right & grid)) || !is_plain(shared)))
             return "the contraction needs tiles of another shape";
         strip |= tiled;
     }
@@ -61,7 +64,8 @@ if (!square && tiled && (((left & grid) && (right & grid)) || !is_plain(shared))
     if (!strip)
         return cache_refusal(a, t, g);
     int64_t rows = stage_count(first, strip), strips = stage_count(first, grid) / PRODUCT_ROWS;
-    if (__builtin_popcountll(strip) > 1 || rows < PRODUCT_ROWS || strips < 2 * (int64_t)FEWEST_TILES)
+    if (__builtin_popcountll(strip) > 1 || rows < PRODUCT_ROWS ||
+        strips < 2 * (int64_t)FEWEST_TILES)
         return "the contraction would have too few tiles";
     return NULL;
 }
@@ -71,7 +75,7 @@ const char *group_refusal(arena *a, const target *t, const group *g) {
     if (g->rank == 0)
         return is_small ? NULL : "its user reads across the whole of it";
     const stage *product = NULL;
-    vec_each(s, &g->stages) {
+    vec_each (s, &g->stages) {
         if ((*s)->kind == STAGE_SCATTER)
             return "a scatter shares out its work in its own way";
         product = !product && (*s)->kind == STAGE_CONTRACT ? *s : product;
@@ -80,4 +84,3 @@ const char *group_refusal(arena *a, const target *t, const group *g) {
         return product_refusal(a, t, g, product);
     return is_small ? NULL : cache_refusal(a, t, g);
 }
-

@@ -50,15 +50,15 @@ static void add_user(orderer *o, int number, const array *a) {
 static void follow_readers(orderer *o, int number, const array *old) {
     if (!old)
         return;
-    vec_each(user, &o->arrays[old->id].users)
+    vec_each (user, &o->arrays[old->id].users)
         follow(o, number, *user);
     follow(o, number, o->last_check - 1);
 }
 
 static void add_group(orderer *o, int number, const group *g) {
-    vec_each(at, &g->stages) {
+    vec_each (at, &g->stages) {
         const stage *s = *at;
-        vec_each(use, &s->accesses)
+        vec_each (use, &s->accesses)
             if (!group_is_private(g, use->array))
                 add_user(o, number, use->array);
         if (s->base)
@@ -76,7 +76,7 @@ static void add_group(orderer *o, int number, const group *g) {
 
 static bool frees_enough(const orderer *o, const group_state *g) {
     int64_t taken = 0;
-    vec_each(a, &g->arrays) {
+    vec_each (a, &g->arrays) {
         const array_state *state = &o->arrays[(*a)->id];
         int64_t bytes = state->temporary ? (*a)->count * dtype_size((*a)->dtype) : 0;
         taken += !state->allocated ? bytes : state->waiting == 1 ? -bytes : 0;
@@ -86,21 +86,23 @@ static bool frees_enough(const orderer *o, const group_state *g) {
 
 static void finish(orderer *o, group_state *g) {
     g->done = true;
-    vec_each(a, &g->arrays) {
+    vec_each (a, &g->arrays) {
         array_state *state = &o->arrays[(*a)->id];
         state->allocated = true;
         bool one_left = --state->waiting == 1;
         for (int i = 0; one_left && i < state->users.count; i++)
             vec_push(o->arena, &o->candidates, state->users.at[i]);
     }
-    vec_each(follower, &g->followers)
+    vec_each (follower, &g->followers)
         if (--o->groups[*follower].waiting == 0)
             vec_push(o->arena, &o->candidates, *follower);
 }
 
-group_vec order_groups(pool *p, const staged_graph *cut, const group_vec *groups, const int *replaces) {
+group_vec order_groups(pool *p, const staged_graph *cut, const group_vec *groups,
+                       const int *replaces) {
     arena *a = p->arena;
-    orderer o = {a, NEW_ARRAY(a, array_state, p->arrays), .groups = NEW_ARRAY(a, group_state, groups->count)};
+    orderer o = {a, NEW_ARRAY(a, array_state, p->arrays),
+                 .groups = NEW_ARRAY(a, group_state, groups->count)};
     for (int i = 0; replaces && i < cut->output_count; i++)
         if (cut->outputs[i] && replaces[i] >= 0)
             o.arrays[cut->outputs[i]->id].replaced = cut->params[replaces[i]];

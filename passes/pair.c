@@ -9,8 +9,8 @@
 // the address tells its value. 0 if there is none, and -1 if the group does not use `a`.
 static int64_t shared_stride(pool *p, const group *g, const array *a, int v) {
     int64_t stride = -1;
-    vec_each(s, &g->stages)
-        vec_each(use, &(*s)->accesses) {
+    vec_each (s, &g->stages)
+        vec_each (use, &(*s)->accesses) {
             if (use->array != a)
                 continue;
             stride = stride > 0 ? stride : i_stride(use->index, v);
@@ -22,7 +22,7 @@ static int64_t shared_stride(pool *p, const group *g, const array *a, int v) {
 }
 
 static const expr *address_in(const stage *s, const array *a) {
-    vec_each(use, &s->accesses)
+    vec_each (use, &s->accesses)
         if (use->array == a)
             return use->index;
     return NULL;
@@ -30,7 +30,7 @@ static const expr *address_in(const stage *s, const array *a) {
 
 // Splits a variable of `s`, if one allows it, so that a part has `stride` and `extent` in `a`.
 static void carve_var(pool *p, stage *s, const array *a, int64_t stride, int64_t extent) {
-    each_bit(v, stage_grid_vars(s)) {
+    each_bit (v, stage_grid_vars(s)) {
         int64_t own = i_stride(address_in(s, a), v);
         if (own <= 0 || own == IRREGULAR || stride % own != 0 ||
             s->extent[v] % (stride / own * extent) != 0 || s->var_count + 2 > MAX_STAGE_VARS)
@@ -57,12 +57,14 @@ group *group_to_match(pool *p, const stage *s, const group *later, const array *
 
 static bool are_partners(pool *p, const group *earlier, int u, const group *later, int v,
                          const array *through) {
-    int64_t stride = earlier->extent[u] == later->extent[v] ? shared_stride(p, later, through, v) : 0;
+    int64_t stride =
+        earlier->extent[u] == later->extent[v] ? shared_stride(p, later, through, v) : 0;
     if (stride <= 0 || stride != shared_stride(p, earlier, through, u))
         return false;
-    vec_each(s, &earlier->stages) {
+    vec_each (s, &earlier->stages) {
         stride = shared_stride(p, later, (*s)->array, v);
-        if (stride >= 0 && (stride == 0 || (*s)->shares_array || stride != shared_stride(p, earlier, (*s)->array, u)))
+        if (stride >= 0 && (stride == 0 || (*s)->shares_array ||
+                            stride != shared_stride(p, earlier, (*s)->array, u)))
             return false;
     }
     return true;
@@ -72,7 +74,7 @@ static void add_stages(pool *p, group *to, const group *from, const int *grid) {
     bool renumbered = false;
     for (int v = 0; v < to->rank; v++)
         renumbered |= grid[v] != v;
-    vec_each(member, &from->stages) {
+    vec_each (member, &from->stages) {
         stage *s = renumbered ? stage_copy(p, *member) : *member;
         if (renumbered)
             stage_bring_forward(p, s, grid, to->rank);

@@ -1,4 +1,5 @@
-// The pipeline from a graph to a plan: simplify, cut into stages, fuse, order, schedule, plan memory.
+// The pipeline from a graph to a plan: simplify, cut into stages, fuse, order, schedule, plan
+// memory.
 #include "passes/plan.h"
 
 #include "base/integer.h"
@@ -45,20 +46,21 @@ plan *plan_graph(arena *a, const graph *g, const target *t, const plan_options *
     bool early_checks = replaces_any(g, options->replaces);
 
     result->graph = simplify(a, g);
-    staged_graph cut = cut_graph(p, result->graph, (cut_options){options->fixed_shapes, early_checks});
+    staged_graph cut =
+        cut_graph(p, result->graph, (cut_options){options->fixed_shapes, early_checks});
     if (t->isa != ISA_CUDA)
- split_deep_contractions(p, &cut);
+        split_deep_contractions(p, &cut);
     group_vec groups = fuse_stages(p, &cut, t, early_checks);
     groups = order_groups(p, &cut, &groups, options->replaces);
     draft_step_vec steps = {0};
-    vec_each(at, &groups) {
-        vec_each(s, &(*at)->stages)
+    vec_each (at, &groups) {
+        vec_each (s, &(*at)->stages)
             if ((*s)->base)
                 add_copy(a, &steps, (*s)->array, (*s)->base, "the old value is still needed");
         kernel_vec kernels =
             (t->isa == ISA_CUDA ? cuda_schedule : cpu_schedule)(p, *at, t, options->keep_tails);
         describe_kernels(a, result->graph, *at, &kernels, &steps);
-        vec_each(k, &kernels)
+        vec_each (k, &kernels)
             result->scratch_bytes = max64(result->scratch_bytes, (*k)->scratch_bytes);
     }
     separate_outputs(p, &cut, &steps);
