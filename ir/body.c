@@ -10,7 +10,9 @@ typedef struct placement {
     int statement;     // if not 0, the value is good for this statement only
 } placement;
 
-// Separates the terms of a varying index into the form that access_shape describes.
+// Separates the terms of a varying index into the form that access_shape describes: the terms
+// that are scalar or the lane itself stay a sum, and all others become one vector of offsets, in
+// i32 if they fit, since that is what a gather takes.
 static const expr *legal_index(pool *p, const expr *index) {
     if (!index->varying || index->kind == X_LANE)
         return index;
@@ -121,6 +123,9 @@ static void note_width(body *b, const expr *e) {
         b->widest = (int)max64(b->widest, dtype_size(e->dtype));
 }
 
+// Gives `e` its S_LET in the outermost scope that has all its variables and operands. A load of
+// what the kernel writes stays within its pass, and what depends on a local or on an array that is
+// changing lasts for one statement.
 static void place_one(body *b, const expr *e) {
     int innermost = b->scopes.count - 1, depth = 0;
     bool fleeting = e->mutable || is_set(&b->changing, e);

@@ -13,7 +13,8 @@ enum { MOST_STAGES = 96, PRODUCT_SIZE = 1200 };
 // Work this many times smaller than a contraction is no reason to change that one's tiles.
 enum { SLIGHT = 32 };
 
-// Groups are numbered from 1, in the order they are made: the higher, the earlier it runs.
+// Groups are numbered from 1 as they are made, which is from the end of the plan backwards. So a
+// higher number runs earlier, and 0 means none.
 typedef struct array_facts {
     int earliest, latest; // of the groups that use it
     bool in_memory;       // has a base, or is one
@@ -68,7 +69,23 @@ static bool awaits_product(const fuser *f, const group *g) {
     return false;
 }
 
+// How `both`, the union of the two groups, would spoil the tiles of a contraction, or NULL.
+static const char *harm_to_product(const fuser *f, const group *earlier, const group *later,
+                                   const group *both, const array *through) {
+    bool loses_grid = both->rank < later->rank;
+    bool only_shares_a_read = !group_writer(earlier, through);
+    bool is_slight = group_work(earlier) * SLIGHT < group_work(later);
+    if (only_shares_a_read && (has_product(earlier) || (has_product(later) && loses_grid)))
+        return "the contraction needs tiles of another shape";
+    if (loses_grid && !has_product(earlier) && awaits_product(f, later))
+        return "its user is better fused with a contraction";
+    if (loses_grid && has_product(later) && is_slight)
+        return "the contraction needs tiles of another shape";
+    return NULL;
+}
+
 // Puts `g` in group `number` and returns NULL, or says why not. Both use `through`, if it is set.
+// Small groups join even when they have no good grid in common, and then run one after the other.
 static const char *try_join(fuser *f, int number, const group *g, const array *through) {
     group **later = &f->groups.at[number - 1];
     bool is_small = group_work(*later) + group_work(g) <= SMALL_WORK;
@@ -82,18 +99,12 @@ static const char *try_join(fuser *f, int number, const group *g, const array *t
     const group *matched =
         g->stages.count > 1 ? g : group_to_match(f->pool, g->stages.at[0], *later, through);
     group *both = group_union(f->pool, matched, *later, through);
-    if (!is_small && !group_writer(g, through) && has_product(both) &&
-        (has_product(g) || both->rank < (*later)->rank))
-        return "the contraction needs tiles of another shape";
-    if (!is_small && both->rank < (*later)->rank && !has_product(g) && awaits_product(f, *later))
-        return "its user is better fused with a contraction";
-    if (!is_small && both->rank < (*later)->rank && has_product(*later) &&
-        group_work(g) * SLIGHT < group_work(*later))
-        return "the contraction needs tiles of another shape";
-    why = group_refusal(f->pool->arena, f->target, both);
-    if (!why || is_small)
-        *later = why ? group_union(f->pool, g, *later, NULL) : both;
-    return is_small ? NULL : why;
+    why = is_small ? NULL : harm_to_product(f, g, *later, both, through);
+    why = why ? why : group_refusal(f->pool->arena, f->target, both);
+    if (why && !is_small)
+        return why;
+    *later = why ? group_union(f->pool, g, *later, NULL) : both;
+    return NULL;
 }
 
 // Whether `s` reads much of a large array once, so that sharing the read is worth a lot.

@@ -1,6 +1,9 @@
 // Fusion: which stages share a kernel. The stages of a group have their first variables in common,
 // the grid, and a point of the grid reads only what the group wrote at that same point. So any tile
 // of the grid can run all the stages by itself, with what passes between them in scratch.
+//
+// fuse.c chooses what to try, pair.c finds the common grid, fuse_cost.c says whether the result is
+// an improvement, and group.c has the rest.
 #pragma once
 
 #include "ir/target.h"

@@ -49,6 +49,8 @@ typedef struct lowering {
 
 // Reductions this short are written out term by term, and axes this short may be unrolled.
 enum { SHORT_AXIS = 8 };
+// In vector instructions, as the costs in the table of primitives are.
+enum { LOAD_COST = 4, STORE_COST = 8, TRIVIAL_COST = 2 };
 
 // Whether the node needs loops of its own, and so can only be a stage.
 bool needs_loops(const lowering *l, ref r);
@@ -56,6 +58,8 @@ bool needs_loops(const lowering *l, ref r);
 int64_t term_count(const graph *g, ref r);
 // Whether `elements` are enough, or fixed enough, to make code that is special to a short axis.
 bool worth_unrolling(const lowering *l, int64_t elements);
+// The `short_axes` of `r`, from the facts of its operands.
+uint64_t find_short_axes(const lowering *l, ref r);
 
 // A site that is its node's own, for computing it in its stage.
 site *site_new(lowering *l, ref r, const site *user, const expr *const *index, const expr *guard);

@@ -1,6 +1,10 @@
 // Putting two groups on one grid. A variable of each can be the same grid variable if both have it
 // as the same digit of their addresses in an array, and if that is so for every array that the
 // earlier group writes and the later one reads. Variables with no such partner leave the grid.
+//
+// Say one group writes y[1024 i + j], and the next sums y[1024 r + c] over c. The row is the digit
+// of stride 1024 in both, so i and r become one variable. c is not in a grid, so j leaves it. If
+// the writer had the single variable n in y[n], it is first split into those two digits.
 #include "base/integer.h"
 #include "ir/index.h"
 #include "passes/fuse.h"

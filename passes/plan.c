@@ -1,5 +1,6 @@
 // The pipeline from a graph to a plan: simplify, cut into stages, fuse, order, schedule, plan
 // memory.
+// docs/architecture.md defines the words, and follows a softmax through these steps.
 #include "passes/plan.h"
 
 #include "base/integer.h"

@@ -1,5 +1,7 @@
-// A weight's gradient has few elements and a sum over the whole batch. Cutting its result into
-// enough tiles for every thread would pack each operand many times; cutting the sum packs it once.
+// Splits a contraction with a small result and a long sum, such as a weight's gradient over a whole
+// batch: c[i][j] = sum over k becomes part[p][i][j] = sum over the k of part p, and a sum over p.
+// Cutting the result into enough tiles for every thread would pack each operand many times; cutting
+// the sum packs it once.
 #include "passes/split.h"
 
 #include "base/integer.h"

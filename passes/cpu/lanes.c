@@ -5,7 +5,12 @@
 #include "ir/index.h"
 #include "passes/cpu/nest.h"
 
-enum { TRANSPOSED_COST = 4, FOLD_COST = 8 };
+#include <math.h>
+
+// In cycles: a vector that is loaded by transposition; combining a vector's lanes, for each lane;
+// and a scalar addition that waits for the last.
+enum { TRANSPOSED_COST = 4, FOLD_COST = 8, ADD_LATENCY = 3 };
+static const double LANE_ACCESS_COST = 1.5; // of one lane that is loaded or stored by itself
 
 expr_vec nest_exprs(pool *p, const nest *n) {
     expr_vec roots = {0};
@@ -61,14 +66,14 @@ static bool needs_wider_lanes(const machine *m, const expr *e) {
 
 static double access_cost(const machine *m, const expr *index, int lane) {
     int64_t stride = i_stride(index, lane);
-    return stride == 1 ? 1 : stride == -1 ? 2 : 1.5 * m->lanes;
+    return stride == 1 ? 1 : stride == -1 ? 2 : LANE_ACCESS_COST * m->lanes;
 }
 
 static double value_cost(const machine *m, const nest *n, const expr *e, int lane) {
     if (lane < 0 || !(e->vars & BIT(lane)))
         return e->kind == X_LOAD ? 1 : expr_cost(e);
     if (needs_wider_lanes(m, e))
-        return 1e30;
+        return INFINITY;
     if (e->kind != X_LOAD)
         return expr_cost(e);
     if (!(e->in[0]->vars & BIT(lane)))
@@ -79,17 +84,16 @@ static double value_cost(const machine *m, const nest *n, const expr *e, int lan
 
 static double line_cycles(const machine *m, const nest *n, const line *l, int lane) {
     double all = points(n, ~(uint64_t)0), stores = l->running ? all : points(n, ~l->reduced);
-    // One scalar accumulator waits for each addition.
-    double combining = l->combine == OP_COUNT ? 0 : lane < 0 ? 3 * all : all;
+    double combining = l->combine == OP_COUNT ? 0 : lane < 0 ? ADD_LATENCY * all : all;
     if (!l->to || lane < 0)
         return combining + stores;
     if (too_wide(m, l->value->dtype) || (!(l->reduced & BIT(lane)) && too_wide(m, l->to->dtype)))
-        return 1e30;
+        return INFINITY;
     if (l->reduced & BIT(lane))
         return combining + stores * FOLD_COST * (double)min64(m->lanes, n->range[lane].most);
     if (i_stride(l->index, lane) == IRREGULAR)
-        return 1e30;
-    // Storing across lines costs more than loading across them.
+        return INFINITY;
+    // Storing across cache lines costs more than loading across them.
     double cost = access_cost(m, l->index, lane);
     bool far_apart =
         abs64(i_stride(l->index, lane)) * dtype_size(l->to->dtype) >= 4 * (int64_t)CACHE_LINE;
@@ -129,7 +133,7 @@ lane_choice nest_choose_lanes(const machine *m, const nest *n) {
     each_bit (v, n->vars & ~barred) {
         double price = cycles(m, n, &exprs, v);
         if (price <= best.cycles ||
-            (only && price < 1e20 && n->range[v].most < 4 * (int64_t)m->lanes))
+            (only && isfinite(price) && n->range[v].most < 4 * (int64_t)m->lanes))
             best = (lane_choice){v, price, best.cost};
     }
     return best;

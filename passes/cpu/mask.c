@@ -1,7 +1,11 @@
-// A comparison of a loop's variable with the grid has the same answer, in a whole tile, from some
-// point of that loop on. Putting that answer in and folding shows which stages are constant from
-// there, and which reductions then meet only their identity: those loops can stop early. Going
-// back, so can any loop whose results only stopped loops read.
+// Skips work that a mask makes pointless. In causal attention, key <= query is false for a whole
+// tile of queries once the key has passed the last of them. From there the scores are -inf and the
+// weights 0, so the loops over keys can stop.
+//
+// Nothing here knows attention. The comparison's answer is put in and the expressions are folded,
+// which shows the stages that are constant from that limit on, and the reductions that then meet
+// only their identity. Those loops stop early. Going back, so does any loop whose results only
+// stopped loops read.
 #include "passes/cpu/mask.h"
 
 #include "base/integer.h"

@@ -38,6 +38,7 @@ typedef struct range {
     int64_t most, multiple;
 } range;
 
+// One line of the loops' body: to[index] = value * factor, perhaps combined over some variables.
 typedef struct line {
     const array *to; // NULL for a value that only later lines use
     const expr *index, *value, *factor;

@@ -25,14 +25,14 @@ typedef struct packer {
 } packer;
 
 // The position along a side, and how many positions there are.
-typedef struct extent {
+typedef struct flat_side {
     const expr *position, *count;
     int64_t most, multiple;
-} extent;
+} flat_side;
 
-static extent flatten(const packer *k, const side *s) {
+static flat_side flatten(const packer *k, const side *s) {
     pool *p = k->m->pool;
-    extent e = {i_const(p, 0), i_const(p, 1), 1, 1};
+    flat_side e = {i_const(p, 0), i_const(p, 1), 1, 1};
     for (int i = 0; i < s->count; i++) {
         range r = k->range[s->var[i]];
         e.position = i_mix(p, e.position, e.most, range_var(p, s->var[i], r));
@@ -79,9 +79,9 @@ static const expr *at_start(pool *p, const expr *index, uint64_t vars) {
     return rewrite(&(rewriter){.pool = p, .vars = zeros}, index);
 }
 
-// Elements between rows: whole vectors, and an odd number of lines so that rows use all cache sets.
+// Elements between rows: whole vectors, and an odd number of cache lines so that rows use all sets.
 static int64_t pitch(const machine *m, int64_t count, frit_dtype dtype) {
-    int64_t line = 64 / dtype_size(dtype), padded = round_up(count, m->lanes);
+    int64_t line = CACHE_LINE / dtype_size(dtype), padded = round_up(count, m->lanes);
     return padded > 4 * line ||
                    (padded > 2 * (int64_t)m->lanes && padded > line && m->target->vector_bytes < 64)
                ? (ceil_div(padded, line) | 1) * line
@@ -92,7 +92,7 @@ static int64_t pitch(const machine *m, int64_t count, frit_dtype dtype) {
 static place pack(packer *k, const char *comment, const expr *factor, const side *outer,
                   const side *inner) {
     pool *p = k->m->pool;
-    extent rows = flatten(k, outer), columns = flatten(k, inner);
+    flat_side rows = flatten(k, outer), columns = flatten(k, inner);
     int64_t stride = pitch(k->m, columns.most, factor->dtype);
     array *packed = body_scratch(k->m->body, factor->dtype, rows.most * stride + k->m->lanes);
     nest n = nest_of_store(p, comment, packed, i_mix(p, columns.position, stride, rows.position),
@@ -109,7 +109,7 @@ static place panel_place(packer *k) {
     const expr *factor = shape->panel;
     bool is_load = factor->kind == X_LOAD && x_is(factor->in[1], 1);
     int64_t stride = is_load ? side_stride(&shape->depth, k->size, factor->in[0]) : 0;
-    extent columns = flatten(k, &shape->columns);
+    flat_side columns = flatten(k, &shape->columns);
     if (stride && side_stride(&shape->columns, k->size, factor->in[0]) == 1 &&
         has_no_holes(k, &shape->columns)) {
         bool in_scratch = factor->array->space == SPACE_SCRATCH;
@@ -164,7 +164,7 @@ static void emit_columns(packer *k, stmt tile, const expr *begin, const expr *en
 
 static void emit_register_tiles(packer *k, stmt tile) {
     pool *p = k->m->pool;
-    extent columns = flatten(k, &k->shape.columns);
+    flat_side columns = flatten(k, &k->shape.columns);
     int64_t lanes = k->m->lanes, width = k->shape.vectors * lanes;
     const expr *padded = i_scale(p, i_div(p, i_offset(p, columns.count, lanes - 1), lanes), lanes);
     const expr *middle = i_scale(p, i_div(p, padded, width), width);

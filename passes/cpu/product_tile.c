@@ -7,6 +7,10 @@
 #include "passes/cpu/product.h"
 
 enum { TILE_ROWS = 6, PRODUCT_TASKS = 64, LEAST_PRODUCT_WORK = 1 << 19 };
+// Cycles for a vector: copied as it lies, transposed as it is packed, and transposed as a result.
+enum { COPY_CYCLES = 3, TRANSPOSE_CYCLES = 7, RESULT_TRANSPOSE_CYCLES = 5 };
+enum { USUAL_TILE_SIDE = 256 };
+static const double LANE_CYCLES = 1.5; // for each lane of a vector that is gathered
 
 static const expr *first_address(pool *p, const expr *factor, uint64_t vars) {
     expr_vec exprs = expr_list(p, &factor, 1);
@@ -79,9 +83,9 @@ static product oriented(const tiling *t, const stage *s, bool second_across) {
 static double packing_cycles(const tiling *t, const stage *s, const expr *factor, int lane) {
     const expr *address = first_address(t->m.pool, factor, factor->vars);
     int64_t lanes = t->m.lanes, extent = s->extent[lane];
-    double for_vector = i_stride(address, lane) == 1 ? 3
-                        : factor->kind == X_LOAD     ? 7
-                                                     : 1.5 * (double)lanes;
+    double for_vector = i_stride(address, lane) == 1 ? COPY_CYCLES
+                        : factor->kind == X_LOAD     ? TRANSPOSE_CYCLES
+                                                     : LANE_CYCLES * (double)lanes;
     return for_vector * (double)ceil_div(extent, lanes) / (double)extent;
 }
 
@@ -98,15 +102,19 @@ static double row_cycles(const tiling *t, const stage *s, const product *p) {
     return by_rows < by_depth ? by_rows : by_depth;
 }
 
+// A step of the sum is its multiply-adds, two a cycle unless too few accumulators make them wait,
+// and packing each factor once for every tile that needs it.
 static double product_cycles(const tiling *t, const stage *s, const product *p) {
     int64_t lanes = t->m.lanes;
     int64_t columns = stage_count(s, p->columns.mask), rows = stage_count(s, p->rows.mask);
     double vectors = (double)ceil_div(columns, lanes);
-    double step = (vectors < 2 ? 1.25 : vectors) * (double)max64(rows, 4) / 2 +
-                  panel_cycles(t, s, p) * (double)columns * (double)ceil_div(rows, 256) +
-                  row_cycles(t, s, p) * (double)rows * (double)ceil_div(columns, 256);
+    double step =
+        (vectors < 2 ? 1.25 : vectors) * (double)max64(rows, 4) / 2 +
+        panel_cycles(t, s, p) * (double)columns * (double)ceil_div(rows, USUAL_TILE_SIDE) +
+        row_cycles(t, s, p) * (double)rows * (double)ceil_div(columns, USUAL_TILE_SIDE);
     bool transposed = i_stride(s->results.at[0].index, p->columns.var[0]) != 1;
-    return step * (double)stage_count(s, s->along) + (transposed ? 5 * vectors * (double)rows : 0);
+    return step * (double)stage_count(s, s->along) +
+           (transposed ? RESULT_TRANSPOSE_CYCLES * vectors * (double)rows : 0);
 }
 
 product product_shape(const tiling *t, const stage *s) {
@@ -149,8 +157,9 @@ static void square_tiles(tiling *t, const stage *s) {
     product p = product_shape(t, s);
     int64_t bytes = dtype_size(p.panel->dtype), width = (int64_t)p.vectors * t->m.lanes;
     int64_t room = t->m.target->l2_bytes / bytes / 2, depth = stage_count(s, s->along);
-    int64_t columns = min64(256, max64(width, room / min64(depth, p.block_depth)));
-    int64_t rows = min64(min64(512, room / columns), stage_count(s, p.rows.mask));
+    int64_t columns = min64(USUAL_TILE_SIDE, max64(width, room / min64(depth, p.block_depth)));
+    int64_t rows =
+        min64(min64(2 * (int64_t)USUAL_TILE_SIDE, room / columns), stage_count(s, p.rows.mask));
     columns = min64(columns, stage_count(s, p.columns.mask));
     double rate = 2 * t->m.lanes; // multiplications in a cycle
     for (;;) {

@@ -9,6 +9,8 @@
 #include "passes/cpu/scatter.h"
 #include "passes/cpu/sweep.h"
 
+#include <math.h>
+
 typedef struct scheduler {
     tiling t;
     sweep_vec sweeps;
@@ -147,7 +149,7 @@ static double group_cycles(const machine *m, const group *g) {
         nest n = whole_nest(m->pool, s);
         bool fits = dtype_size(s->results.at[0].value->dtype) * m->lanes <= m->target->vector_bytes;
         if (s->kind == STAGE_CONTRACT)
-            cycles += fits ? s->points / m->lanes : 1e30;
+            cycles += fits ? s->points / m->lanes : INFINITY;
         else
             cycles +=
                 nest_choose_lanes(m, &n).cycles * s->points / (double)stage_count(s, stage_vars(s));

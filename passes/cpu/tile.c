@@ -89,7 +89,7 @@ static void grow_tile(tiling *t, const expr *address, double cache) {
 }
 
 // A task along reduced variables leaves a partial result, so it takes several tiles; but not so
-// many that its sum grows inaccurate or tasks grow few.
+// many that its sum grows inaccurate or tasks grow few. The span doubles while both allow.
 static void choose_spans(tiling *t, const expr *address, int passes) {
     const group *g = t->group;
     double tasks = 1 / share_of_grid(t);

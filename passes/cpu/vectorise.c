@@ -2,6 +2,16 @@
 // time, and a tail under a guard. A reduction keeps its partial results in registers through the
 // innermost loops that it reduces, with a fresh accumulator for each loop and for each block of a
 // long one, which keeps sums accurate; if it also reduces a loop further out, it adds to memory.
+//
+//     for (block = 0; block < n; block += SUM_BLOCK * step) {    only in a long sum
+//         a = b = 0;                                             one for each copy
+//         for (j = block; a whole step is left; j += step)       step is copies * lanes
+//             a += x[j + lane], b += x[j + lanes + lane];
+//         for (; j < the block's end; j += lanes)
+//             a = j + lane < n ? a + x[j + lane] : a;            the tail
+//         total += a + b;
+//     }
+//     y = the sum of total's lanes;
 #include "base/integer.h"
 #include "ir/index.h"
 #include "passes/cpu/loops.h"
@@ -9,10 +19,10 @@
 // What differs between the main part of the lanes' loop and its tail.
 typedef struct frame {
     int copies;
-    rewriter *across;        // for each copy: spreads an expression over its lanes; may be NULL
-    const expr *guard;       // which lanes are in range
-    const expr **partial;    // by line, then copy
-    const expr *begin, *end; // of the block at hand, if there is one
+    rewriter *across;         // for each copy: spreads an expression over its lanes; may be NULL
+    const expr *guard;        // which lanes are in range
+    const expr **accumulator; // by line, then copy
+    const expr *begin, *end;  // of the block at hand, if there is one
 } frame;
 
 static const expr *spread(const frame *f, int copy, const expr *e) {
@@ -26,7 +36,7 @@ static const expr *guard_accesses(rewriter *r, const expr *e, const expr *const 
     return x_rebuild(r->pool, e, guarded);
 }
 
-static bool fills_lines(const loops *l, const frame *f, const line *ln) {
+static bool fills_cache_lines(const loops *l, const frame *f, const line *ln) {
     return l->order[l->depth - 1] == l->lane ||
            f->copies * l->m->lanes * dtype_size(ln->to->dtype) >= CACHE_LINE;
 }
@@ -43,12 +53,13 @@ static void store(const loops *l, const frame *f, int copy, const line *ln, cons
         const expr *old = x_cast(p, value->dtype, x_load(p, ln->to, index, guard));
         value = x_binary(p, ln->combine, old, value);
     }
-    body_add(b, &(stmt){.kind = S_STORE,
-                        .to = {ln->to, index},
-                        .value = x_cast(p, ln->to->dtype, value),
-                        .guard = guard,
-                        .accumulate = accumulate,
-                        .stream = x_is(guard, 1) && can_stream(l, ln) && fills_lines(l, f, ln)});
+    body_add(b,
+             &(stmt){.kind = S_STORE,
+                     .to = {ln->to, index},
+                     .value = x_cast(p, ln->to->dtype, value),
+                     .guard = guard,
+                     .accumulate = accumulate,
+                     .stream = x_is(guard, 1) && can_stream(l, ln) && fills_cache_lines(l, f, ln)});
     body_set_changing(b, ln->to, false);
 }
 
@@ -69,13 +80,13 @@ static void emit_line(const loops *l, const frame *f, int i, int copy) {
         store(l, f, copy, ln, value, ln->adds || spills(l, i));
         return;
     }
-    const expr *partial = f->partial[i * MOST_COPIES + copy];
+    const expr *so_far = f->accumulator[i * MOST_COPIES + copy];
     const expr *next =
-        factor ? x_fma(p, value, factor, partial) : x_binary(p, ln->combine, partial, value);
+        factor ? x_fma(p, value, factor, so_far) : x_binary(p, ln->combine, so_far, value);
     bool across_lanes = l->lane >= 0 && ln->reduced & BIT(l->lane);
-    body_assign(l->m->body, partial, across_lanes ? x_where(p, f->guard, next, partial) : next);
+    body_assign(l->m->body, so_far, across_lanes ? x_where(p, f->guard, next, so_far) : next);
     if (ln->running)
-        store(l, f, copy, ln, partial, false);
+        store(l, f, copy, ln, so_far, false);
 }
 
 static void prefetch(const loops *l, const place *at, int copy) {
@@ -168,7 +179,7 @@ static void deliver(const loops *l, int level, const frame *f, int i, int copy, 
     pool *p = l->m->pool;
     const line *ln = &l->n->lines.at[i];
     if (level > l->run[i]) {
-        const expr *outer = f->partial[i * MOST_COPIES + copy];
+        const expr *outer = f->accumulator[i * MOST_COPIES + copy];
         body_assign(l->m->body, outer, x_binary(p, ln->combine, outer, total));
     } else if (!ln->running) {
         bool across_lanes = l->lane >= 0 && ln->reduced & BIT(l->lane);
@@ -183,15 +194,15 @@ static void emit_accumulating(const loops *l, int level, frame f) {
     bool is_lanes = l->lane >= 0 && l->order[level] == l->lane;
     int count = is_lanes ? l->copies : f.copies;
     frame inner = f;
-    inner.partial = NEW_ARRAY(p->arena, const expr *, n->lines.count *MOST_COPIES);
+    inner.accumulator = NEW_ARRAY(p->arena, const expr *, n->lines.count *MOST_COPIES);
     for (int i = 0; i < n->lines.count; i++)
         for (int copy = 0; l->run[i] <= level && copy < count; copy++) {
             const expr *start = x_identity(p, n->lines.at[i].combine, n->lines.at[i].value->dtype);
-            inner.partial[i * MOST_COPIES + copy] = body_local(l->m->body, start, l->lane >= 0);
+            inner.accumulator[i * MOST_COPIES + copy] = body_local(l->m->body, start, l->lane >= 0);
         }
     emit_loop(l, level, inner);
     for (int i = 0; i < n->lines.count; i++) {
-        const expr **total = &inner.partial[(ptrdiff_t)i * MOST_COPIES];
+        const expr **total = &inner.accumulator[(ptrdiff_t)i * MOST_COPIES];
         for (int half = count / 2; is_lanes && l->run[i] <= level && half; half /= 2)
             for (int copy = 0; copy < half; copy++)
                 total[copy] = x_binary(p, n->lines.at[i].combine, total[copy], total[copy + half]);
