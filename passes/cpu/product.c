@@ -88,6 +88,11 @@ static int64_t pitch(const machine *m, int64_t count, frit_dtype dtype) {
                : padded;
 }
 
+static const expr *whole_vectors(const machine *m, const expr *count) {
+    pool *p = m->pool;
+    return i_scale(p, i_div(p, i_offset(p, count, m->lanes - 1), m->lanes), m->lanes);
+}
+
 // Copies `factor` into scratch as [outer][inner], and returns that with outer as its rows.
 static place pack(packer *k, const char *comment, const expr *factor, const side *outer,
                   const side *inner) {
@@ -123,6 +128,29 @@ static place panel_place(packer *k) {
                 stride, 1};
     }
     return pack(k, "pack the panel", factor, &shape->depth, &shape->columns);
+}
+
+// Register tiles multiply the rest of the last vector too, and drop the results. But what scratch
+// held before may read as subnormal, and that makes Intel's processors twenty times slower.
+static void clear_padding(packer *k, place panel) {
+    machine *m = k->m;
+    pool *p = m->pool;
+    flat_side rows = flatten(k, &k->shape.depth), columns = flatten(k, &k->shape.columns);
+    if (panel.array->space != SPACE_SCRATCH || (columns.multiple % m->lanes == 0 && !m->keep_tails))
+        return;
+    const expr *missing = i_mix(p, whole_vectors(m, columns.count), -1, columns.count);
+    range down = {rows.count, rows.most, 1}, across = {missing, m->lanes, 1};
+    int row = k->shape.depth.var[0], column = k->shape.columns.var[0];
+    const expr *index =
+        i_add(p, i_add(p, panel.index, columns.count), range_var(p, column, across));
+    nest n = nest_of_store(p, "clear the panel's padding", panel.array,
+                           i_mix(p, index, panel.row_stride, range_var(p, row, down)),
+                           x_number(p, panel.array->dtype, 0));
+    nest_loop(&n, row, down);
+    nest_loop(&n, column, across);
+    body_if(m->body, x_binary(p, OP_LT, i_const(p, 0), missing));
+    nest_emit(m, &n);
+    body_close(m->body);
 }
 
 static bool is_contiguous(pool *p, const expr *factor, const side *s) {
@@ -166,7 +194,7 @@ static void emit_register_tiles(packer *k, stmt tile) {
     pool *p = k->m->pool;
     flat_side columns = flatten(k, &k->shape.columns);
     int64_t lanes = k->m->lanes, width = k->shape.vectors * lanes;
-    const expr *padded = i_scale(p, i_div(p, i_offset(p, columns.count, lanes - 1), lanes), lanes);
+    const expr *padded = whole_vectors(k->m, columns.count);
     const expr *middle = i_scale(p, i_div(p, padded, width), width);
     if (round_up(columns.most, lanes) >= width)
         emit_columns(k, tile, i_const(p, 0), middle, k->shape.vectors);
@@ -194,6 +222,7 @@ static void emit_blocks(packer *k, place to) {
                  .panel = panel_place(k),
                  .depth = flatten(k, &shape->depth).count,
                  .guard = x_binary(p, OP_LT, i_const(p, 0), done)};
+    clear_padding(k, tile.panel);
     int row = shape->rows.var[0];
     if (flatten(k, &shape->rows).most == k->size[row] && k->size[row] > 3 * CHUNK_ROWS / 2)
         tile.to.index =
