@@ -11,10 +11,13 @@
 
 enum {
     SUMS_IN_FLIGHT = 8, // fewer leave the FMA units waiting on their own results, and save no time
-    WIDE_PANEL = 256,   // bytes; such a panel leaves the first cache, and outruns its prefetcher
+    WIDE_PANEL = 256,   // bytes; from the second cache, such a panel outruns the prefetcher
     STEPS_AHEAD = 8,
     LINE_BYTES = 64,
 };
+
+// Ends the name of a tile that prefetches its panel.
+static const char fetching[] = "_fetching";
 
 // The arguments for one matrix, from row `first` on.
 static const char *matrix_arguments(emitter *m, const place *p, const char *first) {
@@ -30,8 +33,10 @@ static void print_call(emitter *m, const stmt *s, int height, const char *first,
                *from = matrix_arguments(m, &s->from, first);
     const char *panel = matrix_arguments(m, &s->panel, NULL), *depth = c_value(m, s->depth).text;
     const char *resume = c_value(m, s->guard).text;
-    c_line(m, "tile_%dx%d_%s(%s, %s, %s, %s,", height, s->vectors,
-           c_vector_type(m, s->to.array->dtype), rows, depth, resume, to);
+    int64_t width = (int64_t)s->vectors * m->lanes * dtype_size(s->to.array->dtype);
+    bool ahead = width >= WIDE_PANEL && width * s->depth->high > m->target->l1_bytes;
+    c_line(m, "tile_%dx%d_%s%s(%s, %s, %s, %s,", height, s->vectors,
+           c_vector_type(m, s->to.array->dtype), ahead ? fetching : "", rows, depth, resume, to);
     c_line(m, "    %s, %s, %s);", from, c_hole(m, HOLE_SIZE, s->from.column_stride), panel);
 }
 
@@ -58,6 +63,7 @@ void c_product(emitter *m, const stmt *s) {
 
 typedef struct tile {
     int height, vectors;
+    bool fetches;
     operand vector;
     const char *type, *element;
 } tile;
@@ -69,7 +75,7 @@ static operand sum_name(emitter *m, const tile *t, int r, int v) {
 // Loads one row of the panel, and then needs only one more register, for each element of `from`.
 static void print_step(emitter *m, const tile *t) {
     int size = dtype_size(t->vector.dtype), width = t->vectors * m->lanes;
-    for (int at = 0; width * size >= WIDE_PANEL && at < width; at += LINE_BYTES / size)
+    for (int at = 0; t->fetches && at < width; at += LINE_BYTES / size)
         c_line(m, "__builtin_prefetch(&b[%d * panel_stride + %d]);", STEPS_AHEAD, at);
     for (int v = 0; v < t->vectors; v++)
         c_line(m, "%s b%d = load_%s(&b[%d]);", t->type, v, t->type, v * m->lanes);
@@ -119,8 +125,8 @@ static void print_tile(emitter *m, const tile *t) {
     c_line(m,
            "// to = from * panel, or with `resume` to += that, in tiles of %d rows by %d vectors.",
            t->height, t->vectors);
-    c_line(m, "static __attribute__((noinline)) void tile_%dx%d_%s(", t->height, t->vectors,
-           t->type);
+    c_line(m, "static __attribute__((noinline)) void tile_%dx%d_%s%s(", t->height, t->vectors,
+           t->type, t->fetches ? fetching : "");
     m->indent++;
     c_line(
         m,
@@ -153,6 +159,7 @@ const char *c_with_tiles(arena *a, const target *machine, const char *code) {
             continue;
         t.vectors = (int)strtol(rest + 1, &rest, 10);
         t.vector.dtype = strncmp(rest, "_f32", 4) == 0 ? FRIT_F32 : FRIT_F64;
+        t.fetches = strstr(rest, fetching) != NULL;
         emitter m = {.arena = a, .target = machine, .source = &tiles};
         m.lanes = (int)strtol(rest + strlen("_f32x"), NULL, 10);
         t.type = c_type(&m, t.vector);

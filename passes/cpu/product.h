@@ -16,6 +16,7 @@ typedef struct product {
     side columns, rows, depth;
     int vectors, tile_rows; // of the register tile
     int64_t block_depth;    // steps of the sum that one packing covers
+    bool tall;              // many rows by few columns in a tile
 } product;
 
 // Which factor is which, for `s` in a group whose strip is known.

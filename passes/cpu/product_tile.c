@@ -1,15 +1,19 @@
 // The shape of a contraction's work: which factor goes across lanes, and how large a tile is. The
 // sizes follow from the registers and caches: a register tile keeps most registers as accumulators,
-// the part of the panel that it runs down stays in L1, and the panel and the results stay in L2.
+// and the panel and the results stay in L2. Where both factors must be packed, tiles are square.
+// Where the rows can be read as they lie, reading them again is nearly free, so tiles are tall and
+// narrow: the panel is packed fewer times, and it is short work for the prefetchers.
 #include "base/integer.h"
 #include "ir/index.h"
-
 #include "passes/cpu/product.h"
 
-enum { TILE_ROWS = 6, PRODUCT_TASKS = 64, LEAST_PRODUCT_WORK = 1 << 19 };
+#include <math.h>
+
+enum { TILE_ROWS = 6, LEAST_PRODUCT_WORK = 1 << 19 };
 // Cycles for a vector: copied as it lies, transposed as it is packed, and transposed as a result.
 enum { COPY_CYCLES = 3, TRANSPOSE_CYCLES = 7, RESULT_TRANSPOSE_CYCLES = 5 };
-enum { USUAL_TILE_SIDE = 256 };
+enum { USUAL_TILE_SIDE = 256, USUAL_DEPTH = 256, LEAST_DEPTH = 96 };
+enum { TALL_ROWS = 1024, TALL_COLUMNS = 64, TALL_DEPTH = 512 };
 static const double LANE_CYCLES = 1.5; // for each lane of a vector that is gathered
 
 static const expr *first_address(pool *p, const expr *factor, uint64_t vars) {
@@ -61,6 +65,14 @@ bool broadcasts_in_place(const machine *m, const product *p, const expr *factor,
            (depth * bytes <= 512 || factor->array->count * bytes <= m->target->l1_bytes);
 }
 
+static bool suits_tall_tiles(const tiling *t, const stage *s, const product *p) {
+    return broadcasts_in_place(&t->m, p, p->broadcast, s->extent) &&
+           side_stride(&p->depth, s->extent, p->broadcast->in[0]) == 1 &&
+           p->panel->kind == X_LOAD && x_is(p->panel->in[1], 1) && p->columns.count == 1 &&
+           stage_count(s, s->along) >= USUAL_DEPTH &&
+           stage_count(s, p->rows.mask) >= 2 * (int64_t)TALL_COLUMNS;
+}
+
 static product oriented(const tiling *t, const stage *s, bool second_across) {
     pool *p = t->m.pool;
     const result *r = &s->results.at[0];
@@ -74,8 +86,11 @@ static product oriented(const tiling *t, const stage *s, bool second_across) {
     shape.depth = side_by(s->along, first_address(p, shape.broadcast, s->along));
     if (!broadcasts_in_place(&t->m, &shape, shape.broadcast, s->extent))
         shape.depth = side_by(s->along, first_address(p, shape.panel, s->along));
-    int64_t row_bytes = (int64_t)shape.vectors * cpu->vector_bytes;
-    shape.block_depth = max64(256, cpu->l1_bytes * 3 / 4 / row_bytes);
+    shape.tall = t->strip < 0 && suits_tall_tiles(t, s, &shape);
+    // Short blocks keep the panel in L1, but rows that come from memory need long runs.
+    int64_t fits_l1 = cpu->l1_bytes * 3 / 4 / shape.vectors / cpu->vector_bytes;
+    shape.block_depth =
+        shape.tall ? TALL_DEPTH : max64(fits_l1, t->strip >= 0 ? LEAST_DEPTH : USUAL_DEPTH);
     return shape;
 }
 
@@ -149,17 +164,20 @@ static double task_count(const tiling *t) {
 // The share of the time that a task may spend on packing again what another has packed, when there
 // are this many.
 static double tolerated_overhead(double tasks) {
-    return tasks < 2 ? 1 : tasks < 4 ? 0.06 : tasks < 8 ? 0.03 : tasks < PRODUCT_TASKS ? 0.012 : 0;
+    static const double shares[] = {1, 0.06, 0.03, 0.012, 0.004, 0.004}; // for 1, 2, 4, 8... tasks
+    int doublings = ilogb(tasks);
+    return doublings < COUNT_OF(shares) ? shares[doublings] : 0;
 }
 
 // Large tiles pack each element fewer times, so they shrink only while that buys tasks cheaply.
-static void square_tiles(tiling *t, const stage *s) {
+static void grid_tiles(tiling *t, const stage *s) {
     product p = product_shape(t, s);
     int64_t bytes = dtype_size(p.panel->dtype), width = (int64_t)p.vectors * t->m.lanes;
     int64_t room = t->m.target->l2_bytes / bytes / 2, depth = stage_count(s, s->along);
-    int64_t columns = min64(USUAL_TILE_SIDE, max64(width, room / min64(depth, p.block_depth)));
-    int64_t rows =
-        min64(min64(2 * (int64_t)USUAL_TILE_SIDE, room / columns), stage_count(s, p.rows.mask));
+    int64_t columns = min64(p.tall ? TALL_COLUMNS : USUAL_TILE_SIDE,
+                            max64(width, room / min64(depth, p.block_depth)));
+    int64_t rows = min64(min64(p.tall ? TALL_ROWS : 2 * USUAL_TILE_SIDE, room / columns),
+                         stage_count(s, p.rows.mask));
     columns = min64(columns, stage_count(s, p.columns.mask));
     double rate = 2 * t->m.lanes; // multiplications in a cycle
     for (;;) {
@@ -185,7 +203,7 @@ void product_tiles(tiling *t, const stage *s) {
     for (int v = 0; v < g->rank; v++)
         t->size[v] = 1;
     if (!(stage_vars(s) & ~s->along & ~grid)) {
-        square_tiles(t, s);
+        grid_tiles(t, s);
         return;
     }
     vec_each (other, &g->stages)
