@@ -25,7 +25,7 @@ typedef struct target {
         bool tf32;    // f32 contractions may round their operands
         bool library; // large plain products may go to cuBLASLt
     } gpu;
-    // One core writes past the caches no faster than through them, as on Intel's servers, so doing
-    // that pays only for arrays that no cache would keep.
+    // One core writes past the caches more slowly than to lines that it has prefetched, as on
+    // Intel's servers.
     bool slow_streaming;
 } target;

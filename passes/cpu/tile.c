@@ -151,10 +151,15 @@ static void choose_plain_tiles(tiling *t, int passes) {
     uint64_t contiguous = group_contiguous_vars(g, 0), reduced = n.lines.at[0].reduced;
     bool transposes = __builtin_popcountll(contiguous) > 1;
     int64_t run = transposes ? 2 * LEAST_RUN : LEAST_RUN;
+    uint64_t streamed = transposes ? group_contiguous_vars(g, 4 * cpu->l2_bytes) : 0;
     for (int v = 0; v < g->rank; v++) {
         int64_t least = contiguous & BIT(v) ? run : reduced & BIT(v) ? STREAMED_ROWS : 1;
         if (v == lane)
             least = max64(least, (int64_t)t->m.lanes * (n.vars >> g->rank || reduced ? 4 : 8));
+        // As long as lets a transposed tile of 8-byte elements fill half of L2.
+        if (v == lane && streamed & BIT(v))
+            least =
+                max64(least, min64(STREAMED_RUN, cpu->l2_bytes / 16 / run / LEAST_RUN * LEAST_RUN));
         t->size[v] = min64(least, g->extent[v]);
     }
     if (reduced_grid_vars(g) && passes == 1)
