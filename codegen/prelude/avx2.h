@@ -22,11 +22,12 @@ static inline void store_masked_TxN(T *p, IxN m, TxN a) {
     __asm__("vpmaskmov" size_letter_I " %2, %1, %0" : "+m"(*(unaligned_TxN *)p) : "x"(m), "x"(a));
 }
 
+// Volatile, since to gcc the clobber says only that memory is written, and not that it is read.
 static inline TxN gather_masked_TxN(const T *p, IxN at, IxN m) {
     TxN a = {0};
-    __asm__("vpgather" size_letter_I size_letter_I " %1, (%2,%3,%c4), %0"
-            : "+&x"(a), "+&x"(m)
-            : "r"(p), "x"(at), "i"(sizeof(T))
-            : "memory");
+    __asm__ volatile("vpgather" size_letter_I size_letter_I " %1, (%2,%3,%c4), %0"
+                     : "+&x"(a), "+&x"(m)
+                     : "r"(p), "x"(at), "i"(sizeof(T))
+                     : "memory");
     return a;
 }

@@ -37,13 +37,14 @@ static inline void store_masked_TxN(T *p, IxN m, TxN a) {
             : "Yk"(mask_register_IxN(m)), "v"(a));
 }
 
+// Volatile, since to gcc the clobber says only that memory is written, and not that it is read.
 static inline TxN gather_masked_TxN(const T *p, IxN at, IxN m) {
     TxN a = {0};
     u64 k = mask_register_IxN(m);
-    __asm__("vpgather" size_letter_I size_letter_I " (%2,%3,%c4), %0%{%1%}"
-            : "+&v"(a), "+Yk"(k)
-            : "r"(p), "v"(at), "i"(sizeof(T))
-            : "memory");
+    __asm__ volatile("vpgather" size_letter_I size_letter_I " (%2,%3,%c4), %0%{%1%}"
+                     : "+&v"(a), "+Yk"(k)
+                     : "r"(p), "v"(at), "i"(sizeof(T))
+                     : "memory");
     return a;
 }
 

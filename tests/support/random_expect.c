@@ -165,8 +165,10 @@ static double *contraction_slack(arena *a, const node *n, const expected *in) {
     return slack;
 }
 
+enum { LONGEST_BLOCK = 320 };
+
 // Any order of adding is right. Rounding errors mostly cancel, so even a long plain loop loses far
-// less than a unit for each term.
+// less than a unit for each term. But equal terms all round one way within a block of a sum.
 static double *sum_slack(arena *a, const node *n, const expected *in, const expected *out) {
     frit_dtype d = n->type.dtype;
     double *sizes[3] = {0};
@@ -177,9 +179,12 @@ static double *sum_slack(arena *a, const node *n, const expected *in, const expe
             sizes[k] = mapped(a, &in[k], magnitude);
     }
     bool rounds_as_it_goes = n->op == OP_SCATTER_ADD || !dtype_is_half(d);
+    double block =
+        n->op == OP_SUM ? (double)min64(terms / max64(type_count(&n->type), 1), LONGEST_BLOCK) : 0;
     double share =
         formats[rounds_as_it_goes ? d : FRIT_F32].epsilon *
-        (8 + (double)terms / (n->op == OP_SUM ? 2048 : 8) / sqrt((double)type_count(&n->type) + 1));
+        (8 + block / 8 +
+         (double)terms / (n->op == OP_SUM ? 2048 : 8) / sqrt((double)type_count(&n->type) + 1));
     double *slack = n->op == OP_CONTRACT ? contraction_slack(a, n, in) : on_slack(a, n, n->op, in);
     const double *size = on_doubles(a, n, n->op, in, sizes);
     for (int64_t i = 0, count = type_count(&n->type); i < count; i++) {

@@ -53,6 +53,14 @@ GRAPH_TEST(cpu_schedule, a_small_product_that_is_then_scattered_into) {
     expect_right(g, 29);
 }
 
+// The loop reads and writes the same lanes each time, which a C compiler must not see as invariant.
+GRAPH_TEST(cpu_schedule, a_scatter_that_adds_to_one_column_again_and_again) {
+    ref column = g_broadcast(g, INPUT(I64, 1, 1), TYPE(I64, 4, 16));
+    ref terms = g_broadcast(g, INPUT(I64, 4, 1), TYPE(I64, 4, 16));
+    graph_output(g, g_scatter(g, OP_SCATTER_ADD, g_unary(g, OP_ABS, INPUT(I64, 4, 16)), column, terms, 1));
+    expect_right(g, 16);
+}
+
 GRAPH_TEST(cpu_schedule, attention_that_skips_masked_keys) {
     ref q = INPUT(F32, 2, 141, 12), k = INPUT(F32, 2, 170, 12);
     graph_output(g, causal_attention(g, q, k, INPUT(F32, 2, 170, 10), 9));
