@@ -1,5 +1,4 @@
-// What passes and emitters know of the hardware. The thread count is not here, because results
-// must not depend on it.
+// What passes and emitters know of the hardware.
 #pragma once
 
 #include <stdbool.h>
@@ -28,4 +27,7 @@ typedef struct target {
     // One core writes past the caches more slowly than to lines that it has prefetched, as on
     // Intel's servers.
     bool slow_streaming;
+    // How many threads to expect, or 0. Results must not depend on it, so it may decide only what
+    // leaves the order of every sum alone.
+    int threads;
 } target;

@@ -56,6 +56,7 @@ static void take_options(bundle *b, const frit_function *f, const frit_export_op
     REQUIRE(o->batch_block >= 0 && o->batch_block <= MOST_BLOCK,
             "batch_block is %d: expected 0 to %d", o->batch_block, MOST_BLOCK);
     b->threads = o->threads ? o->threads : USUAL_THREADS;
+    b->target.threads = o->threads;
     if (!o->batch)
         return;
     b->block = o->batch_block ? o->batch_block : USUAL_BLOCK;

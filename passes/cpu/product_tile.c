@@ -161,11 +161,19 @@ static double task_count(const tiling *t) {
     return tasks;
 }
 
+// The threads to cut tiles for. Only a product's own sum is the same whatever the tiles are.
+static int expected_threads(const tiling *t) {
+    vec_each (s, &t->group->stages)
+        if ((*s)->kind != STAGE_MAP && (*s)->kind != STAGE_CONTRACT)
+            return 2;
+    return (int)max64(t->m.target->threads, 2);
+}
+
 // The share of the time that a task may spend on packing again what another has packed, when there
-// are this many.
-static double tolerated_overhead(double tasks) {
-    static const double shares[] = {1, 0.06, 0.03, 0.012, 0.004, 0.004}; // for 1, 2, 4, 8... tasks
-    int doublings = ilogb(tasks);
+// are this many: any while threads would be idle, and then less each time that the tasks double.
+static double tolerated_overhead(const tiling *t, double tasks) {
+    static const double shares[] = {1, 0.06, 0.03, 0.012, 0.004, 0.004};
+    int doublings = (int)max64(ilogb(tasks / expected_threads(t)) + 1, 0);
     return doublings < COUNT_OF(shares) ? shares[doublings] : 0;
 }
 
@@ -188,7 +196,7 @@ static void grid_tiles(tiling *t, const stage *s) {
         double shorter =
             rows >= 4 * (int64_t)p.tile_rows ? rate * panel_cycles(t, s, &p) / (double)rows : 2;
         if (!t->parallel || (tasks > 1 && s->points / tasks <= LEAST_PRODUCT_WORK) ||
-            (narrower < shorter ? narrower : shorter) > tolerated_overhead(tasks))
+            (narrower < shorter ? narrower : shorter) > tolerated_overhead(t, tasks))
             return;
         if (narrower < shorter)
             columns = ceil_div(columns, 2);

@@ -1,6 +1,6 @@
 // Tile sizes. A tile starts as small as vectors and cache lines allow, and grows along the variable
 // that is most contiguous, then the next, until it fills its share of cache or of the work. Nothing
-// here knows how many threads there are: tasks are made plentiful instead.
+// here asks how many threads there are: tasks are made plentiful instead.
 #include "passes/cpu/tile.h"
 
 #include "base/integer.h"

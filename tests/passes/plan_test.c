@@ -106,6 +106,14 @@ GRAPH_TEST(tasks, large_work_divides_among_many_threads) {
         cr_expect(s->kernel->tasks >= 32 || s->bytes < MB, "%s", s->kernel->name);
 }
 
+GRAPH_TEST(tasks, a_product_is_cut_finer_for_many_threads) {
+    ref a = INPUT(F32, 1024, 1024);
+    graph_output(g, g_unary(g, OP_TANH, matmul(g, a, a)));
+    target many = {ISA_AVX512, 64, 32, 32 << 10, .l2_bytes = MB, .threads = 64};
+    const plan *p = plan_graph(g->arena, g, &many, &(plan_options){0});
+    cr_expect_geq(p->steps.at[0].kernel->tasks, 64);
+}
+
 GRAPH_TEST(memory, a_chain_of_layers_takes_turns_in_two_buffers) {
     ref x = INPUT(F32, 512, 512), w = INPUT(F32, 512, 512);
     for (int layer = 0; layer < 10; layer++)

@@ -1,5 +1,6 @@
 // Each schedule that only large or oddly shaped work reaches, against the evaluator, at sizes that
 // leave partial tiles and vectors. Each runs on this processor's vectors and on 64-byte ones.
+#include "runtime/backend.h"
 #include "tests/passes/formulas.h"
 #include "tests/support/random_graph.h"
 
@@ -41,6 +42,25 @@ GRAPH_TEST(cpu_schedule, products_with_ragged_tiles_and_several_blocks) {
     expect_right(g, 1);
 }
 
+GRAPH_TEST(cpu_schedule, a_product_cut_for_many_threads_has_the_same_bits) {
+    enum { ROWS = 301, DEPTH = 700, COLUMNS = 203 };
+    ref left = g_unary(g, OP_SIN, INPUT(F32, ROWS, DEPTH));
+    graph_output(g, matmul(g, left, INPUT(F32, DEPTH, COLUMNS)));
+    sample s = with_data(g, 1);
+    static float results[2][ROWS * COLUMNS];
+    int64_t tasks[2];
+    for (int many = 0; many < 2; many++) {
+        cr_assert_eq(frit_set_num_threads(many ? 64 : 1), FRIT_OK);
+        program *p = NULL;
+        cr_assert_eq(program_new(g, (device){0}, NULL, SIZES_FIXED, &p), FRIT_OK);
+        cr_assert_eq(program_run(p, (void **)s.params.at, (void *[]){results[many]}), FRIT_OK);
+        tasks[many] = p->launches[p->launch_count - 1].tasks;
+        program_release(p);
+    }
+    cr_expect_gt(tasks[1], tasks[0]);
+    cr_expect_arr_eq(results[0], results[1], sizeof results[0]);
+}
+
 GRAPH_TEST(cpu_schedule, a_deep_product_in_parts) {
     ref y = matmul(g, INPUT(F32, 23, 8400), INPUT(F32, 8400, 25));
     graph_output(g, g_unary(g, OP_ABS, y));
@@ -57,7 +77,8 @@ GRAPH_TEST(cpu_schedule, a_small_product_that_is_then_scattered_into) {
 GRAPH_TEST(cpu_schedule, a_scatter_that_adds_to_one_column_again_and_again) {
     ref column = g_broadcast(g, INPUT(I64, 1, 1), TYPE(I64, 4, 16));
     ref terms = g_broadcast(g, INPUT(I64, 4, 1), TYPE(I64, 4, 16));
-    graph_output(g, g_scatter(g, OP_SCATTER_ADD, g_unary(g, OP_ABS, INPUT(I64, 4, 16)), column, terms, 1));
+    graph_output(
+        g, g_scatter(g, OP_SCATTER_ADD, g_unary(g, OP_ABS, INPUT(I64, 4, 16)), column, terms, 1));
     expect_right(g, 16);
 }
 
