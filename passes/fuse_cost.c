@@ -3,6 +3,7 @@
 // coarse: unless the smallest useful tile falls out of cache, or there are too few tiles to share
 // out.
 #include "base/integer.h"
+#include "ir/index.h"
 #include "passes/fuse.h"
 
 enum {
@@ -11,7 +12,34 @@ enum {
     CACHED_RUN = 32,      // and that fill vectors
     NARROW_PRODUCT = 128, // see product_refusal
     PRODUCT_ROWS = 32,
+    MANY_ROWS = 64, // more than the prefetchers follow at once
 };
+
+static int readers_of(const group *g, const array *a) {
+    int count = 0;
+    vec_each (s, &g->stages)
+        vec_each (use, &(*s)->accesses)
+            count += use->array == a;
+    return count;
+}
+
+// Whether a tile would reduce a few columns of a large array, all the way down, for no second use.
+// Alone, that stage streams whole rows, which is twice as fast.
+static bool reads_narrow_columns(const target *t, const group *g) {
+    uint64_t grid = BIT(g->rank) - 1;
+    vec_each (s, &g->stages)
+        vec_each (use, &(*s)->accesses) {
+            const array *a = use->array;
+            if ((*s)->kind != STAGE_REDUCE || a->count * dtype_size(a->dtype) < t->l2_bytes ||
+                stage_count(*s, use->index->vars & (*s)->along & ~grid) < MANY_ROWS)
+                continue;
+            each_bit (v, use->index->vars & grid)
+                if (i_stride(use->index, v) == 1 && g->extent[v] > STREAM_RUN &&
+                    readers_of(g, a) == 1)
+                    return true;
+        }
+    return false;
+}
 
 static const char *cache_refusal(arena *a, const target *t, const group *g) {
     int64_t cache = t->isa == ISA_CUDA ? 2 * t->l1_bytes : t->l2_bytes, tile[MAX_STAGE_VARS];
@@ -26,6 +54,8 @@ static const char *cache_refusal(arena *a, const target *t, const group *g) {
         return "a tile of one kernel would not stay in cache";
     if (tiles < FEWEST_TILES && group_work(g) > FEWEST_TILES * SMALL_WORK)
         return "one kernel could not be shared among threads";
+    if (t->isa != ISA_CUDA && reads_narrow_columns(t, g))
+        return "one kernel would read a large array in short runs";
     return NULL;
 }
 

@@ -73,6 +73,12 @@ static bool suits_tall_tiles(const tiling *t, const stage *s, const product *p) 
            stage_count(s, p->rows.mask) >= 2 * (int64_t)TALL_COLUMNS;
 }
 
+// As a convolution's weights are: read where they lie, by every tile.
+static bool has_cached_rows(const tiling *t, const stage *s, const product *p) {
+    return broadcasts_in_place(&t->m, p, p->broadcast, s->extent) && p->depth.count > 1 &&
+           p->broadcast->array->count * dtype_size(p->broadcast->dtype) <= t->m.target->l2_bytes;
+}
+
 static product oriented(const tiling *t, const stage *s, bool second_across) {
     pool *p = t->m.pool;
     const result *r = &s->results.at[0];
@@ -89,8 +95,8 @@ static product oriented(const tiling *t, const stage *s, bool second_across) {
     shape.tall = t->strip < 0 && suits_tall_tiles(t, s, &shape);
     // Short blocks keep the panel in L1, but rows that come from memory need long runs.
     int64_t fits_l1 = cpu->l1_bytes * 3 / 4 / shape.vectors / cpu->vector_bytes;
-    shape.block_depth =
-        shape.tall ? TALL_DEPTH : max64(fits_l1, t->strip >= 0 ? LEAST_DEPTH : USUAL_DEPTH);
+    bool near = t->strip >= 0 || has_cached_rows(t, s, &shape);
+    shape.block_depth = shape.tall ? TALL_DEPTH : max64(fits_l1, near ? LEAST_DEPTH : USUAL_DEPTH);
     return shape;
 }
 

@@ -96,6 +96,13 @@ GRAPH_TEST(fusion, hundreds_of_inputs_are_split_among_kernels) {
     cr_expect_leq(p->steps.count, 16);
 }
 
+GRAPH_TEST(fusion, a_vector_times_a_large_matrix_streams_whole_rows) {
+    ref hidden = g_unary(g, OP_TANH, matmul(g, INPUT(F32, 1, 256), INPUT(F32, 256, 2048)));
+    const plan *p = plan_of(g, matmul(g, hidden, INPUT(F32, 2048, 256)));
+    vec_each (s, &p->steps)
+        cr_expect_lt(s->bytes, 3 * MB, "%s reads both matrices", s->kernel->name);
+}
+
 GRAPH_TEST(tasks, large_work_divides_among_many_threads) {
     ref a = INPUT(F32, 2048, 2048);
     graph_output(g, matmul(g, a, a));
