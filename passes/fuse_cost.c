@@ -1,7 +1,7 @@
 // The price of fusion. A group saves the traffic of every array that it keeps in scratch or reads
 // once for several stages, and repeats no work, so it is worth having unless its grid is too
-// coarse: unless the smallest useful tile falls out of cache, or there are too few tiles to share
-// out.
+// coarse: unless the smallest useful tile falls out of cache or reads memory in short runs, or
+// there are too few tiles to share out.
 #include "base/integer.h"
 #include "ir/index.h"
 #include "passes/fuse.h"

@@ -10,7 +10,6 @@
 // In cycles: a vector that is loaded by transposition; combining a vector's lanes, for each lane;
 // and a scalar addition that waits for the last.
 enum { TRANSPOSED_COST = 4, FOLD_COST = 8, ADD_LATENCY = 3 };
-static const double LANE_ACCESS_COST = 1.5; // of one lane that is loaded or stored by itself
 
 expr_vec nest_exprs(pool *p, const nest *n) {
     expr_vec roots = {0};

@@ -17,6 +17,8 @@ typedef struct machine {
 } machine;
 
 enum { CACHE_LINE = 64 };
+// In cycles, of one lane that is loaded or stored by itself.
+static const double LANE_ACCESS_COST = 1.5;
 
 // Whether `a` is unlikely to be in a core's own caches.
 static inline bool is_far(const machine *m, const array *a) {

@@ -112,8 +112,8 @@ static place pack(packer *k, const char *comment, const expr *factor, const side
 static place panel_place(packer *k) {
     const product *shape = &k->shape;
     const expr *factor = shape->panel;
-    bool is_load = factor->kind == X_LOAD && x_is(factor->in[1], 1);
-    int64_t stride = is_load ? side_stride(&shape->depth, k->size, factor->in[0]) : 0;
+    int64_t stride =
+        is_unguarded_load(factor) ? side_stride(&shape->depth, k->size, factor->in[0]) : 0;
     flat_side columns = flatten(k, &shape->columns);
     if (stride && side_stride(&shape->columns, k->size, factor->in[0]) == 1 &&
         has_no_holes(k, &shape->columns)) {

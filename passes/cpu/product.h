@@ -19,6 +19,10 @@ typedef struct product {
     bool tall;              // many rows by few columns in a tile
 } product;
 
+static inline bool is_unguarded_load(const expr *e) {
+    return e->kind == X_LOAD && x_is(e->in[1], 1);
+}
+
 // Which factor is which, for `s` in a group whose strip is known.
 product product_shape(const tiling *t, const stage *s);
 // Sets the tile size and strip for a group in which `s` is the largest contraction.

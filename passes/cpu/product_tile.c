@@ -14,7 +14,6 @@ enum { TILE_ROWS = 6, LEAST_PRODUCT_WORK = 1 << 19 };
 enum { COPY_CYCLES = 3, TRANSPOSE_CYCLES = 7, RESULT_TRANSPOSE_CYCLES = 5 };
 enum { USUAL_TILE_SIDE = 256, USUAL_DEPTH = 256, LEAST_DEPTH = 96 };
 enum { TALL_ROWS = 1024, TALL_COLUMNS = 64, TALL_DEPTH = 512 };
-static const double LANE_CYCLES = 1.5; // for each lane of a vector that is gathered
 
 static const expr *first_address(pool *p, const expr *factor, uint64_t vars) {
     expr_vec exprs = expr_list(p, &factor, 1);
@@ -56,7 +55,7 @@ int64_t side_stride(const side *s, const int64_t *size, const expr *index) {
 
 bool broadcasts_in_place(const machine *m, const product *p, const expr *factor,
                          const int64_t *size) {
-    if (factor->kind != X_LOAD || !x_is(factor->in[1], 1))
+    if (!is_unguarded_load(factor))
         return false;
     int64_t rows = side_stride(&p->rows, size, factor->in[0]);
     int64_t depth = side_stride(&p->depth, size, factor->in[0]), bytes = dtype_size(factor->dtype);
@@ -68,7 +67,7 @@ bool broadcasts_in_place(const machine *m, const product *p, const expr *factor,
 static bool suits_tall_tiles(const tiling *t, const stage *s, const product *p) {
     return broadcasts_in_place(&t->m, p, p->broadcast, s->extent) &&
            side_stride(&p->depth, s->extent, p->broadcast->in[0]) == 1 &&
-           p->panel->kind == X_LOAD && x_is(p->panel->in[1], 1) && p->columns.count == 1 &&
+           is_unguarded_load(p->panel) && p->columns.count == 1 &&
            stage_count(s, s->along) >= USUAL_DEPTH &&
            stage_count(s, p->rows.mask) >= 2 * (int64_t)TALL_COLUMNS;
 }
@@ -106,7 +105,7 @@ static double packing_cycles(const tiling *t, const stage *s, const expr *factor
     int64_t lanes = t->m.lanes, extent = s->extent[lane];
     double for_vector = i_stride(address, lane) == 1 ? COPY_CYCLES
                         : factor->kind == X_LOAD     ? TRANSPOSE_CYCLES
-                                                     : LANE_CYCLES * (double)lanes;
+                                                     : LANE_ACCESS_COST * (double)lanes;
     return for_vector * (double)ceil_div(extent, lanes) / (double)extent;
 }
 
