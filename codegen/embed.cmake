@@ -9,5 +9,5 @@ foreach(name IN LISTS names)
   string(APPEND arrays "static const char ${array}[] = {${bytes} 0};\n")
   string(APPEND tests "    if (strcmp(name, \"${name}\") == 0)\n        return ${array};\n")
 endforeach()
-file(WRITE "${OUTPUT}" "#include \"codegen/prelude.h\"\n\n#include <string.h>\n\n${arrays}\n"
+file(WRITE "${OUTPUT}" "#include \"codegen/source/prelude.h\"\n\n#include <string.h>\n\n${arrays}\n"
      "const char *prelude_file(const char *name) {\n${tests}    return NULL;\n}\n")

@@ -2,7 +2,7 @@
 // statement puts operands into a line, and only then do the holes in them join the template.
 #pragma once
 
-#include "codegen/c.h"
+#include "codegen/c/c.h"
 
 // A C expression and its type. A scalar bool is 0 or 1. A varying one is a mask, and stays as wide
 // as the comparison that made it until something needs another width.

@@ -1,7 +1,7 @@
 // What differs between processors in generated C: which prelude files come first, and the
 // compiler's options.
 #include "codegen/c/emitter.h"
-#include "codegen/prelude.h"
+#include "codegen/source/prelude.h"
 
 // A list of files starts with those that only an export takes.
 enum { EXPORT_FILE_COUNT = 2 };

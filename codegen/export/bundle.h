@@ -3,7 +3,7 @@
 // data.
 #pragma once
 
-#include "passes/plan.h"
+#include "passes/plan/plan.h"
 
 typedef enum slot_kind {
     SLOT_ARGUMENT, // a pointer of its own

@@ -1,8 +1,8 @@
 // The C source of an export: the kernels that the library would compile, with every size filled in,
 // and an entry point that calls them in the order of the plan.
-#include "codegen/c.h"
+#include "codegen/c/c.h"
 #include "codegen/export/bundle.h"
-#include "codegen/prelude.h"
+#include "codegen/source/prelude.h"
 
 #include "base/integer.h"
 

@@ -1,9 +1,9 @@
 // The CUDA source of an export: the kernels that the library would compile, in a namespace, and a C
 // entry point that starts them on a stream. It waits only for the verdict of its checks.
 #include "base/integer.h"
-#include "codegen/cuda.h"
+#include "codegen/cuda/cuda.h"
 #include "codegen/export/bundle.h"
-#include "codegen/prelude.h"
+#include "codegen/source/prelude.h"
 
 #include <inttypes.h>
 #include <xxhash.h>

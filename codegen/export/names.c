@@ -1,7 +1,7 @@
 // The identifiers of an export. The function's name is refused if it could not compile or link;
 // the names of arguments are the user's where they can be, and are mended where they cannot.
 #include "base/integer.h"
-#include "codegen/c.h"
+#include "codegen/c/c.h"
 #include "codegen/export/bundle.h"
 
 #include <string.h>

@@ -1,5 +1,6 @@
-// The exact primitives that C has no safe operator for, each named as in ir/op.h. Integers wrap by
-// computing unsigned. A processor's own file replaces the few that it has an instruction for.
+// The exact primitives that C has no safe operator for, each named as in ir/graph/op.h. Integers
+// wrap by computing unsigned. A processor's own file replaces the few that it has an instruction
+// for.
 
 static inline T add_T(T a, T b) { return (T)((u64)a + (u64)b); }
 static inline T sub_T(T a, T b) { return (T)((u64)a - (u64)b); }

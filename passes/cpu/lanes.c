@@ -2,7 +2,7 @@
 // is one instruction and any other is one for each lane, lanes past a short range are wasted, and
 // what an inner loop does not change is paid for only once.
 #include "base/integer.h"
-#include "ir/index.h"
+#include "ir/loop/index.h"
 #include "passes/cpu/nest.h"
 
 #include <math.h>

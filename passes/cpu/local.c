@@ -3,7 +3,7 @@
 // with the strides of scratch. Index simplification sees to it that none of this is left to do at
 // run time.
 #include "base/integer.h"
-#include "ir/index.h"
+#include "ir/loop/index.h"
 #include "passes/cpu/tile.h"
 
 range tile_range(const tiling *t, const stage *s, int v) {

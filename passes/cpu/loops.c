@@ -3,7 +3,7 @@
 #include "passes/cpu/loops.h"
 
 #include "base/integer.h"
-#include "ir/index.h"
+#include "ir/loop/index.h"
 
 enum {
     UNROLLED_COST = 96, // instructions that unrolling may grow a body to

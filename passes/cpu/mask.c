@@ -9,7 +9,7 @@
 #include "passes/cpu/mask.h"
 
 #include "base/integer.h"
-#include "ir/index.h"
+#include "ir/loop/index.h"
 
 #include <math.h>
 

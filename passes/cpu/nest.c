@@ -2,7 +2,7 @@
 #include "passes/cpu/nest.h"
 
 #include "base/integer.h"
-#include "ir/index.h"
+#include "ir/loop/index.h"
 
 range range_of(pool *p, int64_t count) { return (range){i_const(p, count), count, count}; }
 

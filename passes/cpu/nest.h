@@ -3,9 +3,9 @@
 // worked out in one place.
 #pragma once
 
-#include "ir/body.h"
-#include "ir/target.h"
-#include "passes/stage.h"
+#include "ir/loop/body.h"
+#include "ir/target/target.h"
+#include "passes/stage/stage.h"
 
 // What every part of a kernel's schedule shares.
 typedef struct machine {

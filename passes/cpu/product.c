@@ -12,7 +12,7 @@
 #include "passes/cpu/product.h"
 
 #include "base/integer.h"
-#include "ir/index.h"
+#include "ir/loop/index.h"
 
 enum { CHUNK_ROWS = 96, NARROW_ROWS = 8 };
 

@@ -4,7 +4,7 @@
 // Where the rows can be read as they lie, reading them again is nearly free, so tiles are tall and
 // narrow: the panel is packed fewer times, and it is short work for the prefetchers.
 #include "base/integer.h"
-#include "ir/index.h"
+#include "ir/loop/index.h"
 #include "passes/cpu/product.h"
 
 #include <math.h>

@@ -5,7 +5,7 @@
 #include "passes/cpu/scatter.h"
 
 #include "base/integer.h"
-#include "ir/index.h"
+#include "ir/loop/index.h"
 
 enum {
     FEWEST_DESTINATIONS = 16,

@@ -4,7 +4,7 @@
 #include "passes/cpu/schedule.h"
 
 #include "base/integer.h"
-#include "ir/index.h"
+#include "ir/loop/index.h"
 #include "passes/cpu/mask.h"
 #include "passes/cpu/scatter.h"
 #include "passes/cpu/sweep.h"

@@ -1,8 +1,8 @@
 // Schedules for a CPU: tiles for its caches, vectors for its registers, tasks for its threads.
 #pragma once
 
-#include "ir/loop.h"
-#include "passes/fuse.h"
+#include "ir/loop/loop.h"
+#include "passes/fuse/fuse.h"
 
 // The group's kernel, and after it one for each reduction that its tasks leave in parts. They have
 // no names yet. `keep_tails` is as in plan_options.

@@ -2,7 +2,7 @@
 // walk memory as one are joined. A small window, as in pooling or a depthwise convolution, is
 // written out term by term, and each term's test for padding can then leave the loops.
 #include "base/integer.h"
-#include "ir/index.h"
+#include "ir/loop/index.h"
 #include "passes/cpu/nest.h"
 
 enum { WIDEST_WINDOW = 7, MOST_TERMS = 27, MOST_COST = 400, LEAST_WINDOWS = 32 };

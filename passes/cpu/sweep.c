@@ -3,7 +3,7 @@
 #include "passes/cpu/sweep.h"
 
 #include "base/integer.h"
-#include "ir/index.h"
+#include "ir/loop/index.h"
 #include "passes/cpu/product.h"
 
 #include <string.h>

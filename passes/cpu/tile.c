@@ -4,7 +4,7 @@
 #include "passes/cpu/tile.h"
 
 #include "base/integer.h"
-#include "ir/index.h"
+#include "ir/loop/index.h"
 #include "passes/cpu/product.h"
 
 enum {

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "passes/cpu/nest.h"
-#include "passes/fuse.h"
+#include "passes/fuse/fuse.h"
 
 // An axis of a private array: where it is in the whole array, and in scratch.
 typedef struct digit {

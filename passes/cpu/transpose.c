@@ -1,7 +1,7 @@
 // A load that is contiguous along another variable than the lanes' would take an instruction for
 // each lane. Transposing square blocks in registers, into scratch, takes a few for each vector.
 #include "base/integer.h"
-#include "ir/index.h"
+#include "ir/loop/index.h"
 #include "passes/cpu/nest.h"
 
 int transposable_along(const machine *m, const nest *n, const expr *load, int lane) {

@@ -13,7 +13,7 @@
 //     }
 //     y = the sum of total's lanes;
 #include "base/integer.h"
-#include "ir/index.h"
+#include "ir/loop/index.h"
 #include "passes/cpu/loops.h"
 
 // What differs between the main part of the lanes' loop and its tail.

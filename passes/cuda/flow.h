@@ -3,10 +3,10 @@
 // that is not always so is spilled: to shared memory if it is private and fits.
 #pragma once
 
-#include "ir/rewrite.h"
+#include "ir/loop/rewrite.h"
 #include "passes/cuda/space.h"
 #include "passes/cuda/thread.h"
-#include "passes/fuse.h"
+#include "passes/fuse/fuse.h"
 
 typedef struct flow {
     thread *thread;

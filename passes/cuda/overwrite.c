@@ -1,7 +1,7 @@
 // A long scatter in which the last write wins, without running in order. An atomic maximum elects
 // the last writer of each element, and then every writer stores what the winner would.
-#include "ir/index.h"
-#include "ir/rewrite.h"
+#include "ir/loop/index.h"
+#include "ir/loop/rewrite.h"
 #include "passes/cuda/job.h"
 
 #include "base/integer.h"

@@ -3,7 +3,7 @@
 #include "passes/cuda/rescaling.h"
 
 #include "base/integer.h"
-#include "ir/rewrite.h"
+#include "ir/loop/rewrite.h"
 #include "passes/cuda/space.h"
 #include "passes/cuda/thread.h"
 

@@ -2,7 +2,7 @@
 // needs far more points than a CPU does. So the group is tried whole, and cut where it must be:
 // around stages that have schedules of their own, and into single loops if that fills the GPU.
 #include "base/integer.h"
-#include "ir/index.h"
+#include "ir/loop/index.h"
 #include "passes/cuda/layout.h"
 
 static bool is_used_outside(const group *g, const array *a, int first, int end) {

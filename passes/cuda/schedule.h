@@ -1,8 +1,8 @@
 // The schedule for GPUs: how a group's work is shared among blocks and threads.
 #pragma once
 
-#include "ir/gpu.h"
-#include "passes/fuse.h"
+#include "ir/loop/gpu.h"
+#include "passes/fuse/fuse.h"
 
 // The kernels that do `g`, in order, without names or summaries. Their arguments may include new
 // arrays, and private ones of `g`, which then need memory like any other.

@@ -2,8 +2,8 @@
 #include "passes/cuda/space.h"
 
 #include "base/integer.h"
-#include "ir/index.h"
-#include "ir/rewrite.h"
+#include "ir/loop/index.h"
+#include "ir/loop/rewrite.h"
 
 typedef struct ballot {
     double nearness[MAX_STAGE_VARS], contiguous[MAX_STAGE_VARS];

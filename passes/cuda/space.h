@@ -2,7 +2,7 @@
 // one along which memory is contiguous, and neighbouring threads then touch neighbouring bytes.
 #pragma once
 
-#include "passes/stage.h"
+#include "passes/stage/stage.h"
 
 typedef struct space {
     int rank;

@@ -6,9 +6,9 @@
 // schedule must not read a local, or an element, both before and after changing it in one block.
 #pragma once
 
-#include "ir/gpu.h"
-#include "ir/index.h"
-#include "ir/target.h"
+#include "ir/loop/gpu.h"
+#include "ir/loop/index.h"
+#include "ir/target/target.h"
 
 typedef struct thread_scope {
     stmt *stmt;

@@ -3,7 +3,7 @@
 #include "passes/derive/batch.h"
 
 #include "base/integer.h"
-#include "ir/build.h"
+#include "ir/graph/build.h"
 
 #include <string.h>
 

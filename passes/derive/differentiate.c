@@ -4,7 +4,7 @@
 // modes share one set of formulas.
 #include "passes/derive/differentiate.h"
 
-#include "ir/build.h"
+#include "ir/graph/build.h"
 #include "passes/derive/rules.h"
 
 // The tangents, or the gradients, of the nodes of one function.

@@ -1,7 +1,7 @@
 // Batched derivatives, and Jacobians as batched derivatives of the identity matrix.
 #include "passes/derive/jacobian.h"
 
-#include "ir/build.h"
+#include "ir/graph/build.h"
 #include "passes/derive/batch.h"
 #include "passes/derive/differentiate.h"
 

@@ -1,7 +1,7 @@
 // What differentiation knows of each primitive. NO_REF stands for a zero tangent throughout.
 #pragma once
 
-#include "ir/graph.h"
+#include "ir/graph/graph.h"
 
 // A node that has all the elements of `r`, found by looking through a few views that pad nothing.
 ref repeated_operand(const graph *g, ref r);

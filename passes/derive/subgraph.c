@@ -1,7 +1,7 @@
 // Finding, copying and calling functions that lie inside a graph.
 #include "passes/derive/subgraph.h"
 
-#include "ir/build.h"
+#include "ir/graph/build.h"
 
 ref *refs_new(graph *g, int count) {
     ref *refs = NEW_ARRAY(g->arena, ref, count);

@@ -2,7 +2,7 @@
 // this folder add their results to that same graph, so whatever they leave unchanged is shared.
 #pragma once
 
-#include "ir/callee.h"
+#include "ir/graph/callee.h"
 
 typedef struct subgraph {
     graph *g;

@@ -3,8 +3,8 @@
 #include "passes/derive/rules.h"
 
 #include "base/integer.h"
-#include "ir/build.h"
-#include "ir/view.h"
+#include "ir/graph/build.h"
+#include "ir/graph/view.h"
 
 #include <math.h>
 

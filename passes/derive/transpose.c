@@ -2,8 +2,8 @@
 // product is linear in each factor.
 #include "passes/derive/rules.h"
 
-#include "ir/build.h"
-#include "ir/view.h"
+#include "ir/graph/build.h"
+#include "ir/graph/view.h"
 
 #include <string.h>
 

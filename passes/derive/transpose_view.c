@@ -9,8 +9,8 @@
 #include "passes/derive/rules.h"
 
 #include "base/integer.h"
-#include "ir/build.h"
-#include "ir/view.h"
+#include "ir/graph/build.h"
+#include "ir/graph/view.h"
 
 #include <string.h>
 

@@ -1,5 +1,5 @@
 // The CUDA back end, put together, and the loading of its compiled modules.
-#include "codegen/cuda.h"
+#include "codegen/cuda/cuda.h"
 #include "runtime/cuda/compile.h"
 #include "runtime/cuda/memory.h"
 #include "runtime/cuda/run.h"

@@ -1,7 +1,7 @@
 // Large plain matrix products, through cuBLASLt.
 #pragma once
 
-#include "ir/gpu.h"
+#include "ir/loop/gpu.h"
 #include "runtime/cuda/gpu.h"
 
 typedef struct blas_call {

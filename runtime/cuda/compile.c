@@ -3,10 +3,10 @@
 #include "runtime/cuda/compile.h"
 
 #include "base/integer.h"
-#include "codegen/cuda.h"
-#include "codegen/prelude.h"
-#include "runtime/command.h"
+#include "codegen/cuda/cuda.h"
+#include "codegen/source/prelude.h"
 #include "runtime/cuda/libraries.h"
+#include "runtime/host/command.h"
 
 #include <pthread.h>
 #include <string.h>

@@ -1,7 +1,7 @@
 // Compiling CUDA source with NVRTC, which needs no GPU.
 #pragma once
 
-#include "runtime/backend.h"
+#include "runtime/device/backend.h"
 
 // As the functions of the same jobs in `toolchain`.
 digest nvrtc_identify(arena *a, const target *t);

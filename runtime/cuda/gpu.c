@@ -1,8 +1,8 @@
 // Opening GPUs, keeping their streams in order, and the public functions that do no more than that.
 #include "runtime/cuda/gpu.h"
 
-#include "ir/evaluate.h"
-#include "runtime/settings.h"
+#include "ir/reference/evaluate.h"
+#include "runtime/host/settings.h"
 
 #include <stdatomic.h>
 

@@ -3,8 +3,8 @@
 // one workspace and one fault record serve every program.
 #pragma once
 
-#include "ir/graph.h"
-#include "ir/target.h"
+#include "ir/graph/graph.h"
+#include "ir/target/target.h"
 #include "runtime/cuda/cuda.h"
 #include "runtime/cuda/libraries.h"
 

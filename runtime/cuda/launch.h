@@ -2,8 +2,8 @@
 // also guards the state below.
 #pragma once
 
-#include "runtime/backend.h"
 #include "runtime/cuda/blas.h"
+#include "runtime/device/backend.h"
 
 enum { REPLAYS = 12, FEWEST_REPLAYED_STEPS = 2 };
 

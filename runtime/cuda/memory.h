@@ -2,7 +2,7 @@
 #pragma once
 
 #include "runtime/cuda/gpu.h"
-#include "runtime/device.h"
+#include "runtime/device/device.h"
 
 // As the functions of the same jobs in `backend`.
 frit_status cuda_allocate(int index, int64_t bytes, void **data);

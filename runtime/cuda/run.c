@@ -5,10 +5,10 @@
 // so it is copied to an aligned place instead of every kernel having a second version.
 #include "runtime/cuda/run.h"
 
-#include "runtime/counters.h"
 #include "runtime/cuda/launch.h"
 #include "runtime/cuda/memory.h"
-#include "runtime/settings.h"
+#include "runtime/host/counters.h"
+#include "runtime/host/settings.h"
 
 #include <string.h>
 

@@ -1,7 +1,7 @@
 // Running a program on a GPU.
 #pragma once
 
-#include "runtime/backend.h"
+#include "runtime/device/backend.h"
 
 // As the functions of the same jobs in `backend`.
 void cuda_prepare(program *p, const plan *source);

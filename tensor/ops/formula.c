@@ -1,7 +1,7 @@
 // The vocabulary in which operations are written. Each function records one or two primitives.
 #include "tensor/ops/formula.h"
 
-#include "ir/view.h"
+#include "ir/graph/view.h"
 
 #include <inttypes.h>
 #include <math.h>

@@ -3,8 +3,8 @@
 #pragma once
 
 #include "base/integer.h"
-#include "ir/build.h"
-#include "tensor/operation.h"
+#include "ir/graph/build.h"
+#include "tensor/frame/operation.h"
 
 // For messages: "f32[128, 784]".
 #define NAME_OF(v) (type_name(&(v)->type).text)

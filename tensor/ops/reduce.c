@@ -2,7 +2,7 @@
 // which fusion puts back into one pass over the data.
 #include "tensor/ops/reduce.h"
 
-#include "ir/callee.h"
+#include "ir/graph/callee.h"
 #include "tensor/ops/sparse.h"
 
 #include <frit/reduce.h>

@@ -3,8 +3,8 @@
 #include <frit/autograd.h>
 
 #include "passes/derive/differentiate.h"
-#include "tensor/copy.h"
-#include "tensor/job.h"
+#include "tensor/realize/copy.h"
+#include "tensor/realize/job.h"
 #include "tensor/transform/recorded.h"
 
 #include <stdlib.h>

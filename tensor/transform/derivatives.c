@@ -3,7 +3,7 @@
 #include <frit/autograd.h>
 #include <frit/transform.h>
 
-#include "ir/build.h"
+#include "ir/graph/build.h"
 #include "passes/derive/batch.h"
 #include "passes/derive/differentiate.h"
 #include "passes/derive/jacobian.h"

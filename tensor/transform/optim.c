@@ -6,7 +6,7 @@
 #include <frit/optim.h>
 #include <frit/view.h>
 
-#include "tensor/operation.h"
+#include "tensor/frame/operation.h"
 
 #include <math.h>
 

@@ -1,8 +1,8 @@
 // From lists of tensors to a function in a graph, and from nodes back to tensors.
 #include "tensor/transform/recorded.h"
 
-#include "ir/build.h"
-#include "ir/view.h"
+#include "ir/graph/build.h"
+#include "ir/graph/view.h"
 #include "passes/derive/rules.h"
 
 #include <limits.h>

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "passes/derive/subgraph.h"
-#include "tensor/snapshot.h"
+#include "tensor/transform/snapshot.h"
 
 // The inputs of `f` are the marks through which the user's inputs were read. Each of those has at
 // least one, and more if it was written between two reads.

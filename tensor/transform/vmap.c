@@ -11,7 +11,7 @@
 #include <frit/transform.h>
 #include <frit/view.h>
 
-#include "ir/build.h"
+#include "ir/graph/build.h"
 #include "passes/derive/batch.h"
 #include "tensor/transform/recorded.h"
 

@@ -1,7 +1,7 @@
 // What drawing random numbers and reading values need to know of vmap.
 #pragma once
 
-#include "tensor/value.h"
+#include "tensor/record/value.h"
 
 // The counter of a draw, as read through each frit_vmap_input() of this thread that still awaits
 // its frit_vmap(). That makes the draw a part of the function, although it reads no example.

@@ -1,6 +1,6 @@
 // The benchmark's workloads give the right numbers, in as few kernels and bytes as they should.
 #include "bench/workloads.h"
-#include "tensor/function.h"
+#include "tensor/compiled/function.h"
 
 #include <criterion/criterion.h>
 

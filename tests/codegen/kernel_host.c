@@ -2,7 +2,7 @@
 // standard input, calls it, and writes them back. Every array lies against a page that may not be
 // touched: first after its end, and then in a second call before its start.
 #define _DEFAULT_SOURCE
-#include "codegen/abi.h"
+#include "codegen/source/abi.h"
 
 #include <stdio.h>
 #include <stdlib.h>

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/text.h"
-#include "ir/target.h"
+#include "ir/target/target.h"
 
 typedef struct toolchain {
     const char *compiler; // a command, with what it needs to link for the target

@@ -1,8 +1,8 @@
 // Building kernels by hand, and running many of them for one compiler run.
 #pragma once
 
-#include "codegen/c.h"
-#include "ir/index.h"
+#include "codegen/c/c.h"
+#include "ir/loop/index.h"
 #include "tests/codegen/toolchain.h"
 
 typedef struct trial {

@@ -1,6 +1,6 @@
 // CUDA exports compile with nvcc, without warnings, and give the right results on the stand-in.
 #include "bench/workloads.h"
-#include "runtime/command.h"
+#include "runtime/host/command.h"
 #include "tests/cuda/stand_in/stand_in.h"
 #include "tests/support/modes.h"
 #include "tests/support/sandbox.h"

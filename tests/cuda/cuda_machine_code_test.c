@@ -1,9 +1,9 @@
 // What the real NVRTC makes of the benchmark's workloads at full size. It needs no GPU.
 #include "base/integer.h"
 #include "bench/workloads.h"
-#include "codegen/cuda.h"
+#include "codegen/cuda/cuda.h"
 #include "runtime/cuda/libraries.h"
-#include "tensor/function.h"
+#include "tensor/compiled/function.h"
 
 #include <criterion/criterion.h>
 #include <stdlib.h>

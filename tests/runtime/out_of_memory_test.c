@@ -1,8 +1,8 @@
 // Memory runs out at each point of compiling, loading, profiling and handling files. The linker
 // sends here every request to an arena as well as to the heap, so no point is hidden in a block
 // that an arena already has. AddressSanitizer checks for leaks from the heap.
-#include "ir/build.h"
-#include "runtime/program.h"
+#include "ir/graph/build.h"
+#include "runtime/program/program.h"
 #include "tests/runtime/probe.h"
 
 #include <errno.h>

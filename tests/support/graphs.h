@@ -1,7 +1,7 @@
 // For tests that build graphs.
 #pragma once
 
-#include "ir/build.h"
+#include "ir/graph/build.h"
 
 #include <criterion/criterion.h>
 

@@ -1,7 +1,7 @@
 // Runs test bodies in each mode, and compares tensors on the host.
 #include "tests/support/modes.h"
 
-#include "ir/type.h"
+#include "ir/graph/type.h"
 
 #include <stdlib.h>
 #include <string.h>

@@ -1,7 +1,7 @@
 // Judging compiled programs. Every array in host memory ends where an unreadable page begins, so
 // that a kernel that reads or writes past one crashes.
 #include "base/integer.h"
-#include "ir/build.h"
+#include "ir/graph/build.h"
 #include "tests/support/random_graph.h"
 
 #include <frit/settings.h>

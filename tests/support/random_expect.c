@@ -4,10 +4,10 @@
 // it reaches a jump (a comparison, a pole, an index) it becomes infinite. So a mismatch is always a
 // fault, however ill-conditioned the program.
 #include "base/integer.h"
-#include "ir/build.h"
-#include "ir/callee.h"
-#include "ir/evaluate.h"
-#include "ir/evaluate_node.h"
+#include "ir/graph/build.h"
+#include "ir/graph/callee.h"
+#include "ir/reference/evaluate.h"
+#include "ir/reference/node.h"
 #include "tests/support/random_graph.h"
 
 #include <float.h>

@@ -2,8 +2,8 @@
 // in the given arena, and must be called inside arena_try.
 #pragma once
 
-#include "ir/graph.h"
-#include "runtime/program.h"
+#include "ir/graph/graph.h"
+#include "runtime/program/program.h"
 
 // A graph and what to run it on.
 typedef struct sample {

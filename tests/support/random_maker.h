@@ -3,7 +3,7 @@
 #pragma once
 
 #include "base/integer.h"
-#include "ir/build.h"
+#include "ir/graph/build.h"
 #include "tests/support/random_graph.h"
 
 enum { PALETTE = 4, MOST_RANK = 5 };

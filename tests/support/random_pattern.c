@@ -1,6 +1,6 @@
 // The larger steps of random graphs: variations on the patterns for which the compiler has
 // schedules of their own, at sizes that reach those schedules.
-#include "ir/view.h"
+#include "ir/graph/view.h"
 #include "tests/support/random_maker.h"
 
 #include <math.h>

@@ -1,8 +1,8 @@
 // Turning a failure into a small graph: find the one program that fails, then the one output, then
 // the earliest node that shows it, and replace every other node that can go by its value.
-#include "ir/build.h"
-#include "ir/evaluate.h"
-#include "passes/simplify.h"
+#include "ir/graph/build.h"
+#include "ir/reference/evaluate.h"
+#include "passes/simplify/simplify.h"
 #include "tests/support/random_graph.h"
 
 #include <inttypes.h>

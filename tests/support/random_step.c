@@ -1,6 +1,6 @@
 // The steps that random graphs are made of, which between them use every primitive.
-#include "ir/callee.h"
-#include "ir/view.h"
+#include "ir/graph/callee.h"
+#include "ir/graph/view.h"
 #include "tests/support/random_maker.h"
 
 static ref elementwise(maker *m) {

@@ -1,6 +1,6 @@
 // Each schedule that only large or oddly shaped work reaches, against the evaluator, at sizes that
 // leave partial tiles and vectors. Each runs on this processor's vectors and on 64-byte ones.
-#include "runtime/backend.h"
+#include "runtime/device/backend.h"
 #include "tests/passes/formulas.h"
 #include "tests/support/random_graph.h"
 

@@ -1,7 +1,7 @@
 // Register tiles multiply whole vectors. Whatever scratch held before must not be among them: old
 // integers read as subnormal floats, which make some processors twenty times slower. Here scratch
 // starts as the largest float, so that using any of it raises the overflow flag.
-#include "runtime/pool.h"
+#include "runtime/cpu/pool.h"
 
 #include <criterion/criterion.h>
 #include <fenv.h>

@@ -1,7 +1,7 @@
 // The transpose of a view, against adding each element back where it was read.
-#include "ir/build.h"
-#include "ir/evaluate.h"
-#include "ir/view.h"
+#include "ir/graph/build.h"
+#include "ir/graph/view.h"
+#include "ir/reference/evaluate.h"
 #include "passes/derive/differentiate.h"
 
 #include <criterion/criterion.h>

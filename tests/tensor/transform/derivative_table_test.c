@@ -3,7 +3,7 @@
 #include "cases.h"
 
 #include "base/integer.h"
-#include "tensor/snapshot.h"
+#include "tensor/transform/snapshot.h"
 
 #define DEFINE(name, a_shape, b_shape, low, high, result)                                          \
     static frit_tensor case_##name(frit_tensor a, frit_tensor b) { return (void)b, result; }

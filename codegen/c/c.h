@@ -1,0 +1,29 @@
+// The C back end: kernels as C11 with GNU vector types, which includes no headers.
+//
+//     kernel_source *s = c_kernel_source(a, k, t);
+//     source_fill(&kernels, s, "name", general);   // as many kernels as one compiler run should do
+//     c_unit(&unit, t, text_string(&kernels));     // compile with c_flags(t)
+#pragma once
+
+#include "codegen/source/abi.h"
+#include "codegen/source/prelude.h"
+#include "codegen/source/source.h"
+#include "ir/loop/loop.h"
+#include "ir/target/target.h"
+
+// Fills to a kernel_function. Runs inside arena_try, and takes some microseconds a statement.
+kernel_source *c_kernel_source(arena *a, const kernel *k, const target *t);
+
+// Appends a translation unit: what `kernels` needs of the prelude, and then `kernels`, each an
+// exported symbol. It may call memcpy, memset and memmove, and for ISA_BASELINE, sqrt and sqrtf.
+void c_unit(text *out, const target *t, const char *kernels);
+
+// The same for an export. Its kernels are static, it may use the prelude's export files, and it
+// sets for itself the options that c_flags would.
+void c_export_unit(text *out, const target *t, const char *code);
+// Every piece that such a unit might hold, for any processor.
+const prelude *c_export_prelude(arena *a);
+
+// The options of gcc and clang that say how to compile a unit for `t`, ending in NULL. The caller
+// adds those that say what to make of it, such as -shared and -fPIC.
+const char *const *c_flags(const target *t);

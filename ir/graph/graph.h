@@ -1,0 +1,105 @@
+// The graph IR: immutable nodes with concrete shapes, in an array where operands come before their
+// users. A pass reads one graph and builds another, and keeps its notes in arrays indexed by ref.
+#pragma once
+
+#include "base/map.h"
+#include "base/text.h"
+#include "base/vec.h"
+#include "ir/graph/op.h"
+
+// A node's position in its graph.
+typedef int ref;
+enum { NO_REF = -1 };
+
+// A view has one of these for each axis of its operand. Element i of the view is the operand's at
+//     (offset + step[0] * i[0] + step[1] * i[1] + ...) / divisor
+// on that axis, or zero if on any axis the division leaves a remainder or the position is out of
+// range. That one form is permute, expand, slice, flip, diagonal, pad, dilate and sliding windows.
+typedef struct view_axis {
+    int64_t offset;
+    int64_t divisor;        // at least 1
+    int64_t step[MAX_RANK]; // zero past the view's rank
+} view_axis;
+
+typedef struct check {
+    enum { CHECK_INDEX, CHECK_DIVISOR } kind;
+    int64_t low, high; // an index must be at least low and below high
+    const char *who;   // the public operation to blame, in static storage
+} check;
+
+// As in einsum: a label below MAX_LABELS for each axis of the two operands and the result. A label
+// is in two or three of them, at most once in each, always with one size.
+enum { MAX_LABELS = 3 * MAX_RANK / 2 };
+typedef struct contraction_labels {
+    uint8_t left[MAX_RANK], right[MAX_RANK], result[MAX_RANK];
+} contraction_labels;
+
+enum { ATTRIBUTE_WORDS = 5 };
+
+typedef struct node {
+    op op;
+    int arity;
+    const ref *in;
+    type type;
+    union { // Attributes. Bytes that the op does not use are zero.
+        uint64_t attribute_words[ATTRIBUTE_WORDS];
+        struct {
+            int index;
+            bool by_value; // a rank-0 value in host memory, whatever the device
+        } param;
+        scalar value;
+        uint64_t axes; // a bit for each
+        struct {
+            int axis;
+            bool descending;
+        };
+        struct {
+            const view_axis *map;
+            int map_rank; // the rank of the first operand
+        };
+        check check;
+        contraction_labels labels;
+        uint64_t tag;
+        struct callee *callee; // see ir/graph/callee.h
+        int result;
+    };
+} node;
+
+typedef struct graph {
+    arena *arena;
+    VEC(node) nodes;
+    int_vec params; // the OP_PARAM nodes by index, whether they are used or not
+    int_vec outputs;
+    map known; // finds an equal node
+} graph;
+
+// Everything that builds does so inside arena_try. A node that breaks its type rule is a fault of
+// the caller and fails with FRIT_ERROR_INTERNAL; one past MAX_RANK or MAX_ELEMENTS, with
+// FRIT_ERROR_LIMIT.
+graph *graph_new(arena *a);
+// Adds a copy of `n`, with its operands, map and a reference to its callee, unless an equal node is
+// there. Pointers to nodes do not follow the array when it grows, but stay readable.
+ref graph_add(graph *g, const node *n);
+ref graph_param(graph *g, const type *t, bool by_value);
+void graph_output(graph *g, ref r);
+// A copy of `g` in `a`, with every parameter and only the nodes that its outputs need.
+graph *graph_copy(arena *a, const graph *g);
+// Gives `g` parameters like those of `model`, and returns them.
+ref *graph_params_like(graph *g, const graph *model);
+// For each node, whether an output needs it.
+bool *graph_needed(arena *a, const graph *g);
+
+static inline const node *node_at(const graph *g, ref r) { return &g->nodes.at[r]; }
+static inline const type *type_at(const graph *g, ref r) { return &g->nodes.at[r].type; }
+
+// The attributes of `n` as plain numbers, without padding, and without its map.
+void node_attributes(const node *n, uint64_t words[ATTRIBUTE_WORDS]);
+// These three look at a node's op, type and attributes, never at `in`.
+uint64_t node_hash(const node *n);
+bool node_equal(const node *a, const node *b);
+frit_status node_verify(const node *n, const type *const *operands);
+
+void graph_verify(const graph *g);
+void graph_print(text *out, const graph *g);
+// One line of graph_print, without its end: "%3 = add %1, %2 : f32[4]".
+void node_print(text *out, const graph *g, ref r);

@@ -1,0 +1,56 @@
+// Fusion: which stages share a kernel. The stages of a group have their first variables in common,
+// the grid, and a point of the grid reads only what the group wrote at that same point. So any tile
+// of the grid can run all the stages by itself, with what passes between them in scratch.
+//
+// fuse.c chooses what to try, pair.c finds the common grid, fuse_cost.c says whether the result is
+// an improvement, and group.c has the rest.
+#pragma once
+
+#include "ir/target/target.h"
+#include "passes/stage/stage.h"
+
+typedef struct group {
+    stage_vec stages; // writers before readers
+    // Variables 0 up to `rank` of every stage. A grid variable may be reduced by a STAGE_REDUCE
+    // that nothing in the group reads; other `along` variables are never in the grid. A scatter is
+    // alone in its group unless the rank is 0, and then the group is small.
+    int rank;
+    int64_t extent[MAX_STAGE_VARS];
+    VEC(const array *) private_arrays; // written here and read nowhere else, so needing no memory
+    const char *boundary;              // why the kernel ends here
+} group;
+
+typedef VEC(group *) group_vec;
+
+// Groups in an order in which they can run. `early_checks` is as in cut_options.
+group_vec fuse_stages(pool *p, const staged_graph *g, const target *t, bool early_checks);
+
+bool group_is_private(const group *g, const array *a);
+// The first stage that writes `a`, or NULL.
+stage *group_writer(const group *g, const array *a);
+// A group of `s` alone, with every variable that can be in its grid.
+group *group_of(pool *p, stage *s);
+// A group of a copy of `s`, with its variables split to match those by which `later` addresses
+// `through`, which may be NULL.
+group *group_to_match(pool *p, const stage *s, const group *later, const array *through);
+// Both groups' stages, on the part of their grids by which they address `through` alike.
+group *group_union(pool *p, const group *earlier, const group *later, const array *through);
+// Why the group is worse than its parts, or NULL.
+const char *group_refusal(arena *a, const target *t, const group *g);
+// Joins the variables that can be joined, in the grid and in each stage.
+void group_join_vars(pool *p, group *g);
+
+// Vector instructions times elements. Up to SMALL_WORK, a launch costs as much as any tuning saves.
+double group_work(const group *g);
+enum { SMALL_WORK = 1 << 18 };
+// The bytes of each array, by id, that a tile of the grid touches.
+map group_traffic(arena *a, const group *g, const int64_t *tile);
+// Their sum, but for arrays that every tile shares.
+double group_footprint(arena *a, const group *g, const int64_t *tile);
+// The grid variables along which memory is streamed, from or to arrays of at least `least_bytes`.
+uint64_t group_contiguous_vars(const group *g, int64_t least_bytes);
+
+// The variables of `s` that could be in a grid.
+uint64_t stage_grid_vars(const stage *s);
+// Renumbers so that `first` come first, and the others keep their order.
+void stage_bring_forward(pool *p, stage *s, const int *first, int count);

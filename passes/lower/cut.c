@@ -1,0 +1,208 @@
+// Cutting a graph into stages. A node is inlined into its users unless it needs loops of its own or
+// that would repeat more work than storing it costs. Users are decided before their operands, so by
+// the time a node's turn comes its sites say exactly how often it would be computed.
+#include "base/integer.h"
+#include "passes/lower/stage_builder.h"
+#include "passes/simplify/simplify.h"
+
+enum { MOST_SITES = 256, DEEPEST_INDEX = 12 };
+
+static bool is_movement(op o) { return o == OP_VIEW || o == OP_RESHAPE || o == OP_BARRIER; }
+
+// What reading `r` adds to a user's cost, guessing that shared costly values will be stored.
+static double cost_to_read(const lowering *l, ref r) {
+    const node_facts *f = &l->facts[r];
+    bool stored = f->is_output || (f->users > 1 && f->cost > LOAD_COST + STORE_COST);
+    return stored ? LOAD_COST : f->cost;
+}
+
+static double element_cost(const lowering *l, ref r) {
+    const node *n = node_at(l->graph, r);
+    if (n->op == OP_PARAM || needs_loops(l, r))
+        return type_count(&n->type) > 1 ? LOAD_COST : 0;
+    double cost = ops[n->op].cost;
+    for (int i = 0; i < n->arity; i++)
+        cost += i && n->in[i] == n->in[0] ? 0 : cost_to_read(l, n->in[i]);
+    if (ops[n->op].rule == RULE_REDUCE || n->op == OP_CONTRACT || n->op == OP_CUMSUM)
+        return cost * (double)term_count(l->graph, r);
+    // What is broadcast widely is small, and so is in cache.
+    int64_t count = n->op == OP_VIEW ? type_count(type_at(l->graph, n->in[0])) : 0;
+    return count && type_count(&n->type) > SHORT_AXIS * count ? count > 1 : cost;
+}
+
+static void find_unread_indices(lowering *l) {
+    for (ref r = l->graph->nodes.count - 1; r >= 0; r--) {
+        const node *n = node_at(l->graph, r);
+        if (n->op == OP_GATHER && repeated_axes(l->graph, n->in[0]) & BIT(n->axis))
+            l->facts[n->in[1]].may_go_unread = true;
+        for (int i = 0; i < n->arity && n->op != OP_CHECK && !needs_loops(l, r); i++)
+            l->facts[n->in[i]].may_go_unread |= l->facts[r].may_go_unread;
+    }
+}
+
+// Inlined, such a check would be folded away with its value, and a bad index would pass.
+static bool check_may_vanish(const lowering *l, ref r) {
+    const check *c = &node_at(l->graph, r)->check;
+    return node_at(l->graph, r)->op == OP_CHECK && c->kind == CHECK_INDEX &&
+           (l->facts[r].may_go_unread || c->high <= c->low + 1);
+}
+
+static void gather_facts(lowering *l) {
+    const graph *g = l->graph;
+    for (ref r = 0; r < g->nodes.count; r++) {
+        const node *n = node_at(g, r);
+        for (int i = 0; i < n->arity; i++) {
+            l->facts[n->in[i]].users += i == 0 || n->in[i] != n->in[0] || !op_is_elementwise(n->op);
+            l->facts[n->in[i]].feeds_reduction |= needs_loops(l, r);
+        }
+    }
+    vec_each (r, &g->outputs)
+        l->facts[same_elements(g, *r)].is_output = true;
+    for (ref r = 0; r < g->nodes.count; r++) {
+        l->facts[r].cost = element_cost(l, r);
+        l->facts[r].short_axes = find_short_axes(l, r);
+    }
+}
+
+// Why inlining `r` everywhere would be worse than storing it, or NULL.
+static const char *cost_of_inlining(const lowering *l, ref r) {
+    const node *n = node_at(l->graph, r);
+    double evaluations = 0, count = (double)type_count(&n->type);
+    int sites = 0;
+    for (const site *s = l->facts[r].sites; s; s = s->next) {
+        bool uniform = true;
+        for (int axis = 0; axis < n->type.rank; axis++) {
+            if (s->index[axis]->depth > DEEPEST_INDEX)
+                return "its users' index arithmetic has grown too deep";
+            uniform &= s->index[axis]->kind == X_CONST;
+        }
+        bool full = s->draft->size > MAX_STAGE_SIZE || s->draft->inputs > MAX_STAGE_INPUTS;
+        if (full && !is_movement(n->op))
+            return "the kernel that uses it is as large as one may be";
+        evaluations += uniform ? 1 : s->weight;
+        sites++;
+    }
+    double saved = l->facts[r].cost - LOAD_COST;
+    if (is_movement(n->op) || (n->type.rank == 0 && sites == 1))
+        return NULL;
+    if (sites > MOST_SITES ||
+        (count > 1 && saved > TRIVIAL_COST && (evaluations - count) * saved > count * STORE_COST) ||
+        (sites > 1 && count == 1 && saved > 16 * STORE_COST))
+        return "computing it for each use would cost more than storing it";
+    return NULL;
+}
+
+// Why `r` is stored, or NULL if it is inlined.
+static const char *reason_to_store(const lowering *l, ref r) {
+    const node *n = node_at(l->graph, r);
+    const node_facts *f = &l->facts[r];
+    if (f->is_output)
+        return "it was asked for";
+    if (f->array)
+        return "part of it is then changed";
+    if (!f->sites || n->arity == 0)
+        return NULL;
+    if (needs_loops(l, r))
+        return "it needs loops of its own";
+    if (n->op == OP_CHECK && l->options.early_checks)
+        return "it is checked before anything is overwritten";
+    if (check_may_vanish(l, r))
+        return "it is checked even if nothing reads it";
+    return cost_of_inlining(l, r);
+}
+
+static void decide(lowering *l, ref r) {
+    const node *n = node_at(l->graph, r);
+    if (n->op == OP_PARAM)
+        return;
+    const char *reason = type_count(&n->type) ? reason_to_store(l, r) : NULL;
+    if (reason && n->op != OP_EMPTY) {
+        draft_node(l, r, reason);
+        l->facts[r].array->is_output |= check_may_vanish(l, r);
+        return;
+    }
+    for (site *s = l->facts[r].sites; s; s = s->next) {
+        int_vec *nodes = &s->draft->stage->nodes;
+        if (vec_last(nodes) != r)
+            vec_push(l->pool->arena, nodes, r);
+        site_open(l, s);
+    }
+}
+
+// Lets loads know what the integers of an array that `s` alone writes lie between.
+static void bound_array(stage *s) {
+    array *a = s->array;
+    if (s->kind == STAGE_SORT) {
+        a->low = 0;
+        a->high = stage_count(s, s->along) - 1;
+    } else if (s->kind == STAGE_MAP && !dtype_is_float(a->dtype)) {
+        a->low = INT64_MAX;
+        a->high = INT64_MIN;
+        vec_each (r, &s->results) {
+            a->low = min64(a->low, r->value->low);
+            a->high = max64(a->high, r->value->high);
+        }
+    }
+}
+
+static void finish_stages(lowering *l, staged_graph *cut) {
+    arena *a = l->pool->arena;
+    bool *shared = NEW_ARRAY(a, bool, l->pool->arrays);
+    for (ref r = 0; r < l->graph->nodes.count; r++)
+        for (const draft *d = l->facts[r].drafts; d; d = d->next)
+            shared[d->stage->array->id] |= d->stage->shares_array;
+    int era = 0;
+    for (ref r = 0; r < l->graph->nodes.count; r++) {
+        node_facts *f = &l->facts[r];
+        era += node_at(l->graph, r)->op == OP_BARRIER;
+        bool is_param = node_at(l->graph, r)->op == OP_PARAM;
+        for (site *s = f->sites; s && is_param; s = s->next)
+            site_load(l, s);
+        for (draft *d = f->drafts; d; d = d->next) {
+            stage *s = draft_finish(l, r, d);
+            s->era = era;
+            s->shares_array = shared[s->array->id];
+            if (!s->shares_array)
+                bound_array(s);
+            vec_push(a, &cut->stages, s);
+        }
+        for (site *s = f->sites; s && !is_param; s = s->next)
+            (f->drafts ? site_load : site_compute)(l, s);
+    }
+}
+
+static array *output_array(lowering *l, ref r) {
+    const node *n = node_at(l->graph, r);
+    if (n->op == OP_EMPTY || type_count(&n->type) == 0)
+        return NULL;
+    if (n->op != OP_PARAM || !n->param.by_value)
+        return node_array(l, r);
+    array *copy = array_new(l->pool, SPACE_MEMORY, n->type.dtype, 1);
+    draft_copy(l, r, r, copy, "it was asked for");
+    return copy;
+}
+
+staged_graph cut_graph(pool *p, const graph *g, cut_options options) {
+    arena *a = p->arena;
+    lowering l = {p, g, options, .facts = NEW_ARRAY(a, node_facts, g->nodes.count)};
+    staged_graph cut = {.param_count = g->params.count,
+                        .output_count = g->outputs.count,
+                        .params = NEW_ARRAY(a, array *, g->params.count),
+                        .outputs = NEW_ARRAY(a, array *, g->outputs.count)};
+    gather_facts(&l);
+    find_unread_indices(&l);
+    for (int i = 0; i < g->params.count; i++) {
+        cut.params[i] = node_array(&l, g->params.at[i]);
+        if (node_at(g, g->params.at[i])->param.by_value)
+            cut.params[i]->space = SPACE_VALUE;
+    }
+    for (int i = 0; i < g->outputs.count; i++) {
+        cut.outputs[i] = output_array(&l, same_elements(g, g->outputs.at[i]));
+        if (cut.outputs[i])
+            cut.outputs[i]->is_output = true;
+    }
+    for (ref r = g->nodes.count - 1; r >= 0; r--)
+        decide(&l, r);
+    finish_stages(&l, &cut);
+    return cut;
+}

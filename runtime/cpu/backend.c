@@ -1,0 +1,201 @@
+// The CPU back end. A run takes one block for its workspace and every thread's scratch, from the
+// stack if it is small and otherwise from the pool, so a program holds no state and any number of
+// threads can be inside it.
+#include "base/integer.h"
+#include "codegen/c/c.h"
+#include "ir/reference/evaluate.h"
+#include "runtime/cpu/compiler.h"
+#include "runtime/cpu/parallel.h"
+#include "runtime/cpu/pool.h"
+#include "runtime/host/counters.h"
+#include "runtime/host/process.h"
+#include "runtime/host/processor.h"
+#include "runtime/host/settings.h"
+
+#include <string.h>
+
+enum {
+    STACK_BYTES = 8192,
+    PIECE_BYTES = 1 << 16, // a task of a copy or a fill
+    SHARED_PIECES = 8,     // fewer are not worth waking threads for
+    SCRATCH_GAP = 2 * 64,  // keeps one thread's prefetches off the next one's lines
+};
+
+static frit_status ready(int index) {
+    (void)index;
+    return FRIT_OK;
+}
+
+static frit_status allocate(int index, int64_t bytes, void **data) {
+    (void)index;
+    return pool_allocate(bytes, data);
+}
+
+static void release(int index, void *data, int64_t bytes) {
+    (void)index;
+    pool_release(data, bytes);
+}
+
+static frit_status describe(int index, target *t) {
+    (void)index;
+    const host_target *h = NULL;
+    TRY(host_target_named(frit_get_cpu_target(), &h));
+    *t = host_describe(h);
+    t->threads = frit_get_num_threads();
+    return FRIT_OK;
+}
+
+typedef struct transfer {
+    char *to;
+    const char *from;
+    int64_t bytes;
+    int element_size; // of a fill
+} transfer;
+
+static void copy_pieces(void *context, int64_t first, int64_t end, int thread) {
+    (void)thread;
+    const transfer *t = context;
+    int64_t start = first * PIECE_BYTES;
+    memcpy(t->to + start, t->from + start, min64(end * PIECE_BYTES, t->bytes) - start);
+}
+
+static void fill_pieces(void *context, int64_t first, int64_t end, int thread) {
+    (void)thread;
+    const transfer *t = context;
+    char line[64];
+    for (int i = 0; i < (int)sizeof line; i++)
+        line[i] = t->from[i & (t->element_size - 1)];
+    char *at = t->to + first * PIECE_BYTES, *stop = t->to + min64(end * PIECE_BYTES, t->bytes);
+    for (; stop - at >= (int)sizeof line; at += sizeof line)
+        memcpy(at, line, sizeof line);
+    memcpy(at, line, stop - at);
+}
+
+static void share_transfer(task_function *work, transfer *t) {
+    int64_t pieces = ceil_div(t->bytes, PIECE_BYTES);
+    parallel_for(pieces < SHARED_PIECES ? 1 : parallel_threads(), pieces, true, work, t);
+}
+
+static void move_bytes(void *to, const void *from, int64_t bytes) {
+    if (bytes <= PIECE_BYTES || abs64((intptr_t)to - (intptr_t)from) < bytes)
+        memmove(to, from, bytes);
+    else
+        share_transfer(copy_pieces, &(transfer){.to = to, .from = from, .bytes = bytes});
+}
+
+static frit_status copy(device to, void *target, device from, const void *source, int64_t bytes) {
+    (void)to;
+    (void)from;
+    move_bytes(target, source, bytes);
+    return FRIT_OK;
+}
+
+static frit_status fill(int index, void *target, const void *element, int size, int64_t count) {
+    (void)index;
+    share_transfer(fill_pieces, &(transfer){target, element, count * size, size});
+    return FRIT_OK;
+}
+
+typedef struct run {
+    void *const *params, *const *outputs;
+    char *workspace, *scratch;
+    int64_t scratch_stride;
+    int threads;
+    const launch *launch;
+    void **arguments;
+    kernel_fault fault;
+    int64_t fault_task;
+} run;
+
+// The fault of the earliest task is the one reported, whichever thread met one first.
+static void note_fault(run *r, const kernel_fault *fault, int64_t task) {
+    lock_take(LOCK_FAULT);
+    if (!r->fault.check || task < r->fault_task) {
+        r->fault = *fault;
+        r->fault_task = task;
+    }
+    lock_drop(LOCK_FAULT);
+}
+
+static void run_tasks(void *context, int64_t first, int64_t end, int thread) {
+    run *r = context;
+    kernel_function *function = (kernel_function *)r->launch->entry;
+    kernel_fault fault = {0};
+    function(r->arguments, r->launch->sizes, first, end, r->scratch + thread * r->scratch_stride,
+             &fault);
+    if (fault.check)
+        note_fault(r, &fault, first);
+}
+
+static void *address_of(const run *r, home h) {
+    return h.kind == HOME_PARAM    ? r->params[h.at]
+           : h.kind == HOME_OUTPUT ? r->outputs[h.at]
+                                   : r->workspace + h.at;
+}
+
+static void run_launch(run *r, const launch *l) {
+    for (int i = 0; i < l->argument_count; i++)
+        r->arguments[i] = address_of(r, l->homes[i]);
+    r->launch = l;
+    if (!l->entry)
+        move_bytes(r->arguments[0], r->arguments[1], l->activity.bytes);
+    else if (l->tasks == 1)
+        run_tasks(r, 0, 1, 0);
+    else
+        parallel_for(r->threads, l->tasks, l->even_split, run_tasks, r);
+}
+
+static frit_status run_launches(run *r, const program *p) {
+    bool timed = profiler_active(), committed = false;
+    for (const launch *l = p->launches; l < p->launches + p->launch_count; l++) {
+        if (!committed)
+            TRY(interrupt_check());
+        committed |= l->destructive;
+        int64_t start = timed ? clock_now() : 0;
+        run_launch(r, l);
+        if (timed)
+            profiler_record(&l->activity, start);
+        if (r->fault.check)
+            return fail_check(&l->checks[r->fault.check - 1], r->fault.value);
+    }
+    return FRIT_OK;
+}
+
+static frit_status run_program(program *p, void *const *params, void *const *outputs) {
+    run r = {.params = params,
+             .outputs = outputs,
+             .threads = p->parallel ? parallel_threads() : 1,
+             .scratch_stride = round_up(p->scratch_bytes, 64) + SCRATCH_GAP};
+    int64_t scratch_at = round_up(p->workspace_bytes, 64);
+    int64_t arguments_at = scratch_at + r.threads * r.scratch_stride;
+    int64_t bytes = arguments_at + p->most_arguments * (int64_t)sizeof(void *);
+    _Alignas(64) void *small[STACK_BYTES / sizeof(void *)];
+    void *memory = small;
+    if (bytes > STACK_BYTES) {
+        TRY(pool_allocate(bytes, &memory));
+        counter_add_bytes(p->workspace_bytes);
+    }
+    r.workspace = memory;
+    r.scratch = r.workspace + scratch_at;
+    r.arguments = (void **)(r.workspace + arguments_at);
+    frit_status status = run_launches(&r, p);
+    if (bytes > STACK_BYTES) {
+        counter_add_bytes(-p->workspace_bytes);
+        pool_release(memory, bytes);
+    }
+    return status;
+}
+
+const backend cpu_backend = {
+    .open = ready,
+    .wait = ready,
+    .allocate = allocate,
+    .release = release,
+    .trim = pool_trim,
+    .copy = copy,
+    .fill = fill,
+    .describe = describe,
+    .toolchain = {c_kernel_source, c_unit, compiler_identify, compiler_compile, compiler_load,
+                  compiler_find, compiler_unload},
+    .run = run_program,
+};

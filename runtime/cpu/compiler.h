@@ -1,0 +1,12 @@
+// The C compiler and the dynamic loader: the CPU's toolchain, as runtime/device/backend.h describes
+// one.
+#pragma once
+
+#include "runtime/device/backend.h"
+
+digest compiler_identify(arena *a, const target *t);
+void compiler_compile(arena *a, const target *t, build *builds, int count);
+
+frit_status compiler_load(int index, const void *image, size_t bytes, void **module);
+frit_status compiler_find(int index, void *module, const char *symbol, void **entry);
+void compiler_unload(int index, void *module);

@@ -1,0 +1,87 @@
+// What a kind of device supplies: memory, a toolchain for the kernel cache, and a way to run steps.
+// Planning, size generalisation, caching, counters and profiling are shared. `index` is a GPU's.
+#pragma once
+
+#include "codegen/source/source.h"
+#include "runtime/host/profiler.h"
+#include "runtime/program/program.h"
+
+#include <xxhash.h>
+
+typedef XXH128_hash_t digest;
+
+// One compiler run: a translation unit of one or more kernels in, a binary image out.
+typedef struct build {
+    const char *source;
+    const void *image; // in the arena
+    size_t image_bytes;
+} build;
+
+// Those that take an arena or a text run inside arena_try, and fail through it.
+typedef struct toolchain {
+    // NULL if the step needs no generated code.
+    kernel_source *(*emit)(arena *a, const kernel *k, const target *t);
+    // Appends a whole translation unit around the text of some filled kernels.
+    void (*unit)(text *out, const target *t, const char *kernels);
+    // A hash of all but the source that decides an image: compiler, flags and target.
+    digest (*identify)(arena *a, const target *t);
+    // Fills in each image, in parallel if it can. The caller counts and times the runs.
+    void (*compile)(arena *a, const target *t, build *builds, int count);
+    frit_status (*load)(int index, const void *image, size_t bytes, void **module);
+    frit_status (*find)(int index, void *module, const char *symbol, void **entry);
+    void (*unload)(int index, void *module);
+} toolchain;
+
+// A step of a plan, with no more than running it needs.
+typedef struct launch {
+    void *entry;          // from toolchain.find; NULL for a copy, or if nothing was emitted
+    const int64_t *sizes; // the values of the holes that are arguments
+    int size_count;
+    int argument_count;
+    const home *homes;
+    int64_t tasks; // 0 for a copy of `activity.bytes`
+    bool even_split, destructive;
+    int check_count;
+    const check *checks;
+    activity activity;
+} launch;
+
+struct program {
+    atomic_int references;
+    device device;
+    const struct backend *backend;
+    arena arena; // holds all that the program points to
+    int launch_count, kernel_count, param_count, output_count;
+    launch *launches;
+    int64_t workspace_bytes, scratch_bytes;
+    const bool *in_place;
+    int most_arguments;
+    bool parallel, has_checks; // of any launch
+    const graph *graph;        // on the reference device, instead of launches
+    void *state;               // the back end's
+};
+
+typedef struct backend {
+    frit_status (*open)(int index);
+    frit_status (*wait)(int index);
+    // `bytes` is positive, and is given again on release.
+    frit_status (*allocate)(int index, int64_t bytes, void **data);
+    void (*release)(int index, void *data, int64_t bytes);
+    void (*trim)(void); // gives back idle memory; called even if nothing was opened
+    // At least one side is this back end's. Host devices have kinds other than DEVICE_CUDA.
+    frit_status (*copy)(device to, void *target, device from, const void *source, int64_t bytes);
+    frit_status (*fill)(int index, void *target, const void *element, int size, int64_t count);
+
+    frit_status (*describe)(int index, target *t);
+    toolchain toolchain;
+    // May be NULL. Keeps in p->state what else it needs of `source`, whose step i is launch i. Runs
+    // inside arena_try on p->arena, where arena_defer can arrange for cleaning up.
+    void (*prepare)(program *p, const plan *source);
+    // As program_run, which has counted the kernels. It counts its workspace as live bytes, calls
+    // interrupt_check up to the first destructive step, and feeds the profiler if that is active.
+    frit_status (*run)(program *p, void *const *params, void *const *outputs);
+} backend;
+
+extern const backend cpu_backend, cuda_backend;
+
+const backend *backend_of(device d);

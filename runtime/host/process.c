@@ -1,0 +1,33 @@
+// Every lock is held across a fork, so that the child finds the runtime's tables whole and free.
+#include "runtime/host/process.h"
+
+#include <pthread.h>
+#include <sys/single_threaded.h>
+
+static pthread_mutex_t locks[LOCK_COUNT] = {[0 ... LOCK_COUNT - 1] = PTHREAD_MUTEX_INITIALIZER};
+static bool had_threads, lost_threads;
+
+void lock_take(lock_name name) { pthread_mutex_lock(&locks[name]); }
+void lock_drop(lock_name name) { pthread_mutex_unlock(&locks[name]); }
+bool process_lost_threads(void) { return lost_threads; }
+
+static void before_fork(void) {
+    for (lock_name name = 0; name < LOCK_COUNT; name++)
+        lock_take(name);
+    had_threads = !__libc_single_threaded;
+}
+
+static void after_fork(void) {
+    for (lock_name name = 0; name < LOCK_COUNT; name++)
+        lock_drop(name);
+}
+
+static void after_fork_in_child(void) {
+    lost_threads |= had_threads;
+    after_fork();
+}
+
+// At load time, since the host may use OpenMP and fork before it first calls the library.
+__attribute__((constructor(101))) static void watch_forks(void) {
+    pthread_atfork(before_fork, after_fork, after_fork_in_child);
+}

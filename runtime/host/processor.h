@@ -1,0 +1,16 @@
+// What this processor can run.
+#pragma once
+
+#include "base/error.h"
+#include "ir/target/target.h"
+
+typedef struct host_target {
+    const char *name;
+    instruction_set isa;
+    int vector_bytes, vector_registers;
+} host_target;
+
+// The target of that name, which may be "native", if this processor can run it.
+frit_status host_target_named(const char *name, const host_target **result);
+// `h` with this processor's cache sizes.
+target host_describe(const host_target *h);

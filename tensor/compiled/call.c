@@ -1,0 +1,357 @@
+// Calling a compiled function. Where an argument's own memory will do, the program gets its address
+// and nothing else happens. A strided argument is copied first; and a result that cannot go
+// straight to its place, because something else still sees that memory, is written there afterwards
+// like any in-place operation.
+#include "tensor/compiled/function.h"
+
+#include "tensor/frame/handle.h"
+#include "tensor/realize/realize.h"
+#include "tensor/storage/history.h"
+#include "tensor/transform/snapshot.h"
+
+typedef struct binding {
+    const tensor *tensor; // NULL for a new result, and for the generator
+    memory *memory;       // with a reference, once it has been chosen
+    value *fresh;         // the result, if it is not written directly
+} binding;
+
+typedef struct call {
+    const frit_function *function;
+    int param_count, result_count;
+    binding *params, *results;
+    void **arguments, **destinations;
+    int64_t key[2];
+    uint64_t draws; // taken from the generator by a run that has not succeeded
+    bool reading;
+} call;
+
+static const type *param_type(const frit_function *f, int i) {
+    return type_at(f->graph, f->graph->params.at[i]);
+}
+
+static const type *result_type(const frit_function *f, int i) {
+    return type_at(f->graph, f->graph->outputs.at[i]);
+}
+
+static const tensor *checked_argument(const frit_function *f, frit_tensor handle,
+                                      const type *wanted, const char *name, bool is_input) {
+    const tensor *t = dense_of(handle);
+    if (is_input && t->storage->value->weak && !t->layout.type.rank && !wanted->rank)
+        return tensor_new(record_cast(tensor_read(t), wanted->dtype));
+    REQUIRE(type_equal(&t->layout.type, wanted), "\"%s\" must be %s, but is %s", name,
+            type_name(wanted).text, type_name(&t->layout.type).text);
+    if (!device_equal(t->storage->device, f->device))
+        refuse(FRIT_ERROR_DEVICE, "\"%s\" must be on %s, but is on %s", name,
+               device_label(f->device).text, device_label(t->storage->device).text);
+    return t;
+}
+
+// Ends the call's hold on memory, once it has run or failed.
+static void let_go(void *context) {
+    call *c = context;
+    for (binding *p = c->params; p < c->results + c->result_count; p++) {
+        if (p->memory && c->reading)
+            p->memory->readers--;
+        memory_release(p->memory);
+        p->memory = NULL;
+    }
+    if (c->draws && random_generator.counter == (uint64_t)c->key[1] + c->draws)
+        random_generator.counter -= c->draws; // No other thread has drawn since.
+    if (c->reading)
+        announce_run();
+    c->reading = false;
+}
+
+static bool any_storage_twice(const call *c) {
+    bool twice = false;
+    for (int pass = 0; pass < 2; pass++) {
+        for (const binding *p = c->params; p < c->results; p++) {
+            if (!p->tensor)
+                continue;
+            twice |= pass == 0 && p->tensor->storage->listed;
+            p->tensor->storage->listed = pass == 0;
+        }
+    }
+    return twice;
+}
+
+// The graph takes its parameters to be apart, so a write to one would not show in a later use of
+// another that it overlaps.
+static void require_writes_apart(const call *c) {
+    const function_param *params = c->function->params;
+    for (int r = c->function->output_count; r < c->result_count; r++) {
+        int w = c->function->replaces[r];
+        const tensor *written = c->params[w].tensor;
+        for (int i = 0; i < c->param_count; i++) {
+            const tensor *t = c->params[i].tensor;
+            REQUIRE(i == w || !t || t->storage != written->storage ||
+                        params[i].use.last_access < params[w].use.first_write ||
+                        !layouts_meet(&t->layout, &written->layout),
+                    "the function uses \"%s\" after it writes \"%s\", and they overlap: pass a "
+                    "clone, or trace it with one tensor for both",
+                    params[i].name, params[w].name);
+        }
+    }
+}
+
+static call *call_new(const frit_function *f, const frit_tensor *inputs, int input_count,
+                      const frit_tensor *outputs, int output_count) {
+    report_unreported();
+    REQUIRE(f, "the function is NULL");
+    REQUIRE(input_count == f->input_count && output_count == f->output_count,
+            "the function has %d inputs and %d outputs, but got %d and %d", f->input_count,
+            f->output_count, input_count, output_count);
+    REQUIRE((inputs || !input_count) && (outputs || !output_count), "a list of tensors is NULL");
+    claim_device(f->device);
+    arena *a = operation_arena();
+    int params = f->graph->params.count;
+    int count = params + f->graph->outputs.count;
+    call *c = NEW(a, call);
+    *c = (call){.function = f,
+                .param_count = params,
+                .result_count = count - params,
+                .params = NEW_ARRAY(a, binding, count),
+                .arguments = NEW_ARRAY(a, void *, count)};
+    c->results = c->params + params;
+    c->destinations = c->arguments + params;
+    for (int i = 0; i < params; i++) {
+        const function_param *p = &f->params[i];
+        if (p->role == PARAM_INPUT)
+            c->params[i].tensor = checked_argument(f, inputs[i], param_type(f, i), p->name, true);
+        else if (p->role == PARAM_CAPTURED)
+            c->params[i].tensor = &p->captured;
+    }
+    for (int i = output_count; i < c->result_count; i++) {
+        c->results[i].tensor = c->params[f->replaces[i]].tensor;
+        require_writable(c->results[i].tensor);
+    }
+    if (output_count < c->result_count && any_storage_twice(c))
+        require_writes_apart(c);
+    return c;
+}
+
+// Then the call is a training step, of which nobody wants the history.
+static bool updates_a_variable(const call *c) {
+    const frit_function *f = c->function;
+    for (int i = f->output_count; i < c->result_count; i++)
+        if (c->results[i].tensor->variable || f->params[f->replaces[i]].use.read_as_count)
+            return true;
+    return false;
+}
+
+// Whether running the program would lose a graph that a trace or a transform needs.
+static bool must_record(const call *c) {
+    const frit_function *f = c->function;
+    bool differentiates = grad_mode() && !updates_a_variable(c);
+    if (lock_holder->modes.trace || (differentiates && f->differentiable))
+        return true;
+    for (int i = 0; i < c->param_count + c->result_count; i++) {
+        const tensor *t = c->params[i].tensor;
+        if (!t)
+            continue;
+        if (t->storage->window)
+            return true;
+        value_judge(t->storage->value);
+        const value *v = t->storage->value;
+        bool has_history =
+            i < f->input_count ? tensor_has_history(t) : i < c->param_count && value_keeps_graph(v);
+        if ((v->traced && i < f->input_count) || (differentiates && has_history))
+            return true;
+    }
+    return false;
+}
+
+static value *read_param(const tensor *t, const trace_use *use) {
+    value *v = tensor_read(t);
+    storage *local = trace_storage(t->storage);
+    for (int i = use->read_as_count - 1; i >= 0 && grad_mode(); i--) {
+        if (local != t->storage)
+            trace_note_read(local, use->read_as[i]);
+        v = read_through(use->read_as[i], &t->layout, v);
+    }
+    return v;
+}
+
+// Records the function's graph instead of running it, and returns the values of its results.
+static value **record_call(const call *c) {
+    const frit_function *f = c->function;
+    value **params = NEW_ARRAY(operation_arena(), value *, c->param_count + c->result_count);
+    value *key[2] = {NULL, NULL};
+    if (f->draws)
+        record_random_key(f->draws, key);
+    for (int i = 0; i < c->param_count; i++)
+        params[i] = c->params[i].tensor ? read_param(c->params[i].tensor, &f->params[i].use)
+                                        : key[f->params[i].role == PARAM_COUNTER];
+    value **values = params + c->param_count;
+    instantiate(NULL, f->graph, params, values);
+    bool is_step = updates_a_variable(c);
+    for (int i = 0; i < c->result_count; i++) {
+        bool has_history = i < f->output_count || (!is_step && f->replaces[i] < f->input_count);
+        if (c->results[i].tensor)
+            tensor_write(c->results[i].tensor,
+                         has_history ? values[i] : record_stop_gradient(values[i]));
+    }
+    return values;
+}
+
+// Commits the writes to those of the results that were not written directly.
+static void commit_results(const call *c, bool only_shared) {
+    storage **written = NULL;
+    int count = 0;
+    for (int i = 0; i < c->result_count; i++) {
+        storage *s = c->results[i].tensor ? c->results[i].tensor->storage : NULL;
+        if (!s || !s->settled || (only_shared && !storage_is_shared(s)))
+            continue;
+        written = written ? written : NEW_ARRAY(operation_arena(), storage *, c->result_count);
+        written[count++] = s;
+    }
+    if (count)
+        realize_storages(written, count);
+}
+
+// Leaves every argument realized, and every parameter contiguous.
+static void realize_arguments(call *c) {
+    int count = c->param_count + c->result_count;
+    bool ready = true;
+    for (int i = 0; i < count; i++) {
+        const tensor *t = c->params[i].tensor;
+        if (t && i < c->param_count && !layout_is_contiguous(&t->layout))
+            t = c->params[i].tensor = tensor_new(record_stop_gradient(tensor_read(t)));
+        ready &= !t || (t->storage->value->memory && !t->storage->settled);
+    }
+    if (ready)
+        return;
+    storage **storages = NEW_ARRAY(operation_arena(), storage *, count);
+    int found = 0;
+    for (int i = 0; i < count; i++)
+        if (c->params[i].tensor)
+            storages[found++] = c->params[i].tensor->storage;
+    realize_storages(storages, found);
+}
+
+static void *take_memory(binding *p) {
+    const value *v = p->tensor->storage->value;
+    const layout *l = &p->tensor->layout;
+    require_intact(v);
+    p->memory = memory_retain(v->memory);
+    return value_data(v) + (type_count(&l->type) ? l->offset * dtype_size(l->type.dtype) : 0);
+}
+
+// Outside code may have given two storages the same addresses.
+static bool overlaps_another(const call *c, const memory *m) {
+    uintptr_t start = (uintptr_t)m->buffer->data;
+    for (int i = 0; i < c->param_count + c->result_count; i++) {
+        const memory *other = c->params[i].memory;
+        uintptr_t at = other ? (uintptr_t)other->buffer->data : 0;
+        if (other && other != m && at < start + m->buffer->bytes &&
+            start < at + other->buffer->bytes)
+            return true;
+    }
+    return false;
+}
+
+// Whether the memory of `t`, which this call refers to `known` times, may simply be overwritten.
+static bool may_overwrite(const call *c, const tensor *t, int known) {
+    const storage *s = t->storage;
+    const value *v = s->value;
+    return layout_is_contiguous(&t->layout) && v->references == 1 && v->kind == VALUE_DATA &&
+           !v->tracked && storage_owns_memory(s, v, known) &&
+           !(s->home && overlaps_another(c, v->memory));
+}
+
+static void place_result(call *c, int i) {
+    const frit_function *f = c->function;
+    binding *p = &c->results[i];
+    int param = f->replaces[i];
+    bool in_place = param >= 0 && program_in_place(f->program, i);
+    bool is_own_param = in_place && c->params[param].tensor == p->tensor;
+    if (p->tensor && (param < 0 || is_own_param) && may_overwrite(c, p->tensor, in_place)) {
+        c->destinations[i] = take_memory(p);
+        return;
+    }
+    const type *t = result_type(f, i);
+    require_ok(
+        in_place ? memory_copy(f->device, f->device, c->arguments[param], type_bytes(t), &p->memory)
+                 : memory_allocate(f->device, type_bytes(t), &p->memory));
+    p->fresh = own(value_stored(t, p->memory, 0));
+    count_memory(type_bytes(t));
+    c->destinations[i] = p->memory->buffer->data;
+    if (in_place)
+        c->arguments[param] = c->destinations[i];
+}
+
+static void run_program(arena *a, void *context) {
+    const call *c = context;
+    arena_require(a, program_run(c->function->program, c->arguments, c->destinations));
+}
+
+static void prepare(call *c) {
+    const frit_function *f = c->function;
+    realize_arguments(c);
+    arena_defer(operation_arena(), let_go, c);
+    for (int i = 0; i < c->param_count; i++)
+        c->arguments[i] = c->params[i].tensor ? take_memory(&c->params[i])
+                                              : &c->key[f->params[i].role == PARAM_COUNTER];
+    for (int i = 0; i < c->result_count; i++)
+        place_result(c, i);
+}
+
+static void run(call *c) {
+    const frit_function *f = c->function;
+    c->key[0] = (int64_t)random_generator.seed;
+    c->key[1] = (int64_t)random_generator.counter;
+    random_generator.counter += f->draws;
+    for (int i = 0; i < c->param_count + c->result_count; i++)
+        if (c->params[i].memory)
+            c->params[i].memory->readers++;
+    c->reading = true;
+    c->draws = f->draws;
+    unlocked(run_program, c);
+    c->draws = 0;
+    let_go(c);
+    for (int i = 0; i < c->result_count; i++)
+        if (c->results[i].tensor && c->results[i].fresh)
+            tensor_write(c->results[i].tensor, c->results[i].fresh);
+    commit_results(c, false);
+}
+
+frit_status frit_call(frit_function *f, const frit_tensor *inputs, int input_count,
+                      frit_tensor *outputs, int output_count) {
+    OPERATION_OR(failure_in_each(outputs, output_count));
+    call *c = call_new(f, inputs, input_count, outputs, output_count);
+    if (output_count)
+        require_scope();
+    if (must_record(c)) {
+        value **values = record_call(c);
+        commit_results(c, true);
+        results(values, output_count, outputs);
+        return FRIT_OK;
+    }
+    prepare(c);
+    // The handles come first, so that a lack of them cannot be found after state has changed.
+    for (int i = 0; i < output_count; i++)
+        outputs[i] = publish_storage(storage_own(storage_new(c->results[i].fresh)));
+    run(c);
+    return FRIT_OK;
+}
+
+frit_status frit_call_into(frit_function *f, const frit_tensor *inputs, int input_count,
+                           const frit_tensor *outputs, int output_count) {
+    STATUS_OPERATION();
+    call *c = call_new(f, inputs, input_count, outputs, output_count);
+    for (int i = 0; i < output_count; i++) {
+        const tensor *t =
+            checked_argument(f, outputs[i], result_type(f, i), f->output_names[i], false);
+        REQUIRE(!t->variable || !grad_mode(), "cannot write into a variable outside no-grad mode");
+        require_writable(t);
+        c->results[i].tensor = t;
+    }
+    if (must_record(c)) {
+        record_call(c);
+        commit_results(c, true);
+    } else {
+        prepare(c);
+        run(c);
+    }
+    return FRIT_OK;
+}

@@ -1,0 +1,210 @@
+// Export: plan a compiled function's graph again for the chosen target, print it as a bundle, and
+// put the files in place together.
+#include "base/integer.h"
+#include "codegen/export/bundle.h"
+#include "passes/derive/batch.h"
+#include "runtime/host/file.h"
+#include "runtime/host/processor.h"
+#include "tensor/compiled/function.h"
+
+#include <errno.h>
+#include <frit/export.h>
+#include <inttypes.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+enum { USUAL_THREADS = 8, MOST_THREADS = 1024, USUAL_BLOCK = 64, MOST_BLOCK = 1 << 16, KB = 1024 };
+
+// A named target has modest caches, so that its source does not depend on where it was exported.
+static const struct {
+    const char *name;
+    target target;
+} targets[] = {
+    {"baseline", {ISA_BASELINE, 16, 16, 32 * KB, .l2_bytes = 512 * KB}},
+    {"neon", {ISA_NEON, 16, 32, 32 * KB, .l2_bytes = 512 * KB}},
+    {"avx2", {ISA_AVX2, 32, 16, 32 * KB, .l2_bytes = 512 * KB}},
+    {"avx512", {ISA_AVX512, 64, 32, 32 * KB, .l2_bytes = 1024 * KB}},
+    {"cuda",
+     {ISA_CUDA, 16, 255, 48 * KB, 4096 * KB, .gpu = {.architecture = 75, .multiprocessors = 64}}},
+};
+
+static void choose_target(bundle *b, const char *name) {
+    if (strcmp(name, "native") == 0) {
+        const host_target *h = NULL;
+        require_ok(host_target_named(name, &h));
+        b->target_name = h->name;
+        b->target = host_describe(h);
+        return;
+    }
+    for (int i = 0; i < COUNT_OF(targets); i++) {
+        if (strcmp(name, targets[i].name) == 0) {
+            b->target_name = targets[i].name;
+            b->target = targets[i].target;
+            return;
+        }
+    }
+    refuse(FRIT_ERROR_ARGUMENT,
+           "unknown target \"%.80s\": expected baseline, avx2, avx512, neon, native or cuda", name);
+}
+
+static void take_options(bundle *b, const frit_function *f, const frit_export_options *o) {
+    choose_target(b, o->target ? o->target : "baseline");
+    REQUIRE(o->threads >= 0 && o->threads <= MOST_THREADS, "threads is %d: expected 0 to %d",
+            o->threads, MOST_THREADS);
+    REQUIRE(o->batch_block >= 0 && o->batch_block <= MOST_BLOCK,
+            "batch_block is %d: expected 0 to %d", o->batch_block, MOST_BLOCK);
+    b->threads = o->threads ? o->threads : USUAL_THREADS;
+    b->target.threads = o->threads;
+    if (!o->batch)
+        return;
+    b->block = o->batch_block ? o->batch_block : USUAL_BLOCK;
+    REQUIRE(b->target.isa != ISA_CUDA,
+            "a CUDA export has no batch entry point: export a vmap instead");
+    REQUIRE(f->graph->outputs.count == f->output_count && !f->draws,
+            "a function that updates state or draws random numbers has no batch entry point");
+}
+
+static void take_slots(bundle *b, const frit_function *f) {
+    b->params = NEW_ARRAY(b->arena, slot, b->param_count);
+    for (int i = 0; i < b->param_count; i++) {
+        slot *s = &b->params[i];
+        s->label = f->params[i].name;
+        if (f->params[i].role == PARAM_CAPTURED) {
+            void *data = arena_alloc(
+                b->arena, (size_t)type_bytes(type_at(f->graph, f->graph->params.at[i])), 1);
+            function_read_captured(f, i, data);
+            s->kind = SLOT_CONSTANT;
+            s->data = data;
+        } else if (f->params[i].role != PARAM_INPUT) {
+            s->kind = SLOT_RANDOM;
+            s->offset = f->params[i].role == PARAM_COUNTER;
+        }
+    }
+    b->results = NEW_ARRAY(b->arena, slot, b->result_count);
+    for (int i = 0; i < b->result_count; i++)
+        b->results[i].label = f->output_names[i];
+}
+
+// The function of `size` examples, with the same captured parameters.
+static graph *block_graph(arena *a, const frit_function *f, int size) {
+    graph *g = graph_new(a);
+    int count = f->graph->params.count;
+    ref *params = refs_new(g, count), *example = refs_new(g, count);
+    for (int i = 0; i < count; i++) {
+        const node *n = node_at(f->graph, f->graph->params.at[i]);
+        type t = i < f->input_count ? batched_type(g, &n->type, size) : n->type;
+        params[i] = graph_param(g, &t, i >= f->input_count && n->param.by_value);
+    }
+    for (int i = 0; i < count; i++) {
+        const type *t = type_at(f->graph, f->graph->params.at[i]);
+        example[i] = i < f->input_count ? graph_param(g, t, false) : params[i];
+    }
+    subgraph one = {g, example, f->input_count, inline_graph(g, f->graph, example),
+                    f->output_count};
+    const ref *results = batch_function(&one, params, size);
+    return subgraph_extract(&(subgraph){g, params, count, results, f->output_count});
+}
+
+typedef struct output_file {
+    const char *path, *partial;
+    const void *data;
+    size_t bytes;
+} output_file;
+
+typedef struct job {
+    bundle bundle;
+    const frit_function *function;
+    const char *directory;
+    output_file files[4];
+    int file_count;
+} job;
+
+static void add_file(job *j, const char *extension, const void *data, size_t bytes) {
+    arena *a = j->bundle.arena;
+    const char *path = arena_printf(a, "%s/%s.%s", j->directory, j->bundle.name, extension);
+    const char *partial =
+        arena_printf(a, "%s/.frit-%s-%016" PRIx64, j->directory, extension, unique_number());
+    if (bytes)
+        j->files[j->file_count++] = (output_file){path, partial, data, bytes};
+}
+
+static void make_directory(arena *a, const char *directory) {
+    for (const char *end = directory; *end;) {
+        end += 1 + strcspn(end + 1, "/");
+        const char *path = arena_printf(a, "%.*s", (int)(end - directory), directory);
+        struct stat found;
+        if (mkdir(path, 0777) != 0 && stat(path, &found) != 0)
+            arena_fail(a, FRIT_ERROR_FILE, "cannot make the directory %s: %m", path);
+    }
+}
+
+static bool write_contents(int descriptor, void *file) {
+    return write_all(descriptor, ((output_file *)file)->data, ((output_file *)file)->bytes);
+}
+
+static bool stage(output_file *file) {
+    struct stat old;
+    if (stat(file->path, &old) == 0 && S_ISDIR(old.st_mode)) {
+        errno = EISDIR;
+        return false;
+    }
+    return file_replace(file->partial, write_contents, file) == FRIT_OK;
+}
+
+// No file takes its name until all of them are on the disk.
+static void write_files(arena *a, job *j) {
+    make_directory(a, j->directory);
+    const output_file *failed = NULL;
+    for (int i = 0; !failed && i < j->file_count; i++)
+        failed = stage(&j->files[i]) ? NULL : &j->files[i];
+    for (int i = 0; !failed && i < j->file_count; i++)
+        failed = rename(j->files[i].partial, j->files[i].path) == 0 ? NULL : &j->files[i];
+    if (!failed)
+        return;
+    frit_status status = fail(FRIT_ERROR_FILE, "cannot write %s: %m", failed->path);
+    for (int i = 0; i < j->file_count; i++)
+        unlink(j->files[i].partial);
+    arena_require(a, status);
+}
+
+static void export_function(arena *a, void *context) {
+    job *j = context;
+    bundle *b = &j->bundle;
+    const frit_function *f = j->function;
+    b->plan = plan_graph(a, f->graph, &b->target,
+                         &(plan_options){.replaces = f->replaces, .fixed_shapes = true});
+    if (b->block)
+        b->block_plan = plan_graph(a, block_graph(a, f, b->block), &b->target,
+                                   &(plan_options){.fixed_shapes = true});
+    bundle_prepare(b);
+    bool cuda = b->target.isa == ISA_CUDA;
+    text source = {.arena = a}, header = {.arena = a};
+    bundle_print_header(&header, b,
+                        cuda ? bundle_print_cuda(&source, b) : bundle_print_c(&source, b));
+    add_file(j, "h", header.data, header.length);
+    add_file(j, cuda ? "cu" : "c", source.data, source.length);
+    add_file(j, b->weights.role, b->weights.words, (size_t)b->weights.bytes);
+    add_file(j, b->state.role, b->state.words, (size_t)b->state.bytes);
+    write_files(a, j);
+}
+
+frit_status frit_export(const frit_function *function, const char *name, const char *directory,
+                        const frit_export_options *options) {
+    STATUS_OPERATION();
+    REQUIRE(function && name, "the %s is NULL", function ? "name" : "function");
+    REQUIRE(directory && *directory, "no directory is given: use \".\" for the current one");
+    job j = {.function = function, .directory = directory};
+    j.bundle = (bundle){.arena = operation_arena(),
+                        .name = name,
+                        .param_count = function->graph->params.count,
+                        .result_count = function->output_count,
+                        .replaces = function->replaces,
+                        .draws = function->draws};
+    bundle_check_name(&j.bundle);
+    take_options(&j.bundle, function, options ? options : &(frit_export_options){0});
+    take_slots(&j.bundle, function);
+    unlocked(export_function, &j);
+    return FRIT_OK;
+}

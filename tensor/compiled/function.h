@@ -1,0 +1,38 @@
+// A compiled function: the graph of a trace, the program that runs it, and where each parameter
+// comes from. It is immutable once made.
+#pragma once
+
+#include "runtime/program/program.h"
+#include "tensor/storage/storage.h"
+
+#include <frit/function.h>
+
+typedef struct function_param {
+    enum {
+        PARAM_INPUT,
+        PARAM_CAPTURED, // the whole of a storage, read on each call
+        PARAM_SEED,     // these two are by-value i64, and there only if `draws` is not 0
+        PARAM_COUNTER,
+    } role;
+    const char *name; // the user's, or "captured0", "seed", "counter"
+    tensor captured;  // counted
+    trace_use use;    // its variables are held
+} function_param;
+
+struct frit_function {
+    arena arena;
+    device device;
+    // Its parameters are the inputs and then the rest. Its outputs are the results and then the
+    // new value of each parameter that is state.
+    const graph *graph;
+    int input_count, output_count;
+    function_param *params;
+    const char **output_names;
+    const int *replaces; // for each output of the graph, the parameter that it updates, or -1
+    uint64_t draws;      // how far a call moves the random counter
+    bool differentiable; // a result has history from a captured variable
+    program *program;
+};
+
+// Copies the present value of a captured parameter to host memory, inside an operation.
+void function_read_captured(const frit_function *f, int param, void *data);

@@ -1,0 +1,417 @@
+// Views. Each is arithmetic on sizes, strides and an offset, and records nothing.
+#include "tensor/storage/storage.h"
+
+#include "base/integer.h"
+#include "ir/graph/build.h"
+#include "tensor/ops/sparse.h"
+
+#include <frit/view.h>
+#include <stdlib.h>
+
+static tensor view_of(frit_tensor t) { return tensor_view(dense_of(t)); }
+
+static void remove_axis(layout *l, int axis) {
+    for (int i = axis; i + 1 < l->type.rank; i++) {
+        l->type.dims[i] = l->type.dims[i + 1];
+        l->strides[i] = l->strides[i + 1];
+    }
+    l->type.rank--;
+}
+
+static void insert_axis(layout *l, int axis, int64_t size, int64_t stride) {
+    if (l->type.rank == MAX_RANK)
+        refuse(FRIT_ERROR_LIMIT, "the result would have more than %d dimensions", MAX_RANK);
+    for (int i = l->type.rank++; i > axis; i--) {
+        l->type.dims[i] = l->type.dims[i - 1];
+        l->strides[i] = l->strides[i - 1];
+    }
+    l->type.dims[axis] = size;
+    l->strides[axis] = stride;
+}
+
+// An axis that really is there, which rank 0 does not have.
+static int real_axis(const layout *l, int dim) {
+    if (!l->type.rank)
+        refuse(FRIT_ERROR_INDEX, "a tensor of rank 0 has no dimension %d", dim);
+    return checked_axis(dim, l->type.rank);
+}
+
+// The product of a stride and a step, where it can matter: along an axis longer than 1 it fits.
+static int64_t scaled(int64_t stride, int64_t step) {
+    int64_t product = 0;
+    bool huge = __builtin_mul_overflow(stride, step, &product) || product > MAX_ELEMENTS ||
+                product < -MAX_ELEMENTS;
+    return huge ? stride : product;
+}
+
+static void move_offset(layout *l, int axis, int64_t items) {
+    if (type_count(&l->type)) // Nothing bounds the strides of an empty tensor.
+        l->offset += items * l->strides[axis];
+}
+
+static type resolved_shape(const type *from, frit_dims shape) {
+    int inferred = -1;
+    for (int i = 0; i < checked_dims(shape).count; i++) {
+        REQUIRE(shape.at[i] != -1 || inferred < 0, "only one size can be -1");
+        if (shape.at[i] == -1)
+            shape.at[inferred = i] = 1;
+    }
+    type to = checked_type(shape, from->dtype);
+    int64_t known = type_count(&to);
+    bool fits = inferred < 0 ? known == type_count(from) : known && type_count(from) % known == 0;
+    if (inferred >= 0)
+        to.dims[inferred] = fits ? type_count(from) / known : -1;
+    REQUIRE(fits, "cannot give %s the shape of %s", type_name(from).text, type_name(&to).text);
+    return to;
+}
+
+// Gives `l` another shape if strides can express it: each run of axes that is contiguous within
+// itself must be exactly covered by new axes.
+static bool restride(layout *l, const type *to) {
+    layout next = layout_contiguous(to);
+    next.offset = l->offset;
+    int axis = to->rank - 1;
+    int64_t run = 1; // the elements in the run so far, and those that new axes cover
+    int64_t covered = 1;
+    int64_t unit = l->type.rank ? l->strides[l->type.rank - 1] : 1;
+    for (int old = l->type.rank - 1; old >= 0 && type_count(to); old--) {
+        run *= l->type.dims[old];
+        if (old > 0 && (l->type.dims[old - 1] == 1 || l->strides[old - 1] == run * unit))
+            continue;
+        for (; axis >= 0 && (covered < run || to->dims[axis] == 1); axis--) {
+            next.strides[axis] = scaled(unit, covered);
+            covered *= to->dims[axis];
+        }
+        if (covered != run)
+            return false;
+        unit = old > 0 ? l->strides[old - 1] : 0;
+        run = covered = 1;
+    }
+    *l = next;
+    return true;
+}
+
+frit_tensor frit_view(frit_tensor t, frit_dims shape) {
+    OPERATION();
+    tensor view = view_of(t);
+    type to = resolved_shape(&view.layout.type, shape);
+    REQUIRE(restride(&view.layout, &to), "the strides of %s cannot express %s: use frit_reshape",
+            type_name(&view.layout.type).text, type_name(&to).text);
+    return publish(&view);
+}
+
+static frit_tensor reshaped(frit_tensor t, const type *to) {
+    tensor view = view_of(t);
+    if (restride(&view.layout, to))
+        return publish(&view);
+    return result(record_reshape(take(t), to->rank, to->dims));
+}
+
+frit_tensor frit_reshape(frit_tensor t, frit_dims shape) {
+    OPERATION();
+    type to = resolved_shape(&dense_of(t)->layout.type, shape);
+    return reshaped(t, &to);
+}
+
+frit_tensor frit_flatten(frit_tensor t, int start_dim, int end_dim) {
+    OPERATION();
+    const type *from = &dense_of(t)->layout.type;
+    int first = checked_axis(start_dim, from->rank);
+    int last = checked_axis(end_dim, from->rank);
+    REQUIRE(first <= last, "start_dim %d comes after end_dim %d", start_dim, end_dim);
+    type to = {from->dtype, from->rank ? 0 : 1, {1}};
+    for (int i = 0; i < from->rank; i++) {
+        if (i > first && i <= last)
+            to.dims[to.rank - 1] *= from->dims[i];
+        else
+            to.dims[to.rank++] = from->dims[i];
+    }
+    return reshaped(t, &to);
+}
+
+frit_tensor frit_as_strided(frit_tensor t, frit_dims shape, frit_dims strides, int64_t offset) {
+    OPERATION();
+    tensor view = view_of(t);
+    layout *l = &view.layout;
+    *l = (layout){.type = checked_type(shape, l->type.dtype), .offset = offset};
+    REQUIRE(strides.count == shape.count, "%d sizes need as many strides, but got %d", shape.count,
+            strides.count);
+    REQUIRE(offset >= 0 && offset <= MAX_ELEMENTS, "the offset %lld is out of range",
+            (long long)offset);
+    for (int i = 0; i < strides.count; i++) {
+        REQUIRE(strides.at[i] >= 0 && strides.at[i] <= MAX_ELEMENTS,
+                "the stride %lld is out of range", (long long)strides.at[i]);
+        l->strides[i] = strides.at[i];
+    }
+    int64_t low = 0;
+    int64_t high = 0;
+    int64_t length = type_count(&view.storage->value->type);
+    REQUIRE(!type_count(&l->type) || (layout_span(l, &low, &high) && high < length),
+            "%s with these strides and offset reaches outside a storage of %lld elements",
+            type_name(&l->type).text, (long long)length);
+    return publish(&view);
+}
+
+frit_tensor frit_permute(frit_tensor t, frit_dims dims) {
+    OPERATION();
+    tensor view = view_of(t);
+    const layout from = view.layout;
+    REQUIRE(dims.count == from.type.rank, "%s needs %d dimensions, but got %d",
+            type_name(&from.type).text, from.type.rank, dims.count);
+    uint64_t seen = 0;
+    for (int i = 0; i < dims.count; i++) {
+        int axis = checked_axis(dims.at[i], dims.count);
+        REQUIRE(!(seen & BIT(axis)), "dimension %d is listed twice", axis);
+        seen |= BIT(axis);
+        view.layout.type.dims[i] = from.type.dims[axis];
+        view.layout.strides[i] = from.strides[axis];
+    }
+    return publish(&view);
+}
+
+static void swap_sizes(int64_t *list, int a, int b) {
+    int64_t first = list[a];
+    list[a] = list[b];
+    list[b] = first;
+}
+
+frit_tensor frit_transpose(frit_tensor t, int dim0, int dim1) {
+    OPERATION();
+    if (tensor_of(t)->sparse)
+        return sparse_transpose(t, dim0, dim1);
+    tensor view = view_of(t);
+    int a = checked_axis(dim0, view.layout.type.rank);
+    int b = checked_axis(dim1, view.layout.type.rank);
+    swap_sizes(view.layout.type.dims, a, b);
+    swap_sizes(view.layout.strides, a, b);
+    return publish(&view);
+}
+
+frit_tensor frit_expand(frit_tensor t, frit_dims shape) {
+    OPERATION();
+    tensor view = view_of(t);
+    const layout from = view.layout;
+    int added = checked_dims(shape).count - from.type.rank;
+    REQUIRE(added >= 0, "cannot expand %s to %d dimensions", type_name(&from.type).text,
+            shape.count);
+    for (int i = 0; i < shape.count; i++) {
+        int64_t size = i < added ? 1 : from.type.dims[i - added];
+        if (shape.at[i] == -1 && i >= added)
+            shape.at[i] = size;
+        REQUIRE(shape.at[i] == size || size == 1, "cannot expand dimension %d of %s to %lld",
+                i - added, type_name(&from.type).text, (long long)shape.at[i]);
+        view.layout.strides[i] = i >= added && shape.at[i] == size ? from.strides[i - added] : 0;
+    }
+    view.layout.type = checked_type(shape, from.type.dtype);
+    return publish(&view);
+}
+
+static int64_t clamped(int64_t position, int64_t size) {
+    return position < 0 ? max64(position + size, 0) : min64(position, size);
+}
+
+frit_tensor frit_slice(frit_tensor t, int dim, int64_t start, int64_t end, int64_t step) {
+    OPERATION();
+    tensor view = view_of(t);
+    layout *l = &view.layout;
+    int axis = real_axis(l, dim);
+    REQUIRE(step > 0, "the step must be positive, but is %lld", (long long)step);
+    start = clamped(start, l->type.dims[axis]);
+    end = clamped(end, l->type.dims[axis]);
+    move_offset(l, axis, start);
+    l->type.dims[axis] = end > start ? (end - start - 1) / step + 1 : 0;
+    l->strides[axis] = scaled(l->strides[axis], step);
+    return publish(&view);
+}
+
+frit_tensor frit_select(frit_tensor t, int dim, int64_t index) {
+    OPERATION();
+    tensor view = view_of(t);
+    layout *l = &view.layout;
+    int axis = real_axis(l, dim);
+    int64_t size = l->type.dims[axis];
+    if (index < -size || index >= size)
+        refuse(FRIT_ERROR_INDEX, "index %lld is out of range for dimension %d of %s",
+               (long long)index, axis, type_name(&l->type).text);
+    move_offset(l, axis, index < 0 ? index + size : index);
+    remove_axis(l, axis);
+    return publish(&view);
+}
+
+static frit_tensor narrowed(tensor view, int axis, int64_t start, int64_t length) {
+    layout *l = &view.layout;
+    int64_t size = l->type.dims[axis];
+    if (start < -size || start > size)
+        refuse(FRIT_ERROR_INDEX, "start %lld is out of range for dimension %d of %s",
+               (long long)start, axis, type_name(&l->type).text);
+    start = start < 0 ? start + size : start;
+    REQUIRE(length >= 0 && length <= size - start,
+            "%lld items from %lld do not fit dimension %d of %s", (long long)length,
+            (long long)start, axis, type_name(&l->type).text);
+    move_offset(l, axis, start);
+    l->type.dims[axis] = length;
+    return publish(&view);
+}
+
+frit_tensor frit_narrow(frit_tensor t, int dim, int64_t start, int64_t length) {
+    OPERATION();
+    tensor view = view_of(t);
+    return narrowed(view, real_axis(&view.layout, dim), start, length);
+}
+
+// The positions along `axis` of a window of type `t` from `start`, in an axis `size` long.
+static value *window_index(const type *t, int axis, value *start, int64_t size) {
+    start = record_reshape(record_cast(start, FRIT_I64), 0, NULL);
+    value *zero = record_const(&start->type, (scalar){.i = 0});
+    value *wrapped = record_binary(OP_ADD, start, record_const(&start->type, (scalar){.i = size}));
+    start = record_where(record_binary(OP_LT, start, zero), wrapped, start);
+    start = record_check(start, (check){CHECK_INDEX, 0, size - t->dims[axis] + 1, NULL});
+    type indices = type_as(t, FRIT_I64);
+    return record_binary(OP_ADD, record_expand(start, t->rank, t->dims),
+                         record_iota(&indices, axis));
+}
+
+// A tensor with a storage of its own, which passes reads and writes on to its parent.
+static frit_tensor window_at(const tensor *parent, int axis, value *start, int64_t length) {
+    const type *from = &parent->layout.type;
+    REQUIRE(length >= 0 && length <= from->dims[axis], "%lld items do not fit dimension %d of %s",
+            (long long)length, axis, type_name(from).text);
+    int depth = 0;
+    for (const storage *s = parent->storage; s->window; s = s->window->parent.storage)
+        if (++depth == MAX_RANK)
+            refuse(FRIT_ERROR_LIMIT, "views at tensor offsets nest more than %d deep", MAX_RANK);
+    type to = type_resized(from, axis, length);
+    value *index = window_index(&to, axis, start, from->dims[axis]);
+    node n = {.op = OP_GATHER, .arity = 2, .type = to, .axis = axis};
+    tensor *t = tensor_new(record(&n, (value *[]){tensor_read(parent), index}));
+    window *w = t->storage->window = malloc(sizeof *w);
+    if (!w)
+        require_ok(fail_memory());
+    *w = (window){*parent, value_retain(index), axis};
+    tensor_retain(parent);
+    return publish(t);
+}
+
+frit_tensor frit_narrow_at(frit_tensor t, int dim, frit_tensor start, int64_t length) {
+    OPERATION();
+    tensor view = view_of(t);
+    int axis = real_axis(&view.layout, dim);
+    const type *given = &dense_of(start)->layout.type;
+    REQUIRE(type_count(given) == 1 && dtype_is_integer(given->dtype),
+            "the start must be one integer, but is %s", type_name(given).text);
+    value *position = take(start);
+    value_judge(position);
+    if (position->traced)
+        return window_at(&view, axis, position, length);
+    scalar element;
+    value_read(position, &element);
+    return narrowed(view, axis, scalar_load(given->dtype, &element).i, length);
+}
+
+frit_tensor frit_squeeze(frit_tensor t, frit_dims dims) {
+    OPERATION();
+    tensor view = view_of(t);
+    layout *l = &view.layout;
+    uint64_t axes = checked_dims(dims).count ? 0 : UINT64_MAX;
+    for (int i = 0; i < dims.count; i++) {
+        int axis = checked_axis(dims.at[i], l->type.rank);
+        REQUIRE(!(axes & BIT(axis)), "dimension %d is listed twice", axis);
+        axes |= BIT(axis);
+    }
+    for (int axis = l->type.rank - 1; axis >= 0; axis--)
+        if (axes & BIT(axis) && l->type.dims[axis] == 1)
+            remove_axis(l, axis);
+    return publish(&view);
+}
+
+frit_tensor frit_unsqueeze(frit_tensor t, int dim) {
+    OPERATION();
+    tensor view = view_of(t);
+    layout *l = &view.layout;
+    int axis = checked_axis(dim, l->type.rank + 1);
+    insert_axis(l, axis, 1, axis < l->type.rank ? scaled(l->strides[axis], l->type.dims[axis]) : 1);
+    return publish(&view);
+}
+
+frit_tensor frit_diagonal(frit_tensor t, int64_t offset, int dim1, int dim2) {
+    OPERATION();
+    tensor view = view_of(t);
+    layout *l = &view.layout;
+    int a = real_axis(l, dim1);
+    int b = real_axis(l, dim2);
+    REQUIRE(a != b, "the two dimensions are the same one, %d", a);
+    offset = max64(min64(offset, MAX_ELEMENTS), -MAX_ELEMENTS);
+    int64_t row = max64(-offset, 0);
+    int64_t column = max64(offset, 0);
+    int64_t length = max64(min64(l->type.dims[a] - row, l->type.dims[b] - column), 0);
+    int64_t stride = l->strides[a] + l->strides[b];
+    move_offset(l, a, length ? row : 0);
+    move_offset(l, b, length ? column : 0);
+    remove_axis(l, a > b ? a : b);
+    remove_axis(l, a > b ? b : a);
+    insert_axis(l, l->type.rank, length, stride);
+    return publish(&view);
+}
+
+frit_tensor frit_unfold(frit_tensor t, int dim, int64_t size, int64_t step) {
+    OPERATION();
+    tensor view = view_of(t);
+    layout *l = &view.layout;
+    int axis = checked_axis(dim, l->type.rank);
+    int64_t length = l->type.rank ? l->type.dims[axis] : 1;
+    int64_t stride = l->type.rank ? l->strides[axis] : 1;
+    REQUIRE(step > 0, "the step must be positive, but is %lld", (long long)step);
+    REQUIRE(size >= 0 && size <= length, "a window of %lld does not fit dimension %d of %s",
+            (long long)size, axis, type_name(&l->type).text);
+    l->type.dims[axis] = (length - size) / step + 1;
+    l->strides[axis] = scaled(stride, step);
+    insert_axis(l, l->type.rank, size, stride);
+    require_ok(node_verify(&(node){.op = OP_EMPTY, .type = l->type}, NULL));
+    return publish(&view);
+}
+
+frit_status frit_split(frit_tensor t, int64_t size, int dim, frit_tensor *parts, int count) {
+    OPERATION_OR(failure_in_each(parts, count));
+    tensor view = view_of(t);
+    int axis = real_axis(&view.layout, dim);
+    int64_t length = view.layout.type.dims[axis];
+    REQUIRE(size > 0 || (size == 0 && length == 0), "the size must be positive, but is %lld",
+            (long long)size);
+    int64_t needed = length ? (length - 1) / size + 1 : 1;
+    REQUIRE(parts && count == needed,
+            "dimension %d of %s makes %lld parts, but there is room for %d", axis,
+            type_name(&view.layout.type).text, (long long)needed, parts ? count : 0);
+    for (int i = 0; i < count; i++)
+        parts[i] = narrowed(view, axis, i * size, min64(size, length - i * size));
+    return FRIT_OK;
+}
+
+frit_status frit_split_with_sizes(frit_tensor t, const int64_t *sizes, int dim, frit_tensor *parts,
+                                  int count) {
+    OPERATION_OR(failure_in_each(parts, count));
+    tensor view = view_of(t);
+    int axis = real_axis(&view.layout, dim);
+    REQUIRE(count == 0 || (count > 0 && sizes && parts), "expected lists of sizes and parts");
+    int64_t left = view.layout.type.dims[axis];
+    for (int i = 0; i < count && left >= 0; i++)
+        left = sizes[i] < 0 ? -1 : left - sizes[i];
+    REQUIRE(left == 0, "the sizes do not add up to dimension %d of %s", axis,
+            type_name(&view.layout.type).text);
+    int64_t start = 0;
+    for (int i = 0; i < count; start += sizes[i++])
+        parts[i] = narrowed(view, axis, start, sizes[i]);
+    return FRIT_OK;
+}
+
+frit_tensor frit_detach(frit_tensor t) {
+    OPERATION();
+    tensor *view = tensor_copy(tensor_of(t));
+    tensor_detach(view);
+    return publish(view);
+}
+
+frit_tensor frit_detach_(frit_tensor t) {
+    IN_PLACE_OPERATION();
+    tensor_detach(tensor_of(t));
+    return t;
+}

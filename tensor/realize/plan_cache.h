@@ -1,0 +1,15 @@
+// The plan cache: from the structure of a job straight to a program, before any pass has run.
+#pragma once
+
+#include "tensor/realize/job.h"
+
+// The most programs that it keeps, and the most nodes in all their graphs.
+enum { MAX_PLANS = 1024, MAX_PLANNED_NODES = 1 << 19 };
+
+// A program for `j`, with a reference, or NULL.
+program *plans_find(plan_key key);
+void plans_insert(plan_key key, program *p, int nodes);
+// What else, beside its structure, decides the program for a job on `d`.
+uint64_t plan_settings(device d);
+// How to plan `g`, which was not in the cache: generally, once its like has come in several sizes.
+size_policy plans_size_policy(const graph *g);

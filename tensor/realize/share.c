@@ -1,0 +1,277 @@
+// Storages whose address is known outside. The address stays with the storage: whoever recorded a
+// read of that memory is handed a copy before anything overwrites it. While outside code can write
+// it, an operation borrows what it reads, and copies that as it ends unless it has already run.
+#include "tensor/frame/handle.h"
+#include "tensor/realize/realize.h"
+#include "tensor/transform/vmap.h"
+
+#include "runtime/cuda/cuda.h"
+
+#include <frit/pointer.h>
+
+// The elements of `v` in other memory, with the history of `v`.
+static value *twin(value *v, memory *m) {
+    if (!value_keeps_graph(v))
+        return own(value_stored(&v->type, m, 0));
+    value *same = record_mark(v, NULL);
+    same->memory = memory_retain(m);
+    return same;
+}
+
+value *storage_borrow(const storage *s, int64_t first, int64_t count) {
+    operation *o = lock_holder->operation->outermost;
+    type part = {s->value->type.dtype, 1, {count}};
+    int64_t offset = first * dtype_size(part.dtype);
+    for (value *v = o->borrowed; v && count >= 0; v = v->next)
+        if (v->memory == s->home && v->offset == offset && !v->arity && type_equal(&v->type, &part))
+            return own(value_retain(v));
+    value *v = count < 0 ? twin(s->value, s->home) : own(value_stored(&part, s->home, offset));
+    v->borrowed = true;
+    v->next = o->borrowed;
+    o->borrowed = value_retain(v);
+    return v;
+}
+
+frit_status value_secure(value *v) {
+    memory *copy = NULL;
+    int64_t bytes = type_bytes(&v->type);
+    device d = v->memory->buffer->device;
+    TRY(memory_copy(d, d, value_data(v), bytes, &copy));
+    memory_release(v->memory);
+    v->memory = copy;
+    v->offset = 0;
+    v->borrowed = false;
+    v->copied = true;
+    count_memory(bytes);
+    return FRIT_OK;
+}
+
+frit_status end_borrowing(operation *o) {
+    static memory lost = {.references = 1};
+    frit_status first_failure = FRIT_OK;
+    while (o->borrowed) {
+        value *v = o->borrowed;
+        o->borrowed = v->next;
+        frit_status status = v->borrowed && v->references > 1 ? value_secure(v) : FRIT_OK;
+        if (status != FRIT_OK) {
+            memory_release(v->memory);
+            v->memory = memory_retain(&lost);
+            v->borrowed = false;
+            first_failure = status;
+        }
+        value_release(v);
+    }
+    return first_failure;
+}
+
+frit_status storage_evict_readers(storage *s) {
+    while (s->home->readers)
+        wait_for_a_run();
+    memory *theirs = s->home;
+    if (theirs->references == 1)
+        return FRIT_OK;
+    memory *ours = NULL;
+    buffer *b = theirs->buffer;
+    TRY(memory_copy(s->device, s->device, b->data, b->bytes, &ours));
+    theirs->buffer = ours->buffer;
+    ours->buffer = b;
+    ours->read_only = theirs->read_only;
+    ours->addressed = true;
+    theirs->read_only = theirs->addressed = false;
+    memory_release(theirs);
+    s->home = ours;
+    return FRIT_OK;
+}
+
+static void leave_home(storage *s) {
+    s->home->addressed = false;
+    memory_release(s->home);
+    s->home = NULL;
+}
+
+// Gives `s` a home that holds nothing yet, or has the value's memory as that if it can.
+static void find_home(storage *s, bool writable) {
+    const value *v = s->value;
+    if (v->memory->addressed || v->offset || (writable && v->memory->read_only))
+        require_ok(memory_allocate(s->device, type_bytes(&v->type), &s->home));
+    else
+        s->home = memory_retain(v->memory);
+    s->home->addressed = true;
+}
+
+static void go_home(storage *s, bool writable) {
+    require_intact(s->value);
+    if (s->home && s->home->read_only && (writable || s->value->memory != s->home))
+        leave_home(s);
+    if (!s->home)
+        find_home(s, writable);
+    if (s->value->memory != s->home)
+        require_ok(storage_evict_readers(s));
+    value *v = s->value;
+    if (v->memory == s->home)
+        return;
+    int64_t bytes = type_bytes(&v->type);
+    value *moved = twin(v, s->home);
+    if (bytes)
+        require_ok(device_copy(s->device, value_data(moved), s->device, value_data(v), bytes));
+    storage_set(s, moved);
+}
+
+void storage_go_home(storage *s) { go_home(s, false); }
+
+// Leaves `s` with a value of its own, at home, that nothing else refers to.
+static void make_private(storage *s) {
+    go_home(s, !s->read_only);
+    value *v = s->value;
+    if (v->references == 1 && v->kind == VALUE_DATA && s->home->references == 2)
+        return;
+    value *fresh = twin(v, s->home);
+    memory_release(fresh->memory); // So that only the earlier readers count.
+    fresh->memory = NULL;
+    require_ok(storage_evict_readers(s));
+    fresh->memory = memory_retain(s->home);
+    storage_set(s, fresh);
+}
+
+static void *address_of(const tensor *t) {
+    int64_t offset = type_count(&t->layout.type) ? t->layout.offset : 0;
+    return value_data(t->storage->value) + offset * dtype_size(t->layout.type.dtype);
+}
+
+static void realize_for_pointer(const tensor *t) {
+    REQUIRE(!t->storage->window, "a view at a position that depends on an input has no address");
+    report_unreported();
+    require_outside_vmap(t->storage->value);
+    realize_tensors(&t, 1);
+}
+
+static void *shared_address(const tensor *t) {
+    realize_for_pointer(t);
+    if (!storage_is_shared(t->storage))
+        make_private(t->storage);
+    return address_of(t);
+}
+
+void *tensor_lend(const tensor *t) {
+    void *address = shared_address(t);
+    t->storage->lenders++;
+    return address;
+}
+
+void tensor_unlend(const tensor *t) { t->storage->lenders--; }
+
+static const tensor *on_host(const tensor *t) {
+    if (!device_is_host(t->storage->device))
+        refuse(FRIT_ERROR_DEVICE, "the tensor is on %s: use frit_read or frit_device_ptr",
+               device_label(t->storage->device).text);
+    return t;
+}
+
+static void *expose(const tensor *t) {
+    REQUIRE(!t->storage->read_only, "the tensor wraps read-only memory");
+    void *address = shared_address(t);
+    t->storage->exposed = true;
+    return address;
+}
+
+#define POINTER_OPERATION() OPERATION_OR((failure_status(), NULL))
+
+const void *frit_const_data_ptr(frit_tensor handle) {
+    POINTER_OPERATION();
+    const tensor *t = on_host(dense_of(handle));
+    realize_for_pointer(t);
+    storage *s = t->storage;
+    // The mutable pointer must be the same one, so memory that cannot be written is left now.
+    go_home(s, !s->read_only);
+    return address_of(t);
+}
+
+void *frit_data_ptr(frit_tensor t) {
+    POINTER_OPERATION();
+    return expose(on_host(dense_of(t)));
+}
+
+void *frit_data_ptr_as(frit_tensor handle, frit_dtype dtype) {
+    POINTER_OPERATION();
+    const tensor *t = on_host(dense_of(handle));
+    REQUIRE(t->layout.type.dtype == checked_dtype(dtype), "expected %s elements, but got %s",
+            dtype_name(dtype), type_name(&t->layout.type).text);
+    return expose(t);
+}
+
+void *frit_device_ptr(frit_tensor t) {
+    POINTER_OPERATION();
+    return expose(dense_of(t));
+}
+
+bool frit_is_shared(frit_tensor handle) {
+    OPERATION_OR(false);
+    const tensor *t = tensor_find(handle);
+    return t && t->storage && storage_is_shared(t->storage);
+}
+
+frit_tensor frit_seal(frit_tensor t) {
+    IN_PLACE_OPERATION();
+    dense_of(t)->storage->exposed = false;
+    return t;
+}
+
+// The layout of a blob over a storage that starts at its lowest element, and the storage's length.
+static layout blob_layout(const type *t, frit_dims strides, int64_t *length) {
+    layout l = layout_contiguous(t);
+    REQUIRE(!checked_dims(strides).count || strides.count == t->rank,
+            "%s needs %d strides, but got %d", type_name(t).text, t->rank, strides.count);
+    for (int i = 0; i < strides.count; i++) {
+        if (strides.at[i] < -MAX_ELEMENTS || strides.at[i] > MAX_ELEMENTS)
+            refuse(FRIT_ERROR_LIMIT, "a stride is past the limit of 2^56 elements");
+        l.strides[i] = strides.at[i];
+    }
+    int64_t low = 0;
+    int64_t high = -1;
+    if (type_count(t) &&
+        (!layout_span(&l, &low, &high) || low < -MAX_ELEMENTS || high >= MAX_ELEMENTS + low))
+        refuse(FRIT_ERROR_LIMIT, "the strides reach past the limit of 2^56 elements");
+    l.offset = -low;
+    *length = high - low + 1;
+    return l;
+}
+
+static device blob_device(frit_device named) {
+    device d = device_from_public(named);
+    bool by_reference = d.kind == DEVICE_CPU && frit_get_device().type == FRIT_REFERENCE;
+    return by_reference ? (device){DEVICE_REFERENCE, 0} : d;
+}
+
+frit_tensor frit_from_blob(void *data, frit_dims shape, frit_dtype dtype,
+                           const frit_blob_options *options) {
+    OPERATION();
+    static max_align_t nothing;
+    const frit_blob_options o = options ? *options : (frit_blob_options){0};
+    type t = checked_type(shape, dtype);
+    type whole = {dtype, 1, {0}};
+    layout l = blob_layout(&t, o.strides, &whole.dims[0]);
+    if (layout_is_contiguous(&l))
+        whole = t;
+    int size = dtype_size(dtype);
+    REQUIRE(data || !type_count(&t), "the data is NULL");
+    REQUIRE((uintptr_t)data % size == 0, "the data is not aligned to its %d-byte elements", size);
+    device d = blob_device(o.device);
+    claim_device(d);
+    if (d.kind == DEVICE_CUDA && type_count(&t))
+        require_ok(cuda_check_pointer(d.index, data));
+
+    buffer *b = NULL;
+    char *start = data ? (char *)data - l.offset * size : (char *)&nothing;
+    require_ok(buffer_wrap(d, start, type_bytes(&whole), NULL, NULL, &b));
+    tensor *made = tensor_new(record_buffer(&whole, b));
+    made->layout = l;
+    storage *s = made->storage;
+    s->trace = 0; // Even inside a trace, a function reads it when it is called.
+    s->home = memory_retain(s->value->memory);
+    s->home->addressed = s->exposed = true;
+    s->home->read_only = s->read_only = o.read_only;
+    frit_tensor handle = publish(made);
+    b->deleter = o.deleter; // Only now, since a failure must leave the memory with the caller.
+    b->context = o.context;
+    return handle;
+}

@@ -1,0 +1,193 @@
+// Recording: each primitive is checked against its type rule and becomes a value.
+#include "tensor/record/record.h"
+
+#include "base/integer.h"
+#include "ir/graph/build.h"
+#include "ir/graph/view.h"
+#include "tensor/frame/thread.h"
+#include "tensor/storage/trace.h"
+#include "tensor/transform/vmap.h"
+
+#include <math.h>
+#include <string.h>
+
+generator random_generator;
+
+value *record(const node *n, value *const *operands) {
+    const type *few[3];
+    const type **types = n->arity <= 3 ? few : NEW_ARRAY(operation_arena(), const type *, n->arity);
+    for (int i = 0; i < n->arity; i++)
+        types[i] = &operands[i]->type;
+    require_ok(node_verify(n, types));
+    return own(value_new(n, VALUE_NODE, operands));
+}
+
+// A node of the type of `x`, with no attributes.
+static node like(op o, int arity, const value *x) {
+    node n;
+    n.op = o;
+    n.arity = arity;
+    n.in = NULL;
+    n.type = x->type;
+    memset(n.attribute_words, 0, sizeof n.attribute_words);
+    return n;
+}
+
+value *record_unary(op o, value *x) {
+    node n = like(o, 1, x);
+    return record(&n, &x);
+}
+
+value *record_binary(op o, value *x, value *y) {
+    node n = like(o, 2, x);
+    if (ops[o].rule == RULE_COMPARE)
+        n.type.dtype = FRIT_BOOL;
+    return record(&n, (value *[]){x, y});
+}
+
+value *record_where(value *condition, value *x, value *y) {
+    return record(&(node){.op = OP_WHERE, .arity = 3, .type = x->type},
+                  (value *[]){condition, x, y});
+}
+
+value *record_check(value *x, check c) {
+    c.who = operation_name();
+    return record(&(node){.op = OP_CHECK, .arity = 1, .type = x->type, .check = c}, &x);
+}
+
+value *record_cast(value *x, frit_dtype dtype) {
+    if (x->type.dtype == dtype && !x->weak)
+        return x;
+    if (x->kind == VALUE_SCALAR)
+        return record_number(dtype, scalar_cast(x->node.value, x->type.dtype, dtype));
+    return record(&(node){.op = OP_CAST, .arity = 1, .type = type_as(&x->type, dtype)}, &x);
+}
+
+// A node that gives the elements of `x` another shape.
+static node moved(op o, const value *x, int rank, const int64_t *dims) {
+    node n = like(o, 1, x);
+    n.type.rank = rank;
+    if (rank > MAX_RANK)
+        refuse(FRIT_ERROR_LIMIT, "%d dimensions are too many: the limit is %d", rank, MAX_RANK);
+    for (int i = 0; i < rank; i++)
+        n.type.dims[i] = dims[i];
+    return n;
+}
+
+static bool has_shape(const value *x, int rank, const int64_t *dims) {
+    bool same = x->type.rank == rank;
+    for (int i = 0; same && i < rank; i++)
+        same = x->type.dims[i] == dims[i];
+    return same;
+}
+
+value *record_reshape(value *x, int rank, const int64_t *dims) {
+    if (x->op == OP_RESHAPE && !x->memory && !x->spent && !has_shape(x, rank, dims))
+        x = own(value_retain(x->in[0]));
+    if (has_shape(x, rank, dims))
+        return x;
+    node n = moved(OP_RESHAPE, x, rank, dims);
+    return record(&n, &x);
+}
+
+value *record_view(value *x, int rank, const int64_t *dims, const view_axis *map) {
+    node n = moved(OP_VIEW, x, rank, dims);
+    n.map = map;
+    n.map_rank = x->type.rank;
+    return record(&n, &x);
+}
+
+value *record_expand(value *x, int rank, const int64_t *dims) {
+    if (has_shape(x, rank, dims))
+        return x;
+    node n = moved(OP_VIEW, x, rank, dims);
+    view_axis map[MAX_RANK];
+    view_broadcast(map, &x->type, &n.type);
+    n.map = map;
+    n.map_rank = x->type.rank;
+    return record(&n, &x);
+}
+
+value *record_stop_gradient(value *x) {
+    if (!x->tracked)
+        return x;
+    if (x->memory && !x->traced && !x->borrowed)
+        return own(value_stored(&x->type, x->memory, x->offset));
+    return record_unary(OP_STOP_GRADIENT, x);
+}
+
+value *record_reduce(op o, value *x, uint64_t axes) {
+    node n = {.op = o, .arity = 1, .type = x->type, .axes = axes};
+    each_bit (axis, axes)
+        n.type.dims[axis] = 1;
+    return record(&n, &x);
+}
+
+value *record_const(const type *t, scalar constant) {
+    return record(&(node){.op = OP_CONST, .type = *t, .value = constant}, NULL);
+}
+
+value *record_scalar(frit_dtype dtype, scalar number) {
+    return own(value_new(&(node){.type = {.dtype = dtype}, .value = number}, VALUE_SCALAR, NULL));
+}
+
+value *record_number(frit_dtype dtype, scalar number) {
+    if (dtype_is_float(dtype) && isinf(number.f))
+        return record_const(&(type){.dtype = dtype}, number);
+    return record_scalar(dtype, number);
+}
+
+value *record_iota(const type *t, int axis) {
+    return record(&(node){.op = OP_IOTA, .type = *t, .axis = axis}, NULL);
+}
+
+void record_random_key(uint64_t draws, value *key[2]) {
+    trace *t = lock_holder->modes.trace;
+    if (t) {
+        key[0] = trace_random_base(0);
+        value *drawn = record_const(&key[0]->type, (scalar){.i = (int64_t)t->draws});
+        key[1] = record_binary(OP_ADD, trace_random_base(1), drawn);
+        t->draws += draws;
+        return;
+    }
+    key[0] = record_scalar(FRIT_I64, (scalar){.i = (int64_t)random_generator.seed});
+    key[1] = record_scalar(FRIT_I64, (scalar){.i = (int64_t)random_generator.counter});
+    random_generator.counter += draws;
+}
+
+value *record_random(int rank, const int64_t *dims) {
+    value *key[2];
+    record_random_key(1, key);
+    key[1] = counter_under_vmap(key[1]);
+    node n = moved(OP_RANDOM, key[0], rank, dims);
+    n.arity = 2;
+    n.type.dtype = FRIT_I32;
+    return record(&n, key);
+}
+
+static value *record_memory(const type *t, memory *m) {
+    value *v = m ? value_stored(t, m, 0) : NULL;
+    memory_release(m);
+    count_memory(type_bytes(t));
+    return own(v);
+}
+
+value *record_buffer(const type *t, buffer *b) { return record_memory(t, memory_new(b)); }
+
+value *record_data(const type *t, const void *data) {
+    memory *m = NULL;
+    require_ok(memory_copy(operation_device(), HOST, data, type_bytes(t), &m));
+    return record_memory(t, m);
+}
+
+value *record_mark(value *x, variable *v) {
+    if (v && v->latest && v->latest->in[0] == x)
+        return own(value_retain(v->latest));
+    value *mark = own(value_new(&(node){.arity = 1, .type = x->type}, VALUE_MARK, &x));
+    if (v) {
+        mark->variable = variable_retain(v);
+        v->latest = mark;
+        value_inherit(mark);
+    }
+    return mark;
+}

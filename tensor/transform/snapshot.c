@@ -1,0 +1,188 @@
+// Snapshots take only what depends on the named leaves, so a transform costs what its function
+// does, however much history lies behind the other operands.
+#include "tensor/transform/snapshot.h"
+
+#include "ir/graph/build.h"
+#include "passes/derive/subgraph.h"
+
+typedef enum leaf_rule { NAMED_LEAVES, ALL_VARIABLES, ALL_LEAVES } leaf_rule;
+
+// The rule of the walk in progress, whose callback has no context.
+static leaf_rule rule;
+
+static bool is_leaf(const value *v) {
+    const variable *leaf = v->variable;
+    if (!leaf || rule == NAMED_LEAVES)
+        return leaf && leaf->note;
+    if (leaf->is_crossing)
+        return rule == ALL_VARIABLES && v->requires_grad;
+    return leaf->handles && (rule == ALL_LEAVES || !leaf->is_input);
+}
+
+static bool leads_to_leaves(const value *v) {
+    bool may_lead = rule == ALL_VARIABLES ? v->requires_grad : v->tracked || v->traced;
+    return may_lead && !is_leaf(v);
+}
+
+typedef struct member {
+    value *value;
+    bool leaf, depends, has_ref;
+    ref ref;
+} member;
+
+// Must not fail, since the leaves' notes are set.
+static void find_members(const walk *w, member *members) {
+    each_value (v, w) {
+        member *m = &members[v->position];
+        *m = (member){.value = v, .leaf = is_leaf(v), .depends = is_leaf(v)};
+        for (int i = 0; leads_to_leaves(v) && i < v->arity; i++)
+            m->depends |= members[v->in[i]->position].depends;
+    }
+}
+
+static void note_leaves(variable *const *leaves, int count, void *note) {
+    for (int i = 0; i < count; i++)
+        leaves[i]->note = note;
+}
+
+static void remember(snapshot *s, member *m, ref r) {
+    m->ref = r;
+    m->has_ref = true;
+    if (r == s->values.count)
+        vec_push(s->graph->arena, &s->values, own(value_retain(m->value)));
+}
+
+// What is not in the graph by now is a parameter.
+static ref ref_of(snapshot *s, member *m) {
+    if (!m->has_ref) {
+        remember(s, m, graph_param(s->graph, &m->value->type, false));
+        vec_push(s->graph->arena, &s->params, m->value);
+    }
+    return m->ref;
+}
+
+static void add_member(snapshot *s, member *members, member *m) {
+    const value *v = m->value;
+    if (m->leaf) {
+        ref_of(s, m);
+        return;
+    }
+    REQUIRE(!v->variable || !v->variable->is_crossing,
+            "only backward follows a move between devices: move the tensor before it is made a "
+            "variable");
+    ref *in = NEW_ARRAY(s->graph->arena, ref, v->arity);
+    for (int i = 0; i < v->arity; i++)
+        in[i] = ref_of(s, &members[v->in[i]->position]);
+    node n = v->node;
+    n.in = in;
+    if (v->variable && v->variable->handles) // A later transform may name it, so it must not merge.
+        remember(s, m, g_barrier(s->graph, in[0], NAMING_TAG | (uint64_t)s->graph->nodes.count));
+    else
+        remember(s, m, v->kind == VALUE_MARK ? in[0] : graph_add(s->graph, &n));
+}
+
+static snapshot *take_snapshot(value *const *outputs, int output_count, variable *const *leaves,
+                               int leaf_count, leaf_rule which) {
+    arena *a = operation_arena();
+    snapshot *s = NEW(a, snapshot);
+    s->graph = graph_new(a);
+    bool wants_variables = which != NAMED_LEAVES;
+    for (int i = 0; i < leaf_count; i++)
+        wants_variables |= !leaves[i]->is_input;
+    for (int i = 0; i < output_count; i++)
+        value_judge(outputs[i]);
+
+    rule = which;
+    note_leaves(leaves, leaf_count, s);
+    walk w = walk_begin();
+    for (int i = 0; i < output_count; i++)
+        walk_add(&w, outputs[i], leads_to_leaves);
+    note_leaves(leaves, leaf_count, NULL);
+    member *members = NEW_ARRAY(a, member, w.count);
+    note_leaves(leaves, leaf_count, s);
+    find_members(&w, members);
+    note_leaves(leaves, leaf_count, NULL);
+
+    for (member *m = members; m < members + w.count; m++) {
+        REQUIRE(!m->value->spent || m->value->traced || !wants_variables,
+                "an earlier backward has released this history: ask it to retain the graph");
+        if (m->depends)
+            add_member(s, members, m);
+    }
+    for (int i = 0; i < output_count; i++)
+        graph_output(s->graph, ref_of(s, &members[outputs[i]->position]));
+    return s;
+}
+
+snapshot *snapshot_of(value *const *outputs, int output_count, variable *const *leaves,
+                      int leaf_count) {
+    return take_snapshot(outputs, output_count, leaves, leaf_count, NAMED_LEAVES);
+}
+
+snapshot *snapshot_of_variables(value *const *outputs, int output_count) {
+    return take_snapshot(outputs, output_count, NULL, 0, ALL_VARIABLES);
+}
+
+snapshot *snapshot_of_history(value *const *outputs, int output_count) {
+    return take_snapshot(outputs, output_count, NULL, 0, ALL_LEAVES);
+}
+
+static uint64_t key_of(const node *n, value *const *values) {
+    uint64_t key = node_hash(n);
+    for (int i = 0; i < n->arity; i++)
+        key = hash_mix(key, (uintptr_t)values[n->in[i]]);
+    return key;
+}
+
+// The nodes of a snapshot, by what they are and the values that they read.
+static map index_snapshot(const snapshot *s) {
+    map known = {0};
+    for (ref r = 0; s && r < s->values.count; r++)
+        if (node_at(s->graph, r)->op != OP_PARAM)
+            map_slot(operation_arena(), &known, key_of(node_at(s->graph, r), s->values.at))
+                ->number = r;
+    return known;
+}
+
+static value *find_known(const snapshot *s, const map *known, const node *n, value *const *values) {
+    const map_value *found = known->count ? map_find(known, key_of(n, values)) : NULL;
+    const node *old = found ? node_at(s->graph, (ref)found->number) : NULL;
+    if (!old || !node_equal(old, n))
+        return NULL;
+    for (int i = 0; i < n->arity; i++)
+        if (s->values.at[old->in[i]] != values[n->in[i]])
+            return NULL;
+    return s->values.at[found->number];
+}
+
+void instantiate(snapshot *s, const graph *g, value *const *params, value **outputs) {
+    arena *a = operation_arena();
+    const map known = index_snapshot(s);
+    const bool *needed = graph_needed(a, g);
+    value **values = NEW_ARRAY(a, value *, g->nodes.count);
+    value_vec operands = {0};
+    for (ref r = 0; r < g->nodes.count; r++) {
+        const node *n = node_at(g, r);
+        if (!needed[r])
+            continue;
+        values[r] = n->op == OP_PARAM ? params[n->param.index] : find_known(s, &known, n, values);
+        if (values[r])
+            continue;
+        operands.count = 0;
+        for (int i = 0; i < n->arity; i++)
+            vec_push(a, &operands, values[n->in[i]]);
+        values[r] = record(n, operands.at);
+    }
+    for (int i = 0; i < g->outputs.count; i++)
+        outputs[i] = values[g->outputs.at[i]];
+}
+
+void snapshot_release_history(snapshot *s) {
+    for (ref r = 0; r < s->values.count; r++) {
+        value *v = s->values.at[r];
+        if (node_at(s->graph, r)->op != OP_PARAM && v->kind == VALUE_NODE && v->tracked) {
+            v->spent = true;
+            value_prune(v);
+        }
+    }
+}
