@@ -17,6 +17,7 @@ from ._create import *
 from ._elementwise import *
 from ._errors import *
 from ._exchange import *
+from ._files import *
 from ._index import *
 from ._linalg import *
 from ._reduce import *
