@@ -80,8 +80,6 @@ static operand apply_to_floats(emitter *m, op o, const operand *in) {
 }
 
 operand c_apply(emitter *m, op o, const operand *in) {
-    if (o == OP_STOP_GRADIENT || o == OP_BARRIER)
-        return in[0];
     if (o == OP_WHERE)
         return choose(m, in[0], in[1], in[2]);
     if (o == OP_NOT)

@@ -88,10 +88,13 @@ static ref convert(graph *g, op o, ref x, frit_dtype dtype) {
 ref g_cast(graph *g, ref x, frit_dtype dtype) { return convert(g, OP_CAST, x, dtype); }
 ref g_bitcast(graph *g, ref x, frit_dtype dtype) { return convert(g, OP_BITCAST, x, dtype); }
 
-ref g_barrier(graph *g, ref x, uint64_t tag) {
-    node n = blank(OP_BARRIER, type_at(g, x), &x);
-    n.tag = tag;
-    return graph_add(g, &n);
+ref g_tagged(graph *g, op o, ref x) {
+    node n = blank(o, type_at(g, x), &x);
+    ref fresh = g->nodes.count;
+    n.tag = (uint64_t)fresh;
+    while (graph_add(g, &n) < fresh) // One that was copied from another graph has that tag.
+        n.tag++;
+    return fresh;
 }
 
 ref g_check(graph *g, ref x, check c) {

@@ -13,9 +13,6 @@ type type_reduced(const type *t, uint64_t axes);
 
 // A node with the op and attributes of `model`, the type `t` and other operands.
 ref g_like(graph *g, const node *model, const type *t, const ref *in);
-// Adds the nodes that the outputs of `source` need, with `arguments` for its parameters, and
-// stores its outputs in `results`.
-void g_inline(graph *g, const graph *source, const ref *arguments, ref *results);
 
 ref g_const(graph *g, const type *t, scalar value);
 // `value` cast to the dtype of `t`.
@@ -30,7 +27,8 @@ ref g_binary(graph *g, op o, ref x, ref y);
 ref g_where(graph *g, ref condition, ref x, ref y);
 ref g_cast(graph *g, ref x, frit_dtype dtype);
 ref g_bitcast(graph *g, ref x, frit_dtype dtype);
-ref g_barrier(graph *g, ref x, uint64_t tag);
+// `o` is OP_ALIAS or OP_DISTINCT. The node is always a new one, since it gets a tag of its own.
+ref g_tagged(graph *g, op o, ref x);
 ref g_check(graph *g, ref x, check c);
 
 // `axes` has a bit for each axis, and those become 1 long.

@@ -10,7 +10,7 @@
 #include <stdatomic.h>
 
 typedef enum callee_derivative {
-    DERIVE_BODY, // that of a second run of the body, kept by barriers from merging with the first
+    DERIVE_BODY,     // that of a second run of the body, which is kept apart from the first
     DERIVE_FORWARD,  // `rule` maps (operands, results, operands' tangents) to results' tangents
     DERIVE_BACKWARD, // `rule` maps (operands, results, results' gradients) to operands' gradients
 } callee_derivative;

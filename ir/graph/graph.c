@@ -2,7 +2,6 @@
 // typed and free of repeated subexpressions at all times.
 #include "ir/graph/graph.h"
 
-#include "ir/graph/build.h"
 #include "ir/graph/callee.h"
 
 #include <string.h>
@@ -14,7 +13,8 @@ void node_attributes(const node *n, uint64_t words[ATTRIBUTE_WORDS]) {
     switch (n->op) {
     case OP_PARAM: words[0] = 2 * (uint64_t)n->param.index + n->param.by_value; break;
     case OP_CONST: words[0] = (uint64_t)n->value.i; break;
-    case OP_BARRIER: words[0] = n->tag; break;
+    case OP_ALIAS:
+    case OP_DISTINCT: words[0] = n->tag; break;
     case OP_CHECK:
         words[0] = n->check.kind;
         words[1] = (uint64_t)n->check.low;
@@ -184,7 +184,7 @@ ref *graph_params_like(graph *g, const graph *model) {
     return params;
 }
 
-void g_inline(graph *g, const graph *source, const ref *arguments, ref *results) {
+void graph_inline(graph *g, const graph *source, const ref *arguments, ref *results) {
     const bool *needed = graph_needed(g->arena, source);
     ref *image = NEW_ARRAY(g->arena, ref, source->nodes.count);
     int_vec in = {0};
@@ -205,7 +205,7 @@ void g_inline(graph *g, const graph *source, const ref *arguments, ref *results)
 graph *graph_copy(arena *a, const graph *g) {
     graph *copy = graph_new(a);
     ref *results = NEW_ARRAY(a, ref, g->outputs.count);
-    g_inline(copy, g, graph_params_like(copy, g), results);
+    graph_inline(copy, g, graph_params_like(copy, g), results);
     for (int i = 0; i < g->outputs.count; i++)
         graph_output(copy, results[i]);
     return copy;

@@ -59,7 +59,7 @@ typedef struct node {
         };
         check check;
         contraction_labels labels;
-        uint64_t tag;
+        uint64_t tag;          // tells apart nodes that are otherwise equal
         struct callee *callee; // see ir/graph/callee.h
         int result;
     };
@@ -82,6 +82,9 @@ graph *graph_new(arena *a);
 ref graph_add(graph *g, const node *n);
 ref graph_param(graph *g, const type *t, bool by_value);
 void graph_output(graph *g, ref r);
+// Adds the nodes that the outputs of `source` need, with `arguments` for its parameters, and
+// stores its outputs in `results`.
+void graph_inline(graph *g, const graph *source, const ref *arguments, ref *results);
 // A copy of `g` in `a`, with every parameter and only the nodes that its outputs need.
 graph *graph_copy(arena *a, const graph *g);
 // Gives `g` parameters like those of `model`, and returns them.
@@ -91,6 +94,8 @@ bool *graph_needed(arena *a, const graph *g);
 
 static inline const node *node_at(const graph *g, ref r) { return &g->nodes.at[r]; }
 static inline const type *type_at(const graph *g, ref r) { return &g->nodes.at[r].type; }
+
+static inline bool node_has_tag(const node *n) { return n->op == OP_ALIAS || n->op == OP_DISTINCT; }
 
 // The attributes of `n` as plain numbers, without padding, and without its map.
 void node_attributes(const node *n, uint64_t words[ATTRIBUTE_WORDS]);

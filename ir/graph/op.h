@@ -32,6 +32,7 @@ enum op_property {
     EXACT = 8,      // exact or correctly rounded, so folding it gives what running it gives
     COMMUTES = 16,  // its operands may be swapped
     LOOP_ONLY = 32, // made by lowering; never in a graph
+    IDENTITY = 64,  // its value is its operand's, and it is there to tell some pass something
 };
 
 enum { VARIADIC = -1 };
@@ -53,9 +54,13 @@ enum { VARIADIC = -1 };
     /* Floats saturate to integers, and NaN gives 0. f64 reaches f16 and bf16 by way of f32. */    \
     X(CAST,          "cast",          1, RULE_CONVERT,  ON_ANY | EXACT, 1)                         \
     X(BITCAST,       "bitcast",       1, RULE_CONVERT,  ON_NUMBER, 0)                              \
-    X(STOP_GRADIENT, "stop_gradient", 1, RULE_SAME,     ON_ANY | EXACT, 0)                         \
-    /* Its operand, kept from merging with equal nodes of another `tag`. */                        \
-    X(BARRIER,       "barrier",       1, RULE_SAME,     ON_ANY, 0)                                 \
+    X(STOP_GRADIENT, "stop_gradient", 1, RULE_SAME,     ON_ANY | IDENTITY, 0)                      \
+    /* Stands for an input of a transform other than the one at work. Copies leave it out. */      \
+    X(ALIAS,         "alias",         1, RULE_SAME,     ON_ANY | IDENTITY, 0)                      \
+    /* What is computed from it does not merge with the same work under another `tag`. */          \
+    X(DISTINCT,      "distinct",      1, RULE_SAME,     ON_ANY | IDENTITY, 0)                      \
+    /* Large work that comes after it in the graph shares no kernel with work before it. */        \
+    X(BARRIER,       "barrier",       1, RULE_SAME,     ON_ANY | IDENTITY, 0)                      \
     /* Its operand if that passes `check`. If not, the run fails, and goes on meanwhile with a */  \
     /* harmless value: `check.low` for an index, 1 for a divisor. */                               \
     X(CHECK,         "check",         1, RULE_SAME,     ON_INT, 3)                                 \
@@ -162,6 +167,8 @@ extern const op_info ops[OP_COUNT];
 static inline bool op_is_elementwise(op o) {
     return ops[o].rule >= RULE_SAME && ops[o].rule <= RULE_SELECT;
 }
+
+static inline bool op_is_identity(op o) { return ops[o].properties & IDENTITY; }
 
 static inline bool op_accepts(op o, frit_dtype d) {
     unsigned kind = dtype_is_float(d) ? ON_FLOAT : ON_INT;

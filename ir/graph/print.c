@@ -74,7 +74,7 @@ static void print_attributes(text *out, const graph *g, const node *n) {
         print_float(out, n->value.f, n->type.dtype);
     } else if (n->op == OP_CONST) {
         text_printf(out, " %" PRId64, n->value.i);
-    } else if (n->op == OP_BARRIER) {
+    } else if (node_has_tag(n)) {
         text_printf(out, " tag %" PRIu64, n->tag);
     } else if (n->op == OP_CHECK && n->check.kind == CHECK_INDEX) {
         text_printf(out, " in [%" PRId64 ", %" PRId64 ")", n->check.low, n->check.high);

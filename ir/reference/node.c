@@ -375,8 +375,8 @@ static frit_status contract(const node *n, const dense *in, dense out) {
 }
 
 static bool starts_from_operand(op o) {
-    return o == OP_BITCAST || o == OP_STOP_GRADIENT || o == OP_BARRIER || o == OP_CHECK ||
-           o == OP_RESHAPE || o == OP_UPDATE || o == OP_SCATTER || o == OP_SCATTER_ADD;
+    return o == OP_BITCAST || op_is_identity(o) || o == OP_CHECK || o == OP_RESHAPE ||
+           o == OP_UPDATE || o == OP_SCATTER || o == OP_SCATTER_ADD;
 }
 
 frit_status evaluate_node(const node *n, const dense *in, dense out) {

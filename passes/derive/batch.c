@@ -170,7 +170,7 @@ static ref batch_node(const batcher *b, const node *n) {
     if (n->op == OP_RANDOM || (n->op == OP_SEGMENT_SUM && is_batched(b, n->in[1])))
         arena_fail(b->g->arena, FRIT_ERROR_ARGUMENT, "%s cannot differ between examples",
                    n->op == OP_RANDOM ? "a random seed" : "the structure of a sparse tensor");
-    if (only_names(n))
+    if (n->op == OP_ALIAS)
         return as_batch(b, n->in[0]);
     if (n->op == OP_CALL)
         return batch_call(b, n);

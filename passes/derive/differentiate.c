@@ -60,17 +60,15 @@ static bool any_present(const ref *refs, int count) {
     return false;
 }
 
-// The body of a call, run again on barriers, which keep it apart from the first run. The inputs are
-// the barriers of the operands on a path, and the others are left out so that they cost nothing.
+// The body of a call, run again so that it neither merges nor fuses with the first run. Its inputs
+// are the operands on a path, and the others are left out so that they cost nothing.
 static subgraph run_again(sweep *s, const node *call, int *operand_of_input) {
     graph *g = s->g;
     ref *barriers = refs_new(g, call->arity);
     ref *inputs = refs_new(g, call->arity);
     int count = 0;
     for (int i = 0; i < call->arity; i++) {
-        ref fresh = g->nodes.count;
-        for (uint64_t tag = (uint64_t)fresh; barriers[i] < fresh; tag++)
-            barriers[i] = g_barrier(g, call->in[i], tag);
+        barriers[i] = g_unary(g, OP_BARRIER, g_tagged(g, OP_DISTINCT, call->in[i]));
         if (sum_for(s, call->in[i])) {
             operand_of_input[count] = i;
             inputs[count++] = barriers[i];

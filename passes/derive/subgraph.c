@@ -101,7 +101,7 @@ graph *subgraph_extract(const subgraph *f) {
         ref *in = NEW_ARRAY(g->arena, ref, n->arity);
         for (int i = 0; i < n->arity; i++)
             in[i] = copy[n->in[i]];
-        copy[r] = only_names(n) ? in[0] : g_like(own, n, &n->type, in);
+        copy[r] = n->op == OP_ALIAS ? in[0] : g_like(own, n, &n->type, in);
     }
     for (int i = 0; i < f->output_count; i++)
         graph_output(own, copy[f->outputs[i]]);
@@ -110,7 +110,7 @@ graph *subgraph_extract(const subgraph *f) {
 
 ref *inline_graph(graph *g, const graph *source, const ref *arguments) {
     ref *results = NEW_ARRAY(g->arena, ref, source->outputs.count);
-    g_inline(g, source, arguments, results);
+    graph_inline(g, source, arguments, results);
     return results;
 }
 

@@ -12,11 +12,6 @@ typedef struct subgraph {
     int output_count;
 } subgraph;
 
-// A barrier with this bit in its tag only keeps the identity of a value that is an input to some
-// other transform. It has no meaning in a copy, so batching and extracting leave it out.
-#define NAMING_TAG ((uint64_t)1 << 63)
-static inline bool only_names(const node *n) { return n->op == OP_BARRIER && n->tag & NAMING_TAG; }
-
 // A ref for each node from a function's first input to its last output, NO_REF to begin with. No
 // other node can lie between the two, so a small function costs little in a large graph.
 typedef struct node_notes {

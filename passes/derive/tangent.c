@@ -211,6 +211,8 @@ ref tangent_rule(graph *g, ref y, const ref *tangents) {
     case OP_CEIL:
     case OP_TRUNC:
     case OP_ROUND: return NO_REF;
+    case OP_ALIAS:
+    case OP_DISTINCT:
     case OP_BARRIER: return tangents[0];
     case OP_ADD: return add(g, tangents[0], tangents[1]);
     case OP_SUB: return sub(g, tangents[0], tangents[1]);

@@ -8,7 +8,7 @@
 #include <string.h>
 
 bool op_is_linear(op o) {
-    return o == OP_CAST || o == OP_BARRIER || o == OP_NEG || o == OP_ADD || o == OP_SUB ||
+    return o == OP_CAST || op_is_identity(o) || o == OP_NEG || o == OP_ADD || o == OP_SUB ||
            o == OP_WHERE || o == OP_SUM || o == OP_CUMSUM || ops[o].rule == RULE_MOVE ||
            ops[o].rule == RULE_INDEX;
 }
@@ -69,6 +69,8 @@ static ref transpose_contract(graph *g, const node *n, int i, ref gradient) {
 static ref transposed(graph *g, const node *n, int i, ref gradient) {
     const type *from = type_at(g, n->in[i]);
     switch (n->op) {
+    case OP_ALIAS:
+    case OP_DISTINCT:
     case OP_BARRIER:
     case OP_ADD: return gradient;
     case OP_CAST: return g_cast(g, gradient, from->dtype);

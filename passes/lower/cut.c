@@ -7,7 +7,7 @@
 
 enum { MOST_SITES = 256, DEEPEST_INDEX = 12 };
 
-static bool is_movement(op o) { return o == OP_VIEW || o == OP_RESHAPE || o == OP_BARRIER; }
+static bool is_movement(op o) { return o == OP_VIEW || o == OP_RESHAPE || op_is_identity(o); }
 
 // What reading `r` adds to a user's cost, guessing that shared costly values will be stored.
 static double cost_to_read(const lowering *l, ref r) {

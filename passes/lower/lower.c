@@ -272,14 +272,14 @@ static const expr *computed(pool *p, const site *s, const node *n) {
     case OP_BITCAST: return x_bitcast(p, dtype, operand_value(s, 0));
     case OP_CHECK: return x_check(p, &n->check, operand_value(s, 0), s->guard);
     case OP_WHERE: return x_where(p, operand_value(s, 0), operand_value(s, 1), operand_value(s, 2));
-    case OP_STOP_GRADIENT:
-    case OP_BARRIER:
     case OP_RESHAPE: return operand_value(s, 0);
     case OP_VIEW:
         return s->operands.count ? x_where(p, s->detail, operand_value(s, 0), x_number(p, dtype, 0))
                                  : x_number(p, dtype, 0);
     case OP_GATHER: return gathered(p, s);
     default:
+        if (op_is_identity(n->op))
+            return operand_value(s, 0);
         if (!op_is_elementwise(n->op))
             return combine_terms(p, s, n);
         return n->arity == 1 ? x_unary(p, n->op, operand_value(s, 0))

@@ -16,7 +16,7 @@ enum {
 };
 
 ref same_elements(const graph *g, ref r) {
-    while (only_reshapes(g, r) || node_at(g, r)->op == OP_BARRIER)
+    while (only_reshapes(g, r) || op_is_identity(node_at(g, r)->op))
         r = node_at(g, r)->in[0];
     return r;
 }

@@ -73,7 +73,9 @@ static ref unary_rule(simplifier *s, const node *n, ref x) {
     const graph *g = s->g;
     const node *operand = node_at(g, x);
     switch (n->op) {
-    case OP_STOP_GRADIENT: return x;
+    case OP_STOP_GRADIENT:
+    case OP_ALIAS: return x;
+    case OP_DISTINCT:
     case OP_BARRIER: return is_const(g, x) ? x : NO_REF;
     case OP_CHECK: return always_passes(&n->check, operand) ? x : NO_REF;
     case OP_NEG:

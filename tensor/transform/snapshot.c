@@ -3,7 +3,6 @@
 #include "tensor/transform/snapshot.h"
 
 #include "ir/graph/build.h"
-#include "passes/derive/subgraph.h"
 
 typedef enum leaf_rule { NAMED_LEAVES, ALL_VARIABLES, ALL_LEAVES } leaf_rule;
 
@@ -76,7 +75,7 @@ static void add_member(snapshot *s, member *members, member *m) {
     node n = v->node;
     n.in = in;
     if (v->variable && v->variable->handles) // A later transform may name it, so it must not merge.
-        remember(s, m, g_barrier(s->graph, in[0], NAMING_TAG | (uint64_t)s->graph->nodes.count));
+        remember(s, m, g_tagged(s->graph, OP_ALIAS, in[0]));
     else
         remember(s, m, v->kind == VALUE_MARK ? in[0] : graph_add(s->graph, &n));
 }

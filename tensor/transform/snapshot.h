@@ -13,7 +13,7 @@ typedef struct snapshot {
     value_vec values; // by ref; NULL for nodes added since
 } snapshot;
 
-// The graph of `outputs` as a function of `leaves`. Marks of other leaves become barriers. Fails if
+// The graph of `outputs` as a function of `leaves`. Marks of other leaves become aliases. Fails if
 // backward has released history that it needs.
 snapshot *snapshot_of(value *const *outputs, int output_count, variable *const *leaves,
                       int leaf_count);

@@ -125,7 +125,7 @@ static ref *batches_in_front(recorded *r, const frit_tensor *batches, const int 
 
 static ref counter_of(const graph *g, const node *draw) {
     ref counter = draw->in[1];
-    while (only_names(node_at(g, counter)))
+    while (node_at(g, counter)->op == OP_ALIAS)
         counter = node_at(g, counter)->in[0];
     return counter;
 }

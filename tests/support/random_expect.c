@@ -92,7 +92,7 @@ static double elementwise_slack(const node *n, const expected *in, int64_t i, sc
     double result = slack[0] || slack[1] ? carried(n, from, x, slack, value) : 0;
     if (n->op == OP_BITCAST)
         return dtype_is_float(from) && isnan(x[0].f) ? INFINITY : result;
-    if (dtype_is_float(to) && !(ops[n->op].properties & EXACT) && n->op != OP_BARRIER)
+    if (dtype_is_float(to) && !(ops[n->op].properties & EXACT) && !op_is_identity(n->op))
         result += (dtype_is_half(to) ? 1 : 5) * last_place(to, value.f);
     return dtype_is_float(to) ? bounded(to, value.f, result) : result;
 }

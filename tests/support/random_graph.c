@@ -76,7 +76,7 @@ sample random_sample(arena *a, uint64_t seed, int count, sample_options options)
         sample s = one_program(a, seed + (uint64_t)k, options);
         int first_param = all.params.count;
         ref *results = NEW_ARRAY(a, ref, s.graph->outputs.count);
-        g_inline(all.graph, s.graph, graph_params_like(all.graph, s.graph), results);
+        graph_inline(all.graph, s.graph, graph_params_like(all.graph, s.graph), results);
         for (int i = 0; i < s.params.count; i++)
             vec_push(a, &all.params, s.params.at[i]);
         for (int i = 0; i < s.graph->outputs.count; i++) {

@@ -47,7 +47,8 @@ static ref conversion(maker *m) {
     if (dtype_size(from) == dtype_size(to) && from != FRIT_BOOL && to != FRIT_BOOL && one_in(m, 2))
         return g_bitcast(m->g, x, to);
     if (one_in(m, 5))
-        return one_in(m, 2) ? g_barrier(m->g, x, 1) : g_unary(m->g, OP_STOP_GRADIENT, x);
+        return one_in(m, 2) ? g_unary(m->g, OP_BARRIER, g_tagged(m->g, OP_DISTINCT, x))
+                            : g_unary(m->g, OP_STOP_GRADIENT, x);
     return g_cast(m->g, x, to);
 }
 

@@ -97,7 +97,7 @@ static void add_result(table *t, op o, const expr *value) {
 static bool is_tested(op o, frit_dtype d) {
     unsigned kind = d == FRIT_BOOL ? ON_BOOL : dtype_is_float(d) ? ON_FLOAT : ON_INT;
     bool exact = ops[o].properties & EXACT || (o == OP_POW && kind == ON_INT);
-    return exact && ops[o].properties & kind && !dtype_is_half(d) && o != OP_STOP_GRADIENT &&
+    return exact && ops[o].properties & kind && !dtype_is_half(d) &&
            (ops[o].rule == RULE_SAME || ops[o].rule == RULE_COMPARE);
 }
 

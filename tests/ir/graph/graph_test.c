@@ -12,7 +12,7 @@ GRAPH_TEST(graph, equal_nodes_merge_and_others_do_not) {
     cr_expect_eq(g_slice(g, x, 0, 1, 2), g_slice(g, x, 0, 1, 2));
     cr_expect_neq(g_slice(g, x, 0, 1, 2), g_slice(g, x, 0, 2, 2));
     cr_expect_neq(g_number(g, TYPE(F32, 4), 0.0), g_number(g, TYPE(F32, 4), -0.0));
-    cr_expect_neq(g_barrier(g, x, 1), g_barrier(g, x, 2));
+    cr_expect_neq(g_tagged(g, OP_DISTINCT, x), g_tagged(g, OP_DISTINCT, x));
     cr_expect_neq(g_argsort(g, x, 0, true), g_argsort(g, x, 0, false));
     graph_verify(g);
 }

@@ -45,7 +45,8 @@ GRAPH_TEST(simplify, identities_of_real_numbers_stay) {
     REMAINS(with(g, OP_DIV, x, 3), "const div");
     REMAINS(g_binary(g, OP_SUB, x, x), "sub");
     REMAINS(g_cast(g, g_cast(g, x, FRIT_F16), FRIT_F32), "cast cast");
-    REMAINS(g_barrier(g, x, 1), "barrier");
+    REMAINS(g_unary(g, OP_BARRIER, g_tagged(g, OP_DISTINCT, x)), "distinct barrier");
+    REMAINS(g_tagged(g, OP_ALIAS, x), "");
 }
 
 GRAPH_TEST(simplify, only_correctly_rounded_operations_fold) {
