@@ -34,15 +34,28 @@ static bool next_term(pool *p, const nest *n, uint64_t vars, const expr **at) {
     return false;
 }
 
+// Whatever takes a loop away must do this, so that nothing in the nest still names its variable.
+static void substitute(pool *p, nest *n, const expr *const *vars) {
+    rewriter r = {.pool = p, .vars = vars};
+    vec_each (l, &n->lines) {
+        l->index = rewrite(&r, l->index);
+        l->value = rewrite(&r, l->value);
+        l->factor = rewrite(&r, l->factor);
+    }
+    vec_each (at, &n->upcoming)
+        at->index = rewrite(&r, at->index);
+}
+
 static void unroll_window(const machine *m, nest *n) {
     pool *p = m->pool;
     uint64_t vars = n->lines.at[0].reduced & n->vars;
     if (!vars || !is_window(n, vars, nest_choose_lanes(m, n).cost))
         return;
+    const expr *at[MAX_VARS] = {0}; // each line's last term leaves it at the first again
+    each_bit (v, vars)
+        at[v] = i_const(p, 0);
     vec_each (l, &n->lines) {
-        const expr *at[MAX_VARS] = {0}, *total = NULL;
-        each_bit (v, vars)
-            at[v] = i_const(p, 0);
+        const expr *total = NULL;
         do {
             rewriter r = {.pool = p, .vars = at};
             const expr *value = rewrite(&r, l->value), *factor = rewrite(&r, l->factor);
@@ -55,6 +68,7 @@ static void unroll_window(const machine *m, nest *n) {
         l->factor = NULL;
     }
     n->vars &= ~vars;
+    substitute(p, n, at);
 }
 
 static bool can_join(const nest *n, const stage *as_stage, int outer, int inner) {
@@ -73,14 +87,7 @@ static void join(pool *p, nest *n, int outer, int inner) {
     const expr *vars[MAX_VARS] = {0};
     vars[outer] = i_const(p, 0);
     vars[inner] = range_var(p, inner, *joined);
-    rewriter r = {.pool = p, .vars = vars};
-    vec_each (l, &n->lines) {
-        l->index = rewrite(&r, l->index);
-        l->value = rewrite(&r, l->value);
-        l->factor = rewrite(&r, l->factor);
-    }
-    vec_each (at, &n->upcoming)
-        at->index = rewrite(&r, at->index);
+    substitute(p, n, vars);
 }
 
 // A tile may allow what its stages did not: a convolution's rows and columns are one in its
