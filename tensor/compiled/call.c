@@ -4,9 +4,11 @@
 // like any in-place operation.
 #include "tensor/compiled/function.h"
 
-#include "tensor/frame/handle.h"
+#include "tensor/ops/generator.h"
 #include "tensor/realize/realize.h"
+#include "tensor/realize/result.h"
 #include "tensor/storage/history.h"
+#include "tensor/storage/trace.h"
 #include "tensor/transform/snapshot.h"
 
 typedef struct binding {
@@ -149,7 +151,7 @@ static bool must_record(const call *c) {
         const tensor *t = c->params[i].tensor;
         if (!t)
             continue;
-        if (t->storage->window)
+        if (t->storage->dynamic_view)
             return true;
         value_judge(t->storage->value);
         const value *v = t->storage->value;

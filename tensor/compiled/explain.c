@@ -1,6 +1,7 @@
 // Explaining: the job that a realize would run is planned, but not compiled, and the plan is told
 // step by step.
 #include "tensor/compiled/function.h"
+#include "tensor/frame/operation.h"
 #include "tensor/io/print.h"
 #include "tensor/realize/realize.h"
 

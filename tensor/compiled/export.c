@@ -6,6 +6,7 @@
 #include "runtime/host/file.h"
 #include "runtime/host/processor.h"
 #include "tensor/compiled/function.h"
+#include "tensor/frame/operation.h"
 
 #include <errno.h>
 #include <frit/export.h>

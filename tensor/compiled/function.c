@@ -4,8 +4,10 @@
 #include "tensor/compiled/function.h"
 
 #include "ir/graph/build.h"
-#include "tensor/frame/handle.h"
+#include "tensor/frame/operation.h"
+#include "tensor/realize/read.h"
 #include "tensor/realize/realize.h"
+#include "tensor/storage/trace.h"
 
 #include <stdlib.h>
 #include <string.h>

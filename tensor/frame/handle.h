@@ -1,38 +1,29 @@
-// The table behind handles and scopes. A handle is a slot's number and the count of times that the
-// slot has been used, so a stale one is recognised however long ago it was released.
+// From handles to tensors and back, inside an operation.
 #pragma once
 
-#include "tensor/storage/trace.h"
+#include "tensor/storage/tensor.h"
 
-typedef struct slot {
-    ring siblings;      // first, so that a ring's members are slots
-    struct slot *owner; // a scope, or NULL; of a scope, the one around it
-    uint32_t index, generation;
-    enum { SLOT_FREE, SLOT_TENSOR, SLOT_ERROR, SLOT_SCOPE } kind;
-    union {
-        tensor tensor;
-        struct {
-            frit_status status;
-            char *message;
-        } error;
-        struct {
-            ring handles;
-            modes saved;
-            const thread *thread;
-            trace trace; // if it is one
-        } scope;
-    };
-} slot;
-
+static inline bool is_given(frit_tensor t) { return t.id != 0; }
+// The tensor behind a handle, dense or sparse. Fails for an undefined, stale or error tensor.
+tensor *tensor_of(frit_tensor t);
+tensor *dense_of(frit_tensor t);
+// tensor_read of a dense handle.
+value *take(frit_tensor t);
 // The tensor behind a handle, or NULL. Never fails, and leaves the thread's description alone.
 tensor *tensor_find(frit_tensor t);
-// An error tensor, even if no scope is open or no memory is left.
-frit_tensor error_handle(frit_status status, const char *message);
+// Fails with what is wrong with a handle that names no tensor.
+_Noreturn void refuse_handle(frit_tensor t);
+
 // Fails unless a new handle would have an owner.
 void require_scope(void);
 // After that, a handle to all of a storage.
 frit_tensor publish_storage(storage *whole);
+// A new handle to `t`, for views and sparse tensors. Runs nothing.
+frit_tensor publish(const tensor *t);
 
-void slots_release(ring *list);
-// Ends the thread's scopes until `scope`, which may be NULL, is the innermost.
-void scopes_end_to(const slot *scope);
+// An error tensor, even if no scope is open or no memory is left.
+frit_tensor error_handle(frit_status status, const char *message);
+// One that takes no cell, and so has no message of its own.
+static inline frit_tensor bare_error(frit_status status) {
+    return (frit_tensor){(uint64_t)status << 32};
+}

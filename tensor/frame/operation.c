@@ -1,10 +1,10 @@
 // Entering and leaving an operation, and what becomes of its failures.
 #include "tensor/frame/operation.h"
 
-#include "base/integer.h"
-#include "tensor/frame/handle.h"
-#include "tensor/storage/storage.h"
+#include "tensor/frame/table.h"
+#include "tensor/storage/borrow.h"
 
+#include <pthread.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -13,6 +13,37 @@
 enum { SCRATCH_BYTES = 32768, KEPT_TEMPORARIES = 4096 };
 
 static operation *current(void) { return lock_holder->operation; }
+
+static void end_scopes_and_writes(thread *t) {
+    OPERATION_OR((void)0);
+    scopes_end_to(NULL);
+    while (!ring_is_empty(&t->writes)) // Whoever reads them next realizes them.
+        ring_remove(t->writes.next);
+    while (!ring_is_empty(&t->unread))
+        ring_remove(t->unread.next);
+}
+
+static void on_thread_exit(void *pointer) {
+    thread *t = pointer;
+    end_scopes_and_writes(t);
+    free(t->temporaries);
+    free(t->scratch);
+    *t = (thread){0};
+}
+
+static pthread_key_t exit_key;
+static bool has_exit_key;
+
+static void make_exit_key(void) {
+    has_exit_key = pthread_key_create(&exit_key, on_thread_exit) == 0;
+}
+
+static void clean_up_at_exit(thread *t) {
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    pthread_once(&once, make_exit_key);
+    if (has_exit_key)
+        pthread_setspecific(exit_key, t);
+}
 
 void operation_enter(operation *o, const char *name) {
     thread *t = this_thread();
@@ -34,7 +65,11 @@ void operation_enter(operation *o, const char *name) {
     o->name = name;
     o->borrowed = NULL;
     ring_init(&o->handles);
-    o->scratch = t->scratch ? t->scratch : malloc(SCRATCH_BYTES);
+    o->scratch = t->scratch;
+    if (!o->scratch) {
+        clean_up_at_exit(t);
+        o->scratch = malloc(SCRATCH_BYTES);
+    }
     t->scratch = NULL;
     if (o->scratch) {
         o->arena.next = o->scratch;
@@ -48,7 +83,7 @@ void operation_release(operation *o) {
     while (t->temporary_count > o->first_temporary)
         value_release(t->temporaries[--t->temporary_count]);
     if (!o->outer)
-        slots_release(&o->handles);
+        cells_release(&o->handles);
 }
 
 void operation_leave(operation *o) {
@@ -75,46 +110,6 @@ void operation_leave(operation *o) {
         t->temporary_capacity = 0;
     }
     memory_free_released(released);
-}
-
-value *own(value *v) {
-    thread *t = lock_holder;
-    if (v && t->temporary_count == t->temporary_capacity) {
-        int capacity = 2 * t->temporary_capacity + 64;
-        value **grown = realloc(t->temporaries, (size_t)capacity * sizeof *grown);
-        if (grown) {
-            t->temporaries = grown;
-            t->temporary_capacity = capacity;
-        } else {
-            value_release(v);
-            v = NULL;
-        }
-    }
-    if (!v)
-        refuse(FRIT_ERROR_MEMORY, "out of memory");
-    t->temporaries[t->temporary_count++] = v;
-    return v;
-}
-
-void refuse(frit_status status, const char *format, ...) {
-    va_list arguments;
-    va_start(arguments, format);
-    fail_with(status, format, arguments);
-    va_end(arguments);
-    arena_require(operation_arena(), status);
-    __builtin_unreachable();
-}
-
-void require_ok(frit_status status) {
-    if (status != FRIT_OK)
-        arena_require(operation_arena(), status);
-}
-
-void pass_on(frit_status status) {
-    if (status != FRIT_OK) {
-        current()->described = true;
-        require_ok(status);
-    }
 }
 
 frit_status failure_status(void) {
@@ -155,72 +150,3 @@ void report_unreported(void) {
 }
 
 const char *frit_last_error(void) { return error_message(); }
-
-arena *operation_arena(void) { return &current()->arena; }
-const char *operation_name(void) { return current()->name; }
-
-device operation_device(void) {
-    for (const operation *o = current(); o; o = o->outer)
-        if (o->has_device)
-            return o->device;
-    return current_device();
-}
-
-void claim_device(device d) {
-    operation *o = current();
-    if (o->has_device && !device_equal(o->device, d))
-        refuse(FRIT_ERROR_DEVICE, "the tensors are on different devices: %s and %s",
-               device_label(o->device).text, device_label(d).text);
-    switch_device(d);
-}
-
-void switch_device(device d) {
-    current()->device = d;
-    current()->has_device = true;
-}
-
-void unlocked(void (*work)(arena *a, void *context), void *context) {
-    thread *t = lock_holder;
-    operation *o = t->operation;
-    t->operation = NULL;
-    unlock();
-    frit_status status = arena_try(&o->arena, work, context);
-    lock(t);
-    t->operation = o;
-    require_ok(status);
-}
-
-frit_dtype checked_dtype(frit_dtype dtype) {
-    REQUIRE((unsigned)dtype < DTYPE_COUNT, "%d is not a dtype", (int)dtype);
-    return dtype;
-}
-
-frit_dims checked_dims(frit_dims dims) {
-    REQUIRE(dims.count >= 0, "a list cannot have %d items", dims.count);
-    if (dims.count > MAX_RANK)
-        refuse(FRIT_ERROR_LIMIT, "%d dimensions are too many: the limit is %d", dims.count,
-               MAX_RANK);
-    return dims;
-}
-
-type checked_type(frit_dims shape, frit_dtype dtype) {
-    type t = {checked_dtype(dtype), checked_dims(shape).count, {0}};
-    memcpy(t.dims, shape.at, (size_t)t.rank * sizeof *t.dims);
-    int64_t count = 1; // Zeros are left out, so that strides fit too.
-    for (int i = 0; i < t.rank; i++) {
-        REQUIRE(t.dims[i] >= 0, "%s has a negative size", type_name(&t).text);
-        if (__builtin_mul_overflow(count, max64(t.dims[i], 1), &count) || count > MAX_ELEMENTS)
-            refuse(FRIT_ERROR_LIMIT, "%s is too large: the limit is 2^56 elements",
-                   type_name(&t).text);
-    }
-    return t;
-}
-
-int checked_axis(int64_t axis, int rank) {
-    int axes = rank ? rank : 1;
-    if (axis < -axes || axis >= axes)
-        refuse(FRIT_ERROR_INDEX,
-               "dimension %lld is out of range: expected %d to %d for a tensor of rank %d",
-               (long long)axis, -axes, axes - 1, rank);
-    return (int)(axis < 0 ? axis + axes : axis);
-}

@@ -44,8 +44,6 @@ void safetensors_print_header(text *out, const stored_array *arrays, int count,
 
 // Shared by the two formats.
 
-#define MALFORMED(a, ...) arena_fail((a), FRIT_ERROR_FILE, __VA_ARGS__)
-
 // Both describe an array by a dictionary of three fields, in any order.
 enum { ARRAY_FIELDS = 3 };
 

@@ -5,7 +5,7 @@
 
 #include "base/integer.h"
 #include "runtime/host/file.h"
-#include "tensor/frame/operation.h"
+#include "tensor/realize/result.h"
 
 #include <errno.h>
 #include <fcntl.h>

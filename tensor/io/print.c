@@ -3,6 +3,8 @@
 #include "tensor/io/print.h"
 
 #include "base/integer.h"
+#include "tensor/frame/operation.h"
+#include "tensor/realize/read.h"
 #include "tensor/realize/realize.h"
 
 #include <frit/realize.h>
@@ -119,11 +121,11 @@ static void print_sparse(text *out, const sparse *s) {
     static const char *const csr[] = {"values", "crow_indices", "col_indices"};
     for (int i = 1; i <= s->part_count; i++) {
         int part = i % s->part_count;
-        const char *name = s->layout == FRIT_SPARSE_COO ? coo[part % 2] : csr[part];
+        const char *name = s->encoding == FRIT_SPARSE_COO ? coo[part % 2] : csr[part];
         text_printf(out, "%s%s=", i > 1 ? ",\n       " : "", name);
         print_elements(out, &s->parts[part], (int)(strlen("tensor(=") + strlen(name)));
     }
-    text_printf(out, ", %s", frit_layout_name(s->layout));
+    text_printf(out, ", %s", frit_layout_name(s->encoding));
 }
 
 static text describe(frit_tensor handle) {

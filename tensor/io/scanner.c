@@ -2,7 +2,8 @@
 #include "tensor/io/scanner.h"
 
 #include "base/integer.h"
-#include "tensor/io/format.h"
+#include "base/text.h"
+#include "ir/graph/type.h"
 
 #include <string.h>
 

@@ -7,6 +7,8 @@
 
 #include "base/arena.h"
 
+#define MALFORMED(a, ...) arena_fail((a), FRIT_ERROR_FILE, __VA_ARGS__)
+
 typedef struct scanner {
     arena *arena;
     const char *start; // of the file

@@ -1,7 +1,7 @@
 // Elementwise operations of two operands. A frame promotes them, hands them to a formula in the
 // dtype that it computes in, and rounds the result.
 #include "tensor/ops/promote.h"
-#include "tensor/ops/sparse.h"
+#include "tensor/ops/sparse_math.h"
 
 #include <frit/math.h>
 

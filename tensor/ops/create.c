@@ -1,5 +1,5 @@
 // Making tensors. All but frit_from_data only record, and take no memory until they are realized.
-#include "tensor/frame/thread.h"
+#include "tensor/realize/result.h"
 
 #include "ir/graph/build.h"
 

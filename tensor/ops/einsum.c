@@ -77,12 +77,12 @@ static labelled diagonal(const equation *e, value *x, const axis_labels *labels)
 
 static void read_operand(equation *e, value *x) {
     subscripts s = read_subscripts(e);
-    int spare = x->type.rank - s.letters.count;
-    REQUIRE(s.ellipsis < 0 ? spare == 0 : spare >= 0,
+    int unnamed = x->type.rank - s.letters.count;
+    REQUIRE(s.ellipsis < 0 ? unnamed == 0 : unnamed >= 0,
             "\"%s\" gives %d subscripts to operand %d, %s", e->text, s.letters.count, e->term_count,
             NAME_OF(x));
-    e->ellipsis_rank = (int)max64(e->ellipsis_rank, spare);
-    axis_labels labels = spelled_out(&s, spare);
+    e->ellipsis_rank = (int)max64(e->ellipsis_rank, unnamed);
+    axis_labels labels = spelled_out(&s, unnamed);
     for (int axis = 0; axis < labels.count; axis++) {
         int label = labels.at[axis];
         int64_t size = x->type.dims[axis], known = e->uses[label]++ ? e->size[label] : 1;

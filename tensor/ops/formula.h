@@ -4,7 +4,7 @@
 
 #include "base/integer.h"
 #include "ir/graph/build.h"
-#include "tensor/frame/operation.h"
+#include "tensor/realize/result.h"
 
 // For messages: "f32[128, 784]".
 #define NAME_OF(v) (type_name(&(v)->type).text)

@@ -2,7 +2,8 @@
 // the same with a broadcast index, which costs nothing. An index is checked before it is broadcast.
 #include "tensor/ops/gather.h"
 
-#include "tensor/ops/reduce.h"
+#include "tensor/ops/sum.h"
+#include "tensor/realize/read.h"
 
 #include <frit/index.h>
 #include <frit/nn.h>

@@ -2,7 +2,7 @@
 // how its axes are labelled, so no operand is copied or expanded.
 #include "tensor/ops/contract.h"
 #include "tensor/ops/reduce.h"
-#include "tensor/ops/sparse.h"
+#include "tensor/ops/sparse_math.h"
 
 #include <frit/linalg.h>
 #include <frit/math.h>

@@ -1,5 +1,5 @@
 // What a tensor says about itself. None of it needs anything to run.
-#include "tensor/frame/handle.h"
+#include "tensor/frame/operation.h"
 
 #include "base/integer.h"
 
@@ -68,7 +68,7 @@ int64_t frit_storage_offset(frit_tensor handle) {
 
 frit_layout frit_layout_of(frit_tensor handle) {
     ABOUT(handle, FRIT_STRIDED);
-    return t->sparse ? t->sparse->layout : FRIT_STRIDED;
+    return t->sparse ? t->sparse->encoding : FRIT_STRIDED;
 }
 
 bool frit_is_contiguous(frit_tensor handle) {

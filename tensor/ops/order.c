@@ -1,17 +1,13 @@
 // Operations that follow the order along one axis: running sums, sorting, and extremes with their
 // positions. Sorted values are a gather by the sorting positions, which gives them a derivative.
+#include "tensor/ops/order.h"
+
 #include "tensor/ops/gather.h"
 #include "tensor/ops/reduce.h"
 
 #include <frit/reduce.h>
 #include <inttypes.h>
 #include <math.h>
-
-value *v_cumsum(value *x, int axis) {
-    node n = {.op = OP_CUMSUM, .arity = 1, .type = x->type};
-    n.axis = axis;
-    return record(&n, &x);
-}
 
 value *v_argsort(value *x, int axis, bool descending) {
     node n = {.op = OP_ARGSORT, .arity = 1, .type = type_as(&x->type, FRIT_I64)};

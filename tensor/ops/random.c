@@ -3,6 +3,8 @@
 #include "tensor/ops/random.h"
 
 #include "tensor/ops/gather.h"
+#include "tensor/ops/generator.h"
+#include "tensor/ops/order.h"
 #include "tensor/ops/reduce.h"
 
 #include <frit/function.h>

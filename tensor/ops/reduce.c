@@ -3,7 +3,7 @@
 #include "tensor/ops/reduce.h"
 
 #include "ir/graph/callee.h"
-#include "tensor/ops/sparse.h"
+#include "tensor/ops/sparse_math.h"
 
 #include <frit/reduce.h>
 #include <math.h>
@@ -30,10 +30,6 @@ static frit_tensor reduce_with(formula *f, value *x, frit_dims dims, bool keepdi
     }
 
 // Sums and products.
-
-value *summable(value *x) {
-    return dtype_is_float(x->type.dtype) ? widened(x) : record_cast(x, FRIT_I64);
-}
 
 static value *accumulate(op o, value *x, uint64_t axes) {
     value *total = v_reduce(o, summable(x), axes);

@@ -2,15 +2,9 @@
 // dtype that they are given.
 #pragma once
 
-#include "tensor/ops/promote.h"
+#include "tensor/ops/sum.h"
 
-static inline value *v_reduce(op o, value *x, uint64_t axes) {
-    return axes ? record_reduce(o, x, axes) : x;
-}
-static inline value *v_sum(value *x, uint64_t axes) { return v_reduce(OP_SUM, x, axes); }
 value *v_mean(value *x, uint64_t axes);
-// `x` in the dtype that its sums are taken in.
-value *summable(value *x);
 
 // The largest element, as a constant: subtracting it before exp() changes no derivative.
 value *v_peak(value *x, uint64_t axes);
@@ -21,6 +15,3 @@ value *v_log_softmax(value *x, uint64_t axes);
 // position over `axes`. NaN comes before both.
 value *v_first_extreme(op o, value *x, uint64_t axes);
 value *v_position_of_extreme(op o, value *x, uint64_t axes);
-
-value *v_cumsum(value *x, int axis);
-value *v_argsort(value *x, int axis, bool descending);

@@ -1,6 +1,7 @@
 // Operations that choose between operands, and comparisons within a tolerance. A selection passes
 // the derivative to the operand that it chose, which decides what happens at every kink here.
 #include "tensor/ops/promote.h"
+#include "tensor/realize/read.h"
 
 #include <float.h>
 #include <frit/index.h>

@@ -4,7 +4,7 @@
 #include "tensor/ops/sparse.h"
 
 #include "tensor/ops/gather.h"
-#include "tensor/ops/reduce.h"
+#include "tensor/ops/sum.h"
 
 #include <frit/function.h>
 #include <frit/sparse.h>
@@ -19,19 +19,19 @@ static const sparse *sparse_of(frit_tensor t) {
     return s;
 }
 
-static const sparse *in_layout(frit_tensor t, frit_layout layout) {
+static const sparse *in_encoding(frit_tensor t, frit_layout encoding) {
     const sparse *s = sparse_of(t);
-    REQUIRE(s->layout == layout, "it needs the %s layout, not %s", frit_layout_name(layout),
-            frit_layout_name(s->layout));
+    REQUIRE(s->encoding == encoding, "it needs the %s layout, not %s", frit_layout_name(encoding),
+            frit_layout_name(s->encoding));
     return s;
 }
 
 static int sparse_rank(const sparse *s) {
-    return s->layout == FRIT_SPARSE_CSR ? 2 : (int)s->parts[INDICES].layout.type.dims[0];
+    return s->encoding == FRIT_SPARSE_CSR ? 2 : (int)s->parts[INDICES].layout.type.dims[0];
 }
 
 static frit_tensor new_coo(const type *t, value *values, value *indices, bool coalesced) {
-    sparse s = {.layout = FRIT_SPARSE_COO, .part_count = 2};
+    sparse s = {.encoding = FRIT_SPARSE_COO, .part_count = 2};
     s.coalesced = coalesced || values->type.dims[0] < 2;
     s.parts[VALUES] = *tensor_new(values);
     s.parts[INDICES] = *tensor_new(indices);
@@ -39,7 +39,7 @@ static frit_tensor new_coo(const type *t, value *values, value *indices, bool co
 }
 
 static frit_tensor new_csr(const type *t, value *values, value *rows, value *columns) {
-    sparse s = {.layout = FRIT_SPARSE_CSR, .part_count = 3};
+    sparse s = {.encoding = FRIT_SPARSE_CSR, .part_count = 3};
     s.parts[VALUES] = *tensor_new(values);
     s.parts[ROWS] = *tensor_new(rows);
     s.parts[COLUMNS] = *tensor_new(columns);
@@ -163,11 +163,11 @@ int frit_sparse_dim(frit_tensor t) {
 
 bool frit_is_coalesced(frit_tensor t) {
     OPERATION_OR((failure_status(), false));
-    return in_layout(t, FRIT_SPARSE_COO)->coalesced;
+    return in_encoding(t, FRIT_SPARSE_COO)->coalesced;
 }
 
 static const sparse *in_order(const sparse *s) {
-    REQUIRE(s->layout == FRIT_SPARSE_CSR || s->coalesced,
+    REQUIRE(s->encoding == FRIT_SPARSE_CSR || s->coalesced,
             "the tensor is not coalesced: call frit_coalesce first");
     return s;
 }
@@ -178,12 +178,12 @@ static const sparse *in_order(const sparse *s) {
         return publish(&(checked)->parts[part]);                                                   \
     }
 
-ACCESSOR(raw_values, in_layout(t, FRIT_SPARSE_COO), VALUES)
-ACCESSOR(raw_indices, in_layout(t, FRIT_SPARSE_COO), INDICES)
+ACCESSOR(raw_values, in_encoding(t, FRIT_SPARSE_COO), VALUES)
+ACCESSOR(raw_indices, in_encoding(t, FRIT_SPARSE_COO), INDICES)
 ACCESSOR(values, in_order(sparse_of(t)), VALUES)
-ACCESSOR(indices, in_order(in_layout(t, FRIT_SPARSE_COO)), INDICES)
-ACCESSOR(crow_indices, in_layout(t, FRIT_SPARSE_CSR), ROWS)
-ACCESSOR(col_indices, in_layout(t, FRIT_SPARSE_CSR), COLUMNS)
+ACCESSOR(indices, in_order(in_encoding(t, FRIT_SPARSE_COO)), INDICES)
+ACCESSOR(crow_indices, in_encoding(t, FRIT_SPARSE_CSR), ROWS)
+ACCESSOR(col_indices, in_encoding(t, FRIT_SPARSE_CSR), COLUMNS)
 
 frit_tensor sparse_values(frit_tensor t) { return publish(&sparse_of(t)->parts[VALUES]); }
 
@@ -208,7 +208,7 @@ entries take_entries(frit_tensor t) {
     entries e = {.type = tensor_of(t)->layout.type, .sparse_rank = sparse_rank(s)};
     e.values = tensor_read(&s->parts[VALUES]);
     value *first = record_cast(tensor_read(&s->parts[INDICES]), FRIT_I64);
-    if (s->layout == FRIT_SPARSE_COO) {
+    if (s->encoding == FRIT_SPARSE_COO) {
         for (int axis = 0; axis < e.sparse_rank; axis++)
             e.coordinates[axis] = v_row(first, axis);
         return e;
@@ -298,26 +298,26 @@ static frit_tensor as_csr(entries ordered) {
     return new_csr(&ordered.type, ordered.values, rows, ordered.coordinates[1]);
 }
 
-static bool has_layout(frit_tensor t, frit_layout layout) {
-    return is_sparse(t) && sparse_of(t)->layout == layout;
+static bool has_encoding(frit_tensor t, frit_layout encoding) {
+    return is_sparse(t) && sparse_of(t)->encoding == encoding;
 }
 
 frit_tensor frit_coalesce(frit_tensor t) {
     OPERATION();
-    if (in_layout(t, FRIT_SPARSE_COO)->coalesced)
+    if (in_encoding(t, FRIT_SPARSE_COO)->coalesced)
         return publish(tensor_of(t));
     return as_coo(ordered_entries(t), true);
 }
 
 frit_tensor frit_to_sparse(frit_tensor x) {
     OPERATION();
-    return has_layout(x, FRIT_SPARSE_COO) ? publish(tensor_of(x))
-                                          : as_coo(ordered_entries(x), true);
+    return has_encoding(x, FRIT_SPARSE_COO) ? publish(tensor_of(x))
+                                            : as_coo(ordered_entries(x), true);
 }
 
 frit_tensor frit_to_sparse_csr(frit_tensor x) {
     OPERATION();
-    return has_layout(x, FRIT_SPARSE_CSR) ? publish(tensor_of(x)) : as_csr(ordered_entries(x));
+    return has_encoding(x, FRIT_SPARSE_CSR) ? publish(tensor_of(x)) : as_csr(ordered_entries(x));
 }
 
 frit_tensor sparse_transpose(frit_tensor t, int dim0, int dim1) {

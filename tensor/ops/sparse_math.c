@@ -1,8 +1,9 @@
 // Arithmetic with sparse tensors. Every result is a term for each entry, added to where the entry's
 // coordinates point; fusion computes the terms as they are added, so they are never stored.
+#include "tensor/ops/sparse_math.h"
+
 #include "tensor/ops/gather.h"
-#include "tensor/ops/reduce.h"
-#include "tensor/ops/sparse.h"
+#include "tensor/ops/sum.h"
 
 #include <frit/sparse.h>
 

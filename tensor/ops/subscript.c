@@ -79,20 +79,20 @@ static void apply(selection *s, const frit_subscript *item) {
 static selection select_from(frit_tensor x, const frit_subscript *items, int count) {
     REQUIRE(count >= 0 && (items || !count), "the list of subscripts is null or negative");
     selection s = {.view = x};
-    int spare = type_of_view(&s)->rank;
-    for (int i = 0; i < count && spare >= 0; i++)
-        spare -= axes_used(&items[i]);
-    if (spare < 0)
+    int unnamed = type_of_view(&s)->rank;
+    for (int i = 0; i < count && unnamed >= 0; i++)
+        unnamed -= axes_used(&items[i]);
+    if (unnamed < 0)
         refuse(FRIT_ERROR_INDEX, "too many subscripts for %s", type_name(type_of_view(&s)).text);
     for (int i = 0; i < count; i++) {
         if (items[i].kind != FRIT_SUBSCRIPT_ELLIPSIS) {
             apply(&s, &items[i]);
             continue;
         }
-        if (spare < 0)
+        if (unnamed < 0)
             refuse(FRIT_ERROR_INDEX, "there can be only one ellipsis");
-        s.axis += spare;
-        spare = -1;
+        s.axis += unnamed;
+        unnamed = -1;
     }
     return s;
 }

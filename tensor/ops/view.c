@@ -1,9 +1,9 @@
 // Views. Each is arithmetic on sizes, strides and an offset, and records nothing.
-#include "tensor/storage/storage.h"
 
 #include "base/integer.h"
 #include "ir/graph/build.h"
 #include "tensor/ops/sparse.h"
+#include "tensor/realize/read.h"
 
 #include <frit/view.h>
 #include <stdlib.h>
@@ -259,8 +259,8 @@ frit_tensor frit_narrow(frit_tensor t, int dim, int64_t start, int64_t length) {
     return narrowed(view, real_axis(&view.layout, dim), start, length);
 }
 
-// The positions along `axis` of a window of type `t` from `start`, in an axis `size` long.
-static value *window_index(const type *t, int axis, value *start, int64_t size) {
+// The positions along `axis` of a view of type `t` from `start`, in an axis `size` long.
+static value *dynamic_index(const type *t, int axis, value *start, int64_t size) {
     start = record_reshape(record_cast(start, FRIT_I64), 0, NULL);
     value *zero = record_const(&start->type, (scalar){.i = 0});
     value *wrapped = record_binary(OP_ADD, start, record_const(&start->type, (scalar){.i = size}));
@@ -272,22 +272,22 @@ static value *window_index(const type *t, int axis, value *start, int64_t size) 
 }
 
 // A tensor with a storage of its own, which passes reads and writes on to its parent.
-static frit_tensor window_at(const tensor *parent, int axis, value *start, int64_t length) {
+static frit_tensor dynamic_view_at(const tensor *parent, int axis, value *start, int64_t length) {
     const type *from = &parent->layout.type;
     REQUIRE(length >= 0 && length <= from->dims[axis], "%lld items do not fit dimension %d of %s",
             (long long)length, axis, type_name(from).text);
     int depth = 0;
-    for (const storage *s = parent->storage; s->window; s = s->window->parent.storage)
+    for (const storage *s = parent->storage; s->dynamic_view; s = s->dynamic_view->parent.storage)
         if (++depth == MAX_RANK)
             refuse(FRIT_ERROR_LIMIT, "views at tensor offsets nest more than %d deep", MAX_RANK);
     type to = type_resized(from, axis, length);
-    value *index = window_index(&to, axis, start, from->dims[axis]);
+    value *index = dynamic_index(&to, axis, start, from->dims[axis]);
     node n = {.op = OP_GATHER, .arity = 2, .type = to, .axis = axis};
     tensor *t = tensor_new(record(&n, (value *[]){tensor_read(parent), index}));
-    window *w = t->storage->window = malloc(sizeof *w);
+    dynamic_view *w = t->storage->dynamic_view = malloc(sizeof *w);
     if (!w)
         require_ok(fail_memory());
-    *w = (window){*parent, value_retain(index), axis};
+    *w = (dynamic_view){*parent, value_retain(index), axis};
     tensor_retain(parent);
     return publish(t);
 }
@@ -302,7 +302,7 @@ frit_tensor frit_narrow_at(frit_tensor t, int dim, frit_tensor start, int64_t le
     value *position = take(start);
     value_judge(position);
     if (position->traced)
-        return window_at(&view, axis, position, length);
+        return dynamic_view_at(&view, axis, position, length);
     scalar element;
     value_read(position, &element);
     return narrowed(view, axis, scalar_load(given->dtype, &element).i, length);

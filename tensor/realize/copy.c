@@ -3,7 +3,7 @@
 #include "tensor/realize/copy.h"
 
 #include "tensor/realize/realize.h"
-#include "tensor/transform/vmap.h"
+#include "tensor/record/vmap_guard.h"
 
 #include <frit/view.h>
 

@@ -1,7 +1,7 @@
 // Values between devices, inside an operation.
 #pragma once
 
-#include "tensor/frame/operation.h"
+#include "tensor/realize/result.h"
 
 // A copy on `to`, which becomes the operation's device, of `v`, which is on the operation's device
 // now. It runs at once. If `v` has history the copy is a crossing, which backward follows.

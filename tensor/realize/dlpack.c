@@ -4,6 +4,7 @@
 
 #include "base/integer.h"
 #include "tensor/frame/operation.h"
+#include "tensor/realize/share.h"
 
 #include <frit/pointer.h>
 #include <stdlib.h>
@@ -114,7 +115,7 @@ static frit_tensor from_unaligned(const char *data, frit_dims shape, frit_dtype 
     type t = checked_type(shape, dtype);
     layout l = layout_contiguous(&t);
     memcpy(l.strides, options.strides.at, options.strides.count * sizeof(int64_t));
-    int64_t size = frit_dtype_size(dtype), low = 0, high = -1;
+    int64_t size = dtype_size(dtype), low = 0, high = -1;
     REQUIRE(!type_count(&t) ||
                 (layout_span(&l, &low, &high) && low > -INT64_MAX / 32 && high < INT64_MAX / 32),
             "the strides overflow");
@@ -126,7 +127,7 @@ static frit_tensor from_unaligned(const char *data, frit_dims shape, frit_dtype 
     options.deleter = free;
     options.context = copy;
     frit_tensor wrapped = frit_from_blob(copy - low * size, shape, dtype, &options);
-    if (!frit_defined(wrapped))
+    if (!tensor_find(wrapped))
         free(copy);
     return wrapped;
 }
@@ -146,10 +147,10 @@ static frit_tensor import(const char *name, uint32_t major, const dl_tensor *d,
     options.strides = dims_from_dl(d->strides, d->rank);
     options.device = device_from_dl(d);
     char *data = d->data ? (char *)d->data + d->byte_offset : NULL;
-    bool copies = (uintptr_t)data % frit_dtype_size(dtype) && options.device.type != FRIT_CUDA;
+    bool copies = (uintptr_t)data % dtype_size(dtype) && options.device.type != FRIT_CUDA;
     frit_tensor wrapped = copies ? from_unaligned(data, shape, dtype, options)
                                  : frit_from_blob(data, shape, dtype, &options);
-    *taken = !copies && frit_defined(wrapped);
+    *taken = !copies && tensor_find(wrapped);
     return publish(tensor_of(wrapped));
 }
 

@@ -9,13 +9,6 @@
 #include <string.h>
 #include <xxhash.h>
 
-void require_intact(const value *v) {
-    if (v->kind == VALUE_UNKNOWN)
-        refuse(FRIT_ERROR_ARGUMENT, "the tensor was recorded while tracing, and has no value");
-    if (v->memory && !v->memory->buffer)
-        refuse(FRIT_ERROR_MEMORY, "memory ran out while a shared storage was being copied");
-}
-
 static bool is_unclaimed(const value *v) { return value_is_pending(v) && !v->computing; }
 
 walk walk_pending(value *const *roots, int count) {
@@ -104,7 +97,7 @@ static layout flatten_view(const value *v) {
 
 // A view of part of a stored value becomes a pointer to that part, so that the next minibatch finds
 // the same plan. What is overwritten must stay one parameter, for the planner to see every read.
-static value *window_of(const job *j, const value *v) {
+static value *viewed_by(const job *j, const value *v) {
     if (v->op != OP_VIEW || !value_is_pending(v) || !type_count(&v->type))
         return NULL;
     value *base = value_underlying(v->in[0]);
@@ -121,8 +114,8 @@ static value *window_of(const job *j, const value *v) {
 static void find_live(job *j) {
     for (entry *e = j->entries + j->count; e-- > j->entries;) {
         e->live |= e->stored;
-        e->window = e->live ? window_of(j, e->value) : NULL;
-        for (int i = 0; e->live && !e->window && i < operand_count(e->value); i++)
+        e->viewed = e->live ? viewed_by(j, e->value) : NULL;
+        for (int i = 0; e->live && !e->viewed && i < operand_count(e->value); i++)
             entry_of(j, e->value->in[i])->live = true;
     }
 }
@@ -133,17 +126,17 @@ static bool is_transparent(const value *v) {
 }
 
 static parameter parameter_for(const entry *e) {
-    if (!e->window)
+    if (!e->viewed)
         return (parameter){e->value->type, e->value, 0};
     layout l = flatten_view(e->value);
     int64_t low = 0;
     int64_t high = 0;
     layout_span(&l, &low, &high);
     type t = layout_is_contiguous(&l) ? l.type : (type){l.type.dtype, 1, {high - low + 1}};
-    return (parameter){t, e->window, low * dtype_size(t.dtype)};
+    return (parameter){t, e->viewed, low * dtype_size(t.dtype)};
 }
 
-static bool is_parameter(const entry *e) { return e->window || !value_is_pending(e->value); }
+static bool is_parameter(const entry *e) { return e->viewed || !value_is_pending(e->value); }
 
 static bool only_moves(op o) {
     return o == OP_CONST || o == OP_EMPTY || (ops[o].rule == RULE_MOVE && o != OP_CAT);
@@ -221,8 +214,8 @@ job *job_new(const walk *w, device d, value *const *roots, int root_count, stora
     return j;
 }
 
-// The view that a window takes of its parameter, or false if it is the parameter itself.
-static bool window_view(const entry *e, view_axis *map, node *n) {
+// The view that a pointer entry takes of its parameter, or false if it is the parameter itself.
+static bool pointer_view(const entry *e, view_axis *map, node *n) {
     layout l = flatten_view(e->value);
     int64_t low = 0;
     int64_t high = 0;
@@ -247,7 +240,7 @@ graph *job_graph(const job *j) {
         if (is_parameter(e)) {
             refs[e->number] =
                 graph_param(g, &j->parameters[e->parameter].type, v->kind == VALUE_SCALAR);
-            if (!e->window || !window_view(e, &map, &n))
+            if (!e->viewed || !pointer_view(e, &map, &n))
                 continue;
             vec_push(j->arena, &in, refs[e->number]);
         } else {
@@ -322,7 +315,7 @@ static void put_graph(key_writer *k, const graph *g) {
 }
 
 plan_key job_key(const job *j, uint64_t settings) {
-    enum { STORED = OP_COUNT, BY_VALUE, WINDOW };
+    enum { STORED = OP_COUNT, BY_VALUE, POINTER };
     key_writer k;
     k.count = 0;
     put(&k, settings);
@@ -339,8 +332,8 @@ plan_key job_key(const job *j, uint64_t settings) {
             put_node(&k, &v->node);
             for (int i = 0; i < v->arity; i++)
                 put(&k, (uint64_t)entry_of(j, v->in[i])->number);
-        } else if (e->window && window_view(e, &map, &n)) {
-            put_head(&k, WINDOW, 0, &j->parameters[e->parameter].type);
+        } else if (e->viewed && pointer_view(e, &map, &n)) {
+            put_head(&k, POINTER, 0, &j->parameters[e->parameter].type);
             put_node(&k, &n);
         } else {
             put_head(&k, v->kind == VALUE_SCALAR ? BY_VALUE : STORED, 0, &v->type);

@@ -14,7 +14,7 @@ typedef struct entry {
     bool survives; // something can still reach it after the job
     bool replaced; // an output may overwrite it
     bool live;     // it is in the graph
-    value *window; // if it is a view that reaches kernels as a pointer into this stored value
+    value *viewed; // if it is a view that reaches kernels as a pointer into this stored value
     int number;    // its place among the live entries, or that of its operand if it is the same
     int parameter; // if it is one
     int output;    // if it is one
@@ -42,8 +42,6 @@ typedef struct job {
 
 // Walks the pending values below `roots`, once no other thread is storing any of them.
 walk walk_pending(value *const *roots, int count);
-// Fails if `v` can never be computed or read.
-void require_intact(const value *v);
 
 // The job for the walk `w` of `roots`. The pending writes of `storages` end with it.
 job *job_new(const walk *w, device d, value *const *roots, int root_count, storage *const *storages,

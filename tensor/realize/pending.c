@@ -4,6 +4,7 @@
 #include "tensor/realize/pending.h"
 
 #include "base/integer.h"
+#include "tensor/frame/operation.h"
 #include "tensor/realize/realize.h"
 
 #include <stddef.h>

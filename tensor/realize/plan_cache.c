@@ -7,7 +7,7 @@
 #include <frit/realize.h>
 #include <stdlib.h>
 
-enum { FAMILIES = 1024, SIZES_BEFORE_GENERAL = 2 };
+enum { STRUCTURES = 1024, SIZES_BEFORE_GENERAL = 2 };
 
 typedef struct cached {
     ring by_use; // first, so that the ring's members are these
@@ -23,11 +23,11 @@ static int plan_count;
 static int64_t node_count;
 
 // Graphs that differ only in their sizes.
-static struct family {
+static struct sizes_seen {
     uint64_t structure;
     uint64_t sizes[SIZES_BEFORE_GENERAL];
     int seen;
-} families[FAMILIES];
+} sizes_seen[STRUCTURES];
 
 static cached **place_of(plan_key key) {
     cached **place = &buckets[key.low % MAX_PLANS];
@@ -36,7 +36,7 @@ static cached **place_of(plan_key key) {
     return place;
 }
 
-program *plans_find(plan_key key) {
+program *plan_cache_find(plan_key key) {
     cached *c = *place_of(key);
     if (!c)
         return NULL;
@@ -56,7 +56,7 @@ static void forget_oldest(void) {
     free(c);
 }
 
-void plans_insert(plan_key key, program *p, int nodes) {
+void plan_cache_insert(plan_key key, program *p, int nodes) {
     while (plan_count == MAX_PLANS || (plan_count && node_count + nodes > MAX_PLANNED_NODES))
         forget_oldest();
     cached **place = place_of(key);
@@ -75,7 +75,7 @@ uint64_t plan_settings(device d) {
            frit_is_eager();
 }
 
-size_policy plans_size_policy(const graph *g) {
+size_policy plan_cache_size_policy(const graph *g) {
     if (frit_is_eager())
         return SIZES_GENERAL;
     uint64_t structure = 0;
@@ -87,9 +87,9 @@ size_policy plans_size_policy(const graph *g) {
         for (int i = 0; i < n->type.rank; i++)
             sizes = hash_mix(sizes, (uint64_t)n->type.dims[i]);
     }
-    struct family *f = &families[structure % FAMILIES];
+    struct sizes_seen *f = &sizes_seen[structure % STRUCTURES];
     if (f->structure != structure)
-        *f = (struct family){.structure = structure};
+        *f = (struct sizes_seen){.structure = structure};
     for (int i = 0; i < f->seen; i++)
         if (f->sizes[i] == sizes)
             return SIZES_ADAPT;

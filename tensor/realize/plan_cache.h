@@ -7,9 +7,9 @@
 enum { MAX_PLANS = 1024, MAX_PLANNED_NODES = 1 << 19 };
 
 // A program for `j`, with a reference, or NULL.
-program *plans_find(plan_key key);
-void plans_insert(plan_key key, program *p, int nodes);
+program *plan_cache_find(plan_key key);
+void plan_cache_insert(plan_key key, program *p, int nodes);
 // What else, beside its structure, decides the program for a job on `d`.
 uint64_t plan_settings(device d);
 // How to plan `g`, which was not in the cache: generally, once its like has come in several sizes.
-size_policy plans_size_policy(const graph *g);
+size_policy plan_cache_size_policy(const graph *g);

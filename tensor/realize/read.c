@@ -1,6 +1,9 @@
 // Reading elements out. Strides and dtypes are dealt with on the host, so it takes no kernel.
+#include "tensor/realize/read.h"
+
+#include "tensor/frame/operation.h"
 #include "tensor/realize/realize.h"
-#include "tensor/transform/vmap.h"
+#include "tensor/record/vmap_guard.h"
 
 #include <frit/realize.h>
 

@@ -4,7 +4,10 @@
 
 #include "base/integer.h"
 #include "ir/graph/view.h"
+#include "tensor/frame/operation.h"
 #include "tensor/realize/run.h"
+#include "tensor/storage/borrow.h"
+#include "tensor/storage/home.h"
 #include "tensor/storage/trace.h"
 
 #include <frit/realize.h>
@@ -182,15 +185,15 @@ static void undo_writes(const storage_vec *group, frit_status status) {
 
 static void bring_home(arena *a, void *s) {
     (void)a;
-    storage_go_home(s);
+    storage_go_home(s, false);
 }
 
 // A write to a shared storage is not done until it shows at the storage's address.
 static void commit_shared(storage *s) {
     operation *o = lock_holder->operation;
     // If that fails the storage is what its home holds. The old value would count as a reader.
-    value *spare = value_new(&(node){.type = s->value->type}, VALUE_DATA, NULL);
-    if (!spare) {
+    value *at_home = value_new(&(node){.type = s->value->type}, VALUE_DATA, NULL);
+    if (!at_home) {
         storage_roll_back(s);
         require_ok(fail_memory());
     }
@@ -199,10 +202,10 @@ static void commit_shared(storage *s) {
         end_borrowing(o);
     frit_status status = arena_try(&o->arena, bring_home, s);
     if (status != FRIT_OK) {
-        spare->memory = memory_retain(s->home);
-        storage_set(s, spare);
+        at_home->memory = memory_retain(s->home);
+        storage_set(s, at_home);
     }
-    value_release(spare);
+    value_release(at_home);
     require_ok(status);
 }
 
@@ -272,7 +275,7 @@ void require_known(bool traced) {
 storage *known_storage(const tensor *t) {
     storage *s = t->storage;
     if (!s->value->weak || s->shadows)
-        require_known(s->window || trace_storage(s)->value->traced);
+        require_known(s->dynamic_view || trace_storage(s)->value->traced);
     storage_refresh(s);
     return s;
 }

@@ -23,8 +23,3 @@ void realize_tensors(const tensor *const *tensors, int count);
 void realize_value(value *v);
 // The job that realizing `t` would run on its device. It lasts until the next walk.
 const job *job_for(const tensor *t);
-
-// Copies what `l` sees of a stored value to host memory, as `dtype`.
-void stored_export(const value *v, const layout *l, void *data, frit_dtype dtype);
-// Realizes `t` and copies its elements to host memory as `dtype`.
-void tensor_export(const tensor *t, void *data, frit_dtype dtype);

@@ -1,9 +1,11 @@
 // How an operation ends: its value gets a storage and a handle, or replaces part of a storage, and
 // then runs only if it must. It must in eager mode, when it writes a shared storage, and when so
 // much is pending behind it that waiting would cost more than it could save.
-#include "tensor/frame/handle.h"
+#include "tensor/realize/result.h"
+
 #include "tensor/realize/pending.h"
 #include "tensor/realize/realize.h"
+#include "tensor/storage/borrow.h"
 
 #include <frit/realize.h>
 

@@ -131,15 +131,15 @@ void job_run(const job *j) {
         if (e->shares)
             vec_push(a, &r.claimed, e->value);
     plan_key key = job_key(j, plan_settings(j->device));
-    r.program = plans_find(key);
+    r.program = plan_cache_find(key);
     if (!r.program) {
         r.graph = job_graph(j);
-        r.sizes = plans_size_policy(r.graph);
+        r.sizes = plan_cache_size_policy(r.graph);
     }
     claim(&r);
     frit_status status = arena_try(a, run_unlocked, &r);
     if (r.made)
-        plans_insert(key, r.program, r.graph->nodes.count);
+        plan_cache_insert(key, r.program, r.graph->nodes.count);
     if (status == FRIT_OK)
         store_results(&r);
     let_go(&r);

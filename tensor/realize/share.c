@@ -1,137 +1,13 @@
-// Storages whose address is known outside. The address stays with the storage: whoever recorded a
-// read of that memory is handed a copy before anything overwrites it. While outside code can write
-// it, an operation borrows what it reads, and copies that as it ends unless it has already run.
-#include "tensor/frame/handle.h"
-#include "tensor/realize/realize.h"
-#include "tensor/transform/vmap.h"
+// Pointers to the elements of a tensor, and tensors over a user's memory.
+#include "tensor/realize/share.h"
 
 #include "runtime/cuda/cuda.h"
+#include "tensor/frame/operation.h"
+#include "tensor/realize/realize.h"
+#include "tensor/record/vmap_guard.h"
+#include "tensor/storage/home.h"
 
 #include <frit/pointer.h>
-
-// The elements of `v` in other memory, with the history of `v`.
-static value *twin(value *v, memory *m) {
-    if (!value_keeps_graph(v))
-        return own(value_stored(&v->type, m, 0));
-    value *same = record_mark(v, NULL);
-    same->memory = memory_retain(m);
-    return same;
-}
-
-value *storage_borrow(const storage *s, int64_t first, int64_t count) {
-    operation *o = lock_holder->operation->outermost;
-    type part = {s->value->type.dtype, 1, {count}};
-    int64_t offset = first * dtype_size(part.dtype);
-    for (value *v = o->borrowed; v && count >= 0; v = v->next)
-        if (v->memory == s->home && v->offset == offset && !v->arity && type_equal(&v->type, &part))
-            return own(value_retain(v));
-    value *v = count < 0 ? twin(s->value, s->home) : own(value_stored(&part, s->home, offset));
-    v->borrowed = true;
-    v->next = o->borrowed;
-    o->borrowed = value_retain(v);
-    return v;
-}
-
-frit_status value_secure(value *v) {
-    memory *copy = NULL;
-    int64_t bytes = type_bytes(&v->type);
-    device d = v->memory->buffer->device;
-    TRY(memory_copy(d, d, value_data(v), bytes, &copy));
-    memory_release(v->memory);
-    v->memory = copy;
-    v->offset = 0;
-    v->borrowed = false;
-    v->copied = true;
-    count_memory(bytes);
-    return FRIT_OK;
-}
-
-frit_status end_borrowing(operation *o) {
-    static memory lost = {.references = 1};
-    frit_status first_failure = FRIT_OK;
-    while (o->borrowed) {
-        value *v = o->borrowed;
-        o->borrowed = v->next;
-        frit_status status = v->borrowed && v->references > 1 ? value_secure(v) : FRIT_OK;
-        if (status != FRIT_OK) {
-            memory_release(v->memory);
-            v->memory = memory_retain(&lost);
-            v->borrowed = false;
-            first_failure = status;
-        }
-        value_release(v);
-    }
-    return first_failure;
-}
-
-frit_status storage_evict_readers(storage *s) {
-    while (s->home->readers)
-        wait_for_a_run();
-    memory *theirs = s->home;
-    if (theirs->references == 1)
-        return FRIT_OK;
-    memory *ours = NULL;
-    buffer *b = theirs->buffer;
-    TRY(memory_copy(s->device, s->device, b->data, b->bytes, &ours));
-    theirs->buffer = ours->buffer;
-    ours->buffer = b;
-    ours->read_only = theirs->read_only;
-    ours->addressed = true;
-    theirs->read_only = theirs->addressed = false;
-    memory_release(theirs);
-    s->home = ours;
-    return FRIT_OK;
-}
-
-static void leave_home(storage *s) {
-    s->home->addressed = false;
-    memory_release(s->home);
-    s->home = NULL;
-}
-
-// Gives `s` a home that holds nothing yet, or has the value's memory as that if it can.
-static void find_home(storage *s, bool writable) {
-    const value *v = s->value;
-    if (v->memory->addressed || v->offset || (writable && v->memory->read_only))
-        require_ok(memory_allocate(s->device, type_bytes(&v->type), &s->home));
-    else
-        s->home = memory_retain(v->memory);
-    s->home->addressed = true;
-}
-
-static void go_home(storage *s, bool writable) {
-    require_intact(s->value);
-    if (s->home && s->home->read_only && (writable || s->value->memory != s->home))
-        leave_home(s);
-    if (!s->home)
-        find_home(s, writable);
-    if (s->value->memory != s->home)
-        require_ok(storage_evict_readers(s));
-    value *v = s->value;
-    if (v->memory == s->home)
-        return;
-    int64_t bytes = type_bytes(&v->type);
-    value *moved = twin(v, s->home);
-    if (bytes)
-        require_ok(device_copy(s->device, value_data(moved), s->device, value_data(v), bytes));
-    storage_set(s, moved);
-}
-
-void storage_go_home(storage *s) { go_home(s, false); }
-
-// Leaves `s` with a value of its own, at home, that nothing else refers to.
-static void make_private(storage *s) {
-    go_home(s, !s->read_only);
-    value *v = s->value;
-    if (v->references == 1 && v->kind == VALUE_DATA && s->home->references == 2)
-        return;
-    value *fresh = twin(v, s->home);
-    memory_release(fresh->memory); // So that only the earlier readers count.
-    fresh->memory = NULL;
-    require_ok(storage_evict_readers(s));
-    fresh->memory = memory_retain(s->home);
-    storage_set(s, fresh);
-}
 
 static void *address_of(const tensor *t) {
     int64_t offset = type_count(&t->layout.type) ? t->layout.offset : 0;
@@ -139,7 +15,8 @@ static void *address_of(const tensor *t) {
 }
 
 static void realize_for_pointer(const tensor *t) {
-    REQUIRE(!t->storage->window, "a view at a position that depends on an input has no address");
+    REQUIRE(!t->storage->dynamic_view,
+            "a view at a position that depends on an input has no address");
     report_unreported();
     require_outside_vmap(t->storage->value);
     realize_tensors(&t, 1);
@@ -148,7 +25,7 @@ static void realize_for_pointer(const tensor *t) {
 static void *shared_address(const tensor *t) {
     realize_for_pointer(t);
     if (!storage_is_shared(t->storage))
-        make_private(t->storage);
+        storage_make_private(t->storage);
     return address_of(t);
 }
 
@@ -182,7 +59,7 @@ const void *frit_const_data_ptr(frit_tensor handle) {
     realize_for_pointer(t);
     storage *s = t->storage;
     // The mutable pointer must be the same one, so memory that cannot be written is left now.
-    go_home(s, !s->read_only);
+    storage_go_home(s, !s->read_only);
     return address_of(t);
 }
 

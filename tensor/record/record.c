@@ -4,14 +4,29 @@
 #include "base/integer.h"
 #include "ir/graph/build.h"
 #include "ir/graph/view.h"
-#include "tensor/frame/thread.h"
-#include "tensor/storage/trace.h"
-#include "tensor/transform/vmap.h"
 
 #include <math.h>
+#include <stdlib.h>
 #include <string.h>
 
-generator random_generator;
+value *own(value *v) {
+    thread *t = lock_holder;
+    if (v && t->temporary_count == t->temporary_capacity) {
+        int capacity = 2 * t->temporary_capacity + 64;
+        value **grown = realloc(t->temporaries, (size_t)capacity * sizeof *grown);
+        if (grown) {
+            t->temporaries = grown;
+            t->temporary_capacity = capacity;
+        } else {
+            value_release(v);
+            v = NULL;
+        }
+    }
+    if (!v)
+        refuse(FRIT_ERROR_MEMORY, "out of memory");
+    t->temporaries[t->temporary_count++] = v;
+    return v;
+}
 
 value *record(const node *n, value *const *operands) {
     const type *few[3];
@@ -141,30 +156,6 @@ value *record_iota(const type *t, int axis) {
     return record(&(node){.op = OP_IOTA, .type = *t, .axis = axis}, NULL);
 }
 
-void record_random_key(uint64_t draws, value *key[2]) {
-    trace *t = lock_holder->modes.trace;
-    if (t) {
-        key[0] = trace_random_base(0);
-        value *drawn = record_const(&key[0]->type, (scalar){.i = (int64_t)t->draws});
-        key[1] = record_binary(OP_ADD, trace_random_base(1), drawn);
-        t->draws += draws;
-        return;
-    }
-    key[0] = record_scalar(FRIT_I64, (scalar){.i = (int64_t)random_generator.seed});
-    key[1] = record_scalar(FRIT_I64, (scalar){.i = (int64_t)random_generator.counter});
-    random_generator.counter += draws;
-}
-
-value *record_random(int rank, const int64_t *dims) {
-    value *key[2];
-    record_random_key(1, key);
-    key[1] = counter_under_vmap(key[1]);
-    node n = moved(OP_RANDOM, key[0], rank, dims);
-    n.arity = 2;
-    n.type.dtype = FRIT_I32;
-    return record(&n, key);
-}
-
 static value *record_memory(const type *t, memory *m) {
     value *v = m ? value_stored(t, m, 0) : NULL;
     memory_release(m);
@@ -190,4 +181,19 @@ value *record_mark(value *x, variable *v) {
         value_inherit(mark);
     }
     return mark;
+}
+
+value *record_twin(value *v, memory *m) {
+    if (!value_keeps_graph(v))
+        return own(value_stored(&v->type, m, 0));
+    value *same = record_mark(v, NULL);
+    same->memory = memory_retain(m);
+    return same;
+}
+
+void require_intact(const value *v) {
+    if (v->kind == VALUE_UNKNOWN)
+        refuse(FRIT_ERROR_ARGUMENT, "the tensor was recorded while tracing, and has no value");
+    if (v->memory && !v->memory->buffer)
+        refuse(FRIT_ERROR_MEMORY, "memory ran out while a shared storage was being copied");
 }

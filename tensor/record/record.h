@@ -3,6 +3,7 @@
 // Operands must already follow the primitive's rule: nothing here promotes or broadcasts unasked.
 #pragma once
 
+#include "tensor/context/context.h"
 #include "tensor/record/value.h"
 
 // Any primitive. `n` gives op, arity, type and attributes; its map is copied.
@@ -32,11 +33,6 @@ value *record_scalar(frit_dtype dtype, scalar number);
 // can skip what it hides only if it sees it.
 value *record_number(frit_dtype dtype, scalar number);
 value *record_iota(const type *t, int axis);
-// OP_RANDOM of this shape, with the next counter of the process's generator.
-value *record_random(int rank, const int64_t *dims);
-
-// The seed, and the first of the next `draws` counters, as i64 scalars.
-void record_random_key(uint64_t draws, value *key[2]);
 
 // The contents of `b`, whose reference it takes over. A wrapped buffer is never written.
 value *record_buffer(const type *t, buffer *b);
@@ -46,11 +42,10 @@ value *record_data(const type *t, const void *data);
 // `x` as the current value of `v`.
 value *record_mark(value *x, variable *v);
 
+// The elements of `v` in other memory, with the history of `v`.
+value *record_twin(value *v, memory *m);
+
 // Hands a reference to the operation, and returns it. NULL means that memory ran out.
 value *own(value *v);
-
-// The process's generator. Seeding it sets the counter to 0.
-typedef struct generator {
-    uint64_t seed, counter;
-} generator;
-extern generator random_generator; // guarded by the lock
+// Fails if `v` can never be computed or read.
+void require_intact(const value *v);

@@ -4,8 +4,8 @@
 
 #include "base/integer.h"
 #include "ir/graph/callee.h"
-#include "tensor/frame/free_list.h"
-#include "tensor/frame/thread.h"
+#include "tensor/context/free_list.h"
+#include "tensor/context/thread.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -34,7 +34,7 @@ value *value_new(const node *n, value_kind kind, value *const *operands) {
     bool has_map = n->op == OP_VIEW || n->op == OP_UPDATE;
     size_t map_bytes = has_map ? (size_t)n->map_rank * sizeof(view_axis) : 0;
     size_t size = sizeof(value) + (size_t)n->arity * sizeof(value *) + map_bytes;
-    value *v = spare_take(size);
+    value *v = free_list_take(size);
     if (!v)
         return NULL;
     v->node = *n;
@@ -90,7 +90,7 @@ static void free_values(value *dead) {
         value *v = dead;
         dead = cut_operands(v, v->next);
         memory_release(v->memory);
-        spare_give(v, v->size);
+        free_list_give(v, v->size);
     }
 }
 

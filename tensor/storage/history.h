@@ -1,7 +1,8 @@
 // How reads and writes of a storage get their history, inside an operation.
 #pragma once
 
-#include "tensor/frame/operation.h"
+#include "tensor/record/record.h"
+#include "tensor/storage/layout.h"
 
 // The elements of `next` with the history of `old`, which has as many.
 value *with_history_of(value *next, value *old);

@@ -5,7 +5,7 @@
 
 #include "base/integer.h"
 #include "ir/graph/view.h"
-#include "tensor/frame/operation.h"
+#include "tensor/record/record.h"
 
 #include <string.h>
 

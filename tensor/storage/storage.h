@@ -1,15 +1,38 @@
-// Storages: the one mutable thing. A storage names a value, and remembers the last one that was
-// realized until its pending writes have run.
+// Storages, the one mutable thing, and the tensors that handles refer to. A tensor is a layout over
+// a storage, and a storage names its current value: an in-place operation gives it a new one, and
+// earlier readers keep the one they saw.
 #pragma once
 
-#include "tensor/frame/thread.h"
+#include "tensor/record/record.h"
+#include "tensor/storage/layout.h"
+
+typedef struct storage storage;
+
+typedef struct tensor {
+    layout layout;      // of a sparse tensor, only the type
+    storage *storage;   // NULL if it is sparse
+    uint64_t family;    // views share one, and detaching starts another: see storage.author
+    variable *variable; // if it is a variable or a view of one
+    struct sparse *sparse;
+} tensor;
+
+enum { SPARSE_PARTS = 3 };
+
+// A sparse tensor is a few dense ones. Realizing, moving, cloning or detaching it does so to each.
+typedef struct sparse {
+    int references;
+    frit_layout encoding;
+    bool coalesced;
+    int part_count;
+    tensor parts[SPARSE_PARTS]; // the values first, then the indices or the rows and columns
+} sparse;
 
 // The items of a tensor from a position that only a compiled function's call will know.
-typedef struct window {
+typedef struct dynamic_view {
     tensor parent;
     value *index; // for OP_GATHER and OP_SCATTER
     int axis;
-} window;
+} dynamic_view;
 
 // How a trace has used a storage, which a call of its function must know.
 typedef struct trace_use {
@@ -40,11 +63,11 @@ struct storage {
     int lenders;
     bool read_only;
 
-    uint64_t trace;         // the one that it was made in, or 0
-    value *initial;         // there, the value that a function's argument replaces
-    trace_use use;          // and how the trace has used it
-    struct shadow *shadows; // its stand-ins in traces
-    window *window;         // if so, reads and writes go through to the parent
+    uint64_t trace;             // the one that it was made in, or 0
+    value *initial;             // there, the value that a function's argument replaces
+    trace_use use;              // and how the trace has used it
+    struct shadow *shadows;     // its stand-ins in traces
+    dynamic_view *dynamic_view; // if so, reads and writes go through to the parent
 };
 
 typedef VEC(storage *) storage_vec;
@@ -59,9 +82,8 @@ void storage_release(storage *s);
 storage *storage_own(storage *s);
 // Replaces the value by one with the same elements.
 void storage_set(storage *s, value *v);
-// Brings the value of a window up to date with its parent, and finds the storage under all windows.
-void storage_refresh(storage *s);
-storage *storage_root(storage *s);
+// Replaces it by any other. Outside a trace that is a pending write of this thread.
+void storage_write(storage *s, value *v);
 // Drops the history of a stored value that only detached tensors can reach.
 void storage_forget_history(storage *s);
 // Ends the pending writes of a storage: they have been realized, or they are given up.
@@ -69,24 +91,18 @@ void storage_commit(storage *s);
 void storage_roll_back(storage *s);
 // Whether nothing but `s` can see the memory of its stored value, given `known` other references.
 bool storage_owns_memory(const storage *s, const value *v, int known);
+// Gives whoever still reads the home of `s` a copy, so that it can be written or freed.
+frit_status storage_evict_readers(storage *s);
 
 // A contiguous tensor of type `t` over the start of `s`. It is not counted.
 tensor tensor_over(storage *s, const type *t);
-// Fails unless `t` may be written in place.
-void require_writable(const tensor *t);
-// The view that an operation gives of `t`, yet to be given its layout. It is not counted.
-tensor tensor_view(const tensor *t);
-
-// Shared storages: see share.c.
-
-// The `count` elements of a shared storage from `first`, as they are now, or all of them with their
-// history if `count` is negative.
-value *storage_borrow(const storage *s, int64_t first, int64_t count);
-// Gives a borrowed value a copy of its own.
-frit_status value_secure(value *v);
-// Secures what the operation has borrowed and something still needs. What cannot be is lost.
-frit_status end_borrowing(operation *o);
-// Puts the stored value of `s` at the address that it has shown, or settles on one.
-void storage_go_home(storage *s);
-// Gives whoever still reads the home of `s` a copy, so that it can be written or freed.
-frit_status storage_evict_readers(storage *s);
+// A contiguous tensor in a new storage on the operation's device. The operation owns it.
+tensor *tensor_new(value *v);
+// A second reference to what `t` names, which the operation owns.
+tensor *tensor_copy(const tensor *t);
+// A sparse tensor of type `t` with the fields of `model`, sharing the storages of its parts.
+tensor *tensor_new_sparse(const type *t, const sparse *model);
+// Counts a copy of `t` as a reference to what it names, and the reverse.
+void tensor_retain(const tensor *t);
+void tensor_release(const tensor *t);
+device tensor_device(const tensor *t);

@@ -1,12 +1,7 @@
-// Traces and inputs: the two ways to record a function of something that will be replaced.
+// Shadows, and what a trace notes of their use.
 #include "tensor/storage/trace.h"
 
-#include "tensor/frame/handle.h"
-
-#include <frit/function.h>
 #include <stdlib.h>
-
-static uint64_t last_trace;
 
 static value *unknown(const type *t) {
     return own(value_new(&(node){.type = *t}, VALUE_UNKNOWN, NULL));
@@ -27,7 +22,7 @@ static storage *shadow_new(trace *t, storage *real) {
 
 storage *trace_storage(storage *s) {
     trace *t = lock_holder->modes.trace;
-    if (!t || s->trace == t->id || s->window)
+    if (!t || s->trace == lock_holder->modes.trace_id || s->dynamic_view)
         return s;
     for (const shadow *known = s->shadows; known; known = known->next_of_storage)
         if (known->trace == t)
@@ -77,33 +72,4 @@ value *trace_random_base(int which) {
     if (!t->random[which])
         t->random[which] = value_retain(unknown(&(type){.dtype = FRIT_I64}));
     return t->random[which];
-}
-
-frit_scope frit_trace_begin(void) {
-    OPERATION_OR((frit_scope){0});
-    thread *t = lock_holder;
-    const slot *outer = t->scope;
-    frit_scope scope = frit_scope_begin();
-    if (t->scope == outer)
-        return scope;
-    t->scope->scope.trace = (trace){.id = ++last_trace};
-    t->modes.trace = &t->scope->scope.trace;
-    return scope;
-}
-
-bool frit_is_tracing(void) { return this_thread()->modes.trace; }
-
-frit_tensor frit_input(frit_tensor example) {
-    OPERATION();
-    value *x = take(example);
-    variable *leaf = variable_new(&x->type, true);
-    if (!leaf)
-        require_ok(fail_memory());
-    variable_hold_in(operation_arena(), leaf);
-    tensor *t = tensor_new(record_mark(x, leaf));
-    storage *s = t->storage;
-    variable_hold(leaf);
-    s->input = leaf;
-    s->initial = s->trace ? value_retain(s->value) : NULL;
-    return publish(t);
 }

@@ -11,7 +11,6 @@ typedef struct shadow {
 } shadow;
 
 typedef struct trace {
-    uint64_t id;
     shadow *shadows;  // the newest first
     value *random[2]; // the seed and the counter of a call, once something is drawn
     uint64_t draws;

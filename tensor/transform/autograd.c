@@ -4,7 +4,6 @@
 
 #include "passes/derive/differentiate.h"
 #include "tensor/realize/copy.h"
-#include "tensor/realize/job.h"
 #include "tensor/transform/recorded.h"
 
 #include <stdlib.h>

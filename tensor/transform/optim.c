@@ -6,7 +6,7 @@
 #include <frit/optim.h>
 #include <frit/view.h>
 
-#include "tensor/frame/operation.h"
+#include "tensor/realize/result.h"
 
 #include <math.h>
 

@@ -36,7 +36,7 @@ static recorded recorded_new(snapshot *s, int most_inputs) {
 }
 
 // Lists the parameters that are marks of the variables in `position`, which holds one more than the
-// number of each. Marks of another type stand for random draws: see vmap.c.
+// number of each. Marks of another type stand for random draws: see vmap_guard.c.
 static ref *find_marks(recorded *r, const map *position) {
     const snapshot *s = r->snapshot;
     ref *marks = refs_new(s->graph, s->params.count + r->input_count);

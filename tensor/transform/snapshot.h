@@ -2,7 +2,7 @@
 // and outputs, runs passes on the graph, and instantiates what they make as values again.
 #pragma once
 
-#include "tensor/frame/operation.h"
+#include "tensor/realize/result.h"
 
 typedef struct snapshot {
     graph *graph; // in the operation's arena

@@ -1,10 +1,4 @@
 // vmap: the batching pass, between moves of the batch axis.
-//
-// A random draw reads no input, so nothing in the graph would say whether it was made inside the
-// function or before it. So while a vmap is being recorded, each draw's counter is marked as read
-// through that vmap's inputs.
-#include "tensor/transform/vmap.h"
-
 #include <frit/function.h>
 #include <frit/math.h>
 #include <frit/reduce.h>
@@ -13,73 +7,8 @@
 
 #include "ir/graph/build.h"
 #include "passes/derive/batch.h"
+#include "tensor/record/vmap_guard.h"
 #include "tensor/transform/recorded.h"
-
-#include <stdlib.h>
-
-typedef struct open_input {
-    variable *input;
-    uint64_t thread;
-    struct open_input *next;
-} open_input;
-
-static open_input *open_inputs; // newest first, guarded by the lock
-
-// A number that no other thread has or will have.
-static uint64_t thread_number(void) {
-    static uint64_t threads;
-    static _Thread_local uint64_t number;
-    return number ? number : (number = ++threads);
-}
-
-// Forgets `done`, and the inputs that nobody can name any more.
-static void close_input(const variable *done) {
-    for (open_input **link = &open_inputs; *link;) {
-        open_input *entry = *link;
-        if (entry->input != done && entry->input->handles > 0) {
-            link = &entry->next;
-            continue;
-        }
-        *link = entry->next;
-        variable_release(entry->input);
-        free(entry);
-    }
-}
-
-value *counter_under_vmap(value *counter) {
-    close_input(NULL);
-    for (const open_input *entry = open_inputs; entry; entry = entry->next)
-        if (entry->thread == thread_number())
-            counter = record_mark(counter, entry->input);
-    return counter;
-}
-
-static bool is_traced(const value *v) { return v->traced; }
-
-// Whether `v` depends on an open input that was made after `serial`.
-static bool differs_between_examples(value *v, uint64_t serial) {
-    close_input(NULL);
-    if (!open_inputs || open_inputs->input->serial < serial || !v->traced)
-        return false;
-    walk w = walk_begin();
-    walk_add(&w, v, is_traced);
-    each_value (u, &w)
-        for (const open_input *entry = open_inputs; entry && u->variable; entry = entry->next)
-            if (entry->input == u->variable && entry->input->serial > serial)
-                return true;
-    return false;
-}
-
-void require_outside_vmap(value *v) {
-    REQUIRE(!differs_between_examples(v, 0),
-            "cannot read a value inside vmap, because it differs between examples");
-}
-
-void require_made_inside_vmap(value *v, uint64_t serial) {
-    REQUIRE(!differs_between_examples(v, serial),
-            "cannot write a value that differs between the examples of vmap into a tensor made "
-            "outside it: return the value instead");
-}
 
 static int batch_axis(const type *t, int dim) {
     REQUIRE(t->rank > 0, "a tensor of rank 0 has no axis to map over");
@@ -95,12 +24,7 @@ frit_tensor frit_vmap_input(frit_tensor batch, int dim) {
         t->dims[axis] > 0 ? batch : frit_cast(frit_sum(batch, FRIT_DIMS(axis), true), t->dtype);
     const tensor *input = tensor_of(frit_input(frit_select(some, axis, 0)));
     frit_tensor handle = publish(input);
-    open_input *entry = malloc(sizeof *entry);
-    if (!entry)
-        refuse(FRIT_ERROR_MEMORY, "out of memory");
-    close_input(NULL);
-    *entry = (open_input){variable_retain(tensor_leaf(input)), thread_number(), open_inputs};
-    open_inputs = entry;
+    vmap_open_input(tensor_leaf(input));
     return handle;
 }
 
@@ -188,7 +112,7 @@ frit_status frit_vmap(const frit_tensor *outputs, int output_count, const frit_t
         const variable *input = tensor_leaf(dense_of(inputs[j]));
         // The history of a variable leaves out whatever has no derivative.
         REQUIRE(input->is_input, "input %d is a variable: make it with frit_vmap_input", j);
-        close_input(input);
+        vmap_close_input(input);
     }
     ref *mapped =
         batch_with_draws(&r, inputs, batches_in_front(&r, batches, o.in_dims), o.randomness);

@@ -49,10 +49,10 @@ void __wrap_free(void *block) {
     __real_free(block);
 }
 
-// Spare blocks would hide both failures and leaks.
-void *__wrap_spare_take(size_t size) { return __wrap_calloc(1, size); }
+// The free lists would hide both failures and leaks.
+void *__wrap_free_list_take(size_t size) { return __wrap_calloc(1, size); }
 
-void __wrap_spare_give(void *block, size_t size) {
+void __wrap_free_list_give(void *block, size_t size) {
     (void)size;
     __wrap_free(block);
 }

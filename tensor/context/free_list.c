@@ -1,24 +1,24 @@
 // One list for each multiple of 64 bytes.
-#include "tensor/frame/free_list.h"
+#include "tensor/context/free_list.h"
 
 #include <stdlib.h>
 #include <string.h>
 
 #if defined(__SANITIZE_ADDRESS__)
-enum { MOST_SPARE = 0 }; // so that it sees every block freed
+enum { MOST_KEPT = 0 }; // so that it sees every block freed
 #else
-enum { MOST_SPARE = 256 };
+enum { MOST_KEPT = 256 };
 #endif
 enum { UNIT = 64, LISTS = 9 };
 
 static struct {
-    void *first; // each spare block starts with the address of the next
+    void *first; // each free block starts with the address of the next
     int count;
 } lists[LISTS];
 
 static size_t units(size_t bytes) { return (bytes + UNIT - 1) / UNIT; }
 
-void *spare_take(size_t bytes) {
+void *free_list_take(size_t bytes) {
     size_t list = units(bytes);
     void *block = list < LISTS ? lists[list].first : NULL;
     if (!block)
@@ -28,9 +28,9 @@ void *spare_take(size_t bytes) {
     return memset(block, 0, bytes);
 }
 
-void spare_give(void *block, size_t bytes) {
+void free_list_give(void *block, size_t bytes) {
     size_t list = units(bytes);
-    if (list >= LISTS || lists[list].count >= MOST_SPARE) {
+    if (list >= LISTS || lists[list].count >= MOST_KEPT) {
         free(block);
         return;
     }

@@ -3,6 +3,11 @@
 
 #include "tensor/record/value.h"
 
+// An input is open from frit_vmap_input() until its frit_vmap().
+void vmap_open_input(variable *input);
+// Closes `done`, which may be NULL, and the inputs that nobody can name any more.
+void vmap_close_input(const variable *done);
+
 // The counter of a draw, as read through each frit_vmap_input() of this thread that still awaits
 // its frit_vmap(). That makes the draw a part of the function, although it reads no example.
 value *counter_under_vmap(value *counter);

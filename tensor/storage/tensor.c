@@ -1,0 +1,193 @@
+// Reading and writing through views. A read is a view of the storage's value; a write records the
+// old value with a part replaced, and makes that the storage's value.
+#include "tensor/storage/tensor.h"
+
+#include "tensor/record/vmap_guard.h"
+#include "tensor/storage/borrow.h"
+#include "tensor/storage/history.h"
+#include "tensor/storage/trace.h"
+
+#include <string.h>
+
+// More tensors than can exist, for when the true number is not known.
+#define UNCOUNTED ((int64_t)1 << 62)
+
+static uint64_t last_family;
+
+tensor tensor_view(const tensor *t) {
+    tensor view = *t;
+    if (!grad_mode() && (t->variable || t->storage->value->tracked)) {
+        view.family = ++last_family;
+        view.variable = NULL;
+    }
+    return view;
+}
+
+static value *indexed(op o, const dynamic_view *w, value *source) {
+    value *operands[] = {tensor_read(&w->parent), w->index, source};
+    node n = {.op = o, .arity = ops[o].arity, .type = operands[0]->type, .axis = w->axis};
+    if (o == OP_GATHER)
+        n.type.dims[w->axis] = w->index->type.dims[w->axis];
+    return record(&n, operands);
+}
+
+static value *current_value(const storage *s) {
+    return s->dynamic_view ? indexed(OP_GATHER, s->dynamic_view, NULL)
+                           : own(value_retain(s->value));
+}
+
+void storage_refresh(storage *s) {
+    if (s->dynamic_view)
+        storage_set(s, current_value(s));
+}
+
+storage *storage_root(storage *s) {
+    while (s->dynamic_view)
+        s = s->dynamic_view->parent.storage;
+    return s;
+}
+
+// A plain number is the same on every device and in every trace.
+static bool is_plain_number(const storage *s) { return s->value->weak && !s->shadows; }
+
+static value *read_shared_part(const storage *s, const layout *l) {
+    int64_t low = 0;
+    int64_t high = -1;
+    if (type_count(&l->type))
+        layout_span(l, &low, &high);
+    layout part = *l;
+    part.offset = high < low ? 0 : l->offset - low;
+    return layout_read(&part, storage_borrow(s, low, high - low + 1));
+}
+
+value *tensor_read(const tensor *t) {
+    storage *s = t->storage;
+    if (is_plain_number(s) && !t->variable)
+        return layout_read(&t->layout, own(value_retain(s->value)));
+    claim_device(s->device);
+    s = trace_storage(t->storage);
+    bool marked = t->variable && grad_mode();
+    if (s->trace)
+        trace_note_read(s, marked && s != t->storage ? t->variable : NULL);
+    if (storage_is_shared(s) && !marked && !value_keeps_graph(s->value))
+        return read_shared_part(s, &t->layout);
+    value *v = storage_is_shared(s) ? storage_borrow(s, 0, -1) : current_value(s);
+    if (v->tracked && (!grad_mode() || t->family != s->author))
+        v = record_stop_gradient(v);
+    else if (v->kind == VALUE_UNKNOWN && !marked && (!grad_mode() || t->family != s->author))
+        v = record_unary(OP_STOP_GRADIENT, v); // It may have history when the function is called.
+    return marked ? read_through(t->variable, &t->layout, v) : layout_read(&t->layout, v);
+}
+
+void require_writable(const tensor *t) {
+    if (lock_holder->failed_scopes) // One of them may have been a trace.
+        require_ok(fail_memory());
+    REQUIRE(!t->storage->read_only, "the tensor wraps read-only memory");
+    REQUIRE(!layout_overlaps(&t->layout),
+            "cannot write into %s, a view in which several elements share memory: clone it first",
+            type_name(&t->layout.type).text);
+}
+
+// Whether a write through `t` must leave alone a history that other reads of `s` will have.
+static bool hides_from_history(const tensor *t, const storage *s) {
+    if ((grad_mode() && t->family == s->author) || s->orphaned || !s->value->tracked)
+        return false;
+    value_judge(s->value);
+    return s->value->tracked && !s->value->spent;
+}
+
+void tensor_write(const tensor *t, value *v) {
+    claim_device(t->storage->device);
+    storage *s = trace_storage(t->storage);
+    require_made_inside_vmap(v, t->storage->serial);
+    value *base = current_value(s);
+    bool new_author = v->tracked && t->family != s->author;
+    value *next = layout_write(&t->layout, new_author ? record_stop_gradient(base) : base, v);
+    if (s->dynamic_view) {
+        tensor_write(&s->dynamic_view->parent, indexed(OP_SCATTER, s->dynamic_view, next));
+        return;
+    }
+    if (!new_author && hides_from_history(t, s))
+        next = with_history_of(next, base);
+    if (new_author) {
+        s->author = t->family;
+        s->author_tensors = UNCOUNTED;
+        s->orphaned = false;
+    }
+    if (s->trace)
+        trace_note_write(s);
+    storage_write(s, next);
+}
+
+bool tensor_is_whole(const tensor *t) {
+    return !t->sparse && !t->storage->dynamic_view && layout_is_contiguous(&t->layout) &&
+           type_count(&t->layout.type) == type_count(&t->storage->value->type);
+}
+
+variable *tensor_leaf(const tensor *t) {
+    if (t->variable) {
+        layout whole = variable_layout(t->variable);
+        return layout_equal(&whole, &t->layout) ? t->variable : NULL;
+    }
+    variable *v = tensor_is_whole(t) && t->family == t->storage->author ? t->storage->input : NULL;
+    return v && type_equal(&v->type, &t->layout.type) ? v : NULL;
+}
+
+static void tensor_replace(tensor *t, const tensor *next) {
+    tensor_retain(next);
+    tensor_release(t);
+    *t = *next;
+}
+
+void tensor_make_variable(tensor *t) {
+    tensor next = *t;
+    if (t->storage->dynamic_view || t->storage->value->weak || layout_overlaps(&t->layout))
+        next = *tensor_new(record_mark(record_stop_gradient(tensor_read(t)), NULL));
+    storage *s = next.storage;
+    if (s->trace && !s->initial) {
+        storage_set(s, record_mark(s->value, NULL));
+        s->initial = value_retain(s->value);
+    }
+    next.family = ++last_family;
+    next.variable = variable_new(&t->layout.type, false);
+    if (!next.variable)
+        require_ok(fail_memory());
+    next.variable->offset = next.layout.offset;
+    memcpy(next.variable->strides, next.layout.strides, sizeof next.layout.strides);
+    tensor_replace(t, &next);
+}
+
+void tensor_detach(tensor *t) {
+    tensor next = *t;
+    if (t->sparse) {
+        next = *tensor_new_sparse(&t->layout.type, t->sparse);
+        tensor_detach(&next.sparse->parts[0]);
+    } else {
+        next.family = ++last_family;
+        next.variable = NULL;
+    }
+    tensor_replace(t, &next);
+}
+
+// The value whose history `t` has, or NULL.
+static const value *history_of(const tensor *t) {
+    const storage *s = trace_storage(t->storage);
+    if (t->family != s->author)
+        return NULL;
+    value_judge(s->value);
+    return s->value;
+}
+
+bool tensor_has_history(const tensor *t) {
+    t = t->sparse ? t->sparse->parts : t;
+    const value *v = history_of(t);
+    return t->variable || (v && v->tracked);
+}
+
+bool tensor_requires_grad(const tensor *t) {
+    t = t->sparse ? t->sparse->parts : t;
+    const value *v = history_of(t);
+    return t->variable || (v && v->requires_grad);
+}
+
+bool tensor_is_read_only(const tensor *t) { return t->storage->read_only; }
