@@ -8,6 +8,7 @@
 #include "passes/cpu/mask.h"
 #include "passes/cpu/scatter.h"
 #include "passes/cpu/sweep.h"
+#include "passes/stage/partial.h"
 
 #include <math.h>
 
@@ -23,50 +24,27 @@ static int64_t tasks_along(const tiling *t, int v) {
     return ceil_div(t->group->extent[v], t->span[v]);
 }
 
-static stage *finisher(pool *p, const stage *s, const array *parts, int64_t slots) {
-    stage *f = NEW(p->arena, stage);
-    *f = (stage){.kind = slots > 1 ? STAGE_REDUCE : STAGE_MAP,
-                 .combine = slots > 1 ? s->combine : OP_COUNT,
-                 .array = s->array,
-                 .reason = s->reason};
-    const expr *slot = i_const(p, 0), *element = i_const(p, 0);
-    if (slots > 1) {
-        f->along = 1;
-        f->extent[0] = slots;
-        slot = i_var(p, f->var_count++, slots);
-    }
-    if (s->array->count > 1) {
-        f->extent[f->var_count] = s->array->count;
-        element = i_var(p, f->var_count++, s->array->count);
-    }
-    const expr *value = x_load(p, parts, i_mix(p, element, s->array->count, slot), x_bool(p, true));
-    vec_push(p->arena, &f->results,
-             (result){element, slots > 1 ? value : x_cast(p, s->array->dtype, value), NULL});
-    stage_update(p, f);
-    return f;
-}
-
 // Starts the task's partial result of `s`, if tiles do not hold all that it reduces.
 static void start_partial(scheduler *c, const stage *s) {
     tiling *t = &c->t;
     pool *p = t->m.pool;
     bool crosses = false;
-    int64_t slots = 1;
-    const expr *slot = i_const(p, 0);
+    int64_t parts = 1;
+    const expr *number = i_const(p, 0);
     each_bit (v, s->along & (BIT(t->group->rank) - 1)) {
         crosses |= t->size[v] < s->extent[v];
-        slot = i_mix(p, slot, slots, c->task_at[v]);
-        slots *= tasks_along(t, v);
+        number = i_mix(p, number, parts, c->task_at[v]);
+        parts *= tasks_along(t, v);
     }
     if (!crosses)
         return;
     frit_dtype dtype = s->results.at[0].value->dtype;
     partial *part = NEW(p->arena, partial);
-    *part = (partial){s->array, i_scale(p, slot, s->array->count)};
-    if (slots > 1 || dtype != s->array->dtype) {
-        part->array = array_new(p, SPACE_MEMORY, dtype, slots * s->array->count);
+    *part = (partial){s->array, partial_index(p, s, i_const(p, 0), number)};
+    if (parts > 1 || dtype != s->array->dtype) {
+        part->array = partials_new(p, s, parts);
         body_will_write(t->m.body, part->array);
-        vec_push(p->arena, &c->finishers, finisher(p, s, part->array, slots));
+        vec_push(p->arena, &c->finishers, combining_stage(p, s, part->array, BY_ADDRESS));
     }
     map_slot(p->arena, &c->partials, (uint64_t)s->array->id)->constant = part;
     localiser *l = localiser_new(t, s);

@@ -120,7 +120,7 @@ static void add_lines(const emitter *e, const sweep *w, const stage *s, localise
                         part ? i_add(p, to.index, part->offset) : to.index, localise(l, r->value),
                         localise(l, r->factor), s->combine,
                         .reduced = s->kind == STAGE_SCATTER ? 0 : s->along,
-                        .running = s->kind == STAGE_SCAN,
+                        .running = s->kind == STAGE_CUMULATIVE,
                         .adds = part || (s->kind == STAGE_SCATTER && s->combine == OP_ADD),
                         .stream = !read_later && streams(t, s)});
     }

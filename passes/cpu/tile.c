@@ -34,7 +34,7 @@ nest whole_nest(pool *p, const stage *s) {
         vec_push(p->arena, &n.lines,
                  (line){s->array, r->index, r->value, r->factor, s->combine,
                         .reduced = s->kind == STAGE_SCATTER || s->kind == STAGE_SORT ? 0 : s->along,
-                        .running = s->kind == STAGE_SCAN});
+                        .running = s->kind == STAGE_CUMULATIVE});
     return n;
 }
 

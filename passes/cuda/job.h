@@ -3,6 +3,7 @@
 #pragma once
 
 #include "passes/cuda/schedule.h"
+#include "passes/stage/partial.h"
 
 enum {
     BLOCK_THREADS = 256,
@@ -26,9 +27,6 @@ void job_add_passes(job *j, const group *g);
 void job_add_stage(job *j, stage *s);
 // The stages of `g` from `first` up to `end`, on the same grid.
 group *part_of(pool *p, const group *g, int first, int end);
-// A new stage that combines `parts` whole copies of the array of `s`, which `*partials` is made to
-// hold one after another.
-stage *combining_stage(pool *p, const stage *s, int64_t parts, array **partials);
 
 // Takes two contractions with stages between them, and maps after the second as below.
 bool schedule_attention(job *j, const group *g, int second_at);

@@ -89,8 +89,8 @@ static void store_patch(thread *th, const group *g, const tiling *t, const corne
         const expr *sum = x_at(p, sums, i_offset(p, slots, patch_slot(own, 0, column)));
         const expr *index = s->results.at[0].index;
         if (partials)
-            thread_store(th, partials, i_mix(p, point_value(at, index), s->array->count, c->split),
-                         sum, at->valid);
+            thread_store(th, partials, partial_index(p, s, point_value(at, index), c->split), sum,
+                         at->valid);
         else
             point_write(at, s, index, sum, x_true(p));
         for (int k = 1; k < g->stages.count && !partials; k++)
@@ -136,8 +136,8 @@ void schedule_product(job *j, const group *g) {
     t.left = (tile){narrow ? unwidened(m->left) : m->left, &m->rows, .along = &m->depth};
     t.right = (tile){narrow ? unwidened(m->right) : m->right, &m->columns, .along = &m->depth};
     choose_tiles(j, &t);
-    array *partials = NULL;
-    stage *sum = t.splits > 1 ? combining_stage(j->pool, m->stage, t.splits, &partials) : NULL;
+    const array *partials = t.splits > 1 ? partials_new(j->pool, m->stage, t.splits) : NULL;
+    stage *sum = partials ? combining_stage(j->pool, m->stage, partials, BY_VARIABLES) : NULL;
     kernel *made = write_kernel(j, g, &t, partials);
     vec_push(j->pool->arena, &j->kernels, made);
     if (!sum)

@@ -31,33 +31,6 @@ static uint64_t inner_vars(const stage *s) {
     return s->kind == STAGE_SCATTER && s->combine != OP_COUNT ? 0 : s->along;
 }
 
-static stage *with_free_vars_first(pool *p, const stage *s, uint64_t inner) {
-    int order[MAX_STAGE_VARS], count = 0;
-    each_bit (v, stage_vars(s) & ~inner)
-        order[count++] = v;
-    each_bit (v, inner)
-        order[count++] = v;
-    stage *copy = stage_copy(p, s);
-    stage_reorder(p, copy, order);
-    return copy;
-}
-
-stage *combining_stage(pool *p, const stage *s, int64_t parts, array **partials) {
-    *partials = array_new(p, SPACE_MEMORY, s->results.at[0].value->dtype, parts * s->array->count);
-    stage *sum = with_free_vars_first(p, s, s->along);
-    int along = s->var_count - __builtin_popcountll(s->along);
-    sum->kind = STAGE_REDUCE;
-    sum->var_count = along + 1;
-    sum->extent[along] = parts;
-    sum->along = BIT(along);
-    vec_each (r, &sum->results) {
-        const expr *part = i_mix(p, r->index, s->array->count, i_var(p, along, parts));
-        *r = (result){.index = r->index, .value = x_load(p, *partials, part, x_bool(p, true))};
-    }
-    stage_update(p, sum);
-    return sum;
-}
-
 // Gives stages that share one loop nest the largest grid there is. Consumers of a contraction have
 // only its free variables, and are left as they are.
 static void widen_grid(pool *p, group *g) {
@@ -67,7 +40,7 @@ static void widen_grid(pool *p, group *g) {
     int var_count = g->stages.at[0]->var_count;
     vec_each (s, &g->stages)
         if ((*s)->var_count == var_count)
-            *s = with_free_vars_first(p, *s, inner);
+            *s = stage_with_last(p, *s, inner);
     g->rank = var_count - __builtin_popcountll(inner);
     for (int v = 0; v < g->rank; v++)
         g->extent[v] = g->stages.at[0]->extent[v];
@@ -106,7 +79,7 @@ static int end_of_loop(const group *g, int first) {
 static int end_of_consumers(pool *p, const group *g, int first) {
     stage_vec run = {0};
     const stage *product = g->stages.at[first];
-    stage *sums = with_free_vars_first(p, product, product->along);
+    stage *sums = stage_with_last(p, product, product->along);
     sums->kind = STAGE_MAP;
     sums->var_count -= __builtin_popcountll(product->along);
     vec_push(p->arena, &run, sums);
@@ -132,10 +105,10 @@ static void add_loop(job *j, group *g) {
             schedule_product(j, g);
         return;
     }
-    if (first->kind == STAGE_SCAN      ? schedule_scan(j, g)
-        : first->kind == STAGE_SORT    ? schedule_sort(j, g)
-        : first->kind == STAGE_SCATTER ? first->combine == OP_COUNT && schedule_overwrite(j, g)
-                                       : schedule_transposing(j, g))
+    if (first->kind == STAGE_CUMULATIVE ? schedule_scan(j, g)
+        : first->kind == STAGE_SORT     ? schedule_sort(j, g)
+        : first->kind == STAGE_SCATTER  ? first->combine == OP_COUNT && schedule_overwrite(j, g)
+                                        : schedule_transposing(j, g))
         return;
     if (schedule_teams(j, g))
         return;
@@ -174,29 +147,6 @@ void job_add_passes(job *j, const group *g) {
 
 void job_add_stage(job *j, stage *s) { job_add_passes(j, &(group){.stages = {&s, 1, 1}}); }
 
-// Makes a stage that reduces the grid store each point's share, and returns what combines those.
-static stage *reduce_by_points(pool *p, const group *g, stage **s) {
-    stage *own = *s = stage_copy(p, *s);
-    uint64_t reduced = own->along & first_vars(g->rank);
-    array *shares;
-    stage *sum = combining_stage(p, own, stage_count(own, reduced), &shares);
-    const expr *part = i_const(p, 0);
-    each_bit (v, reduced)
-        part = i_mix(p, i_var(p, v, own->extent[v]), own->extent[v], part);
-    own->along &= ~reduced;
-    vec_each (r, &own->results) {
-        r->index = i_mix(p, r->index, own->array->count, part);
-        if (!own->along && r->factor)
-            *r = (result){.index = r->index, .value = x_binary(p, OP_MUL, r->value, r->factor)};
-    }
-    own->array = shares;
-    own->shares_array = false;
-    own->kind = own->along ? STAGE_REDUCE : STAGE_MAP;
-    own->combine = own->along ? own->combine : OP_COUNT;
-    stage_update(p, own);
-    return sum;
-}
-
 // A stage that reduces the grid is added up in registers if it has a row of results. If it has few
 // for each point, those are stored and combined afterwards.
 static bool add_whole(job *j, const group *given) {
@@ -215,7 +165,8 @@ static bool add_whole(job *j, const group *given) {
             continue;
         uint64_t grid = first_vars(g->rank);
         if ((*s)->var_count == g->rank || (*s)->along & ~grid) {
-            stage *sum = reduce_by_points(p, g, s);
+            *s = stage_copy(p, *s);
+            stage *sum = stage_leave_parts(p, *s, (*s)->along & grid, BY_VARIABLES);
             vec_push(p->arena, &after.stages, sum);
         } else if ((*s)->along != grid || (*s)->combine != OP_ADD) {
             return false;

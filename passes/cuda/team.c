@@ -160,14 +160,15 @@ static void write_total(team *m, const total *sum) {
         return;
     }
     const expr *index = point_value(sum->at, sum->result->index);
-    thread_store(m->thread, partials, i_mix(p, index, s->array->count, m->split), sum->value,
+    thread_store(m->thread, partials, partial_index(p, s, index, m->split), sum->value,
                  x_and(p, sum->at->valid, m->leader));
 }
 
 static total_vec start_totals(team *m, const pass *s, const point_vec *points) {
     total_vec totals = {0};
     for (stage *const *each = s->stages; each < s->stages + s->count; each++) {
-        if (!(stage_reduces(*each) || (*each)->kind == STAGE_SCAN) || reduces_grid(m->group, *each))
+        if (!(stage_reduces(*each) || (*each)->kind == STAGE_CUMULATIVE) ||
+            reduces_grid(m->group, *each))
             continue;
         vec_each (r, &(*each)->results)
             vec_each (at, points) {
@@ -210,7 +211,7 @@ static void accumulate(team *m, stage *const *each, const sweep *w, bool finishe
             const expr *index = i_const(p, slot++), *sum = x_at(p, *sums, index);
             if (finished)
                 thread_store(m->thread, m->partials[stage_number(m, each)],
-                             i_mix(p, point_value(*at, r->index), s->array->count, part), sum,
+                             partial_index(p, s, point_value(*at, r->index), part), sum,
                              (*at)->kept);
             else
                 thread_store(m->thread, *sums, index, add_term(*at, s, r, sum), (*at)->valid);
@@ -261,7 +262,7 @@ static void run_serial(team *m, const pass *s) {
     sweep inner = open_serial(m, s, &outer);
     advance_totals(m, &totals, &inner);
     for (int i = 0; i < inner.points.count; i++)
-        if (only->kind == STAGE_SCAN)
+        if (only->kind == STAGE_CUMULATIVE)
             point_write(inner.points.at[i], only, only->results.at[0].index, totals.at[i].value,
                         guard);
         else if (only->kind == STAGE_SCATTER)
@@ -413,10 +414,12 @@ bool schedule_teams(job *j, const group *given) {
     last.rank = l.accumulates ? 0 : last.rank;
     for (int i = 0; i < given->stages.count; i++) {
         stage *s = given->stages.at[i];
-        if (i >= g->stages.count)
+        if (i >= g->stages.count) {
             vec_push(p->arena, &last.stages, s);
-        else if (l.accumulates ? reduces_grid(g, s) : l.splits > 1 && stage_reduces(s))
-            vec_push(p->arena, &last.stages, combining_stage(p, s, parts, &partials[i]));
+        } else if (l.accumulates ? reduces_grid(g, s) : l.splits > 1 && stage_reduces(s)) {
+            partials[i] = partials_new(p, s, parts);
+            vec_push(p->arena, &last.stages, combining_stage(p, s, partials[i], BY_VARIABLES));
+        }
     }
     map spilled = {0};
     team m;

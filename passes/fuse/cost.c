@@ -6,15 +6,6 @@
 #include "ir/loop/index.h"
 #include "passes/fuse/fuse.h"
 
-enum {
-    FEWEST_TILES = 4,
-    STREAM_RUN = 256,     // elements in a row that keep the prefetchers going
-    CACHED_RUN = 32,      // and that fill vectors
-    NARROW_PRODUCT = 128, // see product_refusal
-    PRODUCT_ROWS = 32,
-    MANY_ROWS = 64, // more than the prefetchers follow at once
-};
-
 static int readers_of(const group *g, const array *a) {
     int count = 0;
     vec_each (s, &g->stages)

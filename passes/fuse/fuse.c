@@ -9,10 +9,6 @@
 
 #include <string.h>
 
-enum { MOST_STAGES = 96, PRODUCT_SIZE = 1200 };
-// Work this many times smaller than a contraction is no reason to change that one's tiles.
-enum { SLIGHT = 32 };
-
 // Groups are numbered from 1 as they are made, which is from the end of the plan backwards. So a
 // higher number runs earlier, and 0 means none.
 typedef struct array_facts {

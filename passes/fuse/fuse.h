@@ -2,7 +2,7 @@
 // the grid, and a point of the grid reads only what the group wrote at that same point. So any tile
 // of the grid can run all the stages by itself, with what passes between them in scratch.
 //
-// fuse.c chooses what to try, pair.c finds the common grid, fuse_cost.c says whether the result is
+// fuse.c chooses what to try, pair.c finds the common grid, cost.c says whether the result is
 // an improvement, and group.c has the rest.
 #pragma once
 
@@ -40,9 +40,8 @@ const char *group_refusal(arena *a, const target *t, const group *g);
 // Joins the variables that can be joined, in the grid and in each stage.
 void group_join_vars(pool *p, group *g);
 
-// Vector instructions times elements. Up to SMALL_WORK, a launch costs as much as any tuning saves.
+// Vector instructions times elements.
 double group_work(const group *g);
-enum { SMALL_WORK = 1 << 18 };
 // The bytes of each array, by id, that a tile of the grid touches.
 map group_traffic(arena *a, const group *g, const int64_t *tile);
 // Their sum, but for arrays that every tile shares.

@@ -5,8 +5,6 @@
 #include "passes/lower/stage_builder.h"
 #include "passes/simplify/simplify.h"
 
-enum { MOST_SITES = 256, DEEPEST_INDEX = 12 };
-
 static bool is_movement(op o) { return o == OP_VIEW || o == OP_RESHAPE || op_is_identity(o); }
 
 // What reading `r` adds to a user's cost, guessing that shared costly values will be stored.
@@ -76,7 +74,7 @@ static const char *cost_of_inlining(const lowering *l, ref r) {
                 return "its users' index arithmetic has grown too deep";
             uniform &= s->index[axis]->kind == X_CONST;
         }
-        bool full = s->draft->size > MAX_STAGE_SIZE || s->draft->inputs > MAX_STAGE_INPUTS;
+        bool full = s->builder->size > MAX_STAGE_SIZE || s->builder->inputs > MAX_STAGE_INPUTS;
         if (full && !is_movement(n->op))
             return "the kernel that uses it is as large as one may be";
         evaluations += uniform ? 1 : s->weight;
@@ -87,7 +85,7 @@ static const char *cost_of_inlining(const lowering *l, ref r) {
         return NULL;
     if (sites > MOST_SITES ||
         (count > 1 && saved > TRIVIAL_COST && (evaluations - count) * saved > count * STORE_COST) ||
-        (sites > 1 && count == 1 && saved > 16 * STORE_COST))
+        (sites > 1 && count == 1 && saved > COSTLY_SCALAR))
         return "computing it for each use would cost more than storing it";
     return NULL;
 }
@@ -117,12 +115,12 @@ static void decide(lowering *l, ref r) {
         return;
     const char *reason = type_count(&n->type) ? reason_to_store(l, r) : NULL;
     if (reason && n->op != OP_EMPTY) {
-        draft_node(l, r, reason);
+        begin_stages(l, r, reason);
         l->facts[r].array->is_output |= check_may_vanish(l, r);
         return;
     }
     for (site *s = l->facts[r].sites; s; s = s->next) {
-        int_vec *nodes = &s->draft->stage->nodes;
+        int_vec *nodes = &s->builder->stage->nodes;
         if (vec_last(nodes) != r)
             vec_push(l->pool->arena, nodes, r);
         site_open(l, s);
@@ -149,8 +147,8 @@ static void finish_stages(lowering *l, staged_graph *cut) {
     arena *a = l->pool->arena;
     bool *shared = NEW_ARRAY(a, bool, l->pool->arrays);
     for (ref r = 0; r < l->graph->nodes.count; r++)
-        for (const draft *d = l->facts[r].drafts; d; d = d->next)
-            shared[d->stage->array->id] |= d->stage->shares_array;
+        for (const stage_builder *b = l->facts[r].builders; b; b = b->next)
+            shared[b->stage->array->id] |= b->stage->shares_array;
     int era = 0;
     for (ref r = 0; r < l->graph->nodes.count; r++) {
         node_facts *f = &l->facts[r];
@@ -158,8 +156,8 @@ static void finish_stages(lowering *l, staged_graph *cut) {
         bool is_param = node_at(l->graph, r)->op == OP_PARAM;
         for (site *s = f->sites; s && is_param; s = s->next)
             site_load(l, s);
-        for (draft *d = f->drafts; d; d = d->next) {
-            stage *s = draft_finish(l, r, d);
+        for (stage_builder *b = f->builders; b; b = b->next) {
+            stage *s = builder_finish(l, r, b);
             s->era = era;
             s->shares_array = shared[s->array->id];
             if (!s->shares_array)
@@ -167,7 +165,7 @@ static void finish_stages(lowering *l, staged_graph *cut) {
             vec_push(a, &cut->stages, s);
         }
         for (site *s = f->sites; s && !is_param; s = s->next)
-            (f->drafts ? site_load : site_compute)(l, s);
+            (f->builders ? site_load : site_compute)(l, s);
     }
 }
 
@@ -178,7 +176,7 @@ static array *output_array(lowering *l, ref r) {
     if (n->op != OP_PARAM || !n->param.by_value)
         return node_array(l, r);
     array *copy = array_new(l->pool, SPACE_MEMORY, n->type.dtype, 1);
-    draft_copy(l, r, r, copy, "it was asked for");
+    begin_copy(l, r, r, copy, "it was asked for");
     return copy;
 }
 

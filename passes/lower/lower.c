@@ -40,7 +40,7 @@ int64_t term_count(const graph *g, ref r) {
 }
 
 bool worth_unrolling(const lowering *l, int64_t elements) {
-    return l->options.fixed_shapes || elements >= 1024;
+    return l->options.fixed_shapes || elements >= WORTH_UNROLLING;
 }
 
 bool needs_loops(const lowering *l, ref r) {
@@ -85,7 +85,7 @@ site *site_new(lowering *l, ref r, const site *user, const expr *const *index, c
     arena *a = l->pool->arena;
     size_t rank = (size_t)type_at(l->graph, r)->rank;
     site *s = NEW(a, site);
-    *s = (site){.node = r, .draft = user->draft, .weight = user->weight, .guard = guard};
+    *s = (site){.node = r, .builder = user->builder, .weight = user->weight, .guard = guard};
     s->index = index == user->index ? index : arena_copy(a, index, rank, sizeof(expr *));
     return s;
 }
@@ -98,27 +98,27 @@ static int input_count(const node *n) {
 
 static map_value *wanted_by(lowering *l, const site *s) {
     return map_slot(l->pool->arena, &l->wanted,
-                    (uint64_t)s->draft->number << 32 | (uint32_t)s->node);
+                    (uint64_t)s->builder->number << 32 | (uint32_t)s->node);
 }
 
 site *site_request(lowering *l, ref r, const site *user, const expr *const *index,
                    const expr *guard) {
     int rank = type_at(l->graph, r)->rank;
     uint64_t key =
-        hash_mix(hash_mix((uint64_t)r, (uint64_t)user->draft->number), (uint64_t)guard->id);
+        hash_mix(hash_mix((uint64_t)r, (uint64_t)user->builder->number), (uint64_t)guard->id);
     for (int axis = 0; axis < rank; axis++)
         key = hash_mix(key, (uint64_t)index[axis]->id);
-    map_value *slot = map_slot(l->pool->arena, &l->sites, key);
-    site *s = slot->pointer;
-    if (s && s->node == r && s->draft == user->draft && s->guard == guard &&
+    map_value *entry = map_slot(l->pool->arena, &l->sites, key);
+    site *s = entry->pointer;
+    if (s && s->node == r && s->builder == user->builder && s->guard == guard &&
         memcmp(s->index, index, (size_t)rank * sizeof(expr *)) == 0)
         return s;
-    slot->pointer = s = site_new(l, r, user, index, guard);
+    entry->pointer = s = site_new(l, r, user, index, guard);
     s->next = l->facts[r].sites;
     l->facts[r].sites = s;
     // A node counts as an input of the stage from when it is first wanted until it is inlined.
     if (wanted_by(l, s)->number++ == 0)
-        s->draft->inputs += input_count(node_at(l->graph, r));
+        s->builder->inputs += input_count(node_at(l->graph, r));
     return s;
 }
 
@@ -157,7 +157,7 @@ static void open_reshape(lowering *l, site *s, const node *n) {
     read_at(l, s, 0, index);
 }
 
-// The index that is read is not known until the forward sweep, so a stand-in takes its place.
+// The index that is read is not known until the forward walk, so a stand-in takes its place.
 static void open_gather(lowering *l, site *s, const node *n) {
     const expr *index[MAX_RANK];
     memcpy(index, s->index, (size_t)n->type.rank * sizeof(expr *));
@@ -213,7 +213,7 @@ static void open_short_contraction(lowering *l, site *s, const node *n) {
 void site_open(lowering *l, site *s) {
     const node *n = node_at(l->graph, s->node);
     map_value *wanted = wanted_by(l, s);
-    s->draft->inputs -= wanted->number > 0 ? input_count(n) : 0;
+    s->builder->inputs -= wanted->number > 0 ? input_count(n) : 0;
     wanted->number = -1;
     if (n->op == OP_VIEW)
         open_view(l, s, n);
@@ -228,9 +228,9 @@ void site_open(lowering *l, site *s) {
     else
         for (int i = 0; i < n->arity; i++)
             read_guarded(l, s, i, s->index, n->op == OP_RANDOM ? x_bool(l->pool, true) : s->guard);
-    s->draft->size += op_is_elementwise(n->op) || n->op == OP_RANDOM
-                          ? (int)min64(ops[n->op].cost, LARGEST_OP)
-                          : s->operands.count;
+    s->builder->size += op_is_elementwise(n->op) || n->op == OP_RANDOM
+                            ? (int)min64(ops[n->op].cost, LARGEST_OP)
+                            : s->operands.count;
 }
 
 static const expr *operand_value(const site *s, int i) { return s->operands.at[i]->value; }

@@ -1,6 +1,6 @@
-// Lowering, in two sweeps over the graph. Going backwards, each node learns where its value is
+// Lowering, in two walks over the graph. Going backwards, each node learns where its value is
 // wanted: by which stage, at which index, under which guard. That is a site. Going forwards, each
-// site gets its expression. This file is about one site; passes/lower/cut.c runs the sweeps.
+// site gets its expression. This file is about one site; passes/lower/cut.c runs the walks.
 #pragma once
 
 #include "passes/stage/stage.h"
@@ -8,7 +8,7 @@
 typedef struct site {
     struct site *next; // of the same node
     ref node;
-    struct draft *draft;
+    struct stage_builder *builder;
     double weight;            // how many times it is evaluated
     const expr *guard;        // where this is false the index may be out of range
     const expr *const *index; // one for each axis
@@ -18,14 +18,14 @@ typedef struct site {
 } site;
 
 // A stage whose expressions are still to come.
-typedef struct draft {
+typedef struct stage_builder {
     stage *stage;
     int number, size, inputs;
     VEC(site *) roots; // for each result its value, and then any factor
     site *begin, *end, *position;
-    int64_t limit, stride; // of the axis that those index
-    struct draft *next;    // for the same node, to run later
-} draft;
+    int64_t limit, stride;      // of the axis that those index
+    struct stage_builder *next; // for the same node, to run later
+} stage_builder;
 
 typedef struct node_facts {
     int users;
@@ -35,7 +35,7 @@ typedef struct node_facts {
     uint64_t short_axes; // those where unrolling would share work or settle a choice
     site *sites;
     array *array; // if it is stored
-    draft *drafts;
+    stage_builder *builders;
 } node_facts;
 
 typedef struct lowering {
@@ -44,17 +44,12 @@ typedef struct lowering {
     cut_options options;
     node_facts *facts;
     map sites, wanted;
-    int drafts, stand_ins;
+    int builders, stand_ins;
 } lowering;
-
-// Reductions this short are written out term by term, and axes this short may be unrolled.
-enum { SHORT_AXIS = 8 };
-// In vector instructions, as the costs in the table of primitives are.
-enum { LOAD_COST = 4, STORE_COST = 8, TRIVIAL_COST = 2 };
 
 // Whether the node needs loops of its own, and so can only be a stage.
 bool needs_loops(const lowering *l, ref r);
-// How many terms each element of a reduction, contraction or scan has.
+// How many terms each element of a reduction, contraction or running sum has.
 int64_t term_count(const graph *g, ref r);
 // Whether `elements` are enough, or fixed enough, to make code that is special to a short axis.
 bool worth_unrolling(const lowering *l, int64_t elements);

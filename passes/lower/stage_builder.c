@@ -8,13 +8,6 @@
 
 #include <string.h>
 
-enum {
-    MOST_UNROLLED = 64,
-    PACKED_REUSE = 256, // how many of the other factor's rows one packing of an operand serves
-    SMALL_ARRAY = 1024,
-    SMALL_PRODUCT = 4096,
-};
-
 ref same_elements(const graph *g, ref r) {
     while (only_reshapes(g, r) || op_is_identity(node_at(g, r)->op))
         r = node_at(g, r)->in[0];
@@ -29,39 +22,37 @@ array *node_array(lowering *l, ref r) {
 }
 
 // The stage runs before those that its node has already.
-static draft *draft_new(lowering *l, ref owner, stage_kind kind, array *to, const char *reason) {
+static stage_builder *builder_new(lowering *l, ref owner, stage_kind kind, array *to,
+                                  const char *reason) {
     arena *a = l->pool->arena;
-    draft *d = NEW(a, draft);
-    *d = (draft){.stage = NEW(a, stage), .number = l->drafts++, .next = l->facts[owner].drafts};
-    *d->stage = (stage){.kind = kind, .combine = OP_COUNT, .array = to, .reason = reason};
-    vec_push(a, &d->stage->nodes, owner);
-    l->facts[owner].drafts = d;
-    return d;
-}
-
-static const expr *add_var(pool *p, stage *s, int64_t extent, bool along) {
-    if (extent == 1)
-        return i_const(p, 0);
-    s->extent[s->var_count] = extent;
-    s->along |= (uint64_t)along << s->var_count;
-    return i_var(p, s->var_count++, extent);
+    stage_builder *b = NEW(a, stage_builder);
+    *b = (stage_builder){
+        .stage = NEW(a, stage), .number = l->builders++, .next = l->facts[owner].builders};
+    *b->stage = (stage){.kind = kind, .combine = OP_COUNT, .array = to, .reason = reason};
+    vec_push(a, &b->stage->nodes, owner);
+    l->facts[owner].builders = b;
+    return b;
 }
 
 static void add_vars(pool *p, stage *s, const type *t, uint64_t along, uint64_t unrolled,
                      const expr **index) {
     for (int axis = 0; axis < t->rank; axis++)
-        index[axis] = add_var(p, s, unrolled & BIT(axis) ? 1 : t->dims[axis], along & BIT(axis));
+        index[axis] =
+            stage_add_var(p, s, unrolled & BIT(axis) ? 1 : t->dims[axis], along & BIT(axis));
 }
 
-static site *want(lowering *l, draft *d, ref r, const expr *const *index, double weight) {
-    return site_request(l, r, &(site){.draft = d, .weight = weight}, index, x_bool(l->pool, true));
+static site *want(lowering *l, stage_builder *b, ref r, const expr *const *index, double weight) {
+    return site_request(l, r, &(site){.builder = b, .weight = weight}, index,
+                        x_bool(l->pool, true));
 }
 
-static double all_points(const draft *d) { return (double)stage_count(d->stage, ~(uint64_t)0); }
+static double all_points(const stage_builder *b) {
+    return (double)stage_count(b->stage, ~(uint64_t)0);
+}
 
-static void add_result(lowering *l, draft *d, const expr *index, site *value) {
-    vec_push(l->pool->arena, &d->stage->results, (result){.index = index});
-    vec_push(l->pool->arena, &d->roots, value);
+static void add_result(lowering *l, stage_builder *b, const expr *index, site *value) {
+    vec_push(l->pool->arena, &b->stage->results, (result){.index = index});
+    vec_push(l->pool->arena, &b->roots, value);
 }
 
 static uint64_t axes_to_unroll(const lowering *l, const type *t, uint64_t axes, int64_t most) {
@@ -87,66 +78,66 @@ static bool next_position(pool *p, const type *t, uint64_t unrolled, const expr 
     return false;
 }
 
-static void draft_map(lowering *l, ref r, const char *reason) {
+static void begin_map(lowering *l, ref r, const char *reason) {
     pool *p = l->pool;
     const type *t = type_at(l->graph, r);
-    draft *d = draft_new(l, r, STAGE_MAP, node_array(l, r), reason);
+    stage_builder *b = builder_new(l, r, STAGE_MAP, node_array(l, r), reason);
     uint64_t unrolled = axes_to_unroll(l, t, l->facts[r].short_axes, MOST_UNROLLED);
     const expr *index[MAX_RANK];
-    add_vars(p, d->stage, t, 0, unrolled, index);
+    add_vars(p, b->stage, t, 0, unrolled, index);
     do {
         site *own =
-            site_new(l, r, &(site){.draft = d, .weight = all_points(d)}, index, x_bool(p, true));
+            site_new(l, r, &(site){.builder = b, .weight = all_points(b)}, index, x_bool(p, true));
         site_open(l, own);
-        add_result(l, d, flat_index(p, t, index), own);
+        add_result(l, b, flat_index(p, t, index), own);
     } while (next_position(p, t, unrolled, index));
 }
 
-void draft_copy(lowering *l, ref owner, ref r, array *to, const char *reason) {
+void begin_copy(lowering *l, ref owner, ref r, array *to, const char *reason) {
     const type *t = type_at(l->graph, r);
-    draft *d = draft_new(l, owner, STAGE_MAP, to, reason);
+    stage_builder *b = builder_new(l, owner, STAGE_MAP, to, reason);
     const expr *index[MAX_RANK];
-    add_vars(l->pool, d->stage, t, 0, 0, index);
-    add_result(l, d, flat_index(l->pool, t, index), want(l, d, r, index, all_points(d)));
+    add_vars(l->pool, b->stage, t, 0, 0, index);
+    add_result(l, b, flat_index(l->pool, t, index), want(l, b, r, index, all_points(b)));
 }
 
-static void draft_reduce(lowering *l, ref r, const node *n, const char *reason) {
+static void begin_reduce(lowering *l, ref r, const node *n, const char *reason) {
     pool *p = l->pool;
     const type *t = type_at(l->graph, n->in[0]);
-    draft *d = draft_new(l, r, STAGE_REDUCE, node_array(l, r), reason);
-    d->stage->combine = combining_op(n->op);
+    stage_builder *b = builder_new(l, r, STAGE_REDUCE, node_array(l, r), reason);
+    b->stage->combine = combining_op(n->op);
     uint64_t unrolled = axes_to_unroll(l, t, l->facts[n->in[0]].short_axes & ~n->axes, SHORT_AXIS);
     const expr *index[MAX_RANK], *kept[MAX_RANK];
-    add_vars(p, d->stage, t, n->axes, unrolled, index);
+    add_vars(p, b->stage, t, n->axes, unrolled, index);
     do {
         for (int axis = 0; axis < t->rank; axis++)
             kept[axis] = n->axes & BIT(axis) ? i_const(p, 0) : index[axis];
-        add_result(l, d, flat_index(p, &n->type, kept), want(l, d, n->in[0], index, all_points(d)));
+        add_result(l, b, flat_index(p, &n->type, kept), want(l, b, n->in[0], index, all_points(b)));
     } while (next_position(p, t, unrolled, index));
 }
 
-static void draft_contract(lowering *l, ref r, const node *n, const char *reason) {
+static void begin_contract(lowering *l, ref r, const node *n, const char *reason) {
     pool *p = l->pool;
-    draft *d = draft_new(l, r, STAGE_CONTRACT, node_array(l, r), reason);
-    d->stage->combine = OP_ADD;
+    stage_builder *b = builder_new(l, r, STAGE_CONTRACT, node_array(l, r), reason);
+    b->stage->combine = OP_ADD;
     const expr *by_label[MAX_LABELS], *index[MAX_RANK];
     int64_t size[MAX_LABELS];
-    add_vars(p, d->stage, &n->type, 0, 0, index);
-    vec_push(p->arena, &d->stage->results, (result){.index = flat_index(p, &n->type, index)});
+    add_vars(p, b->stage, &n->type, 0, 0, index);
+    vec_push(p->arena, &b->stage->results, (result){.index = flat_index(p, &n->type, index)});
     for (int axis = 0; axis < n->type.rank; axis++)
         by_label[n->labels.result[axis]] = index[axis];
     summed_labels(l->graph, n, size);
     for (int label = 0; label < MAX_LABELS; label++)
         if (size[label])
-            by_label[label] = add_var(p, d->stage, size[label], true);
+            by_label[label] = stage_add_var(p, b->stage, size[label], true);
     for (int side = 0; side < 2; side++) {
         const type *t = type_at(l->graph, n->in[side]);
         label_index(side ? n->labels.right : n->labels.left, t->rank, by_label, index);
         double count = (double)type_count(t);
-        double packed = all_points(d) / PACKED_REUSE > count ? all_points(d) / PACKED_REUSE : count;
+        double packed = all_points(b) / PACKED_REUSE > count ? all_points(b) / PACKED_REUSE : count;
         site *factor =
-            want(l, d, n->in[side], index, dtype_is_float(t->dtype) ? packed : all_points(d));
-        vec_push(p->arena, &d->roots, factor);
+            want(l, b, n->in[side], index, dtype_is_float(t->dtype) ? packed : all_points(b));
+        vec_push(p->arena, &b->roots, factor);
     }
 }
 
@@ -157,32 +148,32 @@ static int64_t positions_read(const lowering *l, ref r, const node *n) {
     return most;
 }
 
-static void draft_along(lowering *l, ref r, const node *n, const char *reason) {
+static void begin_along(lowering *l, ref r, const node *n, const char *reason) {
     int64_t wanted = positions_read(l, r, n);
-    stage_kind kind = n->op == OP_CUMSUM ? STAGE_SCAN : STAGE_SORT;
-    draft *d = draft_new(l, r, kind, node_array(l, r), reason);
-    d->stage->combine = kind == STAGE_SCAN ? OP_ADD : OP_COUNT;
-    d->stage->wanted = wanted;
+    stage_kind kind = n->op == OP_CUMSUM ? STAGE_CUMULATIVE : STAGE_SORT;
+    stage_builder *b = builder_new(l, r, kind, node_array(l, r), reason);
+    b->stage->combine = kind == STAGE_CUMULATIVE ? OP_ADD : OP_COUNT;
+    b->stage->wanted = wanted;
     const expr *index[MAX_RANK];
-    add_vars(l->pool, d->stage, &n->type, BIT(n->axis), 0, index);
-    add_result(l, d, flat_index(l->pool, &n->type, index),
-               want(l, d, n->in[0], index, all_points(d)));
+    add_vars(l->pool, b->stage, &n->type, BIT(n->axis), 0, index);
+    add_result(l, b, flat_index(l->pool, &n->type, index),
+               want(l, b, n->in[0], index, all_points(b)));
 }
 
-static void draft_segments(lowering *l, ref r, const node *n, const char *reason) {
+static void begin_segments(lowering *l, ref r, const node *n, const char *reason) {
     pool *p = l->pool;
     const type *terms = type_at(l->graph, n->in[0]);
-    draft *d = draft_new(l, r, STAGE_REDUCE, node_array(l, r), reason);
-    d->stage->combine = OP_ADD;
+    stage_builder *b = builder_new(l, r, STAGE_REDUCE, node_array(l, r), reason);
+    b->stage->combine = OP_ADD;
     const expr *index[MAX_RANK];
-    add_vars(p, d->stage, &n->type, 0, 0, index);
+    add_vars(p, b->stage, &n->type, 0, 0, index);
     const expr *at = flat_index(p, &n->type, index), *segment = index[n->axis];
     const expr *following = i_offset(p, segment, 1);
-    d->begin = want(l, d, n->in[1], &segment, (double)n->type.dims[n->axis]);
-    d->end = want(l, d, n->in[1], &following, (double)n->type.dims[n->axis]);
-    d->limit = terms->dims[n->axis];
-    index[n->axis] = add_var(p, d->stage, max64(d->limit, 2), true);
-    add_result(l, d, at, want(l, d, n->in[0], index, (double)type_count(terms)));
+    b->begin = want(l, b, n->in[1], &segment, (double)n->type.dims[n->axis]);
+    b->end = want(l, b, n->in[1], &following, (double)n->type.dims[n->axis]);
+    b->limit = terms->dims[n->axis];
+    index[n->axis] = stage_add_var(p, b->stage, max64(b->limit, 2), true);
+    add_result(l, b, at, want(l, b, n->in[0], index, (double)type_count(terms)));
 }
 
 static bool has_one_use(const lowering *l, ref r, ref root) {
@@ -208,53 +199,53 @@ static void start_from_base(lowering *l, ref r, stage *s) {
     else if (n->op == OP_PARAM ? !n->param.by_value : is_stored && s->array->count > SMALL_ARRAY)
         s->base = node_array(l, base);
     else
-        draft_copy(l, r, operand, s->array, "part of it is then changed");
+        begin_copy(l, r, operand, s->array, "part of it is then changed");
 }
 
-static void draft_update(lowering *l, ref r, const node *n, const char *reason) {
+static void begin_update(lowering *l, ref r, const node *n, const char *reason) {
     const type *source = type_at(l->graph, n->in[1]);
-    draft *d = draft_new(l, r, STAGE_MAP, node_array(l, r), reason);
+    stage_builder *b = builder_new(l, r, STAGE_MAP, node_array(l, r), reason);
     const expr *index[MAX_RANK], *mapped[MAX_RANK];
-    add_vars(l->pool, d->stage, source, 0, 0, index);
+    add_vars(l->pool, b->stage, source, 0, 0, index);
     map_index(l->pool, n->map, &n->type, source->rank, index, mapped);
-    add_result(l, d, flat_index(l->pool, &n->type, mapped),
-               want(l, d, n->in[1], index, all_points(d)));
-    start_from_base(l, r, d->stage);
+    add_result(l, b, flat_index(l->pool, &n->type, mapped),
+               want(l, b, n->in[1], index, all_points(b)));
+    start_from_base(l, r, b->stage);
 }
 
-static void draft_scatter(lowering *l, ref r, const node *n, const char *reason) {
+static void begin_scatter(lowering *l, ref r, const node *n, const char *reason) {
     pool *p = l->pool;
-    draft *d = draft_new(l, r, STAGE_SCATTER, node_array(l, r), reason);
-    d->stage->combine = n->op == OP_SCATTER_ADD ? OP_ADD : OP_COUNT;
+    stage_builder *b = builder_new(l, r, STAGE_SCATTER, node_array(l, r), reason);
+    b->stage->combine = n->op == OP_SCATTER_ADD ? OP_ADD : OP_COUNT;
     const expr *index[MAX_RANK];
     int64_t strides[MAX_RANK];
-    add_vars(p, d->stage, type_at(l->graph, n->in[2]), BIT(n->axis), 0, index);
-    d->position = want(l, d, n->in[1], index, all_points(d));
-    site *value = want(l, d, n->in[2], index, all_points(d));
+    add_vars(p, b->stage, type_at(l->graph, n->in[2]), BIT(n->axis), 0, index);
+    b->position = want(l, b, n->in[1], index, all_points(b));
+    site *value = want(l, b, n->in[2], index, all_points(b));
     type_strides(&n->type, strides);
-    d->limit = n->type.dims[n->axis] - 1;
-    d->stride = strides[n->axis];
+    b->limit = n->type.dims[n->axis] - 1;
+    b->stride = strides[n->axis];
     index[n->axis] = i_const(p, 0);
-    add_result(l, d, flat_index(p, &n->type, index), value);
-    start_from_base(l, r, d->stage);
+    add_result(l, b, flat_index(p, &n->type, index), value);
+    start_from_base(l, r, b->stage);
 }
 
-void draft_node(lowering *l, ref r, const char *reason) {
+void begin_stages(lowering *l, ref r, const char *reason) {
     const node *n = node_at(l->graph, r);
     if (!needs_loops(l, r))
-        draft_map(l, r, reason);
+        begin_map(l, r, reason);
     else if (ops[n->op].rule == RULE_REDUCE)
-        draft_reduce(l, r, n, reason);
+        begin_reduce(l, r, n, reason);
     else if (ops[n->op].rule == RULE_ALONG)
-        draft_along(l, r, n, reason);
+        begin_along(l, r, n, reason);
     else if (n->op == OP_CONTRACT)
-        draft_contract(l, r, n, reason);
+        begin_contract(l, r, n, reason);
     else if (n->op == OP_SEGMENT_SUM)
-        draft_segments(l, r, n, reason);
+        begin_segments(l, r, n, reason);
     else if (n->op == OP_UPDATE)
-        draft_update(l, r, n, reason);
+        begin_update(l, r, n, reason);
     else
-        draft_scatter(l, r, n, reason);
+        begin_scatter(l, r, n, reason);
 }
 
 // An integer that sorts as `value` does: the bits of a float, with the negative ones reversed.
@@ -284,13 +275,13 @@ static bool is_matrix_product(const stage *s) {
            max64(rows, columns) >= SHORT_AXIS && s->points >= SMALL_PRODUCT;
 }
 
-static void take_values(lowering *l, const node *n, draft *d) {
+static void take_values(lowering *l, const node *n, stage_builder *b) {
     pool *p = l->pool;
-    stage *s = d->stage;
+    stage *s = b->stage;
     frit_dtype dtype = s->combine == OP_COUNT ? s->array->dtype : working_dtype(s->array->dtype);
-    if (s->kind == STAGE_SCAN && dtype_is_float(dtype))
+    if (s->kind == STAGE_CUMULATIVE && dtype_is_float(dtype))
         dtype = FRIT_F64; // a running sum cannot be pairwise
-    site **root = d->roots.at;
+    site **root = b->roots.at;
     vec_each (r, &s->results) {
         if (!(*root)->value)
             site_compute(l, *root);
@@ -300,32 +291,21 @@ static void take_values(lowering *l, const node *n, draft *d) {
         if (s->kind == STAGE_CONTRACT)
             r->factor = x_cast(p, dtype, (*root++)->value);
     }
-    if (d->begin) {
-        s->begin = clamp_index(p, d->begin->value, d->limit);
-        s->end = clamp_index(p, d->end->value, d->limit);
+    if (b->begin) {
+        s->begin = clamp_index(p, b->begin->value, b->limit);
+        s->end = clamp_index(p, b->end->value, b->limit);
     }
-    if (d->position) {
-        s->position = clamp_index(p, d->position->value, d->limit);
-        s->results.at[0].index = i_mix(p, s->results.at[0].index, d->stride, s->position);
+    if (b->position) {
+        s->position = clamp_index(p, b->position->value, b->limit);
+        s->results.at[0].index = i_mix(p, s->results.at[0].index, b->stride, s->position);
     }
 }
 
-// With nothing to run along, every kind but a scatter is a map.
-static void make_map(pool *p, stage *s) {
-    vec_each (r, &s->results) {
-        const expr *value = r->factor ? x_binary(p, OP_MUL, r->value, r->factor) : r->value;
-        value = s->kind == STAGE_SORT ? i_const(p, 0) : x_cast(p, s->array->dtype, value);
-        *r = (result){.index = r->index, .value = value};
-    }
-    s->kind = STAGE_MAP;
-    s->combine = OP_COUNT;
-}
-
-stage *draft_finish(lowering *l, ref r, draft *d) {
-    stage *s = d->stage;
-    take_values(l, node_at(l->graph, r), d);
+stage *builder_finish(lowering *l, ref r, stage_builder *b) {
+    stage *s = b->stage;
+    take_values(l, node_at(l->graph, r), b);
     if (!s->along && s->kind != STAGE_SCATTER)
-        make_map(l->pool, s);
+        stage_make_map(l->pool, s);
     stage_update(l->pool, s);
     stage_split_divisions(l->pool, s);
     if (s->kind == STAGE_CONTRACT && !is_matrix_product(s)) {

@@ -3,13 +3,13 @@
 
 #include "passes/lower/lower.h"
 
-// Backward sweep: gives node `r` an array if it has none, sets out its stages' loops, and requests
+// Backward walk: gives node `r` an array if it has none, sets out its stages' loops, and requests
 // what they read.
-void draft_node(lowering *l, ref r, const char *reason);
+void begin_stages(lowering *l, ref r, const char *reason);
 // A stage that copies `r` into `to`, to run when `owner`'s turn comes.
-void draft_copy(lowering *l, ref owner, ref r, array *to, const char *reason);
-// Forward sweep: the finished stage, once the sites that it requested have their values.
-stage *draft_finish(lowering *l, ref r, draft *d);
+void begin_copy(lowering *l, ref owner, ref r, array *to, const char *reason);
+// Forward walk: the finished stage, once the sites that it requested have their values.
+stage *builder_finish(lowering *l, ref r, stage_builder *b);
 
 // The node that `r` has the same elements as, in the same order.
 ref same_elements(const graph *g, ref r);

@@ -58,8 +58,8 @@ void stage_update(pool *p, stage *s) {
             s->points / (double)stage_count(s, s->begin->vars) + (double)stage_count(s, ~s->along);
     if (s->kind == STAGE_CONTRACT)
         s->cost = 1;
-    if (s->kind == STAGE_SCAN || s->kind == STAGE_SORT)
-        s->cost += s->kind == STAGE_SORT ? ops[OP_ARGSORT].cost : 24;
+    if (s->kind == STAGE_CUMULATIVE || s->kind == STAGE_SORT)
+        s->cost += s->kind == STAGE_SORT ? ops[OP_ARGSORT].cost : CUMULATIVE_COST;
 }
 
 stage *stage_copy(pool *p, const stage *s) {
@@ -68,6 +68,35 @@ stage *stage_copy(pool *p, const stage *s) {
         arena_copy(p->arena, s->results.at, (size_t)s->results.count, sizeof(result));
     copy->results.capacity = s->results.count;
     return copy;
+}
+
+stage *stage_with_last(pool *p, const stage *s, uint64_t vars) {
+    int order[MAX_STAGE_VARS], count = 0;
+    each_bit (v, stage_vars(s) & ~vars)
+        order[count++] = v;
+    each_bit (v, vars)
+        order[count++] = v;
+    stage *copy = stage_copy(p, s);
+    stage_reorder(p, copy, order);
+    return copy;
+}
+
+const expr *stage_add_var(pool *p, stage *s, int64_t extent, bool along) {
+    if (extent == 1)
+        return i_const(p, 0);
+    s->extent[s->var_count] = extent;
+    s->along |= (uint64_t)along << s->var_count;
+    return i_var(p, s->var_count++, extent);
+}
+
+void stage_make_map(pool *p, stage *s) {
+    vec_each (r, &s->results) {
+        const expr *value = r->factor ? x_binary(p, OP_MUL, r->value, r->factor) : r->value;
+        value = s->kind == STAGE_SORT ? i_const(p, 0) : x_cast(p, s->array->dtype, value);
+        *r = (result){.index = r->index, .value = value};
+    }
+    s->kind = STAGE_MAP;
+    s->combine = OP_COUNT;
 }
 
 static void substitute(pool *p, stage *s, const expr *const *vars) {

@@ -4,23 +4,21 @@
 #pragma once
 
 #include "ir/loop/expr.h"
+#include "ir/target/tuning.h"
 
 enum { MAX_STAGE_VARS = 20 };
 
-// What bounds a stage and a kernel: instructions of code, where no operation counts for more than
-// LARGEST_OP, and arguments, where an array counts as several values.
-enum { MAX_STAGE_SIZE = 3000, LARGEST_OP = 24, MAX_STAGE_INPUTS = 200, ARRAY_INPUTS = 4 };
-
 typedef enum stage_kind {
-    STAGE_MAP,      // array[index] = value
-    STAGE_REDUCE,   // array[index] = value (times factor, if any), combined over the `along` vars
-    STAGE_CONTRACT, // the same for a float sum whose two factors each have variables of their own
-    STAGE_SCAN,     // array[index] = the sum of value so far along the one `along` var
-    STAGE_SORT,     // array[index] = the positions that sort value, an i32 or i64, along that var
-    STAGE_SCATTER,  // array[index] = value, or += it, in order along that var; index has loads
+    STAGE_MAP,        // array[index] = value
+    STAGE_REDUCE,     // array[index] = value (times factor, if any), combined over the `along` vars
+    STAGE_CONTRACT,   // the same for a float sum whose two factors each have variables of their own
+    STAGE_CUMULATIVE, // array[index] = the sum of value so far along the one `along` var
+    STAGE_SORT,       // array[index] = the positions that sort value, an i32 or i64, along that var
+    STAGE_SCATTER,    // array[index] = value, or += it, in order along that var; index has loads
 } stage_kind;
 
-// Reductions, scans and adding scatters work in value's dtype, and cast the result to the array's.
+// Reductions, running sums and adding scatters work in value's dtype, and cast the result to the
+// array's.
 typedef struct result {
     const expr *index, *value;
     const expr *factor; // multiplies value with one rounding, in sums; may be NULL
@@ -38,7 +36,7 @@ typedef struct stage {
     op combine; // OP_ADD, OP_MUL, OP_MAX or OP_MIN; OP_COUNT in a map, or a scatter that overwrites
     int var_count;
     int64_t extent[MAX_STAGE_VARS]; // each at least 2
-    uint64_t along;                 // a bit for each variable that is reduced, scanned and so on
+    uint64_t along;                 // a bit for each variable that is reduced, sorted and so on
     const expr *begin, *end;        // if set, the one `along` var runs between these: a segment
     const expr *position;           // of a scatter: the part of index that is read from data
     int64_t wanted;      // of a sort: only this many positions at the start of each row are read
@@ -98,6 +96,13 @@ int expr_cost(const expr *e);
 void stage_update(pool *p, stage *s);
 // A copy whose variables can be changed without changing `s`.
 stage *stage_copy(pool *p, const stage *s);
+// The same, with `vars` renumbered to come after the others.
+stage *stage_with_last(pool *p, const stage *s, uint64_t vars);
+// A new last variable, or the constant 0 if `extent` is 1. It and the next leave stage_update to
+// the caller.
+const expr *stage_add_var(pool *p, stage *s, int64_t extent, bool along);
+// With nothing to run along, every kind but a scatter is a map.
+void stage_make_map(pool *p, stage *s);
 // Makes variable `v` count blocks of `inner`, which divides its extent, and returns a new last
 // variable for the position in a block. The stage must have room for one.
 int stage_split(pool *p, stage *s, int v, int64_t inner);

@@ -1,0 +1,102 @@
+// The constants of the CPU's schedules. tuning.h says how to read a comment. The sizes of caches
+// and vectors are not here but in the target.
+#pragma once
+
+enum { CACHE_LINE = 64 }; // bytes, hardware
+
+// Tiles and tasks.
+enum {
+    PARALLEL_WORK = 40000,     // vector instructions, by hand: that repay waking other threads
+    WANTED_TASKS = 128,        // tasks, by hand: plenty for any number of threads
+    LEAST_TASK_WORK = 1 << 17, // instructions times elements, by hand: that repay taking a task
+    LEAST_RUN = 64,            // elements, by hand: contiguous in a tile
+    STREAMED_RUN = 512,        // elements, by hand: the same, for an array that is not in cache
+    STREAMED_ROWS = 8,         // rows, by hand: that a column reduction reads at once
+    MAP_VECTORS = 8,         // vectors, by hand: the least that a tile of maps has along its lanes
+    SUM_VECTORS = 4,         // vectors, by hand: the same, for a tile with reductions
+    LONGEST_CHAIN = 256,     // additions, by hand: to one partial result, for accuracy
+    SHORTEST_CHAIN = 32,     // additions, by hand: that repay a partial result
+    PARTIAL_TASKS = 32,      // tasks, by hand: enough, when each leaves a partial result
+    STREAMED_OUTPUT = 12,    // times L2, by hand: an output that is stored past the caches
+    STREAMED_TEMPORARY = 48, // times L2, by hand: the same, for an array that is read again
+    PREFETCHED_ARRAY = 2,    // times L2, by hand: an array whose next tile is prefetched
+    FAR_TRANSPOSE = 4,       // times L2, by hand: an array whose transposed tiles are made long
+};
+
+// The prices by which the vector axis is chosen.
+enum {
+    TRANSPOSED_COST = 4, // cycles, by hand: a vector that is loaded by transposition
+    FOLD_COST = 8,       // cycles, by hand: for each lane, of combining a vector's lanes
+    ADD_LATENCY = 3,     // cycles, reasoned: a scalar addition that waits for the last
+    FAR_STORE_LINES = 4, // cache lines, by hand: between lanes whose stores count as far apart
+};
+static const double LANE_ACCESS_COST = 1.5; // cycles, by hand: one lane that is moved by itself
+static const double NEAR_STORE_PRICE = 1.5; // ratio, by hand: a store lane by lane, to a load
+static const double FAR_STORE_PRICE = 4;    // ratio, by hand: the same, if those are far apart
+static const double MEMORY_WEIGHT = 1.5; // ratio, by hand: memory's say in loop order, to scratch's
+
+// The loops of a sweep.
+enum {
+    MOST_COPIES = 8,      // vectors, reasoned: in one step, for two units with a latency of four
+    UNROLLED_COST = 96,   // instructions, by hand: that unrolling may grow a body to
+    LATENT_COST = 24,     // instructions, by hand: a chain that outruns the processor's window
+    LONG_ROW = 512,       // elements, by hand: from which several accumulators pay
+    LONG_SUM = 320,       // steps, by hand: from which a sum is taken in blocks, for accuracy
+    SUM_BLOCK = 128,      // steps, by hand: in such a block
+    MOST_BLOCK_LOOPS = 4, // levels, reasoned: of such blocks, which is enough for 2^36 steps
+    SHORT_RUN = 2048,     // bytes, reasoned: half a page, too short a row for the prefetchers
+    BYTES_AHEAD = 2048,   // bytes, by hand: how far ahead such rows are prefetched
+    PREFETCHED_ROWS = 16, // rows, by hand: the fewest for which that is done
+    STREAMED_LINES = 32, // cache lines, by hand: a row so long that its partial lines do not matter
+    WIDEST_WINDOW = 7,   // elements, by hand: along one axis of a window that is written out
+    MOST_WINDOW_TERMS = 27, // terms, by hand: in such a window
+    MOST_WINDOW_COST = 400, // instructions, by hand: of all its terms
+    LEAST_WINDOWS = 32,     // windows, by hand: that repay writing it out
+};
+
+// Contractions.
+enum {
+    TILE_ROWS = 6,      // rows, reasoned: of a register tile, whose sums take 3/4 of the registers
+    TILE_VECTORS = 2,   // vectors, reasoned: its width with 16 registers; twice this with 32
+    NARROW_ROWS = 8,    // rows, reasoned: of a register tile that is one vector wide
+    SUMS_IN_FLIGHT = 8, // vectors, reasoned: fewer leave the FMA units waiting on their results
+    CHUNK_ROWS = 96,    // rows, by hand: that are packed at once
+    USUAL_TILE_SIDE = 256, // elements, by hand: of a square tile of results
+    BLOCK_DEPTH = 256,     // terms, by hand: that one packing covers, unless more fit L1
+    LEAST_DEPTH = 96,      // terms, by hand: the same, if the rows are in cache
+    TALL_ROWS = 1024,      // rows, by hand: of a tall tile
+    TALL_COLUMNS = 64,     // columns, by hand: of a tall tile
+    TALL_DEPTH = 512,      // terms, by hand: that one packing covers in a tall tile
+    STRIP_VECTORS = 4,     // vectors, reasoned: in a strip, which is the widest register tile
+    NEAR_STEP = 512,       // bytes, by hand: between terms of rows that are read where they lie
+    LEAST_PRODUCT_WORK = 1 << 19, // multiplications, by hand: that repay taking a task
+    COPY_CYCLES = 3,              // cycles, by hand: to pack a vector as it lies
+    TRANSPOSE_CYCLES = 7,         // cycles, by hand: to pack it by transposition
+    RESULT_TRANSPOSE_CYCLES = 5,  // cycles, by hand: to transpose a vector of results
+    WIDE_PANEL = 256, // bytes, by hand: a panel that outruns the prefetchers, coming from L2
+    STEPS_AHEAD = 8,  // terms, by hand: how far ahead it is then prefetched
+};
+// Shares of a task's time, by hand: what it may spend on packing again what another has packed.
+// The first holds while threads would be idle, and each next one once the tasks have doubled.
+static const double REPACKING_SHARES[] = {1, 0.06, 0.03, 0.012, 0.004, 0.004};
+
+// Contractions whose long sum is taken in parts.
+enum {
+    GOOD_TILE = 128 * 256, // elements, by hand: of a result, that make one tile
+    FEW_TILES = 4,         // tiles, by hand: with fewer, the sum is cut into at least this many
+    WANTED_TILES = 32,     // tiles, by hand: of all the parts together
+    SHORTEST_PART = 1024,  // terms, by hand
+    LEAST_SPLIT_WORK = 1 << 22, // multiplications, by hand: that repay a second kernel
+};
+
+// Scatters that are shared by destination.
+enum {
+    FEWEST_DESTINATIONS = 16,  // rows, by hand: that are worth sharing
+    WORTHY_ROW = 16,           // elements, by hand: a write that outweighs every thread's reading
+    MOST_SCATTER_TASKS = 1024, // tasks, by hand
+    LISTED_WRITES = 512,       // writes, by hand: that are looked through at once
+    WRITES_AHEAD = 4,          // writes, by hand: how far ahead their rows are prefetched
+};
+
+// The C compiler.
+enum { LONG_BLOCK = 400 }; // lines, by hand: in which gcc's scheduling only spills registers

@@ -1,0 +1,51 @@
+// The constants of lowering and fusion, which are the same for every target. Those of schedules are
+// in cpu_tuning.h and gpu_tuning.h.
+//
+// In all three tables a comment gives the unit, then how the value was arrived at, then what it
+// decides. No value was fitted by a measurement of its own, so each is one of:
+//     hardware   a fact about the processor, or a limit of its compiler or libraries
+//     reasoned   worked out from such facts
+//     by hand    a judgement, of which only the order of magnitude is meant
+// The benchmarks in docs/performance.md measure the CPU's values as a whole, on one processor.
+//
+// Most of these values can change the order of a sum, and so the last bits of a result.
+#pragma once
+
+// What bounds a stage and a kernel, so that compiling stays quick.
+enum {
+    MAX_STAGE_SIZE = 3000,  // instructions, by hand: a stage's code. A kernel may have twice this
+    LARGEST_OP = 24,        // instructions, by hand: the most that one operation counts towards it
+    PRODUCT_SIZE = 1200,    // instructions, by hand: what a contraction counts towards it
+    MAX_STAGE_INPUTS = 200, // values, by hand: a stage's arguments. A kernel may have twice this
+    ARRAY_INPUTS = 4,       // values, by hand: what an array counts towards that
+    MOST_STAGES = 96,       // stages, by hand: in one group
+    MOST_SITES = 256,       // sites, by hand: at which one node is inlined
+    DEEPEST_INDEX = 12,     // levels, by hand: of an index through which a node is inlined
+};
+
+// Inlining and unrolling. Costs are comparable with those in the table of primitives.
+enum {
+    LOAD_COST = 4,        // vector instructions, by hand: reading a stored value
+    STORE_COST = 8,       // vector instructions, by hand: storing one
+    TRIVIAL_COST = 2,     // vector instructions, by hand: work that is always repeated
+    COSTLY_SCALAR = 128,  // vector instructions, by hand: past which a shared scalar is stored
+    CUMULATIVE_COST = 24, // vector instructions, by hand: a step of a running sum, which is scalar
+    SHORT_AXIS = 8,       // elements, by hand: a reduction that is written out, or an unrolled axis
+    MOST_UNROLLED = 64,   // results, by hand: of one map
+    WORTH_UNROLLING = 1024, // elements, by hand: that repay code which is special to a short axis
+    PACKED_REUSE = 256, // rows, reasoned: that one packing of the other factor serves, as in a tile
+    SMALL_ARRAY = 1024, // elements, by hand: copied by a kernel and not by a step of the plan
+    SMALL_PRODUCT = 4096, // multiplications, by hand: below which a contraction is a plain sum
+};
+
+// Fusion.
+enum {
+    SMALL_WORK = 1 << 18, // instructions times elements, by hand: a launch outweighs any tuning
+    SLIGHT = 32,          // ratio, by hand: work too small to change a contraction's tiles for
+    FEWEST_TILES = 4,     // tiles, by hand: that a large group must have, for threads to share
+    STREAM_RUN = 256,     // elements, by hand: in a row, that keep the prefetchers going
+    CACHED_RUN = 32,      // elements, reasoned: in a row, that fill two of the widest vectors
+    MANY_ROWS = 64,       // rows, reasoned: more than the prefetchers follow at once
+    NARROW_PRODUCT = 128, // elements, by hand: the width of a factor that every strip reads in full
+    PRODUCT_ROWS = 32,    // rows, by hand: the fewest in such a strip
+};
