@@ -100,4 +100,6 @@ stmt_vec stmt_list(arena *a, stmt *root);
 void kernel_collect(arena *a, kernel *k);
 
 void expr_print(text *out, const expr *e);
+// One line, without the body.
+void stmt_print(text *out, const stmt *s);
 void kernel_print(text *out, const kernel *k);

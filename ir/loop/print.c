@@ -91,13 +91,13 @@ static void print_place(text *out, const char *label, const place *at) {
         text_printf(out, " by %" PRId64 ", %" PRId64, at->row_stride, at->column_stride);
 }
 
-static void print_stmt(text *out, const stmt *s, int indent) {
+void stmt_print(text *out, const stmt *s) {
     static const char *const names[] = {
         [S_BLOCK] = "block",     [S_LET] = "let",           [S_DECLARE] = "declare",
         [S_ASSIGN] = "assign",   [S_FOR] = "for",           [S_IF] = "if",
         [S_STORE] = "store",     [S_PREFETCH] = "prefetch", [S_TRANSPOSE] = "transpose",
         [S_PRODUCT] = "product", [S_SORT] = "sort",         [S_GPU] = "gpu"};
-    text_printf(out, "%*s%s%s%s", 2 * indent, "", s->accumulate ? "add and " : "", names[s->kind],
+    text_printf(out, "%s%s%s", s->accumulate ? "add and " : "", names[s->kind],
                 s->stream ? " past caches" : "");
     if (s->comment)
         text_printf(out, " %s", s->comment);
@@ -118,14 +118,19 @@ static void print_stmt(text *out, const stmt *s, int indent) {
     print_part(out, " columns ", s->columns);
     print_part(out, " depth ", s->depth);
     print_part(out, " where ", s->guard && !x_is(s->guard, 1) ? s->guard : NULL);
+}
+
+static void print_nested(text *out, const stmt *s, int indent) {
+    text_printf(out, "%*s", 2 * indent, "");
+    stmt_print(out, s);
     text_put(out, "\n");
     vec_each (inner, &s->body)
-        print_stmt(out, *inner, indent + 1);
+        print_nested(out, *inner, indent + 1);
 }
 
 void kernel_print(text *out, const kernel *k) {
     text_printf(out, "kernel %s: %" PRId64 " tasks, %d lanes, %" PRId64 " bytes of scratch\n",
                 k->name, k->tasks, k->lanes, k->scratch_bytes);
     vec_each (s, &k->body->body)
-        print_stmt(out, *s, 1);
+        print_nested(out, *s, 1);
 }

@@ -4,6 +4,7 @@
 #include "passes/plan/plan.h"
 
 #include "base/integer.h"
+#include "ir/loop/verify.h"
 #include "passes/cpu/schedule.h"
 #include "passes/cuda/schedule.h"
 #include "passes/fuse/order.h"
@@ -61,8 +62,10 @@ plan *plan_graph(arena *a, const graph *g, const target *t, const plan_options *
         kernel_vec kernels =
             (t->isa == ISA_CUDA ? cuda_schedule : cpu_schedule)(p, *at, t, options->keep_tails);
         describe_kernels(a, result->graph, *at, &kernels, &steps);
-        vec_each (k, &kernels)
+        vec_each (k, &kernels) {
+            kernel_verify(p, *k);
             result->scratch_bytes = max64(result->scratch_bytes, (*k)->scratch_bytes);
+        }
     }
     separate_outputs(p, &cut, &steps);
     plan_memory(p, &cut, &steps, options->replaces, result);
