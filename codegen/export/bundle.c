@@ -95,6 +95,8 @@ int64_t bundle_memory_bytes(const bundle *b, const plan *p) {
 }
 
 const char *bundle_address(const bundle *b, const plan *p, home h) {
+    if (h.kind == HOME_CURSOR)
+        return arena_printf(b->arena, "cursors[%" PRId64 "]", h.at);
     if (h.kind == HOME_PARAM)
         return slot_address(b, &b->params[h.at]);
     if (h.kind == HOME_OUTPUT && h.at < b->result_count)

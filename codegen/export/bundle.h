@@ -65,8 +65,7 @@ void bundle_prepare(bundle *b);
 // which is its workspace as a char pointer aligned to 64 bytes.
 const char *bundle_address(const bundle *b, const plan *p, home h);
 // The bytes of `memory` that `p` takes: its workspace, and then each new value that is not computed
-// in place. After the last step, the entry point copies those from their HOME_OUTPUT to their
-// HOME_PARAM.
+// in place.
 int64_t bundle_memory_bytes(const bundle *b, const plan *p);
 // The macro that a failure of `c` returns.
 const char *bundle_failure(const bundle *b, const check *c);
@@ -75,6 +74,20 @@ void bundle_print_constants(text *out, const bundle *b, const char *qualifiers);
 // Appends NAME_check_weights, NAME_check_state and NAME_seal_state, which need the prelude's
 // export_files.h.
 void bundle_print_file_checks(text *out, const bundle *b);
+
+// steps.c
+typedef struct step_printer {
+    // Appends the statements for a step that is not a loop, indented once.
+    void (*leaf)(void *context, text *out, const step *s);
+    // The condition that a loop's flag, at `address`, is true.
+    const char *(*flag)(void *context, const char *address);
+    void *context;
+} step_printer;
+// Appends the steps of `p`, then a copy into its parameter of each new value that was not computed
+// in place.
+void bundle_print_steps(text *out, const bundle *b, const plan *p, step_printer printer);
+// Appends what ends a call that has succeeded.
+void bundle_print_ending(text *out, const bundle *b);
 
 // header.c
 typedef struct entry_argument {

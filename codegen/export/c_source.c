@@ -15,24 +15,27 @@ enum {
     SHARED_WORK = 1 << 19, // bytes and flops that are worth waking threads for
 };
 
+// How a plan divides its workspace.
+typedef struct workspace_use {
+    int64_t scratch_at, scratch_stride, bytes;
+    bool parallel;
+} workspace_use;
+
 typedef struct writer {
     const bundle *b;
     text kernels, entries;
     map known; // a kernel's name, by a hash of its text
     int kernel_count;
+    const plan *plan; // the one being printed
+    workspace_use use;
 } writer;
 
-// How a plan divides its workspace.
-typedef struct layout {
-    int64_t scratch_at, scratch_stride, bytes;
-    bool parallel;
-} layout;
-
 static int64_t work_of(const plan *p) {
-    int64_t work = 1;
-    for (int i = 0; i < p->steps.count; i++)
-        work += p->steps.at[i].bytes + p->steps.at[i].flops;
-    return work;
+    double work = 1;
+    vec_each (s, &p->steps)
+        work +=
+            ((double)s->bytes + (double)s->flops) * (s->kind == STEP_LOOP ? (double)s->passes : 1);
+    return work < 1e18 ? (int64_t)work : (int64_t)1e18;
 }
 
 // Threads do better on a block each than together on one, unless a block is much work.
@@ -40,11 +43,12 @@ static bool may_share(const bundle *b, const plan *p) {
     return p != b->block_plan || work_of(p) > 16 * (int64_t)SHARED_WORK;
 }
 
-static layout layout_of(const bundle *b, const plan *p) {
-    layout l = {.scratch_at = bundle_memory_bytes(b, p)};
-    for (int i = 0; i < p->steps.count; i++)
-        l.parallel |= p->steps.at[i].kernel ? p->steps.at[i].kernel->tasks > 1
-                                            : p->steps.at[i].bytes >= SHARED_WORK;
+static workspace_use workspace_use_of(const bundle *b, const plan *p) {
+    workspace_use l = {.scratch_at = bundle_memory_bytes(b, p)};
+    step_list all = steps_list(b->arena, &p->steps);
+    vec_each (s, &all)
+        l.parallel |= (*s)->kernel ? (*s)->kernel->tasks > 1
+                                   : (*s)->kind == STEP_COPY && (*s)->bytes >= SHARED_WORK;
     l.parallel &= may_share(b, p);
     l.scratch_stride = p->scratch_bytes ? round_up(p->scratch_bytes, ALIGNMENT) + SCRATCH_GAP : 0;
     l.bytes = ALIGNMENT + l.scratch_at + l.scratch_stride * (l.parallel ? b->threads : 1);
@@ -85,8 +89,10 @@ static void print_failures(text *out, const bundle *b, const kernel *k) {
 }
 
 // Each call has a block of its own, so that the stack does not grow with the number of calls.
-static void print_call(writer *w, text *out, const plan *p, const step *s, layout l) {
+static void print_call(writer *w, text *out, const step *s) {
     const bundle *b = w->b;
+    const plan *p = w->plan;
+    const workspace_use l = w->use;
     const kernel *k = s->kernel;
     text_put(out, "    {\n        void *arguments[] = {");
     for (int i = 0; i < k->arguments.count; i++) {
@@ -111,8 +117,9 @@ static void print_call(writer *w, text *out, const plan *p, const step *s, layou
 static void print_copy(text *out, const bundle *b, const plan *p, const home *homes,
                        int64_t bytes) {
     const char *to = bundle_address(b, p, homes[0]), *from = bundle_address(b, p, homes[1]);
-    bool overlap = homes[0].kind == HOME_WORKSPACE && homes[1].kind == HOME_WORKSPACE &&
-                   abs64(homes[0].at - homes[1].at) < bytes;
+    bool overlap = homes[1].kind == HOME_CURSOR ||
+                   (homes[0].kind == HOME_WORKSPACE && homes[1].kind == HOME_WORKSPACE &&
+                    abs64(homes[0].at - homes[1].at) < bytes);
     if (bytes >= SHARED_WORK && !overlap && may_share(b, p))
         text_printf(out, "    share_copy(%s, %s, %" PRId64 ", %s_THREADS);\n", to, from, bytes,
                     b->macro);
@@ -120,22 +127,16 @@ static void print_copy(text *out, const bundle *b, const plan *p, const home *ho
         text_printf(out, "    __builtin_memmove(%s, %s, %" PRId64 ");\n", to, from, bytes);
 }
 
-static void print_steps(writer *w, text *out, const plan *p) {
-    const bundle *b = w->b;
-    layout l = layout_of(b, p);
-    for (int i = 0; i < p->steps.count; i++) {
-        const step *s = &p->steps.at[i];
-        if (s->kernel)
-            print_call(w, out, p, s, l);
-        else
-            print_copy(out, b, p, s->homes, s->bytes);
-    }
-    for (int i = b->result_count; i < p->graph->outputs.count; i++)
-        if (!p->in_place[i])
-            print_copy(out, b, p, (home[]){{HOME_PARAM, b->replaces[i]}, {HOME_OUTPUT, i}},
-                       type_bytes(b->params[b->replaces[i]].type));
-    if (b->draws)
-        text_printf(out, "    random[1] += %" PRIu64 "u;\n", b->draws);
+static void print_step(void *context, text *out, const step *s) {
+    writer *w = context;
+    if (s->kind == STEP_KERNEL)
+        print_call(w, out, s);
+    else
+        print_copy(out, w->b, w->plan, s->homes, s->bytes);
+}
+
+static const char *flag_is_true(void *context, const char *address) {
+    return arena_printf(((writer *)context)->b->arena, "*(char *)(%s)", address);
 }
 
 static void print_file_guard(text *out, const bundle *b, const data_file *file) {
@@ -145,28 +146,27 @@ static void print_file_guard(text *out, const bundle *b, const data_file *file) 
                     file->role, file->layout, b->macro);
 }
 
-// Marks as used each argument that no step reads or writes, such as an empty one.
-static void print_idle_arguments(text *out, const bundle *b, const char *steps) {
+// An argument goes unused if it is empty or makes no difference.
+static void print_declarations(text *out, const bundle *b) {
     entry_arguments list = bundle_arguments(b);
-    map mentioned = words_of(b->arena, steps);
+    text_put(out, "    char *memory OPTIONAL = aligned_memory(workspace);\n"
+                  "    kernel_fault failed OPTIONAL = {0, 0};\n");
     vec_each (argument, &list)
-        if (argument->slot && !has_word(&mentioned, argument->name))
+        if (argument->slot)
             text_printf(out, "    (void)%s;\n", argument->name);
-    text_put(out, has_word(&mentioned, "memory") ? "    char *memory = aligned_memory(workspace);\n"
-                                                 : "    (void)workspace;\n");
-    if (has_word(&mentioned, "failed"))
-        text_put(out, "    kernel_fault failed = {0, 0};\n");
 }
 
 static void print_entry(writer *w, const plan *p, const char *opening) {
-    text *out = &w->entries, steps = {.arena = w->b->arena};
-    print_steps(w, &steps, p);
+    text *out = &w->entries;
+    w->plan = p;
+    w->use = workspace_use_of(w->b, p);
     bundle_print_prototype(out, w->b, opening);
     text_put(out, " {\n");
     print_file_guard(out, w->b, &w->b->weights);
     print_file_guard(out, w->b, &w->b->state);
-    print_idle_arguments(out, w->b, text_string(&steps));
-    text_printf(out, "%s    return 0;\n}\n", text_string(&steps));
+    print_declarations(out, w->b);
+    bundle_print_steps(out, w->b, p, (step_printer){print_step, flag_is_true, w});
+    bundle_print_ending(out, w->b);
 }
 
 // The arguments for the examples from number `example` on, from the array `arguments`.
@@ -185,7 +185,7 @@ static const char *example_arguments(const bundle *b) {
 static void print_batch_entry(writer *w, bundle_needs *needs) {
     const bundle *b = w->b;
     text *out = &w->entries;
-    layout l = layout_of(b, b->block_plan);
+    workspace_use l = workspace_use_of(b, b->block_plan);
     int64_t stride = round_up(l.bytes, ALIGNMENT);
     needs->threads = b->threads;
     needs->batch_workspace = max64(needs->workspace, stride * (l.parallel ? 1 : b->threads));
@@ -232,7 +232,7 @@ static void print_batch_entry(writer *w, bundle_needs *needs) {
 
 bundle_needs bundle_print_c(text *out, const bundle *b) {
     writer w = {.b = b, .kernels.arena = b->arena, .entries.arena = b->arena};
-    layout l = layout_of(b, b->plan);
+    workspace_use l = workspace_use_of(b, b->plan);
     bundle_needs needs = {.workspace = l.bytes, .threads = l.parallel ? b->threads : 1};
     print_entry(&w, b->plan, arena_printf(b->arena, "int %s(", b->name));
     if (b->block_plan)

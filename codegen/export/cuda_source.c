@@ -12,9 +12,10 @@ enum { ALIGNMENT = 64 };
 
 typedef struct writer {
     const bundle *b;
-    text kernels, steps, codes;
+    text kernels, codes;
     map names; // of the kernels printed so far, by a hash of their text
     int check_count;
+    bool awaits_verdict;
     const char *fault;
 } writer;
 
@@ -31,12 +32,12 @@ static const char *print_kernel(writer *w, const kernel *k) {
     return name->constant;
 }
 
-static void print_attempt(writer *w, const char *call) {
-    text_printf(&w->steps, "    if (!frit_exported::%s)\n        return %s_CUDA_ERROR;\n", call,
+static void print_attempt(const writer *w, text *out, const char *call) {
+    text_printf(out, "    if (!frit_exported::%s)\n        return %s_CUDA_ERROR;\n", call,
                 w->b->macro);
 }
 
-static void print_launch(writer *w, const step *s) {
+static void print_launch(writer *w, text *out, const step *s) {
     const bundle *b = w->b;
     const kernel *k = s->kernel;
     text call = {.arena = b->arena};
@@ -48,52 +49,52 @@ static void print_launch(writer *w, const step *s) {
                     bundle_address(b, b->plan, s->homes[i]));
     text_printf(&call, "\n            frit_exported::size_list<1>{}, %s, %d)",
                 k->checks.count ? w->fault : "nullptr", w->check_count);
-    print_attempt(w, call.data);
+    print_attempt(w, out, call.data);
     vec_each (c, &k->checks)
         text_printf(&w->codes, ", %s", bundle_failure(b, *c));
     w->check_count += k->checks.count;
+    w->awaits_verdict |= k->checks.count > 0;
 }
 
-static void print_copy(writer *w, const home *homes, int64_t bytes) {
+static void print_verdict(writer *w, text *out) {
+    if (w->awaits_verdict)
+        text_printf(out,
+                    "    static const unsigned char frit_codes[] = {%s_CUDA_ERROR%s};\n"
+                    "    if (int failed = frit_exported::verdict(%s, frit_codes, stream))\n"
+                    "        return failed;\n",
+                    w->b->macro, text_string(&w->codes), w->fault);
+    w->awaits_verdict = false;
+}
+
+// Nothing is overwritten until the verdict is in.
+static void print_step(void *context, text *out, const step *s) {
+    writer *w = context;
     const bundle *b = w->b;
-    if (bytes)
-        print_attempt(w, arena_printf(b->arena, "copy_bytes(%s, %s, %" PRId64 ", stream)",
-                                      bundle_address(b, b->plan, homes[0]),
-                                      bundle_address(b, b->plan, homes[1]), bytes));
+    if (s->destructive)
+        print_verdict(w, out);
+    if (s->kind == STEP_KERNEL)
+        print_launch(w, out, s);
+    else if (s->bytes)
+        print_attempt(w, out,
+                      arena_printf(b->arena, "copy_bytes(%s, %s, %" PRId64 ", stream)",
+                                   bundle_address(b, b->plan, s->homes[0]),
+                                   bundle_address(b, b->plan, s->homes[1]), s->bytes));
 }
 
-static void print_verdict(writer *w) {
-    text_printf(&w->steps,
-                "    static const unsigned char frit_codes[] = {%s_CUDA_ERROR%s};\n"
-                "    if (int failed = frit_exported::verdict(%s, frit_codes, stream))\n"
-                "        return failed;\n",
-                w->b->macro, text_string(&w->codes), w->fault);
+static const char *flag_is_true(void *context, const char *address) {
+    writer *w = context;
+    w->awaits_verdict = true;
+    return arena_printf(w->b->arena, "frit_exported::goes_on(%s, %s, stream)", address, w->fault);
 }
 
-static void print_steps(writer *w) {
-    const bundle *b = w->b;
-    const plan *p = b->plan;
-    int checked = 0;
-    for (int i = 0; i < p->steps.count; i++)
-        checked = p->steps.at[i].kernel && p->steps.at[i].kernel->checks.count ? i + 1 : checked;
-    if (checked)
-        print_attempt(w, arena_printf(b->arena, "clear_fault(%s, stream)", w->fault));
-    for (int i = 0; i < p->steps.count; i++) {
-        if (p->steps.at[i].kernel)
-            print_launch(w, &p->steps.at[i]);
-        else
-            print_copy(w, p->steps.at[i].homes, p->steps.at[i].bytes);
-        if (i + 1 == checked)
-            print_verdict(w);
-    }
-    for (int output = b->result_count; output < p->graph->outputs.count; output++) {
-        int param = b->replaces[output];
-        if (!p->in_place[output])
-            print_copy(w, (home[]){{HOME_PARAM, param}, {HOME_OUTPUT, output}},
-                       type_bytes(b->params[param].type));
-    }
-    if (b->draws)
-        text_printf(&w->steps, "    random[1] += %" PRIu64 "u;\n", b->draws);
+static void print_steps(writer *w, text *out) {
+    bool may_fail = false;
+    vec_each (s, &w->b->plan->steps)
+        may_fail |= s->may_fail;
+    if (may_fail)
+        print_attempt(w, out, arena_printf(w->b->arena, "clear_fault(%s, stream)", w->fault));
+    bundle_print_steps(out, w->b, w->b->plan, (step_printer){print_step, flag_is_true, w});
+    print_verdict(w, out);
 }
 
 // A misaligned access would ruin the caller's context, so it is refused first.
@@ -122,15 +123,12 @@ bundle_needs bundle_print_cuda(text *out, const bundle *b) {
                                         NULL};
     arena *a = b->arena;
     int64_t fault_at = bundle_memory_bytes(b, b->plan);
-    writer w = {b,
-                {.arena = a},
-                {.arena = a},
-                {.arena = a},
-                .fault = arena_printf(a, "memory + %" PRId64, fault_at)};
+    writer w = {
+        b, {.arena = a}, {.arena = a}, .fault = arena_printf(a, "memory + %" PRId64, fault_at)};
     text entry = {.arena = a}, checks = {.arena = a};
-    print_steps(&w);
     print_opening(&entry, b);
-    text_printf(&entry, "%s    return 0;\n}\n", text_string(&w.steps));
+    print_steps(&w, &entry);
+    bundle_print_ending(&entry, b);
     bundle_print_file_checks(&checks, b);
 
     text_printf(out,

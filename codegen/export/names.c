@@ -36,8 +36,9 @@ static const char system_headers[] = " features limits math omp stdbool stddef s
                                      "string ";
 
 // What an entry point's own parameters and variables are called.
-static const char entry_words[] = " arguments blocks count example failed memory random scratch "
-                                  "state status stream weights workspace ";
+static const char entry_words[] =
+    " arguments blocks count cursors example failed memory passes random scratch "
+    "state status stream weights workspace ";
 
 static bool is_listed(const char *list, const char *name, size_t length) {
     for (const char *at = list; at[1]; at = strchr(at + 1, ' '))

@@ -37,6 +37,17 @@ static inline int verdict(const void *fault, const unsigned char *codes, cudaStr
     return copy.check ? codes[copy.checks + copy.check] : 0;
 }
 
+// Waits for a loop's flag. A failure of a check or of the GPU ends the loop, and is left for the
+// verdict.
+static inline bool goes_on(const void *flag, const void *fault, cudaStream_t stream) {
+    fault_record copy;
+    bool value = false;
+    return cudaMemcpyAsync(&value, flag, 1, cudaMemcpyDeviceToHost, stream) == cudaSuccess &&
+           cudaMemcpyAsync(&copy, fault, sizeof copy, cudaMemcpyDeviceToHost, stream) ==
+               cudaSuccess &&
+           cudaStreamSynchronize(stream) == cudaSuccess && value && !copy.check;
+}
+
 // Null if it cannot be had.
 template <typename Array> static const void *device_address(const Array &constant) {
     void *address = nullptr;

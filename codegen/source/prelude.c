@@ -286,17 +286,6 @@ void prelude_print(text *out, const char *const *files, const char *code) {
     require_all(&(printer){.out = out, .prelude = prelude_index(out->arena, files)}, span_of(code));
 }
 
-map words_of(arena *a, const char *code) {
-    map words = {0};
-    for (span rest = span_of(code); rest.at < rest.end;)
-        map_slot(a, &words, hash_span(0, next_token(&rest)))->number = 1;
-    return words;
-}
-
-bool has_word(const map *words, const char *word) {
-    return map_find(words, hash_span(0, span_of(word))) != NULL;
-}
-
 bool add_word(arena *a, map *words, const char *word) {
     return map_slot(a, words, hash_span(0, span_of(word)))->number++ == 0;
 }

@@ -34,8 +34,5 @@ typedef struct prelude prelude;
 const prelude *prelude_index(arena *a, const char *const *files);
 bool prelude_defines(const prelude *pieces, const char *name);
 
-// The set of identifiers in `code`, outside its comments.
-map words_of(arena *a, const char *code);
-bool has_word(const map *words, const char *word);
-// Returns whether it is new.
+// Adds to a set of identifiers, and returns whether the word is new.
 bool add_word(arena *a, map *words, const char *word);

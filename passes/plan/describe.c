@@ -3,6 +3,7 @@
 #include "passes/plan/describe.h"
 
 #include "base/integer.h"
+#include "ir/loop/gpu.h"
 
 #include <stdlib.h>
 
@@ -82,9 +83,12 @@ void describe_kernels(arena *a, const graph *g, const group *from, const kernel_
         k->name = arena_printf(a, "%s%s", name ? name : "copy", i ? "_rest" : "");
         k->summary =
             arena_printf(a, "%s%s", i ? "the rest of: " : "", summary ? summary : "a copy");
-        step s = {.kernel = k,
+        step s = {.kind = k->gpu && k->gpu->product ? STEP_LIBRARY : STEP_KERNEL,
+                  .kernel = k,
                   .bytes = kernel_bytes(k, &traffic),
                   .flops = i ? 0 : group_flops(from),
+                  .may_fail = k->checks.count > 0,
+                  .graph = g,
                   .nodes = nodes,
                   .boundary = i + 1 < kernels->count ? "the next kernel finishes its work"
                                                      : from->boundary};

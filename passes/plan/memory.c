@@ -58,7 +58,7 @@ static void trace_lives(planner *m) {
         }
         vec_each (argument, &d->step.kernel->arguments)
             note(m, argument->array, i, argument->read, argument->written);
-        m->last_check = d->step.kernel->checks.count ? i : m->last_check;
+        m->last_check = d->step.may_fail ? i : m->last_check;
     }
 }
 
@@ -203,7 +203,8 @@ static const array *step_array(const draft_step *d, int i) {
 
 static step settle(planner *m, int number) {
     const draft_step *d = &m->steps->at[number];
-    home *homes = NEW_ARRAY(m->arena, home, d->step.kernel ? d->step.kernel->arguments.count : 2);
+    int count = d->step.kernel ? d->step.kernel->arguments.count : 2;
+    home *homes = NEW_ARRAY(m->arena, home, count);
     for (int i = 0; step_array(d, i); i++)
         homes[i] = home_of(m, step_array(d, i));
     for (int i = 0; step_array(d, i); i++) {
@@ -215,6 +216,7 @@ static step settle(planner *m, int number) {
     }
     step result = d->step;
     result.homes = homes;
+    result.home_count = count;
     result.destructive = number >= m->first_destructive;
     return result;
 }

@@ -14,7 +14,7 @@
 
 static void add_copy(arena *a, draft_step_vec *steps, const array *to, const array *from,
                      const char *why) {
-    step copy = {.bytes = to->count * dtype_size(to->dtype), .boundary = why};
+    step copy = {.kind = STEP_COPY, .bytes = to->count * dtype_size(to->dtype), .boundary = why};
     vec_push(a, steps, (draft_step){.step = copy, .to = to, .from = from});
 }
 
@@ -69,5 +69,8 @@ plan *plan_graph(arena *a, const graph *g, const target *t, const plan_options *
     }
     separate_outputs(p, &cut, &steps);
     plan_memory(p, &cut, &steps, options->replaces, result);
+    step_list all = steps_list(a, &result->steps);
+    for (int i = 0; i < all.count; i++)
+        all.at[i]->number = i;
     return result;
 }

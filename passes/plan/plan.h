@@ -1,9 +1,16 @@
-// A plan is a graph made ready to run: kernels in order, and a home for every array. Running a
+// A plan is a graph made ready to run: a tree of steps, and a home for every array. Running a
 // plan and exporting one both start from here.
 #pragma once
 
-#include "ir/loop/loop.h"
 #include "ir/target/target.h"
+#include "passes/plan/step.h"
+
+// How the sizes of a graph are expected to change.
+typedef enum size_policy {
+    SIZES_ADAPT,   // kernels are specialised at first, then general in what is seen to change
+    SIZES_GENERAL, // general from the start: eager mode, and graphs whose sizes keep changing
+    SIZES_FIXED,   // compiled functions
+} size_policy;
 
 typedef struct plan_options {
     // For each output, the parameter of equal size whose memory it may take, or -1. May be NULL.
@@ -15,23 +22,10 @@ typedef struct plan_options {
     bool keep_tails;
 } plan_options;
 
-typedef struct home {
-    enum { HOME_PARAM, HOME_OUTPUT, HOME_WORKSPACE } kind;
-    int64_t at; // the number of the parameter or output, or a multiple of 64 bytes
-} home;
-
-typedef struct step {
-    const kernel *kernel; // NULL to copy `bytes` to homes[0] from homes[1], which is not by value
-    const home *homes;    // one for each argument
-    int64_t bytes, flops; // memory traffic and arithmetic
-    bool destructive;     // overwrites a parameter; no step from here on has a check
-    int_vec nodes;        // what it computes, in the plan's graph
-    const char *boundary; // why its results are stored, and not fused into what reads them
-} step;
-
 typedef struct plan {
     const graph *graph; // simplified, with the same parameters and outputs
-    VEC(step) steps;
+    step_vec steps;
+    int cursor_count;
     int64_t workspace_bytes;
     int64_t scratch_bytes; // for each thread: the most that any kernel needs
     // For each output, whether it is written over the parameter that it replaces. The caller then

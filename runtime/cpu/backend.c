@@ -97,12 +97,16 @@ static frit_status fill(int index, void *target, const void *element, int size, 
 }
 
 typedef struct run {
+    const program *program;
     void *const *params, *const *outputs;
     char *workspace, *scratch;
     int64_t scratch_stride;
     int threads;
     const launch *launch;
-    void **arguments;
+    void **arguments, **cursors;
+    bool timed;
+    bool committed; // it has overwritten a parameter, so it cannot be interrupted
+    int64_t kernels;
     kernel_fault fault;
     int64_t fault_task;
 } run;
@@ -127,48 +131,55 @@ static void run_tasks(void *context, int64_t first, int64_t end, int thread) {
         note_fault(r, &fault, first);
 }
 
-static void *address_of(const run *r, home h) {
-    return h.kind == HOME_PARAM    ? r->params[h.at]
-           : h.kind == HOME_OUTPUT ? r->outputs[h.at]
-                                   : r->workspace + h.at;
+static char *address_of(const run *r, home h) {
+    switch (h.kind) {
+    case HOME_PARAM: return r->params[h.at];
+    case HOME_OUTPUT: return r->outputs[h.at];
+    case HOME_CURSOR: return r->cursors[h.at];
+    default: return r->workspace + h.at;
+    }
 }
 
-static void run_launch(run *r, const launch *l) {
-    for (int i = 0; i < l->argument_count; i++)
-        r->arguments[i] = address_of(r, l->homes[i]);
-    r->launch = l;
-    if (!l->entry)
-        move_bytes(r->arguments[0], r->arguments[1], l->activity.bytes);
+static frit_status run_step(void *context, const step *s) {
+    run *r = context;
+    const launch *l = r->launch = &r->program->launches[s->number];
+    if (!r->committed)
+        TRY(interrupt_check());
+    r->committed |= s->destructive;
+    r->kernels += s->kind == STEP_KERNEL;
+    for (int i = 0; i < s->home_count; i++)
+        r->arguments[i] = address_of(r, s->homes[i]);
+    int64_t start = r->timed ? clock_now() : 0;
+    if (s->kind == STEP_COPY)
+        move_bytes(r->arguments[0], r->arguments[1], s->bytes);
     else if (l->tasks == 1)
         run_tasks(r, 0, 1, 0);
     else
         parallel_for(r->threads, l->tasks, l->even_split, run_tasks, r);
+    if (r->timed)
+        profiler_record(&l->activity, start);
+    return r->fault.check ? fail_check(&l->checks[r->fault.check - 1], r->fault.value) : FRIT_OK;
 }
 
-static frit_status run_launches(run *r, const program *p) {
-    bool timed = profiler_active(), committed = false;
-    for (const launch *l = p->launches; l < p->launches + p->launch_count; l++) {
-        if (!committed)
-            TRY(interrupt_check());
-        committed |= l->destructive;
-        int64_t start = timed ? clock_now() : 0;
-        run_launch(r, l);
-        if (timed)
-            profiler_record(&l->activity, start);
-        if (r->fault.check)
-            return fail_check(&l->checks[r->fault.check - 1], r->fault.value);
-    }
-    return FRIT_OK;
+static frit_status run_pass(void *context, const step *loop, int64_t done, bool *again) {
+    run *r = context;
+    void **moved = r->cursors + loop->first_cursor;
+    vec_each (c, &loop->cursors)
+        *moved++ = address_of(r, cursor_home(c, done)) + cursor_offset(c, done);
+    *again = done < loop->passes && (!loop->home_count || *address_of(r, loop->homes[0]));
+    return loop->body.count ? FRIT_OK : interrupt_check();
 }
 
 static frit_status run_program(program *p, void *const *params, void *const *outputs) {
-    run r = {.params = params,
+    run r = {.program = p,
+             .timed = profiler_active(),
+             .params = params,
              .outputs = outputs,
              .threads = p->parallel ? parallel_threads() : 1,
              .scratch_stride = round_up(p->scratch_bytes, 64) + SCRATCH_GAP};
     int64_t scratch_at = round_up(p->workspace_bytes, 64);
     int64_t arguments_at = scratch_at + r.threads * r.scratch_stride;
-    int64_t bytes = arguments_at + p->most_arguments * (int64_t)sizeof(void *);
+    int64_t bytes = arguments_at + (p->most_arguments + p->cursor_count) * (int64_t)sizeof(void *);
     _Alignas(64) void *small[STACK_BYTES / sizeof(void *)];
     void *memory = small;
     if (bytes > STACK_BYTES) {
@@ -178,7 +189,10 @@ static frit_status run_program(program *p, void *const *params, void *const *out
     r.workspace = memory;
     r.scratch = r.workspace + scratch_at;
     r.arguments = (void **)(r.workspace + arguments_at);
-    frit_status status = run_launches(&r, p);
+    r.cursors = r.arguments + p->most_arguments;
+    static const step_visitor running = {run_step, run_pass};
+    frit_status status = steps_walk(p->steps.at, p->steps.count, &running, &r);
+    counter_add(FRIT_COUNTER_KERNELS, r.kernels);
     if (bytes > STACK_BYTES) {
         counter_add_bytes(-p->workspace_bytes);
         pool_release(memory, bytes);

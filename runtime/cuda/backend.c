@@ -26,7 +26,7 @@ static frit_status describe_device(int index, target *t) {
 
 static kernel_source *emit_kernel(arena *a, const kernel *k, const target *t) {
     (void)t;
-    return k->gpu->product ? NULL : cuda_kernel_source(a, k);
+    return cuda_kernel_source(a, k);
 }
 
 static void print_unit(text *out, const target *t, const char *kernels) {

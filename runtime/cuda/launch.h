@@ -5,12 +5,15 @@
 #include "runtime/cuda/blas.h"
 #include "runtime/device/backend.h"
 
-enum { REPLAYS = 12, FEWEST_REPLAYED_STEPS = 2 };
+enum { REPLAYS = 12, FEWEST_REPLAYED_LAUNCHES = 2, MOST_REPLAYED_LAUNCHES = 4096 };
 
 typedef struct gpu_step {
     int threads;
     int64_t shared_bytes;
     blas_call *blas; // or NULL
+    bool checks;     // it has a check, or a step inside it has
+    // What it starts if that is known beforehand, and otherwise more than can be replayed.
+    int64_t launches, kernels;
 } gpu_step;
 
 // A parameter or an output.
@@ -32,7 +35,8 @@ typedef struct replay {
 
 typedef struct gpu_program {
     const program *program;
-    gpu_step *steps;
+    gpu_step *steps; // by number
+    // These two count the steps outside any loop.
     int checked;     // steps up to and including the last one with a check
     int destructive; // the first step that is, or the number of steps
     bool guarded;    // whether every step from there on can skip itself after a failed check
@@ -41,6 +45,7 @@ typedef struct gpu_program {
     // destructive kernels are to heed it.
     uint64_t *words;
     int slot_count;
+    uint64_t *cursors;
     uint64_t *arguments; // room for one launch
     void **pointers;
     replay replays[REPLAYS];
@@ -49,5 +54,5 @@ typedef struct gpu_program {
 
 enum { WORD_WORKSPACE, WORD_GUARD, EXTRA_WORDS };
 
-// Starts the steps from `first` up to `end` on the ordered stream.
+// Starts the outermost steps from `first` up to `end` on the ordered stream.
 frit_status launch_steps(gpu *g, gpu_program *s, int first, int end);

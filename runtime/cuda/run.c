@@ -5,6 +5,7 @@
 // so it is copied to an aligned place instead of every kernel having a second version.
 #include "runtime/cuda/run.h"
 
+#include "base/integer.h"
 #include "runtime/cuda/launch.h"
 #include "runtime/cuda/memory.h"
 #include "runtime/host/counters.h"
@@ -40,22 +41,59 @@ static void describe_slots(arena *a, gpu_program *s, const graph *g) {
     for (int i = 0; i < g->outputs.count; i++)
         s->slots[g->params.count + i].bytes = type_bytes(type_at(g, g->outputs.at[i]));
     s->words = NEW_ARRAY(a, uint64_t, s->slot_count + EXTRA_WORDS);
-    for (int i = 0; s->program->launch_count >= FEWEST_REPLAYED_STEPS && i < REPLAYS; i++)
+    for (int i = 0; s->program->launch_count >= FEWEST_REPLAYED_LAUNCHES && i < REPLAYS; i++)
         s->replays[i].words = NEW_ARRAY(a, uint64_t, s->slot_count + EXTRA_WORDS);
+}
+
+static void require_alignment(gpu_program *s, home h) {
+    if (h.kind == HOME_PARAM || h.kind == HOME_OUTPUT)
+        s->slots[h.at + (h.kind == HOME_OUTPUT ? s->program->param_count : 0)].needs_alignment =
+            true;
 }
 
 static void describe_kernel(arena *a, gpu_program *s, const step *source, gpu_step *out) {
     const kernel *k = source->kernel;
-    *out = (gpu_step){.threads = k->gpu->threads, .shared_bytes = k->scratch_bytes};
-    if (k->gpu->product) {
+    *out = (gpu_step){.threads = k->gpu->threads,
+                      .shared_bytes = k->scratch_bytes,
+                      .checks = k->checks.count > 0,
+                      .launches = 1,
+                      .kernels = 1};
+    if (source->kind == STEP_LIBRARY) {
         out->blas = NEW(a, blas_call);
         out->blas->product = *k->gpu->product;
     }
-    for (int i = 0; i < k->arguments.count; i++) {
-        home h = source->homes[i];
-        if (h.kind != HOME_WORKSPACE && gpu_needs_alignment(k->gpu, k->arguments.at[i].array))
-            s->slots[h.at + (h.kind == HOME_OUTPUT ? s->program->param_count : 0)].needs_alignment =
-                true;
+    for (int i = 0; i < k->arguments.count; i++)
+        if (gpu_needs_alignment(k->gpu, k->arguments.at[i].array))
+            require_alignment(s, source->homes[i]);
+}
+
+// The steps of its body have been described. A loop that reads a flag cannot be replayed.
+static void describe_loop(gpu_program *s, const step *loop, gpu_step *out) {
+    int64_t too_many = MOST_REPLAYED_LAUNCHES + 1;
+    int64_t passes = loop->home_count ? too_many : min64(loop->passes, too_many);
+    vec_each (inner, &loop->body) {
+        const gpu_step *part = &s->steps[inner->number];
+        out->checks |= part->checks;
+        out->launches = min64(out->launches + passes * part->launches, too_many);
+        out->kernels = min64(out->kernels + passes * part->kernels, too_many);
+    }
+    out->launches = loop->home_count ? too_many : out->launches;
+    vec_each (c, &loop->cursors) {
+        require_alignment(s, c->base[0]);
+        require_alignment(s, c->base[1]);
+    }
+}
+
+static void describe_steps(arena *a, gpu_program *s, const step_vec *steps) {
+    vec_each (source, steps) {
+        gpu_step *out = &s->steps[source->number];
+        describe_steps(a, s, &source->body);
+        if (source->kernel)
+            describe_kernel(a, s, source, out);
+        else if (source->kind == STEP_LOOP)
+            describe_loop(s, source, out);
+        else
+            out->launches = 1;
     }
 }
 
@@ -74,19 +112,19 @@ static frit_status ready_steps(gpu *g, gpu_program *s) {
 void cuda_prepare(program *p, const plan *source) {
     arena *a = &p->arena;
     gpu_program *s = p->state = NEW(a, gpu_program);
-    *s = (gpu_program){.program = p, .destructive = p->launch_count, .guarded = true};
+    *s = (gpu_program){.program = p, .destructive = p->steps.count, .guarded = true};
     s->steps = NEW_ARRAY(a, gpu_step, p->launch_count);
     describe_slots(a, s, source->graph);
-    for (int i = 0; i < p->launch_count; i++) {
-        const launch *l = &p->launches[i];
-        if (source->steps.at[i].kernel)
-            describe_kernel(a, s, &source->steps.at[i], &s->steps[i]);
-        if (l->check_count)
+    describe_steps(a, s, &source->steps);
+    for (int i = 0; i < p->steps.count; i++) {
+        const step *outer = &p->steps.at[i];
+        if (s->steps[outer->number].checks)
             s->checked = i + 1;
-        if (l->destructive && i < s->destructive)
+        if (outer->destructive && i < s->destructive)
             s->destructive = i;
-        s->guarded &= i < s->destructive || l->entry;
+        s->guarded &= i < s->destructive || outer->kind == STEP_KERNEL;
     }
+    s->cursors = NEW_ARRAY(a, uint64_t, p->cursor_count);
     s->arguments = NEW_ARRAY(a, uint64_t, p->most_arguments);
     s->pointers = NEW_ARRAY(a, void *, p->most_arguments + 3);
     arena_defer(a, release_state, s);
@@ -147,7 +185,7 @@ static frit_status restore_slots(gpu *g, gpu_program *s, frit_status status) {
 }
 
 static frit_status start_steps(gpu *g, gpu_program *s) {
-    int count = s->program->launch_count;
+    int count = s->program->steps.count;
     if (s->checked && g->verdict.state != VERDICT_FAILED)
         g->verdict.state = VERDICT_UNREAD;
     bool deferred = frit_cuda_get_deferred_checks() && s->guarded;

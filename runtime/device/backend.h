@@ -3,8 +3,9 @@
 #pragma once
 
 #include "codegen/source/source.h"
+#include "passes/plan/plan.h"
+#include "runtime/device/device.h"
 #include "runtime/host/profiler.h"
-#include "runtime/program/program.h"
 
 #include <xxhash.h>
 
@@ -19,7 +20,6 @@ typedef struct build {
 
 // Those that take an arena or a text run inside arena_try, and fail through it.
 typedef struct toolchain {
-    // NULL if the step needs no generated code.
     kernel_source *(*emit)(arena *a, const kernel *k, const target *t);
     // Appends a whole translation unit around the text of some filled kernels.
     void (*unit)(text *out, const target *t, const char *kernels);
@@ -32,34 +32,34 @@ typedef struct toolchain {
     void (*unload)(int index, void *module);
 } toolchain;
 
-// A step of a plan, with no more than running it needs.
+// What running a step needs besides the step itself.
 typedef struct launch {
-    void *entry;          // from toolchain.find; NULL for a copy, or if nothing was emitted
+    void *entry;          // of a kernel, from toolchain.find
     const int64_t *sizes; // the values of the holes that are arguments
     int size_count;
-    int argument_count;
-    const home *homes;
-    int64_t tasks; // 0 for a copy of `activity.bytes`
-    bool even_split, destructive;
+    int64_t tasks;
+    bool even_split;
     int check_count;
     const check *checks;
     activity activity;
 } launch;
 
-struct program {
+// A plan with its kernels loaded: see runtime/program/program.h.
+typedef struct program {
     atomic_int references;
     device device;
     const struct backend *backend;
     arena arena; // holds all that the program points to
-    int launch_count, kernel_count, param_count, output_count;
-    launch *launches;
+    step_vec steps;
+    launch *launches; // by a step's number
+    int launch_count, param_count, output_count, cursor_count;
     int64_t workspace_bytes, scratch_bytes;
     const bool *in_place;
     int most_arguments;
-    bool parallel, has_checks; // of any launch
-    const graph *graph;        // on the reference device, instead of launches
-    void *state;               // the back end's
-};
+    bool parallel;      // of any launch
+    const graph *graph; // on the reference device, instead of steps
+    void *state;        // the back end's
+} program;
 
 typedef struct backend {
     frit_status (*open)(int index);
@@ -74,10 +74,10 @@ typedef struct backend {
 
     frit_status (*describe)(int index, target *t);
     toolchain toolchain;
-    // May be NULL. Keeps in p->state what else it needs of `source`, whose step i is launch i. Runs
+    // May be NULL. Keeps in p->state what else it needs of `source`. Runs
     // inside arena_try on p->arena, where arena_defer can arrange for cleaning up.
     void (*prepare)(program *p, const plan *source);
-    // As program_run, which has counted the kernels. It counts its workspace as live bytes, calls
+    // As program_run. It counts its kernels, and its workspace as live bytes, calls
     // interrupt_check up to the first destructive step, and feeds the profiler if that is active.
     frit_status (*run)(program *p, void *const *params, void *const *outputs);
 } backend;

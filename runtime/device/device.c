@@ -1,7 +1,6 @@
 // Buffers, and the choice of back end. The reference device keeps its tensors where the CPU does.
 #include "runtime/device/device.h"
 
-#include "runtime/cache/kernel_cache.h"
 #include "runtime/device/backend.h"
 #include "runtime/host/counters.h"
 #include "runtime/host/settings.h"
@@ -78,10 +77,4 @@ void buffer_release(buffer *b) {
         b->deleter(b->context);
     }
     free(b);
-}
-
-void frit_empty_cache(void) {
-    kernel_cache_trim(0);
-    cpu_backend.trim();
-    cuda_backend.trim();
 }

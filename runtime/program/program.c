@@ -4,6 +4,7 @@
 
 #include "base/integer.h"
 #include "ir/reference/evaluate.h"
+#include "runtime/cache/kernel_cache.h"
 #include "runtime/cache/lookup.h"
 #include "runtime/host/counters.h"
 #include "runtime/host/settings.h"
@@ -41,43 +42,43 @@ plan *program_plan(arena *a, const graph *g, device d, const int *replaces, size
                     replaces, sizes);
 }
 
-const char *program_source(arena *a, const kernel *k, device d) {
+const char *program_source(arena *a, const step *s, device d) {
+    if (s->kind != STEP_KERNEL)
+        return "// No code is generated for this step.\n";
     const target t = target_of(a, d);
-    const kernel_source *source = backend_of(d)->toolchain.emit(a, k, &t);
-    if (!source)
-        return "// A library call, with no generated code.\n";
     text out = {.arena = a};
-    source_fill(&out, source, k->name, NULL);
+    source_fill(&out, backend_of(d)->toolchain.emit(a, s->kernel, &t), s->kernel->name, NULL);
     return text_string(&out);
 }
 
 static void print_plan(arena *a, const plan *p, device d) {
     text out = {.arena = a};
+    step_list all = steps_list(a, &p->steps);
     text_printf(&out, "frit: a plan of %d steps and %" PRId64 " bytes of workspace, for\n",
-                p->steps.count, p->workspace_bytes);
+                all.count, p->workspace_bytes);
     graph_print(&out, p->graph);
-    for (int i = 0; i < p->steps.count; i++) {
-        const step *s = &p->steps.at[i];
-        text_printf(&out, "step %d: %s, %" PRId64 " bytes, %" PRId64 " flops", i,
-                    s->kernel ? s->kernel->name : "copy", s->bytes, s->flops);
+    vec_each (at, &all) {
+        const step *s = *at;
+        text_printf(&out, "step %d: %s, %" PRId64 " bytes, %" PRId64 " flops", s->number,
+                    step_name(s), s->bytes, s->flops);
+        if (s->kind == STEP_LOOP)
+            text_printf(&out, ", around the next %d", steps_list(a, &s->body).count);
         if (s->kernel)
             text_printf(&out, ", %" PRId64 " tasks", s->kernel->tasks);
         text_printf(&out, "%s%s\n", s->boundary ? "; " : "", s->boundary ? s->boundary : "");
         if (s->kernel && frit_get_debug() >= DEBUG_LOOPS)
             kernel_print(&out, s->kernel);
         if (s->kernel && frit_get_debug() >= DEBUG_SOURCE)
-            text_put(&out, program_source(a, s->kernel, d));
+            text_put(&out, program_source(a, s, d));
     }
     (void)fputs(text_string(&out), stderr);
 }
 
-static void keep_step(program *p, launch *l, const step *s) {
+static void keep_step(program *p, const step *s) {
     const kernel *k = s->kernel;
-    l->argument_count = k ? k->arguments.count : 2;
-    l->homes = arena_copy(&p->arena, s->homes, l->argument_count, sizeof(home));
-    l->destructive = s->destructive;
+    launch *l = &p->launches[s->number];
     l->activity = (activity){.name = "(copy)", .bytes = s->bytes, .flops = s->flops};
-    p->most_arguments = (int)max64(p->most_arguments, l->argument_count);
+    p->most_arguments = (int)max64(p->most_arguments, s->home_count);
     if (!k)
         return;
     l->activity.name = arena_printf(&p->arena, "%.*s", MOST_NAME_BYTES, k->name);
@@ -88,9 +89,7 @@ static void keep_step(program *p, launch *l, const step *s) {
         checks[i] = *k->checks.at[i];
     l->checks = checks;
     l->check_count = k->checks.count;
-    p->kernel_count++;
     p->parallel |= k->tasks > 1;
-    p->has_checks |= k->checks.count > 0;
 }
 
 static void keep_member(program *p, launch *l, const member *m) {
@@ -104,19 +103,16 @@ static void keep_member(program *p, launch *l, const member *m) {
     l->activity.identity = m->family.low64;
 }
 
-static void load_kernels(arena *a, program *p, const plan *source, const target *t,
+static void load_kernels(arena *a, program *p, const step_list *steps, const target *t,
                          size_policy sizes) {
     member *members = NEW_ARRAY(a, member, p->launch_count);
     launch **users = NEW_ARRAY(a, launch *, p->launch_count);
     int count = 0;
-    for (int i = 0; i < p->launch_count; i++) {
-        const kernel *k = source->steps.at[i].kernel;
-        const kernel_source *emitted = k ? p->backend->toolchain.emit(a, k, t) : NULL;
-        if (emitted) {
-            users[count] = &p->launches[i];
-            members[count++] = member_new(emitted, t);
+    vec_each (s, steps)
+        if ((*s)->kind == STEP_KERNEL) {
+            users[count] = &p->launches[(*s)->number];
+            members[count++] = member_new(p->backend->toolchain.emit(a, (*s)->kernel, t), t);
         }
-    }
     supply_kernels(a, &p->arena, p->device, t, sizes, members, count);
     for (int i = 0; i < count; i++)
         keep_member(p, users[i], &members[i]);
@@ -132,11 +128,14 @@ static void compile_graph(arena *a, void *context) {
     p->workspace_bytes = source->workspace_bytes;
     p->scratch_bytes = source->scratch_bytes;
     p->in_place = arena_copy(&p->arena, source->in_place, p->output_count, sizeof(bool));
-    p->launch_count = source->steps.count;
+    p->steps = steps_copy(&p->arena, &source->steps);
+    p->cursor_count = source->cursor_count;
+    step_list all = steps_list(a, &source->steps);
+    p->launch_count = all.count;
     p->launches = NEW_ARRAY(&p->arena, launch, p->launch_count);
-    for (int i = 0; i < p->launch_count; i++)
-        keep_step(p, &p->launches[i], &source->steps.at[i]);
-    load_kernels(a, p, source, &t, r->sizes);
+    vec_each (s, &all)
+        keep_step(p, *s);
+    load_kernels(a, p, &all, &t, r->sizes);
     if (p->backend->prepare)
         p->backend->prepare(p, source);
 }
@@ -148,9 +147,6 @@ static void keep_graph(program *p, const request *r) {
     for (int i = 0; r->replaces && i < p->output_count; i++)
         in_place[i] = r->replaces[i] >= 0;
     p->in_place = in_place;
-    for (ref n = 0; n < p->graph->nodes.count; n++)
-        p->has_checks |=
-            node_at(p->graph, n)->op == OP_CHECK || node_at(p->graph, n)->op == OP_CALL;
 }
 
 static void fill_program(arena *kept, void *context) {
@@ -196,13 +192,17 @@ void program_release(program *p) {
 }
 
 bool program_in_place(const program *p, int output) { return p->in_place[output]; }
-bool program_has_checks(const program *p) { return p->has_checks; }
 
 frit_status program_run(program *p, void *const *params, void *const *outputs) {
     if (p->graph) {
         TRY(interrupt_check());
         return evaluate_graph(p->graph, (const void *const *)params, outputs);
     }
-    counter_add(FRIT_COUNTER_KERNELS, p->kernel_count);
     return p->backend->run(p, params, outputs);
+}
+
+void frit_empty_cache(void) {
+    kernel_cache_trim(0);
+    cpu_backend.trim();
+    cuda_backend.trim();
 }

@@ -7,12 +7,6 @@
 
 typedef struct program program;
 
-typedef enum size_policy {
-    SIZES_ADAPT,   // kernels are specialised at first, then general in what is seen to change
-    SIZES_GENERAL, // general from the start: eager mode, and graphs whose sizes keep changing
-    SIZES_FIXED,   // compiled functions
-} size_policy;
-
 // Plans `g` and finds or compiles its kernels. Keeps nothing of `g`. `replaces` is as in
 // plan_options.
 frit_status program_new(const graph *g, device d, const int *replaces, size_policy sizes,
@@ -28,11 +22,8 @@ bool program_in_place(const program *p, int output);
 // parameter has been written. Allocates nothing once the thread has run it before.
 frit_status program_run(program *p, void *const *params, void *const *outputs);
 
-// Whether a run may fail on its data: a bad index or a zero divisor.
-bool program_has_checks(const program *p);
-
 // The plan that program_new would make, with nothing compiled, and the source of one of its
-// kernels, specialised to its sizes. Both run inside arena_try. The reference device has no plans
+// steps, specialised to its sizes. Both run inside arena_try. The reference device has no plans
 // of its own, and shows the CPU's.
 plan *program_plan(arena *a, const graph *g, device d, const int *replaces, size_policy sizes);
-const char *program_source(arena *a, const kernel *k, device d);
+const char *program_source(arena *a, const step *s, device d);

@@ -14,33 +14,52 @@ typedef struct explanation {
     size_policy sizes;
     int64_t copied_bytes;
     int copies;
+    int kernels; // told so far
 } explanation;
 
 static const char *plural(int64_t count) { return count == 1 ? "" : "s"; }
 
-static void tell_step(explanation *e, const plan *p, const step *s, int number) {
+static frit_status tell_step(void *context, const step *s) {
+    explanation *e = context;
     text *out = &e->out;
-    if (!s->kernel) {
+    if (s->kind == STEP_COPY) {
         text_printf(out, "\ncopy of %lld bytes\n", (long long)s->bytes);
-        return;
+        return FRIT_OK;
     }
     text_printf(out, "\nkernel %d: %s\n  moves %lld bytes, does %lld operations%s\n  fuses\n",
-                number, s->kernel->name, (long long)s->bytes, (long long)s->flops,
+                ++e->kernels, s->kernel->name, (long long)s->bytes, (long long)s->flops,
                 s->destructive ? ", writes in place" : "");
     vec_each (r, &s->nodes) {
         text_put(out, "    ");
-        node_print(out, p->graph, *r);
+        node_print(out, s->graph, *r);
         text_put(out, "\n");
     }
     text_printf(out, "  ends here because %s\n", s->boundary);
     if (e->format == FRIT_EXPLAIN_SOURCE)
-        text_printf(out, "\n%s", program_source(out->arena, s->kernel, e->device));
+        text_printf(out, "\n%s", program_source(out->arena, s, e->device));
+    return FRIT_OK;
+}
+
+static frit_status tell_loop(void *context, const step *loop, int64_t done, bool *again) {
+    text *out = &((explanation *)context)->out;
+    *again = done == 0;
+    if (!*again)
+        text_put(out, "\nend of the loop\n");
+    else if (loop->passes == INT64_MAX)
+        text_put(out, "\nloop while its condition holds\n");
+    else
+        text_printf(out, "\nloop of %s%lld step%s\n", loop->home_count ? "at most " : "",
+                    (long long)loop->passes, plural(loop->passes));
+    if (*again)
+        text_printf(out, "  is not inside one kernel because %s\n", loop->boundary);
+    return FRIT_OK;
 }
 
 static void tell_plan(explanation *e, const plan *p) {
     int kernels = 0;
-    vec_each (s, &p->steps)
-        kernels += s->kernel != NULL;
+    step_list all = steps_list(e->out.arena, &p->steps);
+    vec_each (s, &all)
+        kernels += (*s)->kernel != NULL;
     text_printf(&e->out, "%d kernel%s on %s, with %lld bytes of workspace\n", kernels,
                 plural(kernels), device_label(e->device).text, (long long)p->workspace_bytes);
     if (e->copies)
@@ -48,9 +67,7 @@ static void tell_plan(explanation *e, const plan *p) {
                     "%lld bytes were copied from shared storage, in %d read%s: frit_seal or a "
                     "compiled function would avoid that\n",
                     (long long)e->copied_bytes, e->copies, plural(e->copies));
-    int number = 0;
-    vec_each (s, &p->steps)
-        tell_step(e, p, s, number += s->kernel != NULL);
+    steps_walk(p->steps.at, p->steps.count, &(step_visitor){tell_step, tell_loop}, e);
 }
 
 static void put_label(text *out, const char *label) {
@@ -70,34 +87,82 @@ static void draw_node(text *out, const graph *g, ref r, int box, const char *sty
     text_printf(out, "%s];\n", style);
 }
 
-// A node that several kernels compute is drawn in each. Box 0 is outside them all.
-static void draw_plan(text *out, const plan *p) {
-    const graph *g = p->graph;
-    int *latest_box = NEW_ARRAY(out->arena, int, g->nodes.count);
-    bool *outside = NEW_ARRAY(out->arena, bool, g->nodes.count);
-    text edges = {.arena = out->arena};
-    text_put(out, "digraph plan {\n  node [shape=box, style=rounded];\n");
-    for (int box = 1; box <= p->steps.count; box++) {
-        const step *s = &p->steps.at[box - 1];
-        text_printf(out, "  subgraph cluster_%d {\n    ", box);
-        put_label(out, s->kernel ? s->kernel->name : "copy");
-        text_put(out, ";\n");
-        vec_each (r, &s->nodes)
-            latest_box[*r] = box;
-        vec_each (r, &s->nodes) {
-            draw_node(out, g, *r, box, "");
-            for (int i = 0; i < node_at(g, *r)->arity; i++) {
-                ref from = node_at(g, *r)->in[i];
-                outside[from] |= !latest_box[from];
-                text_printf(&edges, "  n%d_%d -> n%d_%d;\n", latest_box[from], from, box, *r);
-            }
+// What is known of one graph: the plan's, or the body of a loop.
+typedef struct sheet {
+    const graph *graph;
+    int outside;     // the box of the nodes that no step computes
+    int *latest_box; // by node, or 0
+    bool *is_read;
+} sheet;
+
+typedef struct drawing {
+    text *out, edges;
+    VEC(sheet) sheets; // from the outermost
+    int boxes;
+} drawing;
+
+static void open_sheet(drawing *d, const graph *g) {
+    arena *a = d->out->arena;
+    sheet s = {g, d->boxes++, NEW_ARRAY(a, int, g->nodes.count),
+               NEW_ARRAY(a, bool, g->nodes.count)};
+    vec_push(a, &d->sheets, s);
+}
+
+static void close_sheet(drawing *d) {
+    const sheet *s = &d->sheets.at[--d->sheets.count];
+    for (ref r = 0; r < s->graph->nodes.count; r++)
+        if (s->is_read[r])
+            draw_node(d->out, s->graph, r, s->outside, ", shape=ellipse");
+}
+
+// A node that several kernels compute is drawn in each.
+static void open_box(drawing *d, const step *s) {
+    const sheet *in = &vec_last(&d->sheets);
+    int box = d->boxes++;
+    text_printf(d->out, "  subgraph cluster_%d {\n    ", box);
+    put_label(d->out, step_name(s));
+    text_put(d->out, ";\n");
+    vec_each (r, &s->nodes)
+        in->latest_box[*r] = box;
+    vec_each (r, &s->nodes) {
+        const node *n = node_at(in->graph, *r);
+        draw_node(d->out, in->graph, *r, box, "");
+        for (int i = 0; i < n->arity; i++) {
+            int from = in->latest_box[n->in[i]];
+            in->is_read[n->in[i]] |= !from;
+            text_printf(&d->edges, "  n%d_%d -> n%d_%d;\n", from ? from : in->outside, n->in[i],
+                        box, *r);
         }
-        text_put(out, "  }\n");
     }
-    for (ref r = 0; r < g->nodes.count; r++)
-        if (outside[r])
-            draw_node(out, g, r, 0, ", shape=ellipse");
-    text_printf(out, "%s}\n", text_string(&edges));
+}
+
+static frit_status draw_step(void *context, const step *s) {
+    drawing *d = context;
+    open_box(d, s);
+    text_put(d->out, "  }\n");
+    return FRIT_OK;
+}
+
+static frit_status draw_loop(void *context, const step *loop, int64_t done, bool *again) {
+    drawing *d = context;
+    *again = done == 0;
+    if (*again) {
+        open_box(d, loop);
+        open_sheet(d, loop->body_graph);
+    } else {
+        close_sheet(d);
+        text_put(d->out, "  }\n");
+    }
+    return FRIT_OK;
+}
+
+static void draw_plan(text *out, const plan *p) {
+    drawing d = {out, {.arena = out->arena}};
+    text_put(out, "digraph plan {\n  node [shape=box, style=rounded];\n");
+    open_sheet(&d, p->graph);
+    steps_walk(p->steps.at, p->steps.count, &(step_visitor){draw_step, draw_loop}, &d);
+    close_sheet(&d);
+    text_printf(out, "%s}\n", text_string(&d.edges));
 }
 
 static void write_explanation(arena *a, void *context) {

@@ -97,7 +97,7 @@ static void run_plan_and_emit(arena *a, const graph *g) {
     const plan *p = program_plan(a, g, cpu, NULL, SIZES_FIXED);
     for (int i = 0; i < p->steps.count; i++)
         if (p->steps.at[i].kernel)
-            program_source(a, p->steps.at[i].kernel, cpu);
+            program_source(a, &p->steps.at[i], cpu);
 }
 
 typedef struct experiment {
