@@ -8,6 +8,7 @@
 #include "runtime/host/settings.h"
 
 #include <dirent.h>
+#include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
 #include <stdatomic.h>
@@ -18,10 +19,15 @@
 #include <time.h>
 #include <unistd.h>
 
-enum { KEY_DIGITS = 32, MAX_ENTRY_BYTES = 1 << 28, ABANDONED_SECONDS = 600 };
+enum {
+    KEY_DIGITS = 32,
+    MAX_ENTRY_BYTES = 1 << 28,
+    ABANDONED_SECONDS = 600, // a partial file of this age has lost its writer
+};
 
 static const char format[8] = "fritkc1";
 static const char entry_suffix[] = ".kernel", partial_suffix[] = ".partial";
+static const char inner_name[] = "frit-private";
 
 typedef struct header {
     digest checksum; // of all that follows it
@@ -55,29 +61,63 @@ static bool is_private(int descriptor, struct stat *about) {
            !(about->st_mode & (S_IWGRP | S_IWOTH));
 }
 
-static void make_directories(char *path) {
+static bool make_directories(char *path) {
     for (char *slash = strchr(path + 1, '/'); slash; slash = strchr(slash + 1, '/')) {
         *slash = '\0';
-        mkdir(path, 0700);
+        if (access(path, F_OK) != 0 && mkdir(path, 0700) != 0 && errno != EEXIST)
+            return false;
         *slash = '/';
     }
+    return true;
+}
+
+static int open_directory(arena *a, int parent, const char *path, int flags) {
+    int directory = openat(parent, path, O_RDONLY | O_DIRECTORY | O_CLOEXEC | flags);
+    if (directory >= 0)
+        arena_close_later(a, directory);
+    return directory;
+}
+
+// Without a cache every run compiles again, and its user would be left to wonder why.
+static int refuse(const char *path, const char *reason) {
+    static const char *_Atomic told; // a setting's string has one address for good
+    if (atomic_exchange(&told, path) != path)
+        (void)fprintf(stderr,
+                      "frit: not using the kernel cache %s: %s. Set FRIT_CACHE_DIR to a directory "
+                      "of your own, or to \"\" for no cache.\n",
+                      path, reason);
+    return -1;
+}
+
+// Under a umask of 002 the user's own directories can be written by their group. The entries then
+// go in a private directory inside, which the group can move away but cannot write.
+static int open_inner(arena *a, int outer, const char *path) {
+    mkdirat(outer, inner_name, 0700);
+    int inner = open_directory(a, outer, inner_name, O_NOFOLLOW);
+    struct stat about;
+    return is_private(inner, &about)
+               ? inner
+               : refuse(path, arena_printf(a,
+                                           "its group can write it, and %s inside it is not a "
+                                           "directory that only you can write",
+                                           inner_name));
 }
 
 int disk_cache_open(arena *a) {
     const char *path = frit_get_cache_dir();
-    if (*path && access(path, F_OK) != 0)
-        make_directories((char *)arena_printf(a, "%s/", path));
-    int directory = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    if (!*path)
+        return -1;
+    if (access(path, F_OK) != 0 && !make_directories((char *)arena_printf(a, "%s/", path)))
+        return refuse(path, strerror(errno));
+    int directory = open_directory(a, AT_FDCWD, path, 0);
     struct stat about;
-    if (directory >= 0)
-        arena_close_later(a, directory);
-    if (directory >= 0 && is_private(directory, &about))
-        return directory;
-    if (*path && frit_get_debug() >= DEBUG_TIMES)
-        (void)fprintf(
-            stderr, "frit: ignoring the cache %s: not a directory that only this user can write\n",
-            path);
-    return -1;
+    if (directory < 0 || fstat(directory, &about) != 0)
+        return refuse(path, strerror(errno));
+    if (about.st_uid != geteuid())
+        return refuse(path, "another user owns it");
+    if (about.st_mode & S_IWOTH)
+        return refuse(path, "every user can write it");
+    return about.st_mode & S_IWGRP ? open_inner(a, directory, path) : directory;
 }
 
 // The contents of a trusted file, which is marked as just used; or NULL.

@@ -7,7 +7,8 @@
 // These run inside arena_try, and fail only for lack of memory.
 
 // A descriptor of the cache directory, made if need be, that lasts as long as the arena; or -1 if
-// there is none that only this user can write. The two functions below accept -1.
+// there is none that only this user can write, which the user is told once. The two functions below
+// accept -1.
 int disk_cache_open(arena *a);
 // Fills in the image that holds the kernel of this key.
 bool disk_cache_find(arena *a, int directory, digest key, build *b);

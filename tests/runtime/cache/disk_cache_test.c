@@ -171,7 +171,7 @@ Test(disk_cache, no_code_is_mapped_from_the_cache_or_the_temporary_directory) {
 
 Test(disk_cache, nothing_that_others_can_write_is_loaded) {
     const char *entry = fill_cache();
-    const mode_t modes[] = {0770, 0707, 01777};
+    const mode_t modes[] = {0777, 0707, 01777};
     for (int i = 0; i < 3; i++) {
         chmod(frit_get_cache_dir(), modes[i]);
         cr_expect(in_child(compiles));
@@ -182,6 +182,46 @@ Test(disk_cache, nothing_that_others_can_write_is_loaded) {
     cr_expect(in_child(compiles));
     if (geteuid() == 0 && chown(frit_get_cache_dir(), 12345, 12345) == 0)
         cr_expect(in_child(compiles));
+}
+
+Test(disk_cache, directory_made_under_umask_002_works_through_a_private_one_inside) {
+    umask(002);
+    cr_assert_eq(mkdir(frit_get_cache_dir(), 0777), 0);
+    cr_expect(in_child(compiles));
+    cr_expect(in_child(hits));
+    cr_expect_eq(entries(), 0);
+    struct stat about;
+    cr_expect(stat(frit_get_cache_dir(), &about) == 0 && (about.st_mode & 0777) == 0775);
+    cr_expect(stat(sandbox_path("cache/frit-private"), &about) == 0 && !(about.st_mode & 077));
+
+    chmod(sandbox_path("cache/frit-private"), 0770);
+    cr_expect(in_child(compiles));
+    chmod(sandbox_path("cache/frit-private"), 0700);
+    cr_assert_eq(rename(sandbox_path("cache/frit-private"), sandbox_path("moved")), 0);
+    cr_assert_eq(symlink(sandbox_path("moved"), sandbox_path("cache/frit-private")), 0);
+    cr_expect(in_child(compiles));
+}
+
+static bool compiles_twice_into_the_log(void) {
+    return dup2(creat(sandbox_path("log"), 0600), STDERR_FILENO) >= 0 && probe(0) == FRIT_OK &&
+           probe(1) == FRIT_OK;
+}
+
+Test(disk_cache, refusal_is_told_once_with_its_reason) {
+    const char *open_to_all = sandbox_path("cache");
+    cr_assert(mkdir(open_to_all, 0700) == 0 && chmod(open_to_all, 0777) == 0);
+    sandbox_file("file", "", 0);
+    const char *cases[][2] = {{"cache", "/cache: every user can write it"},
+                              {"file/below", "/file/below: Not a directory"}};
+    for (int i = 0; i < 2; i++) {
+        frit_set_cache_dir(sandbox_path(cases[i][0]));
+        cr_assert(in_child(compiles_twice_into_the_log));
+        const char *log = file_text(sandbox_path("log"));
+        cr_expect(strstr(log, cases[i][1]) && strchr(log, '\n')[1] == '\0', "%s", log);
+    }
+    frit_set_cache_dir("");
+    cr_assert(in_child(compiles_twice_into_the_log));
+    cr_expect_str_empty(file_text(sandbox_path("log")));
 }
 
 Test(disk_cache, directories_may_have_any_name_and_are_made_private) {
