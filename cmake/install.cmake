@@ -2,6 +2,7 @@
 
 include(CMakePackageConfigHelpers)
 set(frit_package_dir ${CMAKE_INSTALL_LIBDIR}/cmake/frit)
+list(JOIN frit_packages " " frit_package_list)
 
 install(TARGETS frit frit_static EXPORT frit-targets)
 install(DIRECTORY include/frit TYPE INCLUDE)

@@ -4,7 +4,7 @@
 file(GLOB_RECURSE frit_sources CONFIGURE_DEPENDS
      base/*.c ir/*.c passes/*.c codegen/*.c runtime/*.c tensor/*.c)
 list(FILTER frit_sources EXCLUDE REGEX "/prelude/[^/]*$")
-set(frit_links OpenMP::OpenMP_C Threads::Threads PkgConfig::frit_dependencies m ${CMAKE_DL_LIBS})
+set(frit_links Threads::Threads PkgConfig::frit_dependencies m ${CMAKE_DL_LIBS})
 
 add_library(frit_objects STATIC ${frit_sources})
 target_include_directories(frit_objects PUBLIC . include)

@@ -1,12 +1,5 @@
 # Every tests/**/NAME_test.c is a Criterion program and a CTest test called NAME_test.
 
-set(FRIT_TEST_CACHE ${PROJECT_BINARY_DIR}/kernels CACHE PATH "The kernel cache that the tests share")
-pkg_check_modules(criterion IMPORTED_TARGET criterion)
-if(NOT criterion_FOUND)
-  message(FATAL_ERROR "The tests need Criterion: apt-get install libcriterion-dev, "
-                      "or configure with -DFRIT_BUILD_TESTS=OFF")
-endif()
-
 file(GLOB support_sources CONFIGURE_DEPENDS tests/support/*.c)
 list(FILTER support_sources EXCLUDE REGEX "_test\\.c$")
 if(support_sources)
@@ -30,7 +23,7 @@ endforeach()
 
 frit_include_parts(tests)
 
-# Tests run side by side, so idle OpenMP threads must sleep instead of spinning.
+# Tests run side by side, so idle threads must sleep instead of spinning.
 get_directory_property(all_tests TESTS)
 set_property(TEST ${all_tests} APPEND PROPERTY ENVIRONMENT
              FRIT_CACHE_DIR=${FRIT_TEST_CACHE} OMP_WAIT_POLICY=passive)

@@ -19,8 +19,8 @@ FRIT_API frit_status frit_set_compile_timeout(int64_t milliseconds);
 FRIT_API int64_t frit_get_compile_timeout(void);
 
 /// Where compiled kernels are kept between runs; "" keeps none. A directory that another user
-/// owns or can write is ignored. NULL restores the default: `FRIT_CACHE_DIR`,
-/// `$XDG_CACHE_HOME/frit` or `$HOME/.cache/frit`.
+/// owns, or that every user can write, is refused with one line on standard error. NULL restores
+/// the default: `FRIT_CACHE_DIR`, `$XDG_CACHE_HOME/frit` or `$HOME/.cache/frit`.
 FRIT_API frit_status frit_set_cache_dir(const char *path);
 /// The directory as it was given, whether or not it is usable.
 FRIT_API const char *frit_get_cache_dir(void);
@@ -38,7 +38,8 @@ FRIT_API frit_status frit_set_kernel_limit(int64_t kernels);
 FRIT_API int64_t frit_get_kernel_limit(void);
 
 /// The most threads that one kernel uses. Results do not depend on it. Default: `FRIT_NUM_THREADS`,
-/// or what OpenMP would use; 0 also leaves the choice to OpenMP.
+/// or 0. With 0 it is `OMP_NUM_THREADS`, or else the processors that the process's affinity and CPU
+/// quota allow; a host that uses OpenMP can also change it with `omp_set_num_threads`.
 FRIT_API frit_status frit_set_num_threads(int threads);
 /// At least 1.
 FRIT_API int frit_get_num_threads(void);

@@ -8,8 +8,8 @@
 #include "base/integer.h"
 #include "runtime/cache/disk_cache.h"
 #include "runtime/cache/kernel_cache.h"
-#include "runtime/host/command.h"
 #include "runtime/host/counters.h"
+#include "runtime/host/quota.h"
 
 #include <inttypes.h>
 #include <stdlib.h>

@@ -8,6 +8,7 @@
 #include "runtime/cpu/parallel.h"
 #include "runtime/cpu/pool.h"
 #include "runtime/host/counters.h"
+#include "runtime/host/openmp.h"
 #include "runtime/host/process.h"
 #include "runtime/host/processor.h"
 #include "runtime/host/settings.h"
@@ -41,6 +42,7 @@ static frit_status describe(int index, target *t) {
     const host_target *h = NULL;
     TRY(host_target_named(frit_get_cpu_target(), &h));
     *t = host_describe(h);
+    openmp_search();
     t->threads = frit_get_num_threads();
     return FRIT_OK;
 }

@@ -4,11 +4,12 @@
 #include "runtime/cpu/parallel.h"
 
 #include "base/integer.h"
+#include "runtime/cpu/threads.h"
+#include "runtime/host/openmp.h"
 #include "runtime/host/process.h"
 #include "runtime/host/settings.h"
 
 #include <fenv.h>
-#include <omp.h>
 #include <stdatomic.h>
 
 enum { MAX_SHARES = 64, CHUNKS_IN_SHARE = 16 };
@@ -18,44 +19,36 @@ typedef struct share {
     int64_t end;
 } share;
 
-typedef struct crew {
+typedef struct task_list {
     task_function *work;
     void *context;
-    int64_t chunk;
+    int64_t chunk; // tasks taken at a time
     int share_count;
     femode_t mode; // the caller's rounding and flushing, which every task must see
-    // OpenMP orders memory already, but ThreadSanitizer sees only what these do.
-    atomic_int started, finished;
     share shares[MAX_SHARES];
-} crew;
+} task_list;
 
 int parallel_threads(void) {
-    return process_lost_threads() || omp_in_parallel() ? 1 : frit_get_num_threads();
+    const openmp *host = openmp_found();
+    return process_lost_threads() || (host && host->in_parallel()) ? 1 : frit_get_num_threads();
 }
 
-static void drain(const crew *c, share *s, int thread) {
+static void drain(const task_list *l, share *s, int thread) {
     while (s->next < s->end) {
-        int64_t first = atomic_fetch_add_explicit(&s->next, c->chunk, memory_order_relaxed);
+        int64_t first = atomic_fetch_add_explicit(&s->next, l->chunk, memory_order_relaxed);
         if (first < s->end)
-            c->work(c->context, first, min64(first + c->chunk, s->end), thread);
+            l->work(l->context, first, min64(first + l->chunk, s->end), thread);
     }
 }
 
-__attribute__((noinline)) static void join(crew *c, int thread) {
-    (void)atomic_load(&c->started);
+static void take_part(void *context, int thread) {
+    task_list *l = context;
     femode_t own;
     fegetmode(&own);
-    fesetmode(&c->mode);
-    for (int i = 0; i < c->share_count; i++)
-        drain(c, &c->shares[(thread + i) % c->share_count], thread);
+    fesetmode(&l->mode);
+    for (int i = 0; i < l->share_count; i++)
+        drain(l, &l->shares[(thread + i) % l->share_count], thread);
     fesetmode(&own);
-    c->finished++;
-}
-
-// The team always has every thread, since libgomp ends those that a smaller team leaves out.
-__attribute__((no_sanitize("thread"))) static void run_crew(crew *c, int threads) {
-#pragma omp parallel num_threads(threads)
-    join(c, omp_get_thread_num());
 }
 
 void parallel_for(int threads, int64_t tasks, bool even_split, task_function *work, void *context) {
@@ -63,18 +56,15 @@ void parallel_for(int threads, int64_t tasks, bool even_split, task_function *wo
         work(context, 0, tasks, 0);
         return;
     }
-    crew c;
-    c.work = work;
-    c.context = context;
-    fegetmode(&c.mode);
-    c.chunk = ceil_div(tasks, (int64_t)threads * (even_split ? 1 : CHUNKS_IN_SHARE));
-    c.share_count = (int)min64(min64(threads, tasks), MAX_SHARES);
-    for (int i = 0; i < c.share_count; i++) {
-        atomic_init(&c.shares[i].next, tasks * i / c.share_count);
-        c.shares[i].end = tasks * (i + 1) / c.share_count;
+    task_list l;
+    l.work = work;
+    l.context = context;
+    fegetmode(&l.mode);
+    l.chunk = ceil_div(tasks, (int64_t)threads * (even_split ? 1 : CHUNKS_IN_SHARE));
+    l.share_count = (int)min64(min64(threads, tasks), MAX_SHARES);
+    for (int i = 0; i < l.share_count; i++) {
+        atomic_init(&l.shares[i].next, tasks * i / l.share_count);
+        l.shares[i].end = tasks * (i + 1) / l.share_count;
     }
-    atomic_init(&c.finished, 0);
-    atomic_store_explicit(&c.started, 1, memory_order_release);
-    run_crew(&c, threads);
-    (void)atomic_load(&c.finished);
+    threads_run(threads, take_part, &l);
 }

@@ -1,4 +1,4 @@
-// Sharing independent tasks among OpenMP's threads.
+// Sharing independent tasks among threads.
 #pragma once
 
 #include <stdbool.h>

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/text.h"
+#include "runtime/host/quota.h"
 
 #include <sys/types.h>
 
@@ -18,13 +19,10 @@ typedef struct command {
     int64_t deadline;
 } command;
 
-// The processors that this process may use.
-int processor_count(void);
-
 // The path of the program `name`, as a shell would find it, or NULL.
 const char *command_find(arena *a, const char *name);
 
-// Runs the commands, as many at once as there are processors, with TMPDIR set to `directory`. Fails
+// Runs the commands, as many at once as processor_count says, with TMPDIR set to `directory`. Fails
 // through the arena, having killed the rest, if one cannot start, outlasts the compile timeout, or
 // the host interrupts.
 void commands_run(arena *a, command *commands, int count, const char *directory);

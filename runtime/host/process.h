@@ -17,5 +17,5 @@ typedef enum lock_name {
 void lock_take(lock_name name);
 void lock_drop(lock_name name);
 
-// Whether this process was forked from one with threads. OpenMP would wait forever for its own.
+// Whether this process was forked from one with threads, which it must not wait for.
 bool process_lost_threads(void);

@@ -3,18 +3,20 @@
 #include "runtime/host/settings.h"
 
 #include "base/integer.h"
+#include "runtime/host/openmp.h"
 #include "runtime/host/process.h"
 #include "runtime/host/processor.h"
+#include "runtime/host/quota.h"
 
 #include <errno.h>
 #include <inttypes.h>
 #include <limits.h>
-#include <omp.h>
 #include <pthread.h>
 #include <stdatomic.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <strings.h>
 #include <time.h>
 
 typedef struct number_setting {
@@ -52,6 +54,16 @@ static struct {
     bool (*_Atomic should_stop)(void *context);
     void *context;
 } interrupt;
+
+// Long enough to span what a Python loop does between two kernels.
+enum { SPIN_NANOSECONDS = 5000000 };
+
+// frit's own threads follow the OpenMP variables that programs set for every numerical library.
+static struct {
+    int requested; // by OMP_NUM_THREADS, or 0
+    int processors;
+    int64_t spin_nanoseconds;
+} thread_defaults;
 
 static atomic_int epoch;
 
@@ -101,6 +113,17 @@ static void read_cpu_target(void) {
     cpu_target.chosen = h;
 }
 
+static void read_thread_defaults(void) {
+    int64_t requested = strtoll(variable_or("OMP_NUM_THREADS", ""), NULL, 10);
+    const char *policy = variable_or("OMP_WAIT_POLICY", "");
+    thread_defaults.requested = (int)max64(min64(requested, numbers[NUM_THREADS].high), 0);
+    thread_defaults.processors = processor_count();
+    thread_defaults.spin_nanoseconds = strcasecmp(policy, "passive") == 0  ? 0
+                                       : strcasecmp(policy, "active") == 0 ? INT64_MAX
+                                                                           : SPIN_NANOSECONDS;
+    openmp_search();
+}
+
 static void read_environment(void) {
     for (int i = 0; i < COUNT_OF(numbers); i++)
         read_number(&numbers[i]);
@@ -108,6 +131,7 @@ static void read_environment(void) {
                    variable_or("FRIT_CC", "cc"));
     read_cache_path(cache_path.initial, sizeof cache_path.initial);
     read_cpu_target();
+    read_thread_defaults();
 }
 
 static void start(void) {
@@ -161,9 +185,23 @@ frit_status frit_set_debug(int level) { return set_number(DEBUG_LEVEL, level); }
 int frit_get_debug(void) { return (int)get_number(DEBUG_LEVEL); }
 frit_status frit_set_num_threads(int threads) { return set_number(NUM_THREADS, threads); }
 
+// The host's OpenMP knows of omp_set_num_threads, but not of the quota.
+static int default_threads(void) {
+    const openmp *host = openmp_found();
+    if (!host)
+        return thread_defaults.requested ? thread_defaults.requested : thread_defaults.processors;
+    int threads = host->max_threads();
+    return thread_defaults.requested ? threads : (int)min64(threads, processor_quota());
+}
+
 int frit_get_num_threads(void) {
     int threads = (int)get_number(NUM_THREADS);
-    return threads ? threads : omp_get_max_threads();
+    return threads ? threads : default_threads();
+}
+
+int64_t settings_spin_nanoseconds(void) {
+    start();
+    return thread_defaults.spin_nanoseconds;
 }
 
 // The lasting copy of `string`, or NULL if there is no memory for it.

@@ -10,6 +10,9 @@ enum { DEBUG_TIMES = 1, DEBUG_GRAPH, DEBUG_LOOPS, DEBUG_SOURCE };
 // Fails if the environment gave a setting a senseless value that nothing has replaced since.
 frit_status settings_check(void);
 
+// How long an idle thread spins before it sleeps.
+int64_t settings_spin_nanoseconds(void);
+
 // Changes whenever programs made before should no longer be found in a plan cache.
 int settings_epoch(void);
 void settings_advance_epoch(void);

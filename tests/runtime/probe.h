@@ -5,6 +5,8 @@
 #include "tests/support/sandbox.h"
 
 #include <stdlib.h>
+#include <sys/resource.h>
+#include <unistd.h>
 
 #define COUNTER(name) frit_counter_value(FRIT_COUNTER_##name)
 
@@ -31,6 +33,21 @@ static inline frit_status probe(int variant) { return probe_sized(variant, 64); 
 
 // Large enough to be shared among threads.
 static inline frit_status probe_parallel(void) { return probe_sized(0, 1 << 20); }
+
+static inline int threads_alive(void) { return count_files("/proc/self/task/*"); }
+
+// A sanitizer ends the process when it cannot map memory of its own.
+#if defined(__SANITIZE_ADDRESS__) || defined(__SANITIZE_THREAD__)
+#define SANITIZED true
+#else
+#define SANITIZED false
+#endif
+
+// Lets the process map only `bytes` more than it has.
+static inline bool limit_address_space(rlim_t bytes) {
+    bytes += strtoll(file_text("/proc/self/statm"), NULL, 10) * sysconf(_SC_PAGESIZE);
+    return setrlimit(RLIMIT_AS, &(struct rlimit){bytes, bytes}) == 0;
+}
 
 // These tests are about the fused CPU device, whatever the environment says.
 static inline void use_cpu(void) {

@@ -10,7 +10,6 @@
 
 TestSuite(embedding, .init = use_cpu);
 
-static int threads_alive(void) { return count_files("/proc/self/task/*"); }
 static bool parallel_probe_succeeds(void) { return probe_parallel() == FRIT_OK; }
 
 Test(embedding, child_forked_after_a_parallel_kernel_computes) {
@@ -28,6 +27,24 @@ Test(embedding, child_forked_after_the_hosts_own_parallel_region_computes) {
     cr_assert_eq(members, 2);
     frit_set_num_threads(2);
     cr_expect(in_child(parallel_probe_succeeds));
+}
+
+Test(embedding, kernels_run_on_the_hosts_openmp_threads) {
+    omp_set_num_threads(3);
+    int members = 0;
+#pragma omp parallel reduction(+ : members)
+    members++;
+    int before = threads_alive();
+    EXPECT_OK(probe_parallel());
+    cr_expect(members == 3 && frit_get_num_threads() == 3);
+    cr_expect_eq(threads_alive(), before);
+}
+
+Test(embedding, hosts_openmp_is_not_asked_for_threads_that_cannot_start, .disabled = SANITIZED) {
+    frit_set_num_threads(1000);
+    cr_assert(limit_address_space(200 << 20));
+    EXPECT_OK(probe_parallel());
+    cr_expect_lt(threads_alive(), 1000);
 }
 
 Test(embedding, calls_from_the_hosts_parallel_region_start_no_threads) {
