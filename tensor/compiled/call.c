@@ -257,7 +257,7 @@ static bool may_overwrite(const call *c, const tensor *t, int known) {
     const storage *s = t->storage;
     const value *v = s->value;
     return layout_is_contiguous(&t->layout) && v->references == 1 && v->kind == VALUE_DATA &&
-           !v->tracked && storage_owns_memory(s, v, known) &&
+           !value_is_tracked(v) && storage_owns_memory(s, v, known) &&
            !(s->home && overlaps_another(c, v->memory));
 }
 

@@ -188,8 +188,8 @@ frit_status frit_explain(frit_tensor handle, frit_explain_format format, char **
     const job *j = job_for(t);
     for (int i = 0; i < j->parameter_count; i++) {
         const value *v = j->parameters[i].value;
-        e.copies += v->copied;
-        e.copied_bytes += v->copied ? type_bytes(&v->type) : 0;
+        e.copies += v->state == VALUE_COPIED;
+        e.copied_bytes += v->state == VALUE_COPIED ? type_bytes(&v->type) : 0;
     }
     e.graph = job_graph(j);
     e.replaces = j->replaces;

@@ -231,7 +231,7 @@ frit_status frit_compile(const frit_named *inputs, int input_count, const frit_n
     bool differentiable = false;
     for (int i = 0; i < output_count; i++) {
         value *v = take(outputs[i].tensor);
-        differentiable |= v->requires_grad && !v->spent;
+        differentiable |= v->history == HISTORY_VARIABLES;
         c->output_names[i] = name_of(c, outputs, i, "output");
         vec_push(a, &c->outputs, v);
         vec_push(a, &c->replaces, -1);

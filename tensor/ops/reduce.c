@@ -121,7 +121,7 @@ static callee *choosing_reduction(op o, const type *t, uint64_t axes) {
 // Finding the first of them is dead code unless that rule is used.
 value *v_first_extreme(op o, value *x, uint64_t axes) {
     value *plain = extreme(o, x, axes);
-    if (!x->tracked)
+    if (!value_is_tracked(x))
         return plain;
     value *positions = positions_over(&x->type, axes);
     value *first = v_eq(positions, least_matching(o, x, axes, positions));

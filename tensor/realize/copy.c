@@ -10,7 +10,7 @@
 // `copy` with the history of `source`, which is stored on another device.
 static value *crossing(const value *copy, value *source) {
     value *mark = record_mark(source, NULL);
-    mark->memory = memory_retain(copy->memory);
+    value_place(mark, copy->memory, 0);
     mark->variable = variable_new(&source->type, false);
     if (!mark->variable)
         require_ok(fail_memory());
@@ -22,7 +22,7 @@ value *value_moved(value *v, device to) {
     device from = operation_device();
     value_judge(v);
     require_outside_vmap(v);
-    REQUIRE(!v->tracked || !v->traced || lock_holder->modes.trace,
+    REQUIRE(!value_is_tracked(v) || !v->traced || lock_holder->modes.trace,
             "only backward follows a move from %s to %s: move the tensor outside the transform",
             device_label(from).text, device_label(to).text);
     const tensor *source = tensor_new(v);
@@ -34,7 +34,7 @@ value *value_moved(value *v, device to) {
     memory_release(m);
     own(copy);
     switch_device(to);
-    return v->tracked ? crossing(copy, v) : copy;
+    return value_is_tracked(v) ? crossing(copy, v) : copy;
 }
 
 static value *read_on(const tensor *t, device to) {

@@ -9,7 +9,9 @@
 #include <string.h>
 #include <xxhash.h>
 
-static bool is_unclaimed(const value *v) { return value_is_pending(v) && !v->computing; }
+static bool is_unclaimed(const value *v) {
+    return value_is_pending(v) && v->state != VALUE_COMPUTING;
+}
 
 walk walk_pending(value *const *roots, int count) {
     for (;; wait_for_a_run()) {
@@ -21,7 +23,7 @@ walk walk_pending(value *const *roots, int count) {
         bool busy = false;
         each_value (v, &w) {
             require_intact(v);
-            busy |= v->computing;
+            busy |= v->state == VALUE_COMPUTING;
         }
         if (!busy)
             return w;
@@ -40,7 +42,7 @@ static bool is_held(const entry *e) { return e->value->references > e->uses; }
 static void choose_stored(job *j) {
     for (entry *e = j->entries; e < j->entries + j->count; e++) {
         value *v = e->value;
-        e->repeated = v->needed && value_is_pending(v);
+        e->repeated = v->state == VALUE_DISCARDED;
         for (int i = 0; i < operand_count(v); i++)
             e->repeated |= entry_of(j, v->in[i])->repeated;
         if (e->repeated && is_held(e) && value_is_worth_storing(v))
@@ -56,7 +58,8 @@ static void store_stopped_gradients(job *j) {
         value *v = e->value;
         if (v->op == OP_STOP_GRADIENT && e->survives && value_is_pending(v) && !v->traced) {
             const value *under = value_underlying(v);
-            e->shares |= entry_of(j, under)->stored || (under->memory && !under->borrowed);
+            e->shares |=
+                entry_of(j, under)->stored || (under->memory && under->state != VALUE_BORROWED);
         }
     }
 }

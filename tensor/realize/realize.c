@@ -44,10 +44,10 @@ static void fill(value *v, const value *source, device d) {
 
 // Stores `v` if that takes no kernel. Returns whether it is stored.
 static bool store_directly(value *v, device d) {
-    if (v->computing)
+    if (v->state == VALUE_COMPUTING)
         return false;
     value *under = value_underlying(v);
-    if (under->borrowed)
+    if (under->state == VALUE_BORROWED)
         require_ok(value_secure(under));
     require_intact(under);
     if (v->memory)
@@ -202,7 +202,7 @@ static void commit_shared(storage *s) {
         end_borrowing(o);
     frit_status status = arena_try(&o->arena, bring_home, s);
     if (status != FRIT_OK) {
-        at_home->memory = memory_retain(s->home);
+        value_place(at_home, s->home, 0);
         storage_set(s, at_home);
     }
     value_release(at_home);
@@ -240,7 +240,8 @@ static storage_vec with_pending_writes(storage *const *storages, int count) {
     arena *a = operation_arena();
     storage_vec all = {NEW_ARRAY(a, storage *, count + writes), 0, 0};
     for (int i = 0; i < count; i++)
-        if (storages[i]->settled || !storages[i]->value->memory || storages[i]->value->borrowed)
+        if (storages[i]->settled || !storages[i]->value->memory ||
+            storages[i]->value->state == VALUE_BORROWED)
             list_storage(&all, storages[i]);
     for (ring *r = t->writes.next; writes-- > 0; r = r->next)
         list_storage(&all, (storage *)r);

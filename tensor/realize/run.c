@@ -25,8 +25,7 @@ typedef struct run {
 } run;
 
 void value_store(value *v, memory *m, int64_t offset) {
-    v->memory = memory_retain(m);
-    v->offset = offset;
+    value_place(v, m, offset);
     v->extent = type_count(&v->type);
     value_prune(v);
 }
@@ -79,10 +78,11 @@ static void claim(run *r) {
         r->read[i]->readers++;
         r->arguments[i] = value_data(v) + j->parameters[i].offset;
     }
-    vec_each (v, &r->claimed)
-        value_retain(*v)->computing = true;
     for (const entry *e = j->entries; e < j->entries + j->count; e++)
-        e->value->needed |= e->live && value_is_worth_storing(e->value);
+        if (e->live && value_is_worth_storing(e->value))
+            e->value->state = VALUE_DISCARDED;
+    vec_each (v, &r->claimed)
+        value_retain(*v)->state = VALUE_COMPUTING;
 }
 
 static void store_results(const run *r) {
@@ -107,7 +107,8 @@ static void let_go(const run *r) {
     for (int i = 0; i < r->job->output_count; i++)
         memory_release(r->written[i]);
     vec_each (v, &r->claimed) {
-        (*v)->computing = false;
+        if ((*v)->state == VALUE_COMPUTING)
+            (*v)->state = VALUE_FRESH;
         value_release(*v);
     }
     program_release(r->program);

@@ -97,7 +97,8 @@ static bool has_shape(const value *x, int rank, const int64_t *dims) {
 }
 
 value *record_reshape(value *x, int rank, const int64_t *dims) {
-    if (x->op == OP_RESHAPE && !x->memory && !x->spent && !has_shape(x, rank, dims))
+    if (x->op == OP_RESHAPE && !x->memory && x->history != HISTORY_SPENT &&
+        !has_shape(x, rank, dims))
         x = own(value_retain(x->in[0]));
     if (has_shape(x, rank, dims))
         return x;
@@ -124,9 +125,9 @@ value *record_expand(value *x, int rank, const int64_t *dims) {
 }
 
 value *record_stop_gradient(value *x) {
-    if (!x->tracked)
+    if (!value_is_tracked(x))
         return x;
-    if (x->memory && !x->traced && !x->borrowed)
+    if (x->memory && !x->traced && x->state != VALUE_BORROWED)
         return own(value_stored(&x->type, x->memory, x->offset));
     return record_unary(OP_STOP_GRADIENT, x);
 }
@@ -187,7 +188,7 @@ value *record_twin(value *v, memory *m) {
     if (!value_keeps_graph(v))
         return own(value_stored(&v->type, m, 0));
     value *same = record_mark(v, NULL);
-    same->memory = memory_retain(m);
+    value_place(same, m, 0);
     return same;
 }
 

@@ -56,11 +56,18 @@ value *value_new(const node *n, value_kind kind, value *const *operands) {
 
 value *value_stored(const type *t, memory *m, int64_t offset) {
     value *v = value_new(&(node){.type = *t}, VALUE_DATA, NULL);
-    if (v) {
-        v->memory = memory_retain(m);
-        v->offset = offset;
-    }
+    if (v)
+        value_place(v, m, offset);
     return v;
+}
+
+void value_place(value *v, memory *m, int64_t offset) {
+    memory *old = v->memory;
+    v->memory = memory_retain(m);
+    v->offset = offset;
+    v->state = VALUE_STORED;
+    if (old)
+        memory_release(old);
 }
 
 // Turns `v` into plain data, and puts the operands that die of it in front of `dead`.
@@ -121,28 +128,28 @@ bool value_is_worth_storing(const value *v) {
     return value_computes(v) && type_count(&v->type) <= v->extent;
 }
 
-static bool has_history(const value *v) { return v->tracked || v->traced; }
+static bool has_history(const value *v) { return value_is_tracked(v) || v->traced; }
 
 void value_inherit(value *v) {
     const variable *leaf = v->variable && v->variable->handles ? v->variable : NULL;
-    bool tracked = leaf;
-    bool requires_grad = leaf && !leaf->is_input;
+    value_history history = HISTORY_NONE;
+    if (leaf)
+        history = leaf->is_input ? HISTORY_INPUTS : HISTORY_VARIABLES;
     v->traced = v->kind == VALUE_UNKNOWN || (leaf && leaf->is_input);
     v->judged = leaves_lost;
     for (int i = 0; i < v->arity; i++) {
         const value *operand = v->in[i];
-        tracked |= operand->tracked;
-        requires_grad |= operand->requires_grad;
+        if (operand->history > history)
+            history = value_requires_grad(operand) ? HISTORY_VARIABLES : HISTORY_INPUTS;
         v->traced |= operand->traced;
         if (has_history(operand) && operand->judged < v->judged)
             v->judged = operand->judged;
     }
-    if (v->spent)
+    if (v->history == HISTORY_SPENT)
         return;
     bool differentiable =
         v->op == OP_CALL || (v->op != OP_STOP_GRADIENT && dtype_is_float(v->type.dtype));
-    v->tracked = tracked && differentiable;
-    v->requires_grad = requires_grad && differentiable;
+    v->history = differentiable ? history : HISTORY_NONE;
 }
 
 static bool may_have_lost_history(const value *v) {

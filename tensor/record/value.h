@@ -38,6 +38,24 @@ typedef enum value_kind {
     VALUE_UNKNOWN // in a trace, something that exists only when the function is called
 } value_kind;
 
+// Where its elements are. It has memory from VALUE_STORED on.
+typedef enum value_state {
+    VALUE_FRESH,     // nowhere yet
+    VALUE_DISCARDED, // a realize has computed them without storing them
+    VALUE_COMPUTING, // a thread is storing them now
+    VALUE_STORED,
+    VALUE_BORROWED, // in a shared storage's memory, until the operation ends
+    VALUE_COPIED    // they were borrowed, and had to be copied
+} value_state;
+
+// What it depends on differentiably.
+typedef enum value_history {
+    HISTORY_NONE,
+    HISTORY_INPUTS,    // inputs, but no variable
+    HISTORY_VARIABLES, // a variable
+    HISTORY_SPENT      // a variable, but backward has released the way there
+} value_history;
+
 typedef struct value {
     union {
         node node; // `node.in` is not used, and the op is OP_PARAM unless this is a VALUE_NODE
@@ -58,16 +76,10 @@ typedef struct value {
     uint64_t serial;
     size_t size; // of its block, which also holds `in` and the map
 
-    bool weak;          // a user's plain number: bool, i64 or f64, giving way to any tensor's dtype
-    bool tracked;       // it depends differentiably on a variable or an input
-    bool requires_grad; // it depends differentiably on a variable
-    bool traced;        // it depends in any way on an input or an unknown
-    bool spent;         // backward has released its history
-    bool unseen;        // it is a write that derivatives do not see: see history.c
-    bool needed;        // a realize has computed it without storing it
-    bool computing;     // a thread is storing it now
-    bool borrowed;      // its memory is a shared storage's, until the operation ends
-    bool copied;        // it was borrowed, and had to be copied
+    value_state state;
+    value_history history;
+    bool traced; // it depends in any way on an input or an unknown
+    bool weak;   // a user's plain number: bool, i64 or f64, giving way to any tensor's dtype
 
     int64_t measured; // by the thread's clock, when all that is pending behind it was last counted
     int64_t extent;   // the elements in the largest thing that it is computed from
@@ -85,6 +97,8 @@ typedef VEC(value *) value_vec;
 value *value_new(const node *n, value_kind kind, value *const *operands);
 // A value of type `t` in `m`, or NULL.
 value *value_stored(const type *t, memory *m, int64_t offset);
+// Makes `m`, which it retains, the place of the elements of `v`.
+void value_place(value *v, memory *m, int64_t offset);
 static inline value *value_retain(value *v) { return v->references++, v; }
 void value_release(value *v); // accepts NULL
 
@@ -106,9 +120,11 @@ static inline char *value_data(const value *v) {
     return (char *)v->memory->buffer->data + v->offset;
 }
 
+static inline bool value_is_tracked(const value *v) { return v->history != HISTORY_NONE; }
+static inline bool value_requires_grad(const value *v) { return v->history >= HISTORY_VARIABLES; }
 // Whether a transform may still want its operands once it is stored.
 static inline bool value_keeps_graph(const value *v) {
-    return v->traced || (v->tracked && !v->spent);
+    return v->traced || v->history == HISTORY_INPUTS || v->history == HISTORY_VARIABLES;
 }
 // Works out the history of `v` from that of its operands.
 void value_inherit(value *v);

@@ -10,7 +10,7 @@ value *storage_borrow(const storage *s, int64_t first, int64_t count) {
             return own(value_retain(v));
     value *v =
         count < 0 ? record_twin(s->value, s->home) : own(value_stored(&part, s->home, offset));
-    v->borrowed = true;
+    v->state = VALUE_BORROWED;
     v->next = o->borrowed;
     o->borrowed = value_retain(v);
     return v;
@@ -21,11 +21,9 @@ frit_status value_secure(value *v) {
     int64_t bytes = type_bytes(&v->type);
     device d = v->memory->buffer->device;
     TRY(memory_copy(d, d, value_data(v), bytes, &copy));
-    memory_release(v->memory);
-    v->memory = copy;
-    v->offset = 0;
-    v->borrowed = false;
-    v->copied = true;
+    value_place(v, copy, 0);
+    memory_release(copy);
+    v->state = VALUE_COPIED;
     count_memory(bytes);
     return FRIT_OK;
 }
@@ -36,11 +34,10 @@ frit_status end_borrowing(operation *o) {
     while (o->borrowed) {
         value *v = o->borrowed;
         o->borrowed = v->next;
-        frit_status status = v->borrowed && v->references > 1 ? value_secure(v) : FRIT_OK;
+        frit_status status =
+            v->state == VALUE_BORROWED && v->references > 1 ? value_secure(v) : FRIT_OK;
         if (status != FRIT_OK) {
-            memory_release(v->memory);
-            v->memory = memory_retain(&lost);
-            v->borrowed = false;
+            value_place(v, &lost, 0);
             first_failure = status;
         }
         value_release(v);

@@ -41,17 +41,25 @@ static graph *selection(const type *t, int count, int chosen) {
     return g;
 }
 
-static bool is_unseen_write(const value *v) { return v->unseen && v->op == OP_RESULT; }
+static bool selects(const graph *g, int count, int chosen) {
+    return g->params.count == count && g->outputs.count == 1 &&
+           g->outputs.at[0] == g->params.at[chosen];
+}
+
+static bool is_unseen_write(const value *v) {
+    const callee *c = v->op == OP_RESULT && v->in[0]->op == OP_CALL ? v->in[0]->node.callee : NULL;
+    return c && c->derivative == DERIVE_FORWARD && selects(c->body, OPERANDS, NEXT) &&
+           selects(c->rule, RULE_PARAMS, OLD_TANGENT);
+}
 
 value *with_history_of(value *next, value *old) {
-    if (is_unseen_write(old) && !old->spent) // Or a loop of such writes would keep every one.
+    if (is_unseen_write(old) &&
+        old->history != HISTORY_SPENT) // Or a loop of such writes would keep every one.
         old = old->in[0]->in[OLD];
     const type *t = &next->type;
     callee *c = callee_new(operation_arena(), selection(t, OPERANDS, NEXT), DERIVE_FORWARD,
                            selection(t, RULE_PARAMS, OLD_TANGENT));
     value *operands[] = {record_stop_gradient(next), record_reshape(old, t->rank, t->dims)};
     value *call = record(&(node){.op = OP_CALL, .arity = OPERANDS, .callee = c}, operands);
-    value *result = record(&(node){.op = OP_RESULT, .arity = 1, .type = *t}, &call);
-    result->unseen = true;
-    return result;
+    return record(&(node){.op = OP_RESULT, .arity = 1, .type = *t}, &call);
 }

@@ -113,7 +113,8 @@ void storage_write(storage *s, value *v) {
 
 void storage_forget_history(storage *s) {
     const value *v = s->value;
-    if (!s->orphaned || !v->tracked || v->traced || !v->memory || v->borrowed)
+    if (!s->orphaned || !value_is_tracked(v) || v->traced || !v->memory ||
+        v->state == VALUE_BORROWED)
         return;
     value *bare = value_stored(&v->type, v->memory, v->offset);
     if (bare)

@@ -16,7 +16,7 @@ static uint64_t last_family;
 
 tensor tensor_view(const tensor *t) {
     tensor view = *t;
-    if (!grad_mode() && (t->variable || t->storage->value->tracked)) {
+    if (!grad_mode() && (t->variable || value_is_tracked(t->storage->value))) {
         view.family = ++last_family;
         view.variable = NULL;
     }
@@ -72,7 +72,7 @@ value *tensor_read(const tensor *t) {
     if (storage_is_shared(s) && !marked && !value_keeps_graph(s->value))
         return read_shared_part(s, &t->layout);
     value *v = storage_is_shared(s) ? storage_borrow(s, 0, -1) : current_value(s);
-    if (v->tracked && (!grad_mode() || t->family != s->author))
+    if (value_is_tracked(v) && (!grad_mode() || t->family != s->author))
         v = record_stop_gradient(v);
     else if (v->kind == VALUE_UNKNOWN && !marked && (!grad_mode() || t->family != s->author))
         v = record_unary(OP_STOP_GRADIENT, v); // It may have history when the function is called.
@@ -90,10 +90,10 @@ void require_writable(const tensor *t) {
 
 // Whether a write through `t` must leave alone a history that other reads of `s` will have.
 static bool hides_from_history(const tensor *t, const storage *s) {
-    if ((grad_mode() && t->family == s->author) || s->orphaned || !s->value->tracked)
+    if ((grad_mode() && t->family == s->author) || s->orphaned || !value_is_tracked(s->value))
         return false;
     value_judge(s->value);
-    return s->value->tracked && !s->value->spent;
+    return value_is_tracked(s->value) && s->value->history != HISTORY_SPENT;
 }
 
 void tensor_write(const tensor *t, value *v) {
@@ -101,7 +101,7 @@ void tensor_write(const tensor *t, value *v) {
     storage *s = trace_storage(t->storage);
     require_made_inside_vmap(v, t->storage->serial);
     value *base = current_value(s);
-    bool new_author = v->tracked && t->family != s->author;
+    bool new_author = value_is_tracked(v) && t->family != s->author;
     value *next = layout_write(&t->layout, new_author ? record_stop_gradient(base) : base, v);
     if (s->dynamic_view) {
         tensor_write(&s->dynamic_view->parent, indexed(OP_SCATTER, s->dynamic_view, next));
@@ -181,13 +181,13 @@ static const value *history_of(const tensor *t) {
 bool tensor_has_history(const tensor *t) {
     t = t->sparse ? t->sparse->parts : t;
     const value *v = history_of(t);
-    return t->variable || (v && v->tracked);
+    return t->variable || (v && value_is_tracked(v));
 }
 
 bool tensor_requires_grad(const tensor *t) {
     t = t->sparse ? t->sparse->parts : t;
     const value *v = history_of(t);
-    return t->variable || (v && v->requires_grad);
+    return t->variable || (v && value_requires_grad(v));
 }
 
 bool tensor_is_read_only(const tensor *t) { return t->storage->read_only; }

@@ -53,7 +53,7 @@ static subgraph function_body(const recorded *r, int output_count, int input_cou
         ref param = g->params.at[p];
         if (note_of(&named, param) != NO_REF)
             continue;
-        REQUIRE(note_of(&read, param) == NO_REF || !r->snapshot->params.at[p]->tracked,
+        REQUIRE(note_of(&read, param) == NO_REF || !value_is_tracked(r->snapshot->params.at[p]),
                 "the outputs depend on a %s that has history and that the rule does not cover: "
                 "list it as an input, or detach it",
                 type_name(type_at(g, param)).text);

@@ -102,7 +102,7 @@ recorded function_of_variables(value *loss) {
     map position = {0};
     vec_each (param, &s->params) {
         variable *v = (*param)->kind == VALUE_MARK ? (*param)->variable : NULL;
-        if (v && !v->is_input && (*param)->requires_grad && !map_find(&position, (uintptr_t)v))
+        if (v && !v->is_input && value_requires_grad(*param) && !map_find(&position, (uintptr_t)v))
             map_slot(operation_arena(), &position, (uintptr_t)v)->number = ++r.input_count;
     }
     find_marks(&r, &position);

@@ -14,12 +14,13 @@ static bool is_leaf(const value *v) {
     if (!leaf || rule == NAMED_LEAVES)
         return leaf && leaf->note;
     if (leaf->is_crossing)
-        return rule == ALL_VARIABLES && v->requires_grad;
+        return rule == ALL_VARIABLES && value_requires_grad(v);
     return leaf->handles && (rule == ALL_LEAVES || !leaf->is_input);
 }
 
 static bool leads_to_leaves(const value *v) {
-    bool may_lead = rule == ALL_VARIABLES ? v->requires_grad : v->tracked || v->traced;
+    bool may_lead =
+        rule == ALL_VARIABLES ? value_requires_grad(v) : value_is_tracked(v) || v->traced;
     return may_lead && !is_leaf(v);
 }
 
@@ -103,7 +104,7 @@ static snapshot *take_snapshot(value *const *outputs, int output_count, variable
     note_leaves(leaves, leaf_count, NULL);
 
     for (member *m = members; m < members + w.count; m++) {
-        REQUIRE(!m->value->spent || m->value->traced || !wants_variables,
+        REQUIRE(m->value->history != HISTORY_SPENT || m->value->traced || !wants_variables,
                 "an earlier backward has released this history: ask it to retain the graph");
         if (m->depends)
             add_member(s, members, m);
@@ -179,8 +180,9 @@ void instantiate(snapshot *s, const graph *g, value *const *params, value **outp
 void snapshot_release_history(snapshot *s) {
     for (ref r = 0; r < s->values.count; r++) {
         value *v = s->values.at[r];
-        if (node_at(s->graph, r)->op != OP_PARAM && v->kind == VALUE_NODE && v->tracked) {
-            v->spent = true;
+        if (node_at(s->graph, r)->op != OP_PARAM && v->kind == VALUE_NODE &&
+            value_requires_grad(v)) {
+            v->history = HISTORY_SPENT;
             value_prune(v);
         }
     }
