@@ -61,7 +61,7 @@ static bool has_gather(const emitter *m, const access *at) {
 
 static const char *stride_of(emitter *m, const access *at) {
     if (abs64(at->stride) > 1)
-        return c_hole(m, HOLE_SIZE, at->stride);
+        return c_hole(m, at->stride);
     return at->stride == 1 ? "1" : at->stride ? "-1" : "0";
 }
 

@@ -40,7 +40,7 @@ typedef struct emitter {
 // kernel.c: lines and names.
 void c_line(emitter *m, const char *format, ...) PRINTF_LIKE(2);
 // Stands for a hole in the text given to c_line.
-const char *c_hole(emitter *m, hole_kind kind, int64_t value);
+const char *c_hole(emitter *m, int64_t value);
 // The operand that an S_LET or S_DECLARE in scope gave `e`, or NULL.
 const operand *c_bound(const emitter *m, const expr *e);
 // Prints a line that names `a`, so that it can be used twice.

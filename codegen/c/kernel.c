@@ -6,8 +6,8 @@
 #include <stdlib.h>
 #include <string.h>
 
-const char *c_hole(emitter *m, hole_kind kind, int64_t value) {
-    return arena_printf(m->arena, MARK_HOLE "%d%" PRId64 ";", (int)kind, value);
+const char *c_hole(emitter *m, int64_t value) {
+    return arena_printf(m->arena, MARK_HOLE "%" PRId64 ";", value);
 }
 
 void c_line(emitter *m, const char *format, ...) {
@@ -20,8 +20,7 @@ void c_line(emitter *m, const char *format, ...) {
     const char *at = text_string(&line);
     for (char *mark; (mark = strchr(at, *MARK_HOLE)); at = mark + 1) {
         text_append(out, at, (size_t)(mark - at));
-        hole_kind kind = (hole_kind)(mark[1] - '0');
-        source_hole(m->source, kind, strtoll(mark + 2, &mark, 10));
+        source_hole(m->source, strtoll(mark + 1, &mark, 10));
     }
     text_printf(out, "%s\n", at);
 }
@@ -72,7 +71,7 @@ static void print_body(emitter *m, const stmt *s) {
 
 static const char *loop_limit(emitter *m, const expr *e) {
     if (e->kind == X_CONST)
-        return c_hole(m, HOLE_SIZE, e->value.i);
+        return c_hole(m, e->value.i);
     return c_wrapped(m, c_value(m, e));
 }
 
@@ -171,7 +170,7 @@ static void declare_arrays(emitter *m) {
         const char *element = c_element_type(a->dtype), *name = used_name(m, a);
         if (name)
             c_line(m, "%s *%s = (%s *)((char *)scratch + %s);", element, name, element,
-                   c_hole(m, HOLE_SIZE, a->offset));
+                   c_hole(m, a->offset));
     }
 }
 

@@ -22,7 +22,7 @@ static const char fetching[] = "_fetching";
 // The arguments for one matrix, from row `first` on.
 static const char *matrix_arguments(emitter *m, const place *p, const char *first) {
     access at = c_access(m, p->array, p->index, NULL);
-    const char *stride = c_hole(m, HOLE_SIZE, p->row_stride), *start = c_address(m, &at);
+    const char *stride = c_hole(m, p->row_stride), *start = c_address(m, &at);
     if (first)
         start = arena_printf(m->arena, "%s + %s * %s", start, first, stride);
     return arena_printf(m->arena, "%s, %s", start, stride);
@@ -37,7 +37,7 @@ static void print_call(emitter *m, const stmt *s, int height, const char *first,
     bool ahead = width >= WIDE_PANEL && width * s->depth->high > m->target->l1_bytes;
     c_line(m, "tile_%dx%d_%s%s(%s, %s, %s, %s,", height, s->vectors,
            c_vector_type(m, s->to.array->dtype), ahead ? fetching : "", rows, depth, resume, to);
-    c_line(m, "    %s, %s, %s);", from, c_hole(m, HOLE_SIZE, s->from.column_stride), panel);
+    c_line(m, "    %s, %s, %s);", from, c_hole(m, s->from.column_stride), panel);
 }
 
 // Leftover rows go in short tiles, as long as those add up to less than a full one.

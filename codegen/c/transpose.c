@@ -14,7 +14,7 @@ static matrix name_matrix(emitter *m, const place *p, const char *qualifier, con
     access at = c_access(m, p->array, p->index, NULL);
     c_line(m, "%s%s *%s = %s;", qualifier, c_element_type(at.dtype), name, c_address(m, &at));
     access start = {.dtype = at.dtype, .array = name, .index = "0", .stride = 1};
-    return (matrix){start, c_hole(m, HOLE_SIZE, p->row_stride)};
+    return (matrix){start, c_hole(m, p->row_stride)};
 }
 
 static access row_of(emitter *m, const matrix *x, int row) {

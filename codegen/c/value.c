@@ -128,7 +128,7 @@ static operand operation(emitter *m, const expr *e) {
 
 const char *c_scalar_part(emitter *m, const expr *index) {
     if (index->kind == X_CONST)
-        return index->value.i ? c_hole(m, HOLE_OFFSET, index->value.i) : "0";
+        return index->value.i ? c_hole(m, index->value.i) : "0";
     if (index->kind != X_AFFINE)
         return index->varying ? "0" : c_wrapped(m, c_value(m, index));
     text sum = {.arena = m->arena};
@@ -139,15 +139,15 @@ const char *c_scalar_part(emitter *m, const expr *index) {
         const char *sign = factor == -1 ? (sum.length ? " - " : "-") : (sum.length ? " + " : "");
         text_printf(&sum, "%s%s", sign, c_wrapped(m, c_value(m, index->in[i])));
         if (abs64(factor) != 1)
-            text_printf(&sum, " * %s", c_hole(m, HOLE_SIZE, factor));
+            text_printf(&sum, " * %s", c_hole(m, factor));
     }
     if (index->value.i)
-        text_printf(&sum, "%s%s", sum.length ? " + " : "", c_hole(m, HOLE_OFFSET, index->value.i));
+        text_printf(&sum, "%s%s", sum.length ? " + " : "", c_hole(m, index->value.i));
     return sum.length ? text_string(&sum) : "0";
 }
 
 static operand integer_hole(emitter *m, frit_dtype dtype, int64_t value) {
-    return c_term(m, (operand){.dtype = dtype}, "%s", c_hole(m, HOLE_SIZE, value));
+    return c_term(m, (operand){.dtype = dtype}, "%s", c_hole(m, value));
 }
 
 static operand affine(emitter *m, const expr *e) {

@@ -28,13 +28,13 @@ const char *cuda_type(const expr *x) {
     return x->dtype == FRIT_I64 && is_narrow(x) ? "i32" : dtype_name(x->dtype);
 }
 
-static void print_number(cuda_emitter *e, hole_kind kind, int64_t value) {
+static void print_number(cuda_emitter *e, int64_t value) {
     if (value == INT64_MIN)
         text_put(&e->source->text, "(-9223372036854775807 - 1)");
     else if (e->literal || e->source->holes.count + e->kernel->arguments.count >= MOST_PARAMETERS)
         text_printf(&e->source->text, "%" PRId64, value);
     else
-        source_hole(e->source, kind, value);
+        source_hole(e->source, value);
 }
 
 static void print_constant(cuda_emitter *e, const expr *x) {
@@ -49,7 +49,7 @@ static void print_constant(cuda_emitter *e, const expr *x) {
     } else if (!dtype_is_float(x->dtype)) {
         bool was_literal = e->literal;
         e->literal = true;
-        print_number(e, HOLE_SIZE, x->value.i);
+        print_number(e, x->value.i);
         e->literal = was_literal;
     } else if (!signbit(x->value.f) && x->value.f < 1e9 && x->value.f == floor(x->value.f)) {
         text_printf(out, "%d.0%s", (int)x->value.f, single ? "f" : "");
@@ -96,7 +96,7 @@ static void print_sum(cuda_emitter *e, const expr *x) {
         cuda_print(e, "%s%s", is_narrow(x) || !x->value.i ? "" : "(i64)", name_of(e, x));
     if (x->value.i) {
         cuda_print(e, x->value.i < 0 ? " - " : " + ");
-        print_number(e, HOLE_OFFSET, abs64(x->value.i));
+        print_number(e, abs64(x->value.i));
     }
 }
 
@@ -126,7 +126,7 @@ static void print_element(cuda_emitter *e, const array *a, const expr *index) {
     if (index->kind == X_AFFINE)
         print_sum(e, index);
     else if (index->kind == X_CONST && index->value.i)
-        print_number(e, HOLE_OFFSET, index->value.i);
+        print_number(e, index->value.i);
     else
         print_operand(e, index);
     cuda_print(e, "]");
@@ -153,7 +153,7 @@ void cuda_print(cuda_emitter *e, const char *format, ...) {
         switch (at[1]) {
         case 's': text_put(out, va_arg(list, const char *)); break;
         case 'd': text_printf(out, "%d", va_arg(list, int)); break;
-        case 'n': print_number(e, HOLE_SIZE, va_arg(list, int64_t)); break;
+        case 'n': print_number(e, va_arg(list, int64_t)); break;
         case 'e': print_operand(e, va_arg(list, const expr *)); break;
         case 'x': print_exact(e, va_arg(list, const expr *)); break;
         case 'b': print_bound(e, va_arg(list, const expr *)); break;

@@ -142,12 +142,12 @@ static void index_file(arena *a, prelude *p, const char *name, int file) {
     for (span s = next_piece(&rest); s.at < s.end; s = next_piece(&rest)) {
         piece *added = NEW(a, piece);
         *added = (piece){.text = s, .file = file};
-        map_value *slot = map_slot(a, &p->pieces, hash_span(0, piece_name(s)));
-        piece *known = slot->pointer;
+        map_value *first = map_slot(a, &p->pieces, hash_span(0, piece_name(s)));
+        piece *known = first->pointer;
         while (known && known->overload)
             known = known->overload;
         if (!known)
-            slot->pointer = added;
+            first->pointer = added;
         else if (known->file == file)
             known->overload = added;
     }

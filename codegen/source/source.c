@@ -4,9 +4,9 @@
 #include <inttypes.h>
 #include <string.h>
 
-void source_hole(kernel_source *s, hole_kind kind, int64_t value) {
+void source_hole(kernel_source *s, int64_t value) {
     text_put(&s->text, MARK_HOLE);
-    vec_push(s->text.arena, &s->holes, (hole){kind, value});
+    vec_push(s->text.arena, &s->holes, value);
 }
 
 static int general_count(const kernel_source *s, const bool *general) {
@@ -42,7 +42,7 @@ void source_fill(text *out, const kernel_source *s, const char *name, const bool
             if (general && general[next_hole])
                 text_printf(out, "n%d", next_size++);
             else
-                print_value(out, s->holes.at[next_hole].value);
+                print_value(out, s->holes.at[next_hole]);
             next_hole++;
         }
     }
@@ -52,6 +52,6 @@ int source_sizes(const kernel_source *s, const bool *general, int64_t *sizes) {
     int count = 0;
     for (int i = 0; general && i < s->holes.count; i++)
         if (general[i])
-            sizes[count++] = s->holes.at[i].value;
+            sizes[count++] = s->holes.at[i];
     return count;
 }

@@ -1,5 +1,5 @@
 // A kernel's source as a template, for any target. Sizes and offsets are holes in the text, so
-// kernels that differ only in those have one template, and are called a family. Filling a template
+// kernels that differ only in those have one template. Filling a template
 // prints each hole as its value or, if the hole is general, as a run-time argument.
 #pragma once
 
@@ -12,25 +12,15 @@
 #define MARK_SIZES "\003"      // starts a line: a line `const i64 n0 = sizes[0];` a general hole
 #define MARK_SIZE_COUNT "\004" // how many holes are general, or 1 if none is
 
-typedef enum hole_kind {
-    HOLE_SIZE,   // an extent, a stride, a divisor or a bound
-    HOLE_OFFSET, // the constant term of an index
-} hole_kind;
-
-typedef struct hole {
-    hole_kind kind;
-    int64_t value;
-} hole;
-
-// Start one as `kernel_source s = {.text.arena = a}`. The text alone names the family, and the
-// filled text is right for whatever values the holes have in any kernel of that family.
+// Start one as `kernel_source s = {.text.arena = a}`. The text is the template. Filled, it is right
+// for whatever values the holes have in any kernel with the same text.
 typedef struct kernel_source {
     text text;
-    VEC(hole) holes; // in order of appearance
+    VEC(int64_t) holes; // their values, in order of appearance
 } kernel_source;
 
 // Appends a hole.
-void source_hole(kernel_source *s, hole_kind kind, int64_t value);
+void source_hole(kernel_source *s, int64_t value);
 
 // Below, `general` has a flag for each hole. NULL means that none is.
 

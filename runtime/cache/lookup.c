@@ -15,7 +15,10 @@
 #include <stdlib.h>
 
 // Bytes of a kernel's source with its prelude, which stand for compile time.
-enum { WORTH_A_RUN = 8 << 10, MOST_IN_A_RUN = 512 << 10 };
+enum {
+    BYTES_WORTH_A_RUN = 8 << 10, // less is quicker to compile than a compiler is to start
+    MOST_BYTES_IN_A_RUN = 512 << 10,
+};
 
 // A distinct kernel that is not in memory.
 typedef struct wanted {
@@ -27,7 +30,7 @@ typedef struct wanted {
 
 typedef VEC(wanted *) wanted_vec;
 
-typedef struct supplier {
+typedef struct lookup {
     arena *arena, *keeper;
     device device;
     const target *target;
@@ -35,37 +38,37 @@ typedef struct supplier {
     digest identity;
     int directory;
     map modules; // by the hash of their image
-} supplier;
+} lookup;
 
-static const char *unit_of(const supplier *s, const char *kernels, size_t *length) {
-    text unit = {.arena = s->arena};
-    s->tools->unit(&unit, s->target, kernels);
+static const char *unit_of(const lookup *l, const char *kernels, size_t *length) {
+    text unit = {.arena = l->arena};
+    l->tools->unit(&unit, l->target, kernels);
     *length = unit.length;
     return text_string(&unit);
 }
 
-static wanted *want(const supplier *s, const member *m, digest key) {
-    wanted *w = NEW(s->arena, wanted);
+static wanted *want(const lookup *l, const kernel_request *r, digest key) {
+    wanted *w = NEW(l->arena, wanted);
     w->key = key;
-    w->symbol = arena_printf(s->arena, "kernel_%016" PRIx64, key.low64);
-    text filled = {.arena = s->arena};
-    source_fill(&filled, m->source, w->symbol, m->general);
+    w->symbol = arena_printf(l->arena, "kernel_%016" PRIx64, key.low64);
+    text filled = {.arena = l->arena};
+    source_fill(&filled, r->source, w->symbol, r->general);
     w->text = text_string(&filled);
     size_t length = 0;
-    const char *alone = unit_of(s, w->text, &length);
-    const digest parts[] = {s->identity, XXH3_128bits(alone, length)};
+    const char *alone = unit_of(l, w->text, &length);
+    const digest parts[] = {l->identity, XXH3_128bits(alone, length)};
     w->disk_key = XXH3_128bits(parts, sizeof parts);
     w->weight = (int64_t)length;
     return w;
 }
 
 // False, with the thread's error set, if the image does not load or lacks the kernel.
-static bool load(supplier *s, const build *b, wanted *w) {
-    map_value *slot = map_slot(s->arena, &s->modules, XXH3_64bits(b->image, b->image_bytes));
-    if (!slot->pointer)
-        slot->pointer = module_load(s->arena, s->device, b);
-    if (slot->pointer)
-        w->entry = kernel_cache_add(s->keeper, w->key, slot->pointer, w->symbol);
+static bool load(lookup *l, const build *b, wanted *w) {
+    map_value *known = map_slot(l->arena, &l->modules, XXH3_64bits(b->image, b->image_bytes));
+    if (!known->pointer)
+        known->pointer = module_load(l->arena, l->device, b);
+    if (known->pointer)
+        w->entry = kernel_cache_add(l->keeper, w->key, known->pointer, w->symbol);
     return w->entry;
 }
 
@@ -79,8 +82,8 @@ static int divide(arena *a, wanted_vec missing, wanted_vec **runs) {
     int64_t total = 0;
     vec_each (w, &missing)
         total += (*w)->weight;
-    int64_t spread =
-        max64(min64(total / WORTH_A_RUN, processor_count()), ceil_div(total, MOST_IN_A_RUN));
+    int64_t spread = max64(min64(total / BYTES_WORTH_A_RUN, processor_count()),
+                           ceil_div(total, MOST_BYTES_IN_A_RUN));
     int count = (int)min64(spread, missing.count);
     int64_t *weights = NEW_ARRAY(a, int64_t, count);
     *runs = NEW_ARRAY(a, wanted_vec, count);
@@ -95,87 +98,87 @@ static int divide(arena *a, wanted_vec missing, wanted_vec **runs) {
     return count;
 }
 
-static void accept(supplier *s, const build *b, wanted_vec run) {
-    digest *keys = NEW_ARRAY(s->arena, digest, run.count);
+static void accept(lookup *l, const build *b, wanted_vec run) {
+    digest *keys = NEW_ARRAY(l->arena, digest, run.count);
     for (int i = 0; i < run.count; i++) {
-        if (!load(s, b, run.at[i]))
-            arena_fail(s->arena,
-                       s->device.kind == DEVICE_CUDA ? FRIT_ERROR_DEVICE : FRIT_ERROR_COMPILER,
+        if (!load(l, b, run.at[i]))
+            arena_fail(l->arena,
+                       l->device.kind == DEVICE_CUDA ? FRIT_ERROR_DEVICE : FRIT_ERROR_COMPILER,
                        "%s", error_message());
         keys[i] = run.at[i]->disk_key;
     }
-    disk_cache_store(s->arena, s->directory, keys, run.count, b);
+    disk_cache_store(l->arena, l->directory, keys, run.count, b);
 }
 
-static void compile(supplier *s, wanted_vec missing) {
+static void compile(lookup *l, wanted_vec missing) {
     wanted_vec *runs = NULL;
-    int count = divide(s->arena, missing, &runs);
-    build *builds = NEW_ARRAY(s->arena, build, count);
+    int count = divide(l->arena, missing, &runs);
+    build *builds = NEW_ARRAY(l->arena, build, count);
     for (int i = 0; i < count; i++) {
-        text kernels = {.arena = s->arena};
+        text kernels = {.arena = l->arena};
         vec_each (w, &runs[i])
             text_printf(&kernels, "%s\n", (*w)->text);
         size_t length = 0;
-        builds[i].source = unit_of(s, text_string(&kernels), &length);
+        builds[i].source = unit_of(l, text_string(&kernels), &length);
     }
     int64_t start = clock_now();
     counter_add(FRIT_COUNTER_COMPILES, count);
-    s->tools->compile(s->arena, s->target, builds, count);
+    l->tools->compile(l->arena, l->target, builds, count);
     profiler_record(&(activity){.name = "(compiler)"}, start);
     for (int i = 0; i < count; i++)
-        accept(s, &builds[i], runs[i]);
+        accept(l, &builds[i], runs[i]);
 }
 
-static void fetch(supplier *s, member *members, int count) {
-    s->identity = s->tools->identify(s->arena, s->target);
-    s->directory = disk_cache_open(s->arena);
+static void fetch(lookup *l, kernel_request *requests, int count) {
+    l->identity = l->tools->identify(l->arena, l->target);
+    l->directory = disk_cache_open(l->arena);
     wanted_vec missing = {0};
-    map known = {0};
-    wanted **wishes = NEW_ARRAY(s->arena, wanted *, count);
+    map by_key = {0};
+    wanted **wishes = NEW_ARRAY(l->arena, wanted *, count);
     for (int i = 0; i < count; i++) {
-        if (members[i].entry)
+        if (requests[i].entry)
             continue;
-        digest key = member_key(&members[i]);
-        map_value *slot = map_slot(s->arena, &known, key.low64);
-        if (!slot->pointer) {
-            wanted *w = want(s, &members[i], key);
-            slot->pointer = w;
+        digest key = kernel_request_key(&requests[i]);
+        map_value *known = map_slot(l->arena, &by_key, key.low64);
+        if (!known->pointer) {
+            wanted *w = want(l, &requests[i], key);
+            known->pointer = w;
             build stored = {0};
-            if (disk_cache_find(s->arena, s->directory, w->disk_key, &stored) &&
-                load(s, &stored, w))
+            if (disk_cache_find(l->arena, l->directory, w->disk_key, &stored) &&
+                load(l, &stored, w))
                 counter_add(FRIT_COUNTER_DISK_HITS, 1);
             else
-                vec_push(s->arena, &missing, w);
+                vec_push(l->arena, &missing, w);
         }
-        wishes[i] = slot->pointer;
+        wishes[i] = known->pointer;
     }
     if (missing.count)
-        compile(s, missing);
+        compile(l, missing);
     for (int i = 0; i < count; i++)
         if (wishes[i])
-            members[i].entry = wishes[i]->entry;
+            requests[i].entry = wishes[i]->entry;
 }
 
-// Returns whether every member has its entry now.
-static bool find_in_memory(const supplier *s, member *members, int count) {
+// Returns whether every request has its entry now.
+static bool find_in_memory(const lookup *l, kernel_request *requests, int count) {
     bool all = true;
-    for (member *m = members; m < members + count; m++) {
-        if (m->entry)
+    for (kernel_request *r = requests; r < requests + count; r++) {
+        if (r->entry)
             continue;
-        m->entry = kernel_cache_find(s->keeper, s->device, member_key(m));
-        counter_add(FRIT_COUNTER_MEMORY_HITS, m->entry != NULL);
-        all &= m->entry != NULL;
+        r->entry = kernel_cache_find(l->keeper, l->device, kernel_request_key(r));
+        counter_add(FRIT_COUNTER_MEMORY_HITS, r->entry != NULL);
+        all &= r->entry != NULL;
     }
     return all;
 }
 
-void supply_kernels(arena *a, arena *keeper, device d, const target *t, size_policy sizes,
-                    member *members, int count) {
-    supplier s = {
+void lookup_kernels(arena *a, arena *keeper, device d, const target *t, size_policy sizes,
+                    kernel_request *requests, int count) {
+    lookup l = {
         .arena = a, .keeper = keeper, .device = d, .target = t, .tools = &backend_of(d)->toolchain};
-    if (find_in_memory(&s, members, count)) // one made for exactly these sizes is always the best
+    if (find_in_memory(&l, requests, count)) // one made for exactly these sizes is always the best
         return;
-    members_generalise(a, members, count, sizes);
-    if (!find_in_memory(&s, members, count))
-        fetch(&s, members, count);
+    kernel_requests_generalise(a, requests, count, sizes);
+    if (!find_in_memory(&l, requests, count))
+        fetch(&l, requests, count);
 }

@@ -1,20 +1,13 @@
-// Deciding which of a kernel's sizes are compiled in, and which are arguments. Kernels whose
-// templates are equal are a family; see codegen/source/source.h.
+// The sizes that this process has seen, for graphs and for kernels. Any thread may use it.
 #pragma once
 
-#include "runtime/device/backend.h"
+#include "passes/plan/plan.h"
 
-// A kernel that a plan needs.
-typedef struct member {
-    const kernel_source *source;
-    digest family;
-    const bool *general; // for each hole, or NULL if none is
-    void *entry;         // once it has been found or compiled
-} member;
+// Notes the sizes of `g`, which is about to be planned. SIZES_GENERAL if graphs of its structure
+// keep coming in new sizes, and otherwise SIZES_ADAPT.
+size_policy size_history_note_graph(const graph *g);
 
-member member_new(const kernel_source *source, const target *t);
-// Equal for members that can share compiled code.
-digest member_key(const member *m);
-
-// Sets `general` in the members that have no entry yet. Runs inside arena_try.
-void members_generalise(arena *a, member *members, int count, size_policy sizes);
+// Notes the values of the holes of the template with this hash, and sets the flag of each hole that
+// has ever had another value.
+void size_history_note_holes(uint64_t template_hash, const int64_t *values, int count,
+                             bool *changed);

@@ -1,12 +1,12 @@
 // The CPU back end. A run takes one block for its workspace and every thread's scratch, from the
-// stack if it is small and otherwise from the pool, so a program holds no state and any number of
-// threads can be inside it.
+// stack if it is small and otherwise from the allocator, so a program holds no state and any number
+// of threads can be inside it.
 #include "base/integer.h"
 #include "codegen/c/c.h"
 #include "ir/reference/evaluate.h"
+#include "runtime/cpu/allocator.h"
 #include "runtime/cpu/compiler.h"
 #include "runtime/cpu/parallel.h"
-#include "runtime/cpu/pool.h"
 #include "runtime/host/counters.h"
 #include "runtime/host/openmp.h"
 #include "runtime/host/process.h"
@@ -17,9 +17,9 @@
 
 enum {
     STACK_BYTES = 8192,
-    PIECE_BYTES = 1 << 16, // a task of a copy or a fill
-    SHARED_PIECES = 8,     // fewer are not worth waking threads for
-    SCRATCH_GAP = 2 * 64,  // keeps one thread's prefetches off the next one's lines
+    PIECE_BYTES = 1 << 16,      // a task of a copy or a fill
+    SHARED_PIECES = 8,          // fewer are not worth waking threads for
+    SCRATCH_GAP_BYTES = 2 * 64, // keeps one thread's prefetches off the next one's lines
 };
 
 static frit_status ready(int index) {
@@ -29,12 +29,12 @@ static frit_status ready(int index) {
 
 static frit_status allocate(int index, int64_t bytes, void **data) {
     (void)index;
-    return pool_allocate(bytes, data);
+    return cpu_allocate(bytes, data);
 }
 
 static void release(int index, void *data, int64_t bytes) {
     (void)index;
-    pool_release(data, bytes);
+    cpu_release(data, bytes);
 }
 
 static frit_status describe(int index, target *t) {
@@ -178,14 +178,14 @@ static frit_status run_program(program *p, void *const *params, void *const *out
              .params = params,
              .outputs = outputs,
              .threads = p->parallel ? parallel_threads() : 1,
-             .scratch_stride = round_up(p->scratch_bytes, 64) + SCRATCH_GAP};
+             .scratch_stride = round_up(p->scratch_bytes, 64) + SCRATCH_GAP_BYTES};
     int64_t scratch_at = round_up(p->workspace_bytes, 64);
     int64_t arguments_at = scratch_at + r.threads * r.scratch_stride;
     int64_t bytes = arguments_at + (p->most_arguments + p->cursor_count) * (int64_t)sizeof(void *);
     _Alignas(64) void *small[STACK_BYTES / sizeof(void *)];
     void *memory = small;
     if (bytes > STACK_BYTES) {
-        TRY(pool_allocate(bytes, &memory));
+        TRY(cpu_allocate(bytes, &memory));
         counter_add_bytes(p->workspace_bytes);
     }
     r.workspace = memory;
@@ -197,7 +197,7 @@ static frit_status run_program(program *p, void *const *params, void *const *out
     counter_add(FRIT_COUNTER_KERNELS, r.kernels);
     if (bytes > STACK_BYTES) {
         counter_add_bytes(-p->workspace_bytes);
-        pool_release(memory, bytes);
+        cpu_release(memory, bytes);
     }
     return status;
 }
@@ -207,7 +207,7 @@ const backend cpu_backend = {
     .wait = ready,
     .allocate = allocate,
     .release = release,
-    .trim = pool_trim,
+    .trim = cpu_trim,
     .copy = copy,
     .fill = fill,
     .describe = describe,

@@ -9,7 +9,7 @@ typedef enum lock_name {
     LOCK_KERNELS,
     LOCK_PROFILE,
     LOCK_SETTINGS,
-    LOCK_POOL,
+    LOCK_ALLOCATOR,
     LOCK_FAULT,
     LOCK_COUNT
 } lock_name;

@@ -26,14 +26,24 @@ typedef struct number_setting {
     atomic_bool senseless; // in the environment, and not set since
 } number_setting;
 
+enum {
+    DEFAULT_TIMEOUT_MILLISECONDS = 120000,
+    DEFAULT_CACHE_BYTES = 256 << 20,
+    DEFAULT_IDLE_KERNELS = 1024,
+    MOST_THREADS = 1024,
+    SPIN_NANOSECONDS = 5000000, // long enough to span what a Python loop does between two kernels
+};
+
 enum { COMPILE_TIMEOUT, CACHE_LIMIT, KERNEL_LIMIT, NUM_THREADS, DEBUG_LEVEL };
 
 static number_setting numbers[] = {
-    [COMPILE_TIMEOUT] = {"FRIT_COMPILE_TIMEOUT_MS", "frit_set_compile_timeout", 1, INT_MAX, 120000,
-                         false},
-    [CACHE_LIMIT] = {"FRIT_CACHE_LIMIT", "frit_set_cache_limit", 0, INT64_MAX, 256 << 20, false},
-    [KERNEL_LIMIT] = {"FRIT_KERNEL_LIMIT", "frit_set_kernel_limit", 0, INT_MAX, 1024, false},
-    [NUM_THREADS] = {"FRIT_NUM_THREADS", "frit_set_num_threads", 0, 1024, 0, false},
+    [COMPILE_TIMEOUT] = {"FRIT_COMPILE_TIMEOUT_MS", "frit_set_compile_timeout", 1, INT_MAX,
+                         DEFAULT_TIMEOUT_MILLISECONDS, false},
+    [CACHE_LIMIT] = {"FRIT_CACHE_LIMIT", "frit_set_cache_limit", 0, INT64_MAX, DEFAULT_CACHE_BYTES,
+                     false},
+    [KERNEL_LIMIT] = {"FRIT_KERNEL_LIMIT", "frit_set_kernel_limit", 0, INT_MAX,
+                      DEFAULT_IDLE_KERNELS, false},
+    [NUM_THREADS] = {"FRIT_NUM_THREADS", "frit_set_num_threads", 0, MOST_THREADS, 0, false},
     [DEBUG_LEVEL] = {"FRIT_DEBUG", "frit_set_debug", 0, DEBUG_SOURCE, 0, false},
 };
 
@@ -54,9 +64,6 @@ static struct {
     bool (*_Atomic should_stop)(void *context);
     void *context;
 } interrupt;
-
-// Long enough to span what a Python loop does between two kernels.
-enum { SPIN_NANOSECONDS = 5000000 };
 
 // frit's own threads follow the OpenMP variables that programs set for every numerical library.
 static struct {
@@ -116,7 +123,7 @@ static void read_cpu_target(void) {
 static void read_thread_defaults(void) {
     int64_t requested = strtoll(variable_or("OMP_NUM_THREADS", ""), NULL, 10);
     const char *policy = variable_or("OMP_WAIT_POLICY", "");
-    thread_defaults.requested = (int)max64(min64(requested, numbers[NUM_THREADS].high), 0);
+    thread_defaults.requested = (int)max64(min64(requested, MOST_THREADS), 0);
     thread_defaults.processors = processor_count();
     thread_defaults.spin_nanoseconds = strcasecmp(policy, "passive") == 0  ? 0
                                        : strcasecmp(policy, "active") == 0 ? INT64_MAX

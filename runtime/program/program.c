@@ -92,30 +92,31 @@ static void keep_step(program *p, const step *s) {
     p->parallel |= k->tasks > 1;
 }
 
-static void keep_member(program *p, launch *l, const member *m) {
+static void keep_kernel(program *p, launch *l, const kernel_request *r) {
     int count = 0;
-    for (int h = 0; m->general && h < m->source->holes.count; h++)
-        count += m->general[h];
+    for (int h = 0; r->general && h < r->source->holes.count; h++)
+        count += r->general[h];
     int64_t *sizes = NEW_ARRAY(&p->arena, int64_t, count);
-    l->size_count = source_sizes(m->source, m->general, sizes);
+    l->size_count = source_sizes(r->source, r->general, sizes);
     l->sizes = sizes;
-    l->entry = m->entry;
-    l->activity.identity = m->family.low64;
+    l->entry = r->entry;
+    l->activity.identity = r->template_hash.low64;
 }
 
 static void load_kernels(arena *a, program *p, const step_list *steps, const target *t,
                          size_policy sizes) {
-    member *members = NEW_ARRAY(a, member, p->launch_count);
+    kernel_request *requests = NEW_ARRAY(a, kernel_request, p->launch_count);
     launch **users = NEW_ARRAY(a, launch *, p->launch_count);
     int count = 0;
     vec_each (s, steps)
         if ((*s)->kind == STEP_KERNEL) {
             users[count] = &p->launches[(*s)->number];
-            members[count++] = member_new(p->backend->toolchain.emit(a, (*s)->kernel, t), t);
+            requests[count++] =
+                kernel_request_new(p->backend->toolchain.emit(a, (*s)->kernel, t), t);
         }
-    supply_kernels(a, &p->arena, p->device, t, sizes, members, count);
+    lookup_kernels(a, &p->arena, p->device, t, sizes, requests, count);
     for (int i = 0; i < count; i++)
-        keep_member(p, users[i], &members[i]);
+        keep_kernel(p, users[i], &requests[i]);
 }
 
 static void compile_graph(arena *a, void *context) {

@@ -7,8 +7,6 @@
 #include <frit/realize.h>
 #include <stdlib.h>
 
-enum { STRUCTURES = 1024, SIZES_BEFORE_GENERAL = 2 };
-
 typedef struct cached {
     ring by_use; // first, so that the ring's members are these
     struct cached *next_in_bucket;
@@ -21,13 +19,6 @@ static cached *buckets[MAX_PLANS];
 static ring by_use = {&by_use, &by_use};
 static int plan_count;
 static int64_t node_count;
-
-// Graphs that differ only in their sizes.
-static struct sizes_seen {
-    uint64_t structure;
-    uint64_t sizes[SIZES_BEFORE_GENERAL];
-    int seen;
-} sizes_seen[STRUCTURES];
 
 static cached **place_of(plan_key key) {
     cached **place = &buckets[key.low % MAX_PLANS];
@@ -73,28 +64,4 @@ void plan_cache_insert(plan_key key, program *p, int nodes) {
 uint64_t plan_settings(device d) {
     return (uint64_t)settings_epoch() << 32 | (uint64_t)d.index << 4 | (uint64_t)d.kind << 2 |
            frit_is_eager();
-}
-
-size_policy plan_cache_size_policy(const graph *g) {
-    if (frit_is_eager())
-        return SIZES_GENERAL;
-    uint64_t structure = 0;
-    uint64_t sizes = 0;
-    vec_each (n, &g->nodes) {
-        structure = hash_mix(structure, (uint64_t)n->op << 16 | n->type.dtype << 8 | n->type.rank);
-        for (int i = 0; i < n->arity; i++)
-            structure = hash_mix(structure, (uint64_t)n->in[i]);
-        for (int i = 0; i < n->type.rank; i++)
-            sizes = hash_mix(sizes, (uint64_t)n->type.dims[i]);
-    }
-    struct sizes_seen *f = &sizes_seen[structure % STRUCTURES];
-    if (f->structure != structure)
-        *f = (struct sizes_seen){.structure = structure};
-    for (int i = 0; i < f->seen; i++)
-        if (f->sizes[i] == sizes)
-            return SIZES_ADAPT;
-    if (f->seen == SIZES_BEFORE_GENERAL)
-        return SIZES_GENERAL;
-    f->sizes[f->seen++] = sizes;
-    return SIZES_ADAPT;
 }

@@ -11,5 +11,3 @@ program *plan_cache_find(plan_key key);
 void plan_cache_insert(plan_key key, program *p, int nodes);
 // What else, beside its structure, decides the program for a job on `d`.
 uint64_t plan_settings(device d);
-// How to plan `g`, which was not in the cache: generally, once its like has come in several sizes.
-size_policy plan_cache_size_policy(const graph *g);

@@ -3,7 +3,9 @@
 // on.
 #include "tensor/realize/run.h"
 
+#include "runtime/cache/size_history.h"
 #include "tensor/realize/plan_cache.h"
+#include <frit/realize.h>
 
 // Fills and copies this small are not worth a compiler run.
 enum { FEW_ELEMENTS = 4096 };
@@ -135,7 +137,7 @@ void job_run(const job *j) {
     r.program = plan_cache_find(key);
     if (!r.program) {
         r.graph = job_graph(j);
-        r.sizes = plan_cache_size_policy(r.graph);
+        r.sizes = frit_is_eager() ? SIZES_GENERAL : size_history_note_graph(r.graph);
     }
     claim(&r);
     frit_status status = arena_try(a, run_unlocked, &r);

@@ -1,17 +1,17 @@
 // Register tiles multiply whole vectors. Whatever scratch held before must not be among them: old
 // integers read as subnormal floats, which make some processors twenty times slower. Here scratch
 // starts as the largest float, so that using any of it raises the overflow flag.
-#include "runtime/cpu/pool.h"
+#include "runtime/cpu/allocator.h"
 
 #include <criterion/criterion.h>
 #include <fenv.h>
 #include <float.h>
 #include <frit/frit.h>
 
-frit_status __real_pool_allocate(int64_t bytes, void **data);
+frit_status __real_cpu_allocate(int64_t bytes, void **data);
 
-frit_status __wrap_pool_allocate(int64_t bytes, void **data) {
-    TRY(__real_pool_allocate(bytes, data));
+frit_status __wrap_cpu_allocate(int64_t bytes, void **data) {
+    TRY(__real_cpu_allocate(bytes, data));
     for (int64_t i = 0; i < bytes / (int64_t)sizeof(float); i++)
         ((float *)*data)[i] = FLT_MAX;
     return FRIT_OK;

@@ -1,1 +1,1 @@
-target_link_options(padding_test PRIVATE LINKER:--wrap=pool_allocate)
+target_link_options(padding_test PRIVATE LINKER:--wrap=cpu_allocate)

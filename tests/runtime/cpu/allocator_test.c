@@ -1,5 +1,5 @@
-// The pool reuses memory, and keeps only so much of it.
-#include "runtime/cpu/pool.h"
+// The allocator reuses memory, and keeps only so much of it.
+#include "runtime/cpu/allocator.h"
 #include "tests/support/modes.h"
 #include "tests/support/sandbox.h"
 
@@ -9,7 +9,7 @@ enum { MEGABYTE = 1 << 20 };
 
 static void *touched(int64_t bytes) {
     void *data = NULL;
-    cr_assert_eq(pool_allocate(bytes, &data), FRIT_OK);
+    cr_assert_eq(cpu_allocate(bytes, &data), FRIT_OK);
     return memset(data, 1, bytes);
 }
 
@@ -19,16 +19,16 @@ static long page_faults(void) {
     return usage.ru_minflt;
 }
 
-Test(pool, blocks_of_every_size_are_aligned_and_whole) {
+Test(allocator, blocks_of_every_size_are_aligned_and_whole) {
     for (int64_t power = 1; power <= 4 * MEGABYTE; power *= 2)
         for (int64_t bytes = power; bytes <= power + 1; bytes++) {
             void *data = touched(bytes);
             cr_expect_eq((uintptr_t)data % 64, 0);
-            pool_release(data, bytes);
+            cpu_release(data, bytes);
         }
 }
 
-Test(pool, steady_loop_takes_no_page_faults) {
+Test(allocator, steady_loop_takes_no_page_faults) {
     const int64_t sizes[] = {200000, 3 * MEGABYTE, 900000, 40 * MEGABYTE};
     long faults = 0;
     for (int step = 0; step < 6; step++) {
@@ -37,12 +37,12 @@ Test(pool, steady_loop_takes_no_page_faults) {
         for (int i = 0; i < 4; i++)
             held[i] = touched(sizes[i]);
         for (int i = 0; i < 4; i++)
-            pool_release(held[i], sizes[i]);
+            cpu_release(held[i], sizes[i]);
     }
     cr_expect_lt(page_faults() - faults, 10);
 }
 
-Test(pool, large_neighbours_start_at_different_places_in_their_pages) {
+Test(allocator, large_neighbours_start_at_different_places_in_their_pages) {
     bool taken[64] = {0};
     void *held[8];
     for (int i = 0; i < 8; i++) {
@@ -52,13 +52,13 @@ Test(pool, large_neighbours_start_at_different_places_in_their_pages) {
         *line = true;
     }
     for (int i = 0; i < 8; i++)
-        pool_release(held[i], 2 * MEGABYTE);
+        cpu_release(held[i], 2 * MEGABYTE);
 }
 
-Test(pool, sizes_that_never_recur_do_not_pile_up_and_emptying_returns_the_rest) {
+Test(allocator, sizes_that_never_recur_do_not_pile_up_and_emptying_returns_the_rest) {
     int64_t before = resident_bytes(), total = 0;
     for (int64_t bytes = 4 * MEGABYTE; bytes < 40 * MEGABYTE; bytes += bytes / 8) {
-        pool_release(touched(bytes), bytes);
+        cpu_release(touched(bytes), bytes);
         total += bytes;
     }
     cr_assert_gt(total, 280 * MEGABYTE);
@@ -67,9 +67,9 @@ Test(pool, sizes_that_never_recur_do_not_pile_up_and_emptying_returns_the_rest) 
     cr_expect_lt(resident_bytes() - before, 8 * MEGABYTE);
 }
 
-Test(pool, impossible_request_is_an_error_that_gives_its_size) {
+Test(allocator, impossible_request_is_an_error_that_gives_its_size) {
     void *data = NULL;
-    EXPECT_FAILURE(pool_allocate((int64_t)1 << 59, &data), FRIT_ERROR_MEMORY,
+    EXPECT_FAILURE(cpu_allocate((int64_t)1 << 59, &data), FRIT_ERROR_MEMORY,
                    "576460752303423488 bytes");
-    pool_release(touched(MEGABYTE), MEGABYTE);
+    cpu_release(touched(MEGABYTE), MEGABYTE);
 }

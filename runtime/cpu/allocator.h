@@ -4,8 +4,8 @@
 #include "base/error.h"
 
 // Aligned to 64 bytes, with arbitrary contents.
-frit_status pool_allocate(int64_t bytes, void **data);
+frit_status cpu_allocate(int64_t bytes, void **data);
 // `bytes` is what was asked for.
-void pool_release(void *data, int64_t bytes);
+void cpu_release(void *data, int64_t bytes);
 // Gives every idle block back to the system.
-void pool_trim(void);
+void cpu_trim(void);
