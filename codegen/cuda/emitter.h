@@ -1,4 +1,4 @@
-// The CUDA emitter's state, shared by its halves: statements in cuda.c, values in cuda_value.c.
+// The CUDA emitter's state, shared by its halves: statements in cuda.c, values in value.c.
 #pragma once
 
 #include "base/map.h"

@@ -3,13 +3,11 @@
 #include "codegen/cuda/emitter.h"
 
 #include "base/integer.h"
+#include "ir/target/gpu_tuning.h"
 
 #include <inttypes.h>
 #include <math.h>
 #include <string.h>
-
-// Holes become kernel parameters, of which there may be 4096 bytes.
-enum { MOST_PARAMETERS = 4096 / 8 - 4 };
 
 static bool fits(const expr *x) { return x_within(x, -INT32_MAX, INT32_MAX); }
 
@@ -24,9 +22,9 @@ static bool is_narrow(const expr *x) {
     return reach <= INT32_MAX;
 }
 
-const char *cuda_type(const expr *x) {
-    return x->dtype == FRIT_I64 && is_narrow(x) ? "i32" : dtype_name(x->dtype);
-}
+static bool is_narrowed(const expr *x) { return x->dtype == FRIT_I64 && is_narrow(x); }
+
+const char *cuda_type(const expr *x) { return is_narrowed(x) ? "i32" : dtype_name(x->dtype); }
 
 static void print_number(cuda_emitter *e, int64_t value) {
     if (value == INT64_MIN)
@@ -114,7 +112,7 @@ static void print_operand(cuda_emitter *e, const expr *x) {
 
 static void print_exact(cuda_emitter *e, const expr *x) {
     bool promoted = dtype_is_integer(x->dtype) && (x->kind == X_CONST || x->kind == X_AFFINE);
-    if (promoted || strcmp(cuda_type(x), dtype_name(x->dtype)) != 0)
+    if (promoted || is_narrowed(x))
         cuda_print(e, "(%s)", dtype_name(x->dtype));
     print_operand(e, x);
 }

@@ -25,7 +25,7 @@ typedef enum gpu_kind {
     // warp, and leaves all of them with the result. Both are powers of two; whole warps take part.
     GPU_FOLD,
     // Replaces the local `target` by the sum of those of the threads before it in its warp.
-    GPU_SCAN,
+    GPU_PREFIX_SUM,
     // Adds a product to a warp's `count` by `runs` f32 tiles. Each thread has 4 elements of each,
     // in the registers `to`: two neighbours in row lane / 4 from column lane % 4 * 2, and the two
     // that are 8 rows lower. `from` holds the left operand's rows and `panel` the right one's
@@ -59,7 +59,7 @@ typedef struct gpu_launch {
     const expr *block, *thread; // the variables VAR_BLOCK and VAR_THREAD
     int threads;                // in a block
     int resident;     // if not 0, registers are rationed so that this many blocks fit together
-    bool fixed_tiles; // the layout of its scratch does not follow the sizes
+    bool fixed_tiles; // where things lie in its scratch does not follow the sizes
     VEC(const array *) registers;
     VEC(const array *) aligned; // the arguments that must start at a multiple of 16 bytes
     const gpu_product *product; // if set, cuBLASLt does the work and the body is empty
@@ -72,7 +72,7 @@ static inline bool gpu_needs_alignment(const gpu_launch *launch, const array *a)
     return false;
 }
 
-// Whether the layout of `a` is the same at any size. An index into it needs only its terms' S_LETs.
+// Whether `a` has the same shape at any size. An index into it needs only its terms' S_LETs.
 static inline bool gpu_is_tile(const gpu_launch *launch, const array *a) {
     return a->space == SPACE_REGISTERS || (a->space == SPACE_SCRATCH && launch->fixed_tiles);
 }

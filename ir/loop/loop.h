@@ -79,6 +79,8 @@ typedef struct kernel {
     int64_t tasks;   // 1 if the work is too small to share
     bool even_split; // each call has a fixed cost, so give each thread one range of tasks
     const struct gpu_launch *gpu; // NULL on the CPU
+    const void *schedule;         // the cpu_schedule or cuda_schedule that it was written from
+    void (*print_schedule)(text *out, const void *schedule);
     stmt *body;
 } kernel;
 

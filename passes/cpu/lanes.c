@@ -7,10 +7,6 @@
 
 #include <math.h>
 
-// In cycles: a vector that is loaded by transposition; combining a vector's lanes, for each lane;
-// and a scalar addition that waits for the last.
-enum { TRANSPOSED_COST = 4, FOLD_COST = 8, ADD_LATENCY = 3 };
-
 expr_vec nest_exprs(pool *p, const nest *n) {
     expr_vec roots = {0};
     vec_each (l, &n->lines) {
@@ -30,7 +26,7 @@ static double points(const nest *n, uint64_t vars) {
 
 // Memory counts for a little more than scratch, which is in cache whatever the order.
 static double importance(const nest *n, const array *a, const expr *index) {
-    return points(n, index->vars) * (a->space == SPACE_SCRATCH ? 1 : 1.5);
+    return points(n, index->vars) * (a->space == SPACE_SCRATCH ? 1 : MEMORY_WEIGHT);
 }
 
 const expr *nest_main_address(const nest *n, const expr_vec *exprs) {
@@ -94,9 +90,12 @@ static double line_cycles(const machine *m, const nest *n, const line *l, int la
         return INFINITY;
     // Storing across cache lines costs more than loading across them.
     double cost = access_cost(m, l->index, lane);
-    bool far_apart =
-        abs64(i_stride(l->index, lane)) * dtype_size(l->to->dtype) >= 4 * (int64_t)CACHE_LINE;
-    return combining + stores * cost * (cost <= 2 ? 1 : far_apart ? 4 : 1.5);
+    bool far_apart = abs64(i_stride(l->index, lane)) * dtype_size(l->to->dtype) >=
+                     FAR_STORE_LINES * (int64_t)CACHE_LINE;
+    return combining + stores * cost *
+                           (cost <= 2   ? 1
+                            : far_apart ? FAR_STORE_PRICE
+                                        : NEAR_STORE_PRICE);
 }
 
 static double cycles(const machine *m, const nest *n, const expr_vec *exprs, int lane) {
@@ -121,15 +120,25 @@ static double cycles(const machine *m, const nest *n, const expr_vec *exprs, int
     return total * (double)ceil_div(most, m->lanes) / (double)most;
 }
 
+static uint64_t possible_axes(const nest *n) {
+    return n->vars & ~n->serial & ~(n->begin ? n->begin->vars | n->end->vars : 0);
+}
+
+bool nest_allows_axis(const machine *m, const nest *n, int axis) {
+    if (axis < 0 || axis >= MAX_STAGE_VARS || !(possible_axes(n) & BIT(axis)))
+        return axis == NO_AXIS;
+    expr_vec exprs = nest_exprs(m->pool, n);
+    return isfinite(cycles(m, n, &exprs, axis));
+}
+
 lane_choice nest_choose_lanes(const machine *m, const nest *n) {
     expr_vec exprs = nest_exprs(m->pool, n);
-    uint64_t barred = n->serial | (n->begin ? n->begin->vars | n->end->vars : 0);
-    lane_choice best = {-1, cycles(m, n, &exprs, -1), n->lines.count};
+    lane_choice best = {NO_AXIS, cycles(m, n, &exprs, -1), n->lines.count};
     vec_each (e, &exprs)
         best.cost += (*e)->vars & n->vars ? expr_cost(*e) : 0;
     // The only loop is a vector loop however short it is, so that all lengths share their code.
     bool only = __builtin_popcountll(n->vars) == 1;
-    each_bit (v, n->vars & ~barred) {
+    each_bit (v, possible_axes(n)) {
         double price = cycles(m, n, &exprs, v);
         if (price <= best.cycles ||
             (only && isfinite(price) && n->range[v].most < 4 * (int64_t)m->lanes))

@@ -5,15 +5,6 @@
 #include "base/integer.h"
 #include "ir/loop/index.h"
 
-enum {
-    UNROLLED_COST = 96, // instructions that unrolling may grow a body to
-    LATENT_COST = 24,   // from which a map's chain of instructions outruns the processor's window
-    LONG_ROW = 512,     // elements from which several accumulators pay
-    LONG_SUM = 320,     // steps from which a sum is taken in blocks
-    SHORT_RUN = 2048,   // bytes
-    BYTES_AHEAD = 2048,
-};
-
 // A line of cache that is only partly streamed costs many times an ordinary store.
 bool can_stream(const loops *l, const line *ln) {
     if (!ln->stream || l->lane < 0 || i_stride(ln->index, l->lane) != 1)
@@ -22,7 +13,7 @@ bool can_stream(const loops *l, const line *ln) {
     each_bit (v, ln->index->vars & l->n->vars & ~BIT(l->lane))
         unit = gcd64(unit, i_stride(ln->index, v));
     return unit * size % CACHE_LINE == 0 ||
-           l->n->range[l->lane].most * size >= 32 * (int64_t)CACHE_LINE;
+           l->n->range[l->lane].most * size >= STREAMED_LINES * (int64_t)CACHE_LINE;
 }
 
 // Appends `vars` to the order, those that move `address` furthest, or not at all, first.
@@ -139,7 +130,7 @@ static void prefetch_rows(const loops *l, nest *n) {
         int64_t stride = e->kind == X_LOAD ? i_stride(e->in[0], outer) : 0;
         int64_t run = n->range[l->lane].most * dtype_size(e->dtype);
         if (stride != IRREGULAR && stride >= 2 * n->range[l->lane].most && run <= SHORT_RUN &&
-            n->range[outer].most >= 16 && is_far(l->m, e->array))
+            n->range[outer].most >= PREFETCHED_ROWS && is_far(l->m, e->array))
             vec_push(l->m->pool->arena, &n->upcoming,
                      (place){.array = e->array,
                              .index = i_offset(l->m->pool, e->in[0],
@@ -147,12 +138,12 @@ static void prefetch_rows(const loops *l, nest *n) {
     }
 }
 
-loops choose_loops(machine *m, nest *n, lane_choice choice) {
+loops choose_loops(machine *m, nest *n, lane_choice choice, int copies) {
     loops l = {m, n, .blocked = -1, .lane = choice.var,
                .run = NEW_ARRAY(m->pool->arena, int, n->lines.count)};
     order_loops(&l);
     prefetch_rows(&l, n);
-    l.copies = choose_copies(&l, choice.cost);
+    l.copies = copies == UNDECIDED || l.lane < 0 ? choose_copies(&l, choice.cost) : copies;
     block_long_sum(&l);
     for (int i = 0; i < n->lines.count; i++) {
         line *ln = &n->lines.at[i];

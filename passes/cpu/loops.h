@@ -4,8 +4,6 @@
 
 #include "passes/cpu/nest.h"
 
-enum { MOST_COPIES = 8, SUM_BLOCK = 128, MOST_BLOCK_LOOPS = 4 };
-
 typedef struct loops {
     machine *m;
     const nest *n;
@@ -18,7 +16,8 @@ typedef struct loops {
 } loops;
 
 // Also adds to what `n` prefetches, and takes back any overrun that the loops would not mend.
-loops choose_loops(machine *m, nest *n, lane_choice choice);
+// `copies` may be UNDECIDED.
+loops choose_loops(machine *m, nest *n, lane_choice choice, int copies);
 // Whether the line's vectors may be stored past the caches.
 bool can_stream(const loops *l, const line *ln);
 

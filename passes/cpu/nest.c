@@ -30,3 +30,15 @@ nest nest_of_store(pool *p, const char *comment, const array *to, const expr *in
              (line){.to = to, .index = index, .value = value, .combine = OP_COUNT});
     return n;
 }
+
+nest whole_nest(pool *p, const stage *s) {
+    nest n = {.serial = stage_serial_vars(s), .begin = s->begin, .end = s->end};
+    for (int v = 0; v < s->var_count; v++)
+        nest_loop(&n, v, range_of(p, s->extent[v]));
+    vec_each (r, &s->results)
+        vec_push(p->arena, &n.lines,
+                 (line){s->array, r->index, r->value, r->factor, s->combine,
+                        .reduced = s->kind == STAGE_SCATTER || s->kind == STAGE_SORT ? 0 : s->along,
+                        .running = s->kind == STAGE_CUMULATIVE});
+    return n;
+}

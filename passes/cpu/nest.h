@@ -4,8 +4,9 @@
 #pragma once
 
 #include "ir/loop/body.h"
+#include "ir/target/cpu_tuning.h"
 #include "ir/target/target.h"
-#include "passes/stage/stage.h"
+#include "passes/cpu/schedule.h"
 
 // What every part of a kernel's schedule shares.
 typedef struct machine {
@@ -15,10 +16,6 @@ typedef struct machine {
     int lanes;
     bool keep_tails;
 } machine;
-
-enum { CACHE_LINE = 64 };
-// In cycles, of one lane that is loaded or stored by itself.
-static const double LANE_ACCESS_COST = 1.5;
 
 // Whether `a` is unlikely to be in a core's own caches.
 static inline bool is_far(const machine *m, const array *a) {
@@ -31,7 +28,7 @@ enum {
     VAR_TASK = VAR_ORIGIN + MAX_STAGE_VARS,
     VAR_ROWS,
     VAR_COLUMNS,
-    VAR_BLOCK, // plus the level of a sum's blocks
+    VAR_SUM_BLOCK, // plus the level of a sum's blocks
 };
 
 // A variable runs from 0 to below `count`, which is at most `most` and a multiple of `multiple`.
@@ -46,7 +43,7 @@ typedef struct line {
     const expr *index, *value, *factor;
     op combine;       // OP_COUNT just stores
     uint64_t reduced; // a bit for each variable that it combines over
-    bool running;     // stores every partial result: a scan
+    bool running;     // stores every partial result: a running sum
     bool adds;        // combines with what is there
     bool stream;      // as in S_STORE
     bool overrun;     // may write up to a vector past the end of a row
@@ -75,15 +72,19 @@ void nest_loop(nest *n, int v, range r);
 // A nest with the one line to[index] = value, and no loops yet.
 nest nest_of_store(pool *p, const char *comment, const array *to, const expr *index,
                    const expr *value);
+// `s` as a nest over all of its points, for pricing.
+nest whole_nest(pool *p, const stage *s);
 
 typedef struct lane_choice {
-    int var; // -1 for scalar code
+    int var; // or NO_AXIS
     double cycles;
     int cost; // of the body, in instructions
 } lane_choice;
 
 // The variable that it is cheapest to run across lanes.
 lane_choice nest_choose_lanes(const machine *m, const nest *n);
+// Whether `axis`, which may be any number, could be chosen instead.
+bool nest_allows_axis(const machine *m, const nest *n, int axis);
 expr_vec nest_exprs(pool *p, const nest *n);
 // The address that the loops are best ordered for.
 const expr *nest_main_address(const nest *n, const expr_vec *exprs);
@@ -96,4 +97,7 @@ bool nest_transpose_loads(machine *m, nest *n, int lane);
 // Joins the loops that can be joined, and writes out small windows.
 void nest_remove_short_loops(const machine *m, nest *n);
 
+// Writes the loops as `choice` says, and settles what that leaves open.
+void nest_emit_as(machine *m, nest *n, loops_choice *choice);
+// The same with everything open, for a nest that only serves a sweep.
 void nest_emit(machine *m, nest *n);

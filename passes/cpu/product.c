@@ -13,12 +13,12 @@
 
 #include "base/integer.h"
 #include "ir/loop/index.h"
-
-enum { CHUNK_ROWS = 96, NARROW_ROWS = 8 };
+#include "passes/cpu/product_shape.h"
 
 typedef struct packer {
     machine *m;
     product shape;
+    product_choice *how;
     range range[MAX_STAGE_VARS]; // of the block or chunk at hand
     int64_t size[MAX_STAGE_VARS];
     int open; // blocks to close
@@ -115,7 +115,8 @@ static place panel_place(packer *k) {
     int64_t stride =
         is_unguarded_load(factor) ? side_stride(&shape->depth, k->size, factor->in[0]) : 0;
     flat_side columns = flatten(k, &shape->columns);
-    if (stride && side_stride(&shape->columns, k->size, factor->in[0]) == 1 &&
+    if (!k->how->packs_panel && stride &&
+        side_stride(&shape->columns, k->size, factor->in[0]) == 1 &&
         has_no_holes(k, &shape->columns)) {
         bool in_scratch = factor->array->space == SPACE_SCRATCH;
         bool is_small = stride * flatten(k, &shape->depth).most * dtype_size(factor->dtype) <=
@@ -127,6 +128,7 @@ static place panel_place(packer *k) {
                 at_start(k->m->pool, factor->in[0], shape->depth.mask | shape->columns.mask),
                 stride, 1};
     }
+    k->how->packs_panel = true;
     return pack(k, "pack the panel", factor, &shape->depth, &shape->columns);
 }
 
@@ -165,7 +167,9 @@ static place rows_place(packer *k) {
     pool *p = k->m->pool;
     const product *shape = &k->shape;
     const expr *factor = shape->broadcast;
-    if (broadcasts_in_place(k->m, shape, factor, k->size) && has_no_holes(k, &shape->rows))
+    k->how->packs_rows |=
+        !broadcasts_in_place(k->m, shape, factor, k->size) || !has_no_holes(k, &shape->rows);
+    if (!k->how->packs_rows)
         return (place){factor->array,
                        at_start(p, factor->in[0], shape->depth.mask | shape->rows.mask),
                        side_stride(&shape->rows, k->size, factor->in[0]),
@@ -185,7 +189,7 @@ static void emit_columns(packer *k, stmt tile, const expr *begin, const expr *en
     tile.to.index = i_add(p, tile.to.index, column);
     tile.panel.index = i_add(p, tile.panel.index, column);
     tile.vectors = vectors;
-    tile.tile_rows = vectors == 1 ? NARROW_ROWS : k->shape.tile_rows;
+    tile.tile_rows = vectors == 1 ? NARROW_ROWS : k->how->tile_rows;
     body_add(k->m->body, &tile);
     body_close(k->m->body);
 }
@@ -193,11 +197,11 @@ static void emit_columns(packer *k, stmt tile, const expr *begin, const expr *en
 static void emit_register_tiles(packer *k, stmt tile) {
     pool *p = k->m->pool;
     flat_side columns = flatten(k, &k->shape.columns);
-    int64_t lanes = k->m->lanes, width = k->shape.vectors * lanes;
+    int64_t lanes = k->m->lanes, width = k->how->vectors * lanes;
     const expr *padded = whole_vectors(k->m, columns.count);
     const expr *middle = i_scale(p, i_div(p, padded, width), width);
     if (round_up(columns.most, lanes) >= width)
-        emit_columns(k, tile, i_const(p, 0), middle, k->shape.vectors);
+        emit_columns(k, tile, i_const(p, 0), middle, k->how->vectors);
     if (padded->kind == X_CONST && padded != middle)
         emit_columns(k, tile, middle, padded, (int)((padded->value.i - middle->value.i) / lanes));
     else if (padded->kind != X_CONST && (columns.multiple % width != 0 || k->m->keep_tails))
@@ -208,7 +212,7 @@ static void emit_blocks(packer *k, place to) {
     pool *p = k->m->pool;
     const product *shape = &k->shape;
     int64_t block[MAX_STAGE_VARS];
-    side_cut(&shape->depth, k->size, shape->block_depth, shape->depth.count > 1 ? 1 : k->m->lanes,
+    side_cut(&shape->depth, k->size, k->how->block_depth, shape->depth.count > 1 ? 1 : k->m->lanes,
              block);
     const expr *done = i_const(p, 0);
     for (int i = shape->depth.count - 1; i >= 0; i--) {
@@ -224,9 +228,9 @@ static void emit_blocks(packer *k, place to) {
                  .guard = x_binary(p, OP_LT, i_const(p, 0), done)};
     clear_padding(k, tile.panel);
     int row = shape->rows.var[0];
-    if (flatten(k, &shape->rows).most == k->size[row] && k->size[row] > 3 * CHUNK_ROWS / 2)
+    if (flatten(k, &shape->rows).most == k->size[row] && k->size[row] > 3 * k->how->chunk_rows / 2)
         tile.to.index =
-            i_mix(p, to.index, to.row_stride, open_pieces(k, row, VAR_ROWS, CHUNK_ROWS));
+            i_mix(p, to.index, to.row_stride, open_pieces(k, row, VAR_ROWS, k->how->chunk_rows));
     tile.from = rows_place(k);
     tile.rows = flatten(k, &shape->rows).count;
     emit_register_tiles(k, tile);
@@ -246,9 +250,9 @@ static place results_place(tiling *t, const stage *s, packer *k) {
     const product *shape = &k->shape;
     int64_t strides[MAX_STAGE_VARS], rows = flatten(k, &shape->rows).most;
     int64_t stride = round_up(set_strides(k, &shape->columns, 1, strides), t->m.lanes);
-    stride = t->strip >= 0 ? stride : pitch(&t->m, stride, shape->panel->dtype);
+    stride = t->schedule->strip >= 0 ? stride : pitch(&t->m, stride, shape->panel->dtype);
     set_strides(k, &shape->rows, stride, strides);
-    int64_t count = stride * max64(round_up(rows, shape->tile_rows), round_up(rows, NARROW_ROWS));
+    int64_t count = stride * max64(round_up(rows, k->how->tile_rows), round_up(rows, NARROW_ROWS));
     const expr *index = i_const(p, 0);
     each_bit (v, stage_vars(s) & ~s->along & ~shape->rows.mask & ~shape->columns.mask) {
         strides[v] = count;
@@ -277,8 +281,8 @@ static void write_back(tiling *t, const stage *s, const array *to) {
     nest_emit(&t->m, &n);
 }
 
-static void emit_products(tiling *t, const stage *s) {
-    packer k = {.m = &t->m, .shape = product_shape(t, s)};
+static void emit_products(tiling *t, const stage *s, product_choice *how) {
+    packer k = {.m = &t->m, .shape = product_of(&t->m, s, how->second_across), .how = how};
     localiser *l = localiser_new(t, s);
     k.shape.panel = localise(l, k.shape.panel);
     k.shape.broadcast = localise(l, k.shape.broadcast);
@@ -291,7 +295,7 @@ static void emit_products(tiling *t, const stage *s) {
         body_close(t->m.body);
 }
 
-void product_emit(tiling *t, const stage *s) {
+void product_emit(tiling *t, const stage *s, product_choice *how) {
     stage own = *s;
     if (s->shares_array) {
         // The other stages that write it know nothing of register tiles and their padding.
@@ -299,7 +303,7 @@ void product_emit(tiling *t, const stage *s) {
         own.shares_array = false;
         tile_keep(t, s);
     }
-    emit_products(t, &own);
+    emit_products(t, &own, how);
     if (s->shares_array || !group_is_private(t->group, s->array))
         write_back(t, &own, s->array);
 }

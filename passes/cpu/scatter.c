@@ -7,50 +7,49 @@
 #include "base/integer.h"
 #include "ir/loop/index.h"
 
-enum {
-    FEWEST_DESTINATIONS = 16,
-    WORTHY_ROW = 16, // elements in a write that outweigh every thread's reading its index
-    MOST_TASKS = 1024,
-    BLOCK = 512,
-    AHEAD = 4,
-};
-
 static uint64_t row_vars(const stage *s) { return stage_vars(s) & ~s->along & ~s->position->vars; }
 
-bool scatter_by_destination(const tiling *t) {
-    const stage *s = t->group->stages.at[0];
-    if (s->kind != STAGE_SCATTER || t->group->stages.count > 1 || !t->parallel || !s->along)
+bool choose_scatter(const chooser *c) {
+    const stage *s = c->group->stages.at[0];
+    if (s->kind != STAGE_SCATTER || c->group->stages.count > 1 || !c->schedule->parallel ||
+        !s->along)
         return false;
-    bool misses = s->array->count * dtype_size(s->array->dtype) > t->m.target->l2_bytes;
-    return s->position->high - s->position->low >= FEWEST_DESTINATIONS &&
-           stage_count(s, s->position->vars & ~s->along) < FEWEST_DESTINATIONS &&
-           (stage_count(s, row_vars(s)) >= WORTHY_ROW || misses);
+    bool misses = s->array->count * dtype_size(s->array->dtype) > c->m.target->l2_bytes;
+    if (s->position->high - s->position->low < FEWEST_DESTINATIONS ||
+        stage_count(s, s->position->vars & ~s->along) >= FEWEST_DESTINATIONS ||
+        (stage_count(s, row_vars(s)) < WORTHY_ROW && !misses))
+        return false;
+    c->schedule->kind = CPU_SCATTER;
+    c->schedule->scatter = (scatter_choice){ceil_div(s->position->high + 1, MOST_SCATTER_TASKS),
+                                            LISTED_WRITES, WRITES_AHEAD};
+    return true;
 }
 
 // Fills `list` with the steps of the block at `begin` for which `owned` holds, and returns how
 // many.
-static const expr *list_owned(machine *m, const stage *s, const expr *owned, const array *list,
-                              const expr *begin) {
+static const expr *list_owned(machine *m, const scatter_choice *how, const stage *s,
+                              const expr *owned, const array *list, const expr *begin) {
     pool *p = m->pool;
     int along = next_bit(s->along, 0);
     const expr *step = i_var(p, along, s->extent[along]), *always = x_bool(p, true);
     const expr *count = body_local(m->body, i_const(p, 0), false);
     body_for(m->body, step, begin,
-             x_binary(p, OP_MIN, i_offset(p, begin, BLOCK), i_const(p, s->extent[along])), 1);
+             x_binary(p, OP_MIN, i_offset(p, begin, how->listed), i_const(p, s->extent[along])), 1);
     body_store(m->body, list, count, step, always);
     body_assign(m->body, count, x_binary(p, OP_ADD, count, x_cast(p, FRIT_I64, owned)));
     body_close(m->body);
-    for (int i = 0; i < AHEAD; i++)
+    for (int i = 0; i < how->ahead; i++)
         body_store(m->body, list, x_binary(p, OP_ADD, count, i_const(p, i)), begin, always);
     return count;
 }
 
-static void write_listed(machine *m, const stage *s, const array *list, const expr *count) {
+static void write_listed(machine *m, const scatter_choice *how, const stage *s, const array *list,
+                         const expr *count) {
     pool *p = m->pool;
     int along = next_bit(s->along, 0);
-    const expr *entry = i_var(p, VAR_ROWS, BLOCK), *always = x_bool(p, true);
+    const expr *entry = i_var(p, VAR_ROWS, how->listed), *always = x_bool(p, true);
     const expr *now = x_load(p, list, entry, always),
-               *soon = x_load(p, list, i_offset(p, entry, AHEAD), always);
+               *soon = x_load(p, list, i_offset(p, entry, how->ahead), always);
     const result *r = &s->results.at[0];
     nest n = nest_of_store(p, "scatter", s->array, x_substitute(p, r->index, along, now),
                            x_substitute(p, r->value, along, now));
@@ -74,8 +73,8 @@ void scatter_emit(tiling *t) {
     machine *m = &t->m;
     pool *p = m->pool;
     const stage *s = t->group->stages.at[0];
-    int64_t each = ceil_div(s->position->high + 1, MOST_TASKS),
-            tasks = ceil_div(s->position->high + 1, each);
+    const scatter_choice *how = &t->schedule->scatter;
+    int64_t each = how->destinations, tasks = ceil_div(s->position->high + 1, each);
     int64_t steps = stage_count(s, s->along);
     m->body->kernel->tasks = tasks;
     m->body->kernel->even_split = true;
@@ -83,15 +82,15 @@ void scatter_emit(tiling *t) {
     const expr *end = i_scale(p, i_var(p, VAR_END_TASK, tasks + 1), each);
     const expr *owned = x_binary(p, OP_AND, x_binary(p, OP_LE, first, s->position),
                                  x_binary(p, OP_LT, s->position, end));
-    array *list = body_scratch(m->body, FRIT_I64, BLOCK + AHEAD);
+    array *list = body_scratch(m->body, FRIT_I64, how->listed + how->ahead);
     list->low = 0;
     list->high = steps - 1;
     uint64_t outer = s->position->vars & ~s->along;
     each_bit (v, outer)
         body_for(m->body, i_var(p, v, s->extent[v]), i_const(p, 0), i_const(p, s->extent[v]), 1);
     const expr *begin = i_var(p, VAR_ORIGIN, steps);
-    body_for(m->body, begin, i_const(p, 0), i_const(p, steps), BLOCK);
-    write_listed(m, s, list, list_owned(m, s, owned, list, begin));
+    body_for(m->body, begin, i_const(p, 0), i_const(p, steps), how->listed);
+    write_listed(m, how, s, list, list_owned(m, how, s, owned, list, begin));
     for (int open = __builtin_popcountll(outer); open >= 0; open--)
         body_close(m->body);
 }

@@ -5,9 +5,7 @@
 #include "ir/loop/index.h"
 #include "passes/cpu/nest.h"
 
-enum { WIDEST_WINDOW = 7, MOST_TERMS = 27, MOST_COST = 400, LEAST_WINDOWS = 32 };
-
-static bool is_window(const nest *n, uint64_t vars, int cost) {
+static bool is_window(const machine *m, const nest *n, uint64_t vars) {
     int64_t terms = 1, windows = 1;
     each_bit (v, vars) {
         if (!range_is_full(n->range[v]) || n->range[v].most > WIDEST_WINDOW)
@@ -20,7 +18,7 @@ static bool is_window(const nest *n, uint64_t vars, int cost) {
         if ((l->reduced & n->vars) != vars)
             return false;
     return __builtin_popcountll(vars) > 1 && !n->serial && windows == LEAST_WINDOWS &&
-           terms <= MOST_TERMS && terms * cost <= MOST_COST;
+           terms <= MOST_WINDOW_TERMS && terms * nest_choose_lanes(m, n).cost <= MOST_WINDOW_COST;
 }
 
 static bool next_term(pool *p, const nest *n, uint64_t vars, const expr **at) {
@@ -49,7 +47,7 @@ static void substitute(pool *p, nest *n, const expr *const *vars) {
 static void unroll_window(const machine *m, nest *n) {
     pool *p = m->pool;
     uint64_t vars = n->lines.at[0].reduced & n->vars;
-    if (!vars || !is_window(n, vars, nest_choose_lanes(m, n).cost))
+    if (!vars || !is_window(m, n, vars))
         return;
     const expr *at[MAX_VARS] = {0}; // each line's last term leaves it at the first again
     each_bit (v, vars)

@@ -6,11 +6,6 @@
 #include "ir/loop/index.h"
 #include "passes/cpu/product.h"
 
-#include <string.h>
-
-// Arrays this many times the size of L2 would only push other things out of the last cache.
-enum { STREAMED_OUTPUT = 12, STREAMED_TEMPORARY = 48 };
-
 static bool can_share(const stage *s) {
     bool plain_reduce = s->kind == STAGE_REDUCE && !s->begin && !dtype_is_half(s->array->dtype);
     return s->kind == STAGE_MAP || plain_reduce;
@@ -26,16 +21,11 @@ static bool is_forwarded(const stage *writer, const array_use *use) {
     return false;
 }
 
-static bool same_loops(const stage *a, const stage *b) {
-    return a->var_count == b->var_count &&
-           memcmp(a->extent, b->extent, (size_t)a->var_count * sizeof *a->extent) == 0;
-}
-
 static bool fits(const group *g, const sweep *w, const stage *s) {
     uint64_t inner = ~(BIT(g->rank) - 1);
     vec_each (at, &w->stages) {
         const stage *member = *at;
-        if (!can_share(s) || !can_share(member) || !same_loops(s, member))
+        if (!can_share(s) || !can_share(member) || !stage_same_loops(s, member))
             return false;
         // One of the two would have to add to memory for the length of a whole inner loop.
         if (s->along & inner && member->along & inner && s->along != member->along)
@@ -55,7 +45,10 @@ static bool writes_for(const sweep *w, const stage *s) {
     return false;
 }
 
-sweep_vec plan_sweeps(arena *a, const group *g) {
+void choose_sweeps(const chooser *c) {
+    arena *a = c->m.pool->arena;
+    const group *g = c->group;
+    cpu_schedule *schedule = c->schedule;
     sweep_vec sweeps = {0};
     vec_each (s, &g->stages) {
         int at = sweeps.count - 1;
@@ -63,10 +56,24 @@ sweep_vec plan_sweeps(arena *a, const group *g) {
             at--;
         for (at = (int)max64(at, 0); at < sweeps.count && !fits(g, &sweeps.at[at], *s);)
             at++;
-        if (at == sweeps.count)
+        if (at == sweeps.count) {
             vec_push(a, &sweeps, (sweep){0});
+            schedule->sweeps[at] =
+                (sweep_choice){(*s)->kind == STAGE_SORT ? SWEEP_SORT : SWEEP_LOOPS,
+                               .loops = {UNDECIDED, UNDECIDED}};
+        }
         vec_push(a, &sweeps.at[at].stages, *s);
+        schedule->sweep_of[schedule->stage_count++] = (uint8_t)at;
     }
+    schedule->sweep_count = sweeps.count;
+}
+
+sweep_vec sweeps_of(const tiling *t) {
+    arena *a = t->m.pool->arena;
+    int count = t->schedule->sweep_count;
+    sweep_vec sweeps = {NEW_ARRAY(a, sweep, count), count, count};
+    for (int i = 0; i < t->group->stages.count; i++)
+        vec_push(a, &sweeps.at[t->schedule->sweep_of[i]].stages, t->group->stages.at[i]);
     return sweeps;
 }
 
@@ -148,20 +155,21 @@ static void prefetch_next_tile(const tiling *t, const stage *model, localiser *l
     const group *g = t->group;
     pool *p = t->m.pool;
     int v = g->rank - 1;
-    while (v >= 0 && t->size[v] == g->extent[v])
+    while (v >= 0 && t->schedule->size[v] == g->extent[v])
         v--;
     map seen = {0};
     vec_each (s, &g->stages)
         vec_each (use, &(*s)->accesses) {
             const array *a = use->array;
             bool fetches_results = !group_is_private(g, a) && !streams(t, *s);
-            if (v < 0 || !same_loops(*s, model) ||
+            if (v < 0 || !stage_same_loops(*s, model) ||
                 !(use->load ? !group_writer(g, a) : fetches_results) || use->index->depth > 1 ||
                 use->index->vars != stage_vars(model) ||
-                a->count * dtype_size(a->dtype) < 2 * t->m.target->l2_bytes ||
+                a->count * dtype_size(a->dtype) < PREFETCHED_ARRAY * t->m.target->l2_bytes ||
                 map_slot(p->arena, &seen, (uint64_t)a->id)->number++)
                 continue;
-            const expr *next = i_offset(p, use->index, t->size[v] * i_stride(use->index, v));
+            const expr *next =
+                i_offset(p, use->index, t->schedule->size[v] * i_stride(use->index, v));
             vec_push(p->arena, &n->upcoming, (place){.array = a, .index = localise(l, next)});
         }
 }
@@ -177,7 +185,7 @@ static const sweep *busiest_sweep(const sweep_vec *sweeps) {
     return sweeps->count > 1 ? busiest : NULL;
 }
 
-static void emit_nest(const emitter *e, const sweep *w) {
+static void emit_nest(const emitter *e, const sweep *w, loops_choice *choice) {
     tiling *t = e->t;
     const stage *first = w->stages.at[0];
     localiser *l = localiser_new(t, first);
@@ -193,7 +201,7 @@ static void emit_nest(const emitter *e, const sweep *w) {
         add_lines(e, w, *s, l, &n);
     n.comment = comment_for(t->m.pool->arena, &n);
     if (n.lines.count)
-        nest_emit(&t->m, &n);
+        nest_emit_as(&t->m, &n, choice);
 }
 
 static void emit_sort(tiling *t, const stage *s) {
@@ -236,12 +244,11 @@ static void emit_sort(tiling *t, const stage *s) {
 void emit_sweeps(tiling *t, const sweep_vec *sweeps, const map *partials) {
     emitter e = {t, sweeps, partials, busiest_sweep(sweeps)};
     vec_each (w, sweeps) {
-        const stage *first = w->stages.at[0];
-        if (first->kind == STAGE_CONTRACT)
-            product_emit(t, first);
-        else if (first->kind == STAGE_SORT)
-            emit_sort(t, first);
-        else
-            emit_nest(&e, w);
+        sweep_choice *choice = &t->schedule->sweeps[w - sweeps->at];
+        switch (choice->kind) {
+        case SWEEP_LOOPS: emit_nest(&e, w, &choice->loops); break;
+        case SWEEP_PRODUCT: product_emit(t, w->stages.at[0], &choice->product); break;
+        case SWEEP_SORT: emit_sort(t, w->stages.at[0]); break;
+        }
     }
 }

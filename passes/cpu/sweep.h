@@ -1,6 +1,7 @@
 // A sweep is the stages of a group that one pass over a tile computes together.
 #pragma once
 
+#include "passes/cpu/chooser.h"
 #include "passes/cpu/tile.h"
 
 typedef struct sweep {
@@ -15,7 +16,10 @@ typedef struct partial {
     const expr *offset;
 } partial;
 
-// Sorts the stages into as few sweeps as their loops and dependences allow.
-sweep_vec plan_sweeps(arena *a, const group *g);
+// Sorts the stages into as few sweeps as their loops and dependences allow. A contraction has
+// one to itself, which choose_products fills in.
+void choose_sweeps(const chooser *c);
+// The sweeps that the tiling's schedule has.
+sweep_vec sweeps_of(const tiling *t);
 // `partials` has a partial for the array id of each such reduction.
 void emit_sweeps(tiling *t, const sweep_vec *sweeps, const map *partials);

@@ -11,44 +11,33 @@ typedef struct digit {
     int var; // of the writer, or -1 for an unrolled axis
 } digit;
 
-typedef struct layout {
+// Where a tile keeps a private array.
+typedef struct scratch_array {
     const array *scratch;
     VEC(digit) digits; // innermost first
-} layout;
+} scratch_array;
 
 typedef struct tiling {
     machine m;
     const group *group;
-    int64_t size[MAX_STAGE_VARS]; // of a tile
-    int64_t span[MAX_STAGE_VARS]; // of a task: more than a tile only along what is reduced
-    int strip;    // the variable of the grid that lanes run along in every sweep, or -1
-    bool chained; // the strip runs through contractions
-    bool parallel;
-
+    cpu_schedule *schedule;
     const expr *origin[MAX_STAGE_VARS];
     range range[MAX_STAGE_VARS];
-    map layouts;    // by array id
+    map in_scratch; // a scratch_array, by array id
     map limits;     // by stage_key: how far a variable need run in this tile
     map transposed; // as in a nest
 } tiling;
-
-// Sets size, span, strip and parallel. `passes` is how many times a tile is swept.
-void choose_tiles(tiling *t, int passes);
-// The variables of the grid that some stage reduces.
-uint64_t reduced_grid_vars(const group *g);
-// `s` as a nest over all of its points, for pricing.
-nest whole_nest(pool *p, const stage *s);
 
 static inline uint64_t stage_key(const stage *s, int v) {
     return (uint64_t)s->array->id << 8 | (uint64_t)v;
 }
 range tile_range(const tiling *t, const stage *s, int v);
 // Gives the array of `s` scratch. `strides` are by variable, or NULL for the usual order.
-const layout *tile_place(tiling *t, const stage *s, frit_dtype dtype, const int64_t *strides,
-                         int64_t count);
+const scratch_array *tile_place(tiling *t, const stage *s, frit_dtype dtype, const int64_t *strides,
+                                int64_t count);
 // Does so in the usual order, if the array is private and has none yet.
 void tile_keep(tiling *t, const stage *s);
-const layout *tile_layout(const tiling *t, const array *a);
+const scratch_array *tile_scratch(const tiling *t, const array *a);
 
 // Rewrites a stage's expressions for the tile.
 typedef struct localiser {

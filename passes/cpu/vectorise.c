@@ -163,7 +163,7 @@ static void emit_loop(const loops *l, int level, frame f) {
     if (l->order[level] < 0) {
         for (int power = l->order[level]; power < 0; power++)
             step *= SUM_BLOCK;
-        f.begin = var = i_var(p, VAR_BLOCK - l->order[level], n->range[v].most);
+        f.begin = var = i_var(p, VAR_SUM_BLOCK - l->order[level], n->range[v].most);
         f.end = x_binary(p, OP_MIN, i_offset(p, var, step), end);
     } else if (v == l->lane) {
         emit_lane_loop(l, level, f, begin, end);
@@ -226,12 +226,16 @@ static void clear(machine *m, const nest *n, const line *ln) {
     nest_emit(m, &start);
 }
 
-void nest_emit(machine *m, nest *n) {
+void nest_emit_as(machine *m, nest *n, loops_choice *choice) {
     nest_remove_short_loops(m, n);
-    lane_choice choice = nest_choose_lanes(m, n);
-    if (choice.var >= 0 && !nest_transpose_loads(m, n, choice.var))
+    lane_choice lanes = nest_choose_lanes(m, n);
+    lanes.var = nest_allows_axis(m, n, choice->axis) ? choice->axis : lanes.var;
+    if (lanes.var >= 0 && !nest_transpose_loads(m, n, lanes.var)) {
+        *choice = (loops_choice){lanes.var, 1};
         return;
-    loops l = choose_loops(m, n, choice);
+    }
+    loops l = choose_loops(m, n, lanes, choice->copies);
+    *choice = (loops_choice){l.lane, l.copies};
     for (int i = 0; i < n->lines.count; i++)
         if (spills(&l, i) && !n->lines.at[i].adds)
             clear(m, n, &n->lines.at[i]);
@@ -239,3 +243,5 @@ void nest_emit(machine *m, nest *n) {
     emit_level(&l, 0, (frame){.copies = 1, .guard = x_bool(m->pool, true)});
     body_close(m->body);
 }
+
+void nest_emit(machine *m, nest *n) { nest_emit_as(m, n, &(loops_choice){UNDECIDED, UNDECIDED}); }

@@ -17,7 +17,7 @@ static uint64_t holding_key(const array *a, const expr *index) {
 flow *flow_new(thread *t, const group *g, map *spilled) {
     arena *a = t->pool->arena;
     flow *f = NEW(a, flow);
-    *f = (flow){.thread = t, .group = g, .spilled = spilled ? spilled : NEW(a, map), .slots = 1};
+    *f = (flow){.thread = t, .group = g, .spilled = spilled ? spilled : NEW(a, map), .seats = 1};
     vec_each (s, &g->stages)
         map_slot(a, &f->writers, (uint64_t)(*s)->array->id)->pointer = *s;
     return f;
@@ -42,7 +42,7 @@ static const array *shared_for(flow *f, const stage *writer) {
     map_value *known = map_find(&f->moved, (uint64_t)a->id);
     if (known)
         return known->constant;
-    int64_t count = a->count / stage_count(writer, first_vars(f->group->rank)) * f->slots;
+    int64_t count = a->count / stage_count(writer, first_vars(f->group->rank)) * f->seats;
     int64_t bytes = round_up(count * dtype_size(a->dtype), 64);
     array *shared = NULL;
     if (group_is_private(f->group, a) && has_grid_strides(f->group, writer) && !writer->base &&
@@ -56,8 +56,8 @@ static const array *shared_for(flow *f, const stage *writer) {
 }
 
 // Takes the digits of the grid's variables out of a row-major index, from the highest down.
-static const expr *index_in_slot(const point *at, const stage *writer, const array *shared,
-                                 const expr *index) {
+static const expr *index_in_shared(const point *at, const stage *writer, const array *shared,
+                                   const expr *index) {
     const flow *f = at->flow;
     pool *p = f->thread->pool;
     const expr *own = writer->results.at[0].index;
@@ -70,8 +70,8 @@ static const expr *index_in_slot(const point *at, const stage *writer, const arr
                       i_div(p, index, stride * f->group->extent[top]));
         left &= ~BIT(top);
     }
-    return f->interleaved ? i_mix(p, at->slot, f->slots, index)
-                          : i_mix(p, index, shared->count / f->slots, at->slot);
+    return f->interleaved ? i_mix(p, at->seat, f->seats, index)
+                          : i_mix(p, index, shared->count / f->seats, at->seat);
 }
 
 static const expr *pass_on(rewriter *r, const expr *e, const expr *const *in) {
@@ -89,7 +89,7 @@ static const expr *pass_on(rewriter *r, const expr *e, const expr *const *in) {
     f->missed |= !flow_is_spilled(f, e->array);
     map_slot(p->arena, f->spilled, (uint64_t)e->array->id);
     const array *shared = shared_for(f, writer->constant);
-    return shared ? x_load(p, shared, index_in_slot(at, writer->constant, shared, in[0]), in[1])
+    return shared ? x_load(p, shared, index_in_shared(at, writer->constant, shared, in[0]), in[1])
                   : NULL;
 }
 
@@ -97,7 +97,7 @@ point *point_new(flow *f, const point *parent) {
     pool *p = f->thread->pool;
     point *at = NEW(p->arena, point);
     *at = parent ? *parent
-                 : (point){.flow = f, .valid = x_true(p), .kept = x_true(p), .slot = i_const(p, 0)};
+                 : (point){.flow = f, .valid = x_true(p), .kept = x_true(p), .seat = i_const(p, 0)};
     at->rewriter = (rewriter){.pool = p, .vars = at->at, .rule = pass_on, .context = at};
     return at;
 }
@@ -131,7 +131,7 @@ void point_write(point *at, const stage *s, const expr *index, const expr *value
     bool spilled = flow_is_spilled(f, s->array);
     const array *shared = spilled ? shared_for(f, s) : NULL;
     if (shared)
-        thread_store(f->thread, shared, index_in_slot(at, s, shared, index), value,
+        thread_store(f->thread, shared, index_in_shared(at, s, shared, index), value,
                      x_and(p, at->kept, guard));
     else if (spilled || !group_is_private(f->group, s->array))
         thread_store(f->thread, s->array, index, value, x_and(p, at->valid, guard));

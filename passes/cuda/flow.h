@@ -13,8 +13,8 @@ typedef struct flow {
     const group *group;
     map *spilled;     // by array id; kept between attempts at a kernel
     bool missed;      // something was found to need spilling, so this attempt is void
-    int64_t slots;    // points of the grid that a block has in hand at once
-    bool interleaved; // neighbouring threads have neighbouring slots
+    int64_t seats;    // points of the grid that a block has in hand at once
+    bool interleaved; // neighbouring threads have neighbouring seats
     int64_t room;     // bytes of shared memory left for spills
     map writers, held, moved;
     expr_vec fresh; // values written since flow_settle
@@ -26,7 +26,7 @@ typedef struct point {
     const expr *at[MAX_VARS]; // the value of each of the stage's variables
     const expr *valid;        // false where a thread only repeats another's work
     const expr *kept;         // the same, but true if only the grid point is repeated
-    const expr *slot;
+    const expr *seat;         // which of the block's points of the grid it belongs to
     rewriter rewriter;
 } point;
 

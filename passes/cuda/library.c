@@ -2,8 +2,7 @@
 #include "passes/cuda/product.h"
 
 #include "base/integer.h"
-
-enum { LARGE_PRODUCT = 1 << 26, MOST_BATCHES = 65535, DEEP_PRODUCT = 512 };
+#include "passes/cuda/partition.h"
 
 // How far `index` moves for each step through `s`, or IRREGULAR.
 static int64_t stride_through(const space *s, const expr *index) {
@@ -34,8 +33,7 @@ static bool describe(const array *a, const expr *index, const space *batch, cons
 static bool describe_all(const product *m, const stage *writer, gpu_product *call) {
     const expr *left = unwidened(m->left), *right = unwidened(m->right);
     const gpu_matrix *out = &call->result;
-    *call = (gpu_product){m->batch.count, m->rows.count, m->columns.count, m->depth.count,
-                          .tf32 = call->tf32};
+    *call = (gpu_product){m->batch.count, m->rows.count, m->columns.count, m->depth.count};
     return describe(left->array, left->in[0], &m->batch, &m->rows, &m->depth, &call->left) &&
            describe(right->array, right->in[0], &m->batch, &m->depth, &m->columns, &call->right) &&
            describe(writer->array, writer->results.at[0].index, &m->batch, &m->rows, &m->columns,
@@ -85,30 +83,51 @@ static int add_argument(thread *t, const array *used, bool written) {
     return k->arguments.count - 1;
 }
 
-bool schedule_library(job *j, const group *g) {
-    arena *a = j->pool->arena;
+typedef struct library_call {
+    const group *group;
+    gpu_product product;
+    const array *left, *right, *result;
+    bool leaves_maps; // to kernels of their own
+} library_call;
+
+static const void *match(pool *p, const group *g) {
+    if (!is_tiled(g->stages.at[0]) || g->stages.at[0]->points < LARGE_PRODUCT)
+        return NULL;
     product m = as_matrices(g->stages.at);
     const expr *left = unwidened(m.left), *right = unwidened(m.right);
-    if (!j->target->gpu.library || m.stage->points < LARGE_PRODUCT || !is_plain(left) ||
-        !is_plain(right) || left->dtype != right->dtype)
-        return false;
+    if (!is_plain(left) || !is_plain(right) || left->dtype != right->dtype)
+        return NULL;
     const stage *rounding = rounding_stage(g, left->dtype), *writer = rounding ? rounding : m.stage;
-    bool leaves_maps = !rounding && g->stages.count > 1;
-    // Storing the sums and reading them again costs little beside a deep product.
-    if (leaves_maps && m.depth.count < DEEP_PRODUCT)
-        return false;
-    gpu_product call = {.tf32 = j->target->gpu.tf32 && left->dtype == FRIT_F32};
-    if (!describe_all(&m, writer, &call) &&
-        !(make_batch(&m, m.rows.rank > 1 ? &m.rows : &m.columns) &&
-          describe_all(&m, writer, &call)))
-        return false;
-    thread *t = thread_new(j->pool, 1, 1, false);
-    call.left.argument = add_argument(t, left->array, false);
-    call.right.argument = add_argument(t, right->array, false);
-    call.result.argument = add_argument(t, writer->array, true);
-    t->launch->product = arena_copy(a, &call, 1, sizeof call);
-    vec_push(a, &j->kernels, t->kernel);
-    if (leaves_maps)
-        job_add_passes(j, part_of(j->pool, g, 1, g->stages.count));
+    library_call call = {g, .left = left->array, .right = right->array, .result = writer->array,
+                         .leaves_maps = !rounding && g->stages.count > 1};
+    bool described = describe_all(&m, writer, &call.product) ||
+                     (make_batch(&m, m.rows.rank > 1 ? &m.rows : &m.columns) &&
+                      describe_all(&m, writer, &call.product));
+    return described ? arena_copy(p->arena, &call, 1, sizeof call) : NULL;
+}
+
+// Storing the sums and reading them again costs little beside a deep product.
+static bool choose(pool *p, const target *t, const void *form, cuda_schedule *s) {
+    (void)p, (void)s;
+    const library_call *call = form;
+    return t->gpu.library && (!call->leaves_maps || call->product.depth >= DEEP_PRODUCT);
+}
+
+static bool emit(kernel_list *list, const void *form, const cuda_schedule *s) {
+    (void)s;
+    arena *a = list->pool->arena;
+    const library_call *call = form;
+    gpu_product *made = arena_copy(a, &call->product, 1, sizeof *made);
+    thread *t = thread_new(list->pool, 1, 1, false);
+    made->tf32 = list->target->gpu.tf32 && made->left.dtype == FRIT_F32;
+    made->left.argument = add_argument(t, call->left, false);
+    made->right.argument = add_argument(t, call->right, false);
+    made->result.argument = add_argument(t, call->result, true);
+    t->launch->product = made;
+    vec_push(a, &list->kernels, t->kernel);
+    if (call->leaves_maps)
+        add_passes(list, part_of(list->pool, call->group, 1, call->group->stages.count));
     return true;
 }
+
+const cuda_method library_method = {match, choose, emit};

@@ -30,9 +30,9 @@ patch patch_for_fma(thread *th, int rows, int columns, frit_dtype dtype) {
                    .band_step = SIDE * height,
                    .row_step = 1,
                    .run_step = SIDE * width,
-                   .band_slot = height * own_columns,
-                   .row_slot = own_columns,
-                   .run_slot = width};
+                   .band_registers = height * own_columns,
+                   .row_registers = own_columns,
+                   .run_registers = width};
 }
 
 patch patch_for_mma(thread *th, int rows, int columns, int warps_across) {
@@ -54,9 +54,9 @@ patch patch_for_mma(thread *th, int rows, int columns, int warps_across) {
                    .band_step = MMA_ROWS,
                    .row_step = MMA_ROWS / 2,
                    .run_step = MMA_COLUMNS,
-                   .band_slot = 4 * columns / MMA_COLUMNS,
-                   .row_slot = 2,
-                   .run_slot = 4};
+                   .band_registers = 4 * columns / MMA_COLUMNS,
+                   .row_registers = 2,
+                   .run_registers = 4};
 }
 
 const expr *patch_row(pool *p, const patch *own, int i) {
@@ -68,9 +68,9 @@ const expr *patch_column(pool *p, const patch *own, int c) {
     return i_offset(p, own->column, c / own->width * own->run_step + c % own->width);
 }
 
-int patch_slot(const patch *own, int i, int c) {
-    return i / own->height * own->band_slot + i % own->height * own->row_slot +
-           c / own->width * own->run_slot + c % own->width;
+int patch_register(const patch *own, int i, int c) {
+    return i / own->height * own->band_registers + i % own->height * own->row_registers +
+           c / own->width * own->run_registers + c % own->width;
 }
 
 void patch_place(point *at, const patch *own, const space *s, const expr *first, int c) {
@@ -88,8 +88,8 @@ static void multiply_with_fma(thread *th, const patch *own, const array *sums, c
                 x_at(p, left->shared, tile_index(p, left, which, patch_row(p, own, i), depth));
             const expr *b =
                 x_at(p, right->shared, tile_index(p, right, which, patch_column(p, own, c), depth));
-            const expr *slot = i_const(p, patch_slot(own, i, c));
-            thread_store(th, sums, slot, x_fma(p, a, b, x_at(p, sums, slot)), x_true(p));
+            const expr *sum = i_const(p, patch_register(own, i, c));
+            thread_store(th, sums, sum, x_fma(p, a, b, x_at(p, sums, sum)), x_true(p));
         }
 }
 

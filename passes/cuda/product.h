@@ -2,7 +2,7 @@
 #pragma once
 
 #include "passes/cuda/flow.h"
-#include "passes/cuda/job.h"
+#include "passes/cuda/method.h"
 
 typedef struct product {
     const stage *stage;
@@ -50,8 +50,8 @@ typedef struct patch {
     const expr *warp_row, *warp_column; // of its warp's first on tensor cores; otherwise NULL
     int sharers, sharer_stride;         // the lanes of a warp that have the same rows
     int bands, height, runs, width;
-    int band_step, row_step, run_step; // between rows or columns
-    int band_slot, row_slot, run_slot; // between their sums in registers
+    int band_step, row_step, run_step;                // between rows or columns
+    int band_registers, row_registers, run_registers; // between their sums in registers
 } patch;
 
 bool suits_tensor_cores(const target *t, frit_dtype dtype);
@@ -64,7 +64,7 @@ static inline int patch_columns(const patch *own) { return own->runs * own->widt
 // Where the thread's row `i` and column `c` are in the tile, and their sum among its registers.
 const expr *patch_row(pool *p, const patch *own, int i);
 const expr *patch_column(pool *p, const patch *own, int c);
-int patch_slot(const patch *own, int i, int c);
+int patch_register(const patch *own, int i, int c);
 // Puts the point at column `c`, where the tile starts at `first` in `s`.
 void patch_place(point *at, const patch *own, const space *s, const expr *first, int c);
 

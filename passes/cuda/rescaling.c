@@ -7,7 +7,7 @@
 #include "passes/cuda/space.h"
 #include "passes/cuda/thread.h"
 
-enum { MOST_FACTORS = 8 };
+enum { MOST_FACTORS = 8 }; // bounds the recursion
 
 typedef struct finder {
     pool *pool;

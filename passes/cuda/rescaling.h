@@ -3,7 +3,7 @@
 // time, and rescaled whenever the running maximum rises. Attention has this form.
 #pragma once
 
-#include "passes/cuda/job.h"
+#include "passes/fuse/fuse.h"
 
 // The sum along a row of `term`, which is proportional to the exponential, times `outside`.
 typedef struct scaled_sum {

@@ -3,9 +3,7 @@
 // element finds its place by a binary search of the other run.
 #include "base/integer.h"
 #include "passes/cuda/flow.h"
-#include "passes/cuda/job.h"
-
-enum { SHORT_SORT = 64, LONGEST_CHUNK = 2048 };
+#include "passes/cuda/method.h"
 
 // Keys, and the positions that they came from.
 typedef struct pairs {
@@ -13,7 +11,7 @@ typedef struct pairs {
 } pairs;
 
 typedef struct sort {
-    job *job;
+    pool *pool;
     const group *group;
     space rows, along;
 } sort;
@@ -73,7 +71,7 @@ static void exchange(thread *t, pairs held, const expr *level, const expr *shift
 
 // Past the end of the row are the highest key and later positions, which stay last.
 static kernel *sort_chunks(const sort *s, int64_t length, pairs to) {
-    pool *p = s->job->pool;
+    pool *p = s->pool;
     const expr *value = s->group->stages.at[0]->results.at[0].value;
     int64_t chunks = ceil_div(s->along.count, length);
     thread *t = thread_new(p, BLOCK_THREADS, s->rows.count * chunks, false);
@@ -105,7 +103,7 @@ static kernel *sort_chunks(const sort *s, int64_t length, pairs to) {
 }
 
 static kernel *merge_runs(const sort *s, int64_t length, pairs from, pairs to) {
-    pool *p = s->job->pool;
+    pool *p = s->pool;
     int64_t count = s->along.count, all = s->rows.count * count;
     thread *t = thread_new(p, BLOCK_THREADS, ceil_div(all, BLOCK_THREADS), true);
     const expr *element = i_mix(p, t->index, BLOCK_THREADS, t->block);
@@ -137,23 +135,37 @@ static kernel *merge_runs(const sort *s, int64_t length, pairs from, pairs to) {
     return thread_finish(t);
 }
 
-bool schedule_sort(job *j, const group *g) {
-    const stage *only = g->stages.at[0];
-    sort s = {j, g, space_of(g->stages.at, 1, ~only->along),
-              space_of(g->stages.at, 1, only->along)};
-    if (s.along.count <= SHORT_SORT)
-        return false;
-    int64_t length = min64(power_of_two_over(s.along.count), LONGEST_CHUNK);
+static const void *match(pool *p, const group *g) {
+    uint64_t along = g->stages.at[0]->along;
+    if (g->stages.at[0]->kind != STAGE_SORT)
+        return NULL;
+    sort form = {p, g, space_of(g->stages.at, 1, ~along), space_of(g->stages.at, 1, along)};
+    return arena_copy(p->arena, &form, 1, sizeof form);
+}
+
+static bool choose(pool *p, const target *t, const void *form, cuda_schedule *s) {
+    (void)p, (void)t;
+    int64_t length = ((const sort *)form)->along.count;
+    s->sort_chunk = min64(power_of_two_over(length), LONGEST_CHUNK);
+    return length > SHORT_SORT;
+}
+
+static bool emit(kernel_list *list, const void *form, const cuda_schedule *schedule) {
+    const sort *s = form;
+    const stage *only = s->group->stages.at[0];
+    int64_t length = schedule->sort_chunk;
     for (pairs from = {0}, to = {0};; from = to, to = (pairs){0}) {
         int64_t sorted = from.keys ? 2 * length : length;
-        if (sorted < s.along.count)
-            to = (pairs){array_new(j->pool, SPACE_MEMORY, only->results.at[0].value->dtype,
+        if (sorted < s->along.count)
+            to = (pairs){array_new(list->pool, SPACE_MEMORY, only->results.at[0].value->dtype,
                                    only->array->count),
-                         array_new(j->pool, SPACE_MEMORY, FRIT_I64, only->array->count)};
-        kernel *made = from.keys ? merge_runs(&s, length, from, to) : sort_chunks(&s, length, to);
-        vec_push(j->pool->arena, &j->kernels, made);
+                         array_new(list->pool, SPACE_MEMORY, FRIT_I64, only->array->count)};
+        kernel *made = from.keys ? merge_runs(s, length, from, to) : sort_chunks(s, length, to);
+        vec_push(list->pool->arena, &list->kernels, made);
         if (!to.keys)
             return true;
         length = sorted;
     }
 }
+
+const cuda_method sort_method = {match, choose, emit};

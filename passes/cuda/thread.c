@@ -350,9 +350,9 @@ const expr *thread_fold(thread *t, op o, const expr *value, int count, int strid
     return local;
 }
 
-const expr *thread_scan(thread *t, const expr *value) {
+const expr *thread_prefix_sum(thread *t, const expr *value) {
     const expr *local = thread_variable(t, value);
-    append_gpu(t, (stmt){.target = local}, (gpu_stmt){.kind = GPU_SCAN, .op = OP_ADD});
+    append_gpu(t, (stmt){.target = local}, (gpu_stmt){.kind = GPU_PREFIX_SUM, .op = OP_ADD});
     return local;
 }
 

@@ -77,9 +77,9 @@ const expr *thread_bind(thread *t, const expr *value, int64_t extent);
 const expr *thread_parity(thread *t, const expr *var);
 // All values are computed before any local changes.
 void thread_assign(thread *t, const expr *const *locals, const expr *const *values, int count);
-// A new local that holds `value` after GPU_FOLD or GPU_SCAN.
+// A new local that holds `value` after GPU_FOLD or GPU_PREFIX_SUM.
 const expr *thread_fold(thread *t, op o, const expr *value, int count, int stride);
-const expr *thread_scan(thread *t, const expr *value);
+const expr *thread_prefix_sum(thread *t, const expr *value);
 void thread_mma(thread *t, const array *sums, place left, place right, int bands, int runs);
 
 // Shorthands for what every schedule says often.

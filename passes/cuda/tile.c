@@ -48,7 +48,7 @@ void tile_arrange(pool *p, const stage *s, tile *t) {
     t->along_depth = along.contiguous > side.contiguous;
     int size = t->along_depth ? along.narrowest : side.narrowest;
     int64_t most = min64(size ? GPU_VECTOR_BYTES / size : 1, t->lines * t->depth / BLOCK_THREADS);
-    t->width = space_width(t->along_depth ? t->along : t->side, (int)min64(most, 8));
+    t->width = space_width(t->along_depth ? t->along : t->side, (int)min64(most, WIDEST_RUN));
 }
 
 fetched tile_fetch(const point *outer, const tile *t, const expr *line, const expr *depth) {

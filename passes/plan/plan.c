@@ -5,8 +5,8 @@
 
 #include "base/integer.h"
 #include "ir/loop/verify.h"
-#include "passes/cpu/schedule.h"
-#include "passes/cuda/schedule.h"
+#include "passes/cpu/kernels.h"
+#include "passes/cuda/kernels.h"
 #include "passes/fuse/order.h"
 #include "passes/fuse/split.h"
 #include "passes/plan/describe.h"
@@ -60,7 +60,7 @@ plan *plan_graph(arena *a, const graph *g, const target *t, const plan_options *
             if ((*s)->base)
                 add_copy(a, &steps, (*s)->array, (*s)->base, "the old value is still needed");
         kernel_vec kernels =
-            (t->isa == ISA_CUDA ? cuda_schedule : cpu_schedule)(p, *at, t, options->keep_tails);
+            (t->isa == ISA_CUDA ? cuda_kernels : cpu_kernels)(p, *at, t, options->keep_tails);
         describe_kernels(a, result->graph, *at, &kernels, &steps);
         vec_each (k, &kernels) {
             kernel_verify(p, *k);

@@ -16,6 +16,15 @@ int64_t stage_count(const stage *s, uint64_t vars) {
     return count;
 }
 
+bool stage_same_loops(const stage *a, const stage *b) {
+    if (a->var_count != b->var_count)
+        return false;
+    for (int v = 0; v < a->var_count; v++)
+        if (a->extent[v] != b->extent[v])
+            return false;
+    return true;
+}
+
 int expr_cost(const expr *e) {
     switch (e->kind) {
     case X_OP: return ops[e->op].cost;

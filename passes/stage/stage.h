@@ -86,6 +86,8 @@ static inline double stage_work(const stage *s) { return s->points * s->cost; }
 // The product of the extents of `vars`.
 int64_t stage_count(const stage *s, uint64_t vars);
 
+// Whether the two have variables of the same extents.
+bool stage_same_loops(const stage *a, const stage *b);
 // The variables that must be run from first to last, in one piece.
 uint64_t stage_serial_vars(const stage *s);
 // The result's variables that only the first, or only the second, factor of a contraction has.

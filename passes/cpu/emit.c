@@ -1,0 +1,129 @@
+// A kernel is a loop over tasks, each one tile of the grid or a few, and each tile runs every sweep
+// of the group. A reduction across tiles leaves one partial result for each task, and a second
+// kernel combines those, so the order of a sum never depends on which thread ran what.
+#include "passes/cpu/emit.h"
+
+#include "base/integer.h"
+#include "ir/loop/index.h"
+#include "passes/cpu/mask.h"
+#include "passes/cpu/scatter.h"
+#include "passes/cpu/sweep.h"
+#include "passes/stage/partial.h"
+
+typedef struct task_writer {
+    tiling t;
+    map partials;
+    stage_vec combining;
+    const expr *task_at[MAX_STAGE_VARS]; // the task's position along each variable of the grid
+} task_writer;
+
+static int64_t tasks_along(const tiling *t, int v) {
+    return ceil_div(t->group->extent[v], t->schedule->span[v]);
+}
+
+// Starts the task's partial result of `s`, if tiles do not hold all that it reduces.
+static void start_partial(task_writer *c, const stage *s) {
+    tiling *t = &c->t;
+    pool *p = t->m.pool;
+    bool crosses = false;
+    int64_t parts = 1;
+    const expr *number = i_const(p, 0);
+    each_bit (v, s->along & (BIT(t->group->rank) - 1)) {
+        crosses |= t->schedule->size[v] < s->extent[v];
+        number = i_mix(p, number, parts, c->task_at[v]);
+        parts *= tasks_along(t, v);
+    }
+    if (!crosses)
+        return;
+    frit_dtype dtype = s->results.at[0].value->dtype;
+    partial *part = NEW(p->arena, partial);
+    *part = (partial){s->array, partial_index(p, s, i_const(p, 0), number)};
+    if (parts > 1 || dtype != s->array->dtype) {
+        part->array = partials_new(p, s, parts);
+        body_will_write(t->m.body, part->array);
+        vec_push(p->arena, &c->combining, combining_stage(p, s, part->array, BY_ADDRESS));
+    }
+    map_slot(p->arena, &c->partials, (uint64_t)s->array->id)->constant = part;
+    localiser *l = localiser_new(t, s);
+    vec_each (r, &s->results) {
+        nest n = nest_of_store(p, "start a reduction", part->array,
+                               i_add(p, localise(l, r->index), part->offset),
+                               x_identity(p, s->combine, dtype));
+        each_bit (v, stage_vars(s) & ~s->along)
+            nest_loop(&n, v, tile_range(t, s, v));
+        nest_emit(&t->m, &n);
+    }
+}
+
+static void set_tile(tiling *t, int v, const expr *origin, int64_t size) {
+    range whole = range_of(t->m.pool, t->group->extent[v]);
+    t->origin[v] = origin;
+    t->range[v] = size < whole.most ? range_part(&t->m, whole, origin, size) : whole;
+}
+
+// Opens loops over the tiles of a task, and returns how many.
+static int open_tiles(tiling *t) {
+    pool *p = t->m.pool;
+    int open = 0;
+    for (int v = 0; v < t->group->rank; v++) {
+        if (t->schedule->size[v] == t->schedule->span[v])
+            continue;
+        const expr *origin = i_var(p, VAR_ORIGIN + v, t->group->extent[v]);
+        body_for(t->m.body, origin, t->origin[v], i_add(p, t->origin[v], t->range[v].count),
+                 t->schedule->size[v]);
+        set_tile(t, v, origin, t->schedule->size[v]);
+        open++;
+    }
+    return open;
+}
+
+static void emit_tasks(task_writer *c) {
+    tiling *t = &c->t;
+    pool *p = t->m.pool;
+    body *b = t->m.body;
+    int64_t tasks = 1;
+    for (int v = 0; v < t->group->rank; v++)
+        tasks *= tasks_along(t, v);
+    bool shared = t->schedule->parallel && tasks > 1;
+    b->kernel->tasks = shared ? tasks : 1;
+    const expr *task = tasks > 1 ? i_var(p, VAR_TASK, tasks) : i_const(p, 0);
+    if (tasks > 1)
+        body_for(b, task, shared ? i_var(p, VAR_FIRST_TASK, tasks) : i_const(p, 0),
+                 shared ? i_var(p, VAR_END_TASK, tasks + 1) : i_const(p, tasks), 1);
+    int64_t stride = 1;
+    for (int v = t->group->rank - 1; v >= 0; stride *= tasks_along(t, v--)) {
+        c->task_at[v] = i_digit(p, task, stride, tasks_along(t, v));
+        set_tile(t, v, i_scale(p, c->task_at[v], t->schedule->span[v]), t->schedule->span[v]);
+    }
+    vec_each (s, &t->group->stages)
+        start_partial(c, *s);
+    int open = open_tiles(t) + (tasks > 1);
+    sweep_vec sweeps = sweeps_of(t);
+    if (t->schedule->kind == CPU_STRIPS)
+        limit_masked_loops(t, &sweeps);
+    emit_sweeps(t, &sweeps, &c->partials);
+    while (open--)
+        body_close(b);
+}
+
+static void print_schedule(text *out, const void *s) { cpu_schedule_print(out, s); }
+
+kernel *cpu_emit(pool *p, const group *g, const target *t, cpu_schedule *s, bool keep_tails,
+                 stage_vec *combining) {
+    body *b = body_new(p);
+    task_writer c = {.t = {{p, b, t, s->lanes, keep_tails}, g, s}};
+    b->kernel->lanes = s->lanes;
+    b->kernel->schedule = s;
+    b->kernel->print_schedule = print_schedule;
+    vec_each (each, &g->stages)
+        body_will_write(b, (*each)->array);
+    if (s->kind == CPU_SCATTER)
+        scatter_emit(&c.t);
+    else
+        emit_tasks(&c);
+    if (b->widest * s->lanes > t->vector_bytes)
+        return NULL;
+    vec_each (each, &c.combining)
+        vec_push(p->arena, combining, *each);
+    return body_finish(b);
+}
