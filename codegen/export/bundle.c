@@ -1,11 +1,16 @@
-// Where an export keeps each value. Small constants go in the source. Other captured tensors go in
-// a file whose bytes are used where they lie, so that loading one is a read or a mapping.
+// Where an export keeps each value. Captured tensors go in files whose bytes are used where they
+// lie, so that loading one is a read or a mapping. If all those that are only read are small, they
+// go in the source instead.
+//
+// Code must never combine tensors of its own with a file from another export. So code that takes
+// weights has none of its own, and the hash that a state file must match covers any that it has.
 #include "codegen/export/bundle.h"
 
 #include "base/integer.h"
 
 #include <inttypes.h>
 #include <string.h>
+#include <xxhash.h>
 
 enum { LARGEST_CONSTANT = 4096, ALIGNMENT = 64 };
 
@@ -31,11 +36,19 @@ static void lay_out_file(bundle *b, data_file *file, slot_kind kind) {
     }
 }
 
+static void tie_to_constants(const bundle *b, data_file *file) {
+    for (const slot *s = b->params; s < b->params + b->param_count; s++)
+        if (s->kind == SLOT_CONSTANT)
+            file->layout =
+                checksum_step(file->layout, XXH3_64bits(s->data, (size_t)type_bytes(s->type)));
+}
+
 static void make_file(bundle *b, data_file *file, slot_kind kind, const char *role) {
     file->role = role;
     lay_out_file(b, file, kind);
     if (!file->bytes)
         return;
+    tie_to_constants(b, file);
     int64_t count = file->bytes / (int64_t)sizeof(uint64_t);
     uint64_t *words = file->words = NEW_ARRAY(b->arena, uint64_t, count);
     for (const slot *s = b->params; s < b->params + b->param_count; s++)
@@ -47,6 +60,16 @@ static void make_file(bundle *b, data_file *file, slot_kind kind, const char *ro
     words[FILE_LAYOUT] = file->layout;
     for (int64_t i = FILE_CHECKSUM + 1; i < count; i++)
         words[FILE_CHECKSUM] = checksum_step(words[FILE_CHECKSUM], words[i]);
+}
+
+static void move_constants_to_files(bundle *b) {
+    bool any_large = false;
+    for (const slot *s = b->params; s < b->params + b->param_count; s++)
+        any_large |=
+            s->kind == SLOT_CONSTANT && !s->written && type_bytes(s->type) > LARGEST_CONSTANT;
+    for (slot *s = b->params; s < b->params + b->param_count; s++)
+        if (s->kind == SLOT_CONSTANT && (s->written || any_large))
+            s->kind = s->written ? SLOT_STATE : SLOT_WEIGHTS;
 }
 
 void bundle_prepare(bundle *b) {
@@ -61,12 +84,9 @@ void bundle_prepare(bundle *b) {
     }
     for (int i = b->result_count; i < g->outputs.count; i++)
         b->params[b->replaces[i]].written = true;
-    for (int i = 0; i < b->param_count; i++) {
-        slot *s = &b->params[i];
-        s->type = type_at(g, g->params.at[i]);
-        if (s->kind == SLOT_CONSTANT && (s->written || type_bytes(s->type) > LARGEST_CONSTANT))
-            s->kind = s->written ? SLOT_STATE : SLOT_WEIGHTS;
-    }
+    for (int i = 0; i < b->param_count; i++)
+        b->params[i].type = type_at(g, g->params.at[i]);
+    move_constants_to_files(b);
     bundle_name_slots(b);
     make_file(b, &b->weights, SLOT_WEIGHTS, "weights");
     make_file(b, &b->state, SLOT_STATE, "state");

@@ -17,7 +17,7 @@ typedef struct slot {
     slot_kind kind;
     const char *label; // what the user calls it, which may be any text
     const void *data;  // the value of a captured tensor
-    // bundle_prepare fills in the rest, and moves constants that are large or updated.
+    // bundle_prepare fills in the rest, and moves constants to the files.
     const char *name; // an identifier, for an argument or a constant
     const type *type;
     bool written;
@@ -29,7 +29,7 @@ typedef struct data_file {
     const char *role; // "weights" or "state"
     uint64_t *words;
     int64_t bytes;
-    uint64_t layout; // a hash of the types and offsets in it
+    uint64_t layout; // a hash of the types in it, and of the values of the source's constants
 } data_file;
 
 typedef struct bundle {

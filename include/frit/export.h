@@ -20,8 +20,8 @@ typedef struct frit_export_options {
 } frit_export_options;
 
 /// Writes `function` to NAME.h and NAME.c, or NAME.cu, in `directory`, which is made if need be.
-/// Captured tensors go with their present values: into the source if they are small, to
-/// NAME.weights if they are large, and to NAME.state if the function updates them. `name` must be a
+/// Captured tensors go with their present values: to NAME.state if the function updates them, and
+/// otherwise to NAME.weights, or into the source if every one of them is small. `name` must be a
 /// C identifier. `options` may be NULL. A failure leaves no partial file, and an earlier export as
 /// it was.
 FRIT_API frit_status frit_export(const frit_function *function, const char *name,

@@ -140,10 +140,10 @@ Test(export, workloads_match_on_aarch64) {
     check_workloads(&(toolchain){ARM_GCC, NEON_TARGET, ARM_EMULATOR}, "neon", "-O1", 1e-4);
 }
 
-// y = x @ weights + bias, with weights for a file and a bias for the source.
+// y = x @ weights + bias, with large weights and a small bias.
 static frit_function *export_layer(const char *name, int64_t width, double scale) {
     frit_tensor weights = frit_mul(counting(FRIT_DIMS(2, width), FRIT_F32), frit_scalar(scale));
-    frit_tensor bias = frit_full(FRIT_DIMS(1), 0.5, FRIT_F32);
+    frit_tensor bias = frit_full(FRIT_DIMS(1), 0.5 * scale, FRIT_F32);
     frit_scope trace = frit_trace_begin();
     frit_named x = {"x", frit_input(F32S(0, 0))};
     frit_named y = {"y", frit_add(frit_matmul(x.tensor, weights), bias)};
@@ -159,7 +159,7 @@ Test(export, weights_are_checked_and_can_be_replaced) {
                unsigned char *weights = input("out/layer.weights");
                EXPECT(!layer_check_weights(weights, LAYER_WEIGHTS_BYTES));
                EXPECT(!layer(x, weights, y, memory) && y[7] == 2021.5f);
-               EXPECT(!layer(x, input("retrained"), y, memory) && y[7] == 4042.5f);
+               EXPECT(!layer(x, input("retrained"), y, memory) && y[7] == 4043);
                EXPECT(layer(x, input("out/other.weights"), y, memory) == LAYER_BAD_FILE);
                EXPECT(layer(x, NULL, y, memory) == LAYER_BAD_FILE);
                EXPECT(layer_check_weights(weights, LAYER_WEIGHTS_BYTES - 8) == LAYER_BAD_FILE);
@@ -170,6 +170,52 @@ Test(export, weights_are_checked_and_can_be_replaced) {
                    EXPECT(layer_check_weights(weights, LAYER_WEIGHTS_BYTES) == LAYER_BAD_FILE);
                    weights[i] ^= 4;
                });
+    run_program(&plain_gcc, "-O1");
+}
+
+// total += x * gain, with a gain that is small enough for the source.
+static void export_counter(const char *name, double start, double gain_value) {
+    frit_tensor total = frit_full(FRIT_NO_DIMS, start, FRIT_F32);
+    frit_tensor gain = frit_full(FRIT_NO_DIMS, gain_value, FRIT_F32);
+    frit_scope trace = frit_trace_begin();
+    frit_named x = {"x", frit_input(frit_zeros_like(total))};
+    frit_named y = {"y", frit_clone(frit_add_(total, frit_mul(x.tensor, gain)))};
+    frit_function_free(finish(trace, name, &x, 1, &y, 1, (frit_export_options){0}));
+}
+
+Test(export, state_that_was_exported_beside_other_constants_is_refused) {
+    export_counter("counter", 0, 2);
+    export_counter("later", 10, 2);
+    export_counter("other", 10, 3);
+    STATEMENTS(float x = 1, y; void *memory = workspace(COUNTER_WORKSPACE_BYTES);
+               EXPECT(!counter(&x, input("out/later.state"), &y, memory) && y == 12);
+               EXPECT(counter(&x, input("out/other.state"), &y, memory) == COUNTER_BAD_FILE););
+    run_program(&plain_gcc, "-O1");
+}
+
+// total += sum(x * weights) + bias, as in tests/stored/export-1.
+static void export_like_stored(const char *name) {
+    frit_tensor weights = counting(FRIT_DIMS(1025), FRIT_F32), bias = F32S(100), total = F32S(0);
+    frit_scope trace = frit_trace_begin();
+    frit_named x = {"x", frit_input(F32S(0))};
+    frit_tensor sum = frit_sum(frit_mul(x.tensor, weights), FRIT_NO_DIMS, false);
+    frit_named y = {"y", frit_clone(frit_add_(total, frit_add(sum, bias)))};
+    frit_function_free(finish(trace, name, &x, 1, &y, 1, (frit_export_options){0}));
+}
+
+Test(export, stored_version_1_files_work_with_their_code_and_are_never_mixed) {
+    export_like_stored("fresh");
+    run_command("cp '" SOURCE_DIR "'/tests/stored/export-1/stored.* out");
+    STATEMENTS(
+        float x = 2, y; void *memory = workspace(STORED_WORKSPACE_BYTES + FRESH_WORKSPACE_BYTES);
+        void *weights = input("out/stored.weights"), *state = input("out/stored.state");
+        void *fresh_weights = input("out/fresh.weights");
+        EXPECT(!stored_check_weights(weights, STORED_WEIGHTS_BYTES));
+        EXPECT(!fresh_check_state(state, FRESH_STATE_BYTES));
+        EXPECT(!stored(&x, weights, state, &y, memory) && y == 7 + 1049600 + 0.5f);
+        EXPECT(stored(&x, fresh_weights, state, &y, memory) == STORED_BAD_FILE);
+        EXPECT(fresh(&x, weights, state, &y, memory) == FRESH_BAD_FILE);
+        EXPECT(!fresh(&x, fresh_weights, state, &y, memory) && y == 7 + 2 * 1049600 + 100.5f););
     run_program(&plain_gcc, "-O1");
 }
 
