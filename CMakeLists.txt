@@ -30,10 +30,10 @@ endif()
 include(GNUInstallDirs)
 find_package(Threads REQUIRED)
 find_package(PkgConfig REQUIRED)
-set(frit_packages libxxhash jansson) # The installed descriptions of the static library name these too.
+set(frit_packages libxxhash zlib) # The installed descriptions of the static library name these too.
 pkg_check_modules(frit_dependencies IMPORTED_TARGET ${frit_packages})
 if(NOT frit_dependencies_FOUND)
-  message(FATAL_ERROR "frit needs xxHash and Jansson: apt-get install libxxhash-dev libjansson-dev")
+  message(FATAL_ERROR "frit needs xxHash and zlib: apt-get install libxxhash-dev zlib1g-dev")
 endif()
 if(FRIT_BUILD_TESTS)
   pkg_check_modules(criterion QUIET IMPORTED_TARGET criterion)

@@ -1,7 +1,7 @@
 # Sourced by the scripts: what they need from Debian or Ubuntu, and how they get it.
 
-library_packages=(build-essential cmake ninja-build pkg-config libxxhash-dev libjansson-dev)
-example_packages=(zlib1g-dev libpcre2-dev dataset-fashion-mnist)
+library_packages=(build-essential cmake ninja-build pkg-config libxxhash-dev zlib1g-dev)
+example_packages=(libjansson-dev libpcre2-dev dataset-fashion-mnist)
 test_packages=(libcriterion-dev clang libopenmpi-dev openmpi-bin qemu-user locales)
 if [[ $(uname -m) == x86_64 ]]; then
     test_packages+=(gcc-aarch64-linux-gnu libc6-dev-arm64-cross)

@@ -28,16 +28,15 @@ static frit_tensor *group_of(const training *t, int group) {
     return (frit_tensor *[GROUPS]){t->model->weights, t->exp_avg, t->exp_avg_sq}[group];
 }
 
-static bool read_count(const frit_safetensors *saved, const char *file, const char *key,
-                       int64_t *count) {
-    const char *text = frit_safetensors_metadata(saved, key);
+static bool read_count(const frit_file *saved, const char *file, const char *key, int64_t *count) {
+    const char *text = frit_file_metadata(saved, key);
     char *end = NULL;
     *count = text ? strtoll(text, &end, 10) : -1;
     return (*count >= 0 && end > text && !*end) || complain("%s has no valid %s", file, key);
 }
 
-static bool read_state(training *t, const frit_safetensors *saved, const char *file) {
-    const char *version = frit_safetensors_metadata(saved, keys[0]);
+static bool read_state(training *t, const frit_file *saved, const char *file) {
+    const char *version = frit_file_metadata(saved, keys[0]);
     if (!version)
         return complain("%s is not a checkpoint of this program", file);
     if (strcmp(version, VERSION) != 0)
@@ -46,7 +45,7 @@ static bool read_state(training *t, const frit_safetensors *saved, const char *f
         for (int i = 0; i < t->model->weight_count; i++) {
             frit_tensor *moment = &group_of(t, group)[i];
             weight_name name = gpt2_weight_name(prefixes[group], i);
-            *moment = frit_safetensors_expect(saved, name.text, frit_sizes(*moment));
+            *moment = frit_file_expect(saved, name.text, frit_sizes(*moment));
             if (!succeeded(frit_check(*moment)))
                 return false;
         }
@@ -56,9 +55,9 @@ static bool read_state(training *t, const frit_safetensors *saved, const char *f
 }
 
 bool checkpoint_load(training *t, const char *file) {
-    frit_safetensors *saved;
-    bool ok = succeeded(frit_safetensors_open(file, &saved)) && read_state(t, saved, file);
-    frit_safetensors_close(saved);
+    frit_file *saved;
+    bool ok = succeeded(frit_file_open(file, NULL, &saved)) && read_state(t, saved, file);
+    frit_file_close(saved);
     return ok;
 }
 
@@ -75,7 +74,9 @@ bool checkpoint_save(const training *t, const char *file) {
     snprintf(step, sizeof step, "%" PRId64, t->step);
     snprintf(cursor, sizeof cursor, "%" PRId64, t->cursor);
     const char *values[KEYS] = {VERSION, step, cursor};
-    bool ok = succeeded(frit_save_safetensors(file, tensors, count, keys, values, KEYS));
+    frit_save_options options = {
+        .metadata_keys = keys, .metadata_values = values, .metadata_count = KEYS};
+    bool ok = succeeded(frit_save(file, tensors, count, &options));
     free(tensors);
     free(spelled);
     return ok;

@@ -115,7 +115,12 @@ static bool settings_fit(const settings *s, const gpt2 *model, const token_list 
 static bool can_save(const char *file) {
     path folder = path_in(file[0] == '/' ? "" : ".", file);
     strrchr(folder.text, '/')[1] = '\0';
-    return access(folder.text, W_OK) == 0 || complain("cannot write %s: %s", file, strerror(errno));
+    if (access(folder.text, W_OK) != 0)
+        return complain("cannot write %s: %s", file, strerror(errno));
+    size_t length = strlen(file);
+    if (length >= 4 && strcasecmp(file + length - 4, ".npy") == 0)
+        return complain("%s: a .npy file cannot hold a checkpoint", file);
+    return succeeded(frit_check_save_extension(file));
 }
 
 static bool run(gpt2 *model, const char *folder, const token_list *text, const settings *s) {

@@ -73,19 +73,19 @@ static bool read_config(gpt2 *m, const char *file) {
 bool gpt2_load(gpt2 *m, const char *folder, const char *file) {
     *m = (gpt2){0};
     path published = path_in(folder, "model.safetensors");
-    frit_safetensors *weights;
+    frit_file *weights;
     if (!read_config(m, path_in(folder, "config.json").text) ||
-        !succeeded(frit_safetensors_open(file ? file : published.text, &weights)))
+        !succeeded(frit_file_open(file ? file : published.text, NULL, &weights)))
         return false;
-    bool prefixed = frit_safetensors_contains(weights, "transformer.wte.weight"), ok = true;
+    bool prefixed = frit_file_contains(weights, "transformer.wte.weight"), ok = true;
     m->weight_count = MODEL_WEIGHTS + LAYER_WEIGHTS * (int)m->layers;
     m->weights = resize(NULL, (size_t)m->weight_count, sizeof(frit_tensor));
     for (int i = 0; ok && i < m->weight_count; i++) {
         weight_name name = gpt2_weight_name(prefixed ? "transformer." : "", i);
-        m->weights[i] = frit_safetensors_expect(weights, name.text, weight_shape(m, i));
+        m->weights[i] = frit_file_expect(weights, name.text, weight_shape(m, i));
         ok = succeeded(frit_check(m->weights[i]));
     }
-    frit_safetensors_close(weights);
+    frit_file_close(weights);
     return ok;
 }
 

@@ -1,11 +1,8 @@
-// Tensors in files: NumPy's .npy, and safetensors.
+// Tensors in files: NumPy's .npy and .npz, safetensors, and checkpoints of several such files.
 //
-// Loading checks the whole header first, then maps the file, so data is read only when it is used
-// and is not held twice. Loaded tensors go to the current device, and writes to them never reach
-// the file. While they live the file may be replaced or deleted, as saving does, but another
-// program must not rewrite it in place.
-//
-// Saving realizes its tensors, and is atomic: on any failure the old file stays whole.
+// A file is known by its contents when it is read, and by its extension when it is written.
+// Loaded tensors go to the current device. They are independent of the file unless the caller asks
+// for a mapping. Saving realizes its tensors, and on any failure the old file stays whole.
 #ifndef FRIT_FILE_H
 #define FRIT_FILE_H
 
@@ -13,36 +10,91 @@
 
 /// The array in a .npy file of any version, order and endianness, or an error tensor.
 FRIT_API frit_tensor frit_load_npy(const char *path);
-/// NumPy has no bf16, so that dtype is an error.
+/// NumPy has no bf16, so that dtype is an error. So is the extension of another format.
 FRIT_API frit_status frit_save_npy(const char *path, frit_tensor t);
 
-/// An open safetensors file. Any threads may read one at once.
-typedef struct frit_safetensors frit_safetensors;
+/// An open file of named tensors. Any threads may read one at once.
+typedef struct frit_file frit_file;
 
-/// Opens and checks a file. On failure `*file` is NULL.
-FRIT_API frit_status frit_safetensors_open(const char *path, frit_safetensors **file);
+/// Zeros are the defaults.
+typedef struct frit_file_options {
+    /// Leaves large tensors in the file, to be read as they are used. While they live, the file may
+    /// be deleted or saved over by frit, but not rewritten in place as `cp` does: the tensors would
+    /// change, or the process would get SIGBUS.
+    bool mmap;
+} frit_file_options;
+
+/// Opens a file of any format, or a sharded checkpoint by its index.json, and checks its headers.
+/// `options` may be NULL. On failure `*file` is NULL.
+FRIT_API frit_status frit_file_open(const char *path, const frit_file_options *options,
+                                    frit_file **file);
 /// Tensors taken from the file stay valid; its strings do not. Accepts NULL.
-FRIT_API void frit_safetensors_close(frit_safetensors *file);
+FRIT_API void frit_file_close(frit_file *file);
+/// "npy", "npz", "safetensors" or "sharded". The one tensor of a .npy file is called "".
+FRIT_API const char *frit_file_format(const frit_file *file);
 
 /// The number of tensors.
-FRIT_API int frit_safetensors_count(const frit_safetensors *file);
-/// The name of a tensor, in the order of their data, or NULL if `index` is out of range.
-FRIT_API const char *frit_safetensors_name(const frit_safetensors *file, int index);
+FRIT_API int frit_file_count(const frit_file *file);
+/// The name of a tensor, in the file's order, or NULL if `index` is out of range.
+FRIT_API const char *frit_file_name(const frit_file *file, int index);
 /// Whether there is a tensor of this name.
-FRIT_API bool frit_safetensors_contains(const frit_safetensors *file, const char *name);
-/// A new tensor with these contents, or an error tensor that names it if it is missing or of a
-/// dtype that frit lacks.
-FRIT_API frit_tensor frit_safetensors_get(const frit_safetensors *file, const char *name);
-/// As frit_safetensors_get, and an error too unless it has this shape, where -1 matches any size.
-FRIT_API frit_tensor frit_safetensors_expect(const frit_safetensors *file, const char *name,
-                                             frit_dims shape);
+FRIT_API bool frit_file_contains(const frit_file *file, const char *name);
+/// Why frit cannot hold this tensor of the file, such as a dtype that it lacks, or else NULL.
+FRIT_API const char *frit_file_unsupported(const frit_file *file, const char *name);
+/// A new tensor with these contents. It is an error tensor if the name is missing or unsupported,
+/// or if the file has been rewritten in place since it was opened.
+FRIT_API frit_tensor frit_file_get(const frit_file *file, const char *name);
+/// As frit_file_get, and an error too unless it has this shape, where -1 matches any size.
+FRIT_API frit_tensor frit_file_expect(const frit_file *file, const char *name, frit_dims shape);
 
 /// A key of the file's metadata, in sorted order, or NULL if `index` is out of range.
-FRIT_API const char *frit_safetensors_metadata_key(const frit_safetensors *file, int index);
+FRIT_API const char *frit_file_metadata_key(const frit_file *file, int index);
 /// The value of a key, or NULL if there is none.
+FRIT_API const char *frit_file_metadata(const frit_file *file, const char *key);
+
+/// Zeros are the defaults.
+typedef struct frit_save_options {
+    const char *const *metadata_keys; ///< Distinct UTF-8 strings.
+    const char *const *metadata_values;
+    int metadata_count;
+    bool compress; ///< For .npz only, as numpy.savez_compressed does.
+} frit_save_options;
+
+/// Saves `count` tensors under distinct UTF-8 names, in the format that the extension names: .npy,
+/// .npz or .safetensors. That of a format which frit does not write, such as .pt, is an error. Any
+/// other name gets safetensors. `options` may be NULL.
+FRIT_API frit_status frit_save(const char *path, const frit_named *tensors, int count,
+                               const frit_save_options *options);
+/// Fails if frit_save would refuse this extension, so that a long run can find out at its start.
+FRIT_API frit_status frit_check_save_extension(const char *path);
+
+/// After FRIT_ERROR_FILE, the errno behind it, such as ENOENT, or 0 if the contents were at fault.
+FRIT_API int frit_last_errno(void);
+
+/// For programs that read only safetensors. Each function is the frit_file one of the same ending.
+typedef frit_file frit_safetensors;
+
+/// frit_file_open with the default options.
+FRIT_API frit_status frit_safetensors_open(const char *path, frit_safetensors **file);
+/// frit_file_close.
+FRIT_API void frit_safetensors_close(frit_safetensors *file);
+/// frit_file_count.
+FRIT_API int frit_safetensors_count(const frit_safetensors *file);
+/// frit_file_name.
+FRIT_API const char *frit_safetensors_name(const frit_safetensors *file, int index);
+/// frit_file_contains.
+FRIT_API bool frit_safetensors_contains(const frit_safetensors *file, const char *name);
+/// frit_file_get.
+FRIT_API frit_tensor frit_safetensors_get(const frit_safetensors *file, const char *name);
+/// frit_file_expect.
+FRIT_API frit_tensor frit_safetensors_expect(const frit_safetensors *file, const char *name,
+                                             frit_dims shape);
+/// frit_file_metadata_key.
+FRIT_API const char *frit_safetensors_metadata_key(const frit_safetensors *file, int index);
+/// frit_file_metadata.
 FRIT_API const char *frit_safetensors_metadata(const frit_safetensors *file, const char *key);
 
-/// Saves `count` tensors under distinct UTF-8 names, with `metadata_count` pairs of strings.
+/// frit_save as safetensors. The extension of another format is an error.
 FRIT_API frit_status frit_save_safetensors(const char *path, const frit_named *tensors, int count,
                                            const char *const *metadata_keys,
                                            const char *const *metadata_values, int metadata_count);

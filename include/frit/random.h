@@ -8,6 +8,10 @@
 
 /// Sets the seed and restarts the counter.
 FRIT_API void frit_manual_seed(uint64_t seed);
+/// The seed and the counter, as an i64[2] that can be saved with a checkpoint. An error in a trace.
+FRIT_API frit_tensor frit_get_rng_state(void);
+/// Makes the next draws those that followed frit_get_rng_state(). An error in a trace.
+FRIT_API frit_status frit_set_rng_state(frit_tensor state);
 
 /// Floats spread evenly over [0, 1).
 FRIT_API frit_tensor frit_rand(frit_dims shape, frit_dtype dtype);

@@ -195,7 +195,7 @@ static void *as_capsule(call *c, const char *name, const char *name_once_used) {
 
 frit_function *as_function(call *c) { return as_capsule(c, FUNCTION_CAPSULE, NULL); }
 frit_gradients *as_gradients(call *c) { return as_capsule(c, GRADIENTS_CAPSULE, NULL); }
-frit_safetensors *as_file(call *c) { return as_capsule(c, FILE_CAPSULE, NULL); }
+frit_file *as_file(call *c) { return as_capsule(c, FILE_CAPSULE, NULL); }
 
 struct DLManagedTensorVersioned *as_dlpack(call *c) {
     return as_capsule(c, DLPACK_CAPSULE, "used_" DLPACK_CAPSULE);
@@ -316,6 +316,21 @@ const frit_export_options *as_export_options(call *c) {
     o->threads = as_int(c);
     o->batch = as_flag(c);
     o->batch_block = as_int(c);
+    return o;
+}
+
+const frit_file_options *as_file_options(call *c) {
+    OPTIONS(frit_file_options);
+    o->mmap = as_flag(c);
+    return o;
+}
+
+const frit_save_options *as_save_options(call *c) {
+    OPTIONS(frit_save_options);
+    o->metadata_keys = as_strings(c);
+    o->metadata_values = as_strings(c);
+    o->metadata_count = as_count(c);
+    o->compress = as_flag(c);
     return o;
 }
 

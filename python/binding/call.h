@@ -31,7 +31,7 @@ typedef struct call {
         frit_device device;
         frit_function *function;
         frit_gradients *gradients;
-        frit_safetensors *file;
+        frit_file *file;
         struct DLManagedTensorVersioned *dlpack;
         struct DLManagedTensor *legacy_dlpack;
     } out;
@@ -68,7 +68,7 @@ PyObject *raise_status(frit_status status);
 
 #define FUNCTION_CAPSULE "frit.function"
 #define GRADIENTS_CAPSULE "frit.gradients"
-#define FILE_CAPSULE "frit.safetensors"
+#define FILE_CAPSULE "frit.file"
 #define DLPACK_CAPSULE "dltensor_versioned"
 #define LEGACY_DLPACK_CAPSULE "dltensor"
 
@@ -92,7 +92,7 @@ frit_tensor as_optional(call *c); // those, or None
 
 frit_function *as_function(call *c);
 frit_gradients *as_gradients(call *c);
-frit_safetensors *as_file(call *c);
+frit_file *as_file(call *c);
 // These two use the capsule up, so they must be a function's only argument.
 struct DLManagedTensorVersioned *as_dlpack(call *c);
 struct DLManagedTensor *as_legacy_dlpack(call *c);
@@ -114,6 +114,8 @@ const frit_class_loss_options *as_class_loss_options(call *c);
 const frit_backward_options *as_backward_options(call *c);
 const frit_vmap_options *as_vmap_options(call *c);
 const frit_export_options *as_export_options(call *c);
+const frit_file_options *as_file_options(call *c);
+const frit_save_options *as_save_options(call *c);
 const frit_sgd_options *as_sgd_options(call *c);
 const frit_adamw_options *as_adamw_options(call *c);
 
@@ -128,7 +130,7 @@ bool *as_new_flag(call *c);
 frit_device *as_new_device(call *c);
 frit_function **as_new_function(call *c);
 frit_gradients **as_new_gradients(call *c);
-frit_safetensors **as_new_file(call *c);
+frit_file **as_new_file(call *c);
 struct DLManagedTensorVersioned **as_new_dlpack(call *c);
 struct DLManagedTensor **as_new_legacy_dlpack(call *c);
 

@@ -22,11 +22,16 @@ PyTypeObject tensor_base = {
 PyObject *raise_status(frit_status status) {
     if (PyErr_Occurred()) // a signal handler raised it, and that is what interrupted frit
         return NULL;
+    int cause = status == FRIT_ERROR_FILE ? frit_last_errno() : 0;
     PyObject *message = give_string(NULL, frit_last_error());
     PyObject *key = message ? PyLong_FromLong(status) : NULL;
     PyObject *class = key ? PyObject_GetItem(error_classes, key) : NULL;
-    if (class)
-        PyErr_SetObject(class, message);
+    PyObject *error = !class  ? NULL
+                      : cause ? PyObject_CallFunction(class, "iO", cause, message)
+                              : PyObject_CallOneArg(class, message);
+    if (error)
+        PyErr_SetObject((PyObject *)Py_TYPE(error), error);
+    Py_XDECREF(error);
     Py_XDECREF(class);
     Py_XDECREF(key);
     Py_XDECREF(message);

@@ -110,7 +110,7 @@ static void end_legacy_loan(void *managed) {
 
 OWNED_BY_CAPSULE(function, FUNCTION_CAPSULE, frit_function_free)
 OWNED_BY_CAPSULE(gradients, GRADIENTS_CAPSULE, frit_gradients_free)
-OWNED_BY_CAPSULE(file, FILE_CAPSULE, frit_safetensors_close)
+OWNED_BY_CAPSULE(file, FILE_CAPSULE, frit_file_close)
 OWNED_BY_CAPSULE(dlpack, DLPACK_CAPSULE, end_loan)
 OWNED_BY_CAPSULE(legacy_dlpack, LEGACY_DLPACK_CAPSULE, end_legacy_loan)
 
@@ -121,7 +121,7 @@ bool *as_new_flag(call *c) { return FILL(truth); }
 frit_device *as_new_device(call *c) { return FILL(device); }
 frit_function **as_new_function(call *c) { return FILL(function); }
 frit_gradients **as_new_gradients(call *c) { return FILL(gradients); }
-frit_safetensors **as_new_file(call *c) { return FILL(file); }
+frit_file **as_new_file(call *c) { return FILL(file); }
 struct DLManagedTensorVersioned **as_new_dlpack(call *c) {
     return FILL(dlpack);
 }

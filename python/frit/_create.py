@@ -151,6 +151,16 @@ def manual_seed(seed: int) -> None:
     _C.manual_seed(int(seed))
 
 
+def get_rng_state() -> Tensor:
+    """The seed and the counter of the random numbers, as a tensor that can be saved."""
+    return _C.get_rng_state()
+
+
+def set_rng_state(new_state: Tensor) -> None:
+    """Makes the next draws those that followed `get_rng_state`."""
+    _C.set_rng_state(new_state)
+
+
 def randint(
     *bounds_and_size: Dims,
     low: int = 0,

@@ -1,6 +1,8 @@
 """An exception for each kind of failure, which is also the built-in one where there is one."""
 
 import collections as _collections
+import functools as _functools
+import typing as _typing
 
 
 class Error(RuntimeError):
@@ -28,7 +30,22 @@ class DeviceError(Error):
 
 
 class FileError(OSError, Error):
-    """A file cannot be read or written, or is malformed."""
+    """A file cannot be read or written, or is malformed.
+
+    Where the system gave the cause, it has an `errno`, and is also `FileNotFoundError` or its kin.
+    """
+
+    def __new__(cls, *args: _typing.Any) -> "FileError":
+        builtin: type = type(OSError(*args))
+        return OSError.__new__(cls if builtin is OSError else _file_error_that_is(builtin), *args)
+
+    def __reduce__(self) -> tuple[_typing.Any, ...]:
+        return FileError, *super().__reduce__()[1:]
+
+
+@_functools.cache
+def _file_error_that_is(builtin: type) -> type[FileError]:
+    return type(builtin.__name__, (FileError, builtin), {})
 
 
 _BY_STATUS = _collections.defaultdict[int, type[Error]](lambda: Error)

@@ -13,4 +13,4 @@ if TYPE_CHECKING:
 Operand: TypeAlias = "Tensor | float"
 Dims: TypeAlias = int | Sequence[int]
 Device: TypeAlias = "device | str | int"
-Path: TypeAlias = str | os.PathLike[str]
+Path: TypeAlias = str | bytes | os.PathLike[str] | os.PathLike[bytes]

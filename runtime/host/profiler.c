@@ -3,6 +3,7 @@
 #include "runtime/host/profiler.h"
 
 #include "base/integer.h"
+#include "base/json.h"
 #include "base/map.h"
 #include "base/text.h"
 #include "base/vec.h"
@@ -12,7 +13,6 @@
 
 #include <frit/profile.h>
 #include <inttypes.h>
-#include <jansson.h>
 #include <stdatomic.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -169,18 +169,17 @@ frit_status frit_profile_table(char **text) {
     return status;
 }
 
-// Events are turned into JSON one at a time, as a million of them would take a gigabyte together.
+// Times are in microseconds.
 static void print_event(text *out, const event *e) {
-    json_t *object = json_pack(
-        "{ss ss sf sf si si s{sI sI}}", "name", e->row->what.name, "ph", "X", "ts", e->start / 1e3,
-        "dur", e->nanoseconds / 1e3, "pid", (int)getpid(), "tid", e->thread, "args", "bytes",
-        (json_int_t)e->row->what.bytes, "flops", (json_int_t)e->row->what.flops);
-    char line[1024];
-    size_t length = json_dumpb(object, line, sizeof line, JSON_COMPACT | JSON_REAL_PRECISION(15));
-    json_decref(object);
-    if (length == 0 || length > sizeof line)
-        arena_require(out->arena, fail_memory());
-    text_append(out, line, length);
+    const activity *what = &e->row->what;
+    text_put(out, "{\"name\":");
+    put_json_string(out, what->name);
+    text_printf(out, ",\"ph\":\"X\",\"ts\":%" PRId64 ".%03d,\"dur\":%" PRId64 ".%03d",
+                e->start / 1000, (int)(e->start % 1000), e->nanoseconds / 1000,
+                (int)(e->nanoseconds % 1000));
+    text_printf(out,
+                ",\"pid\":%d,\"tid\":%d,\"args\":{\"bytes\":%" PRId64 ",\"flops\":%" PRId64 "}}",
+                (int)getpid(), e->thread, what->bytes, what->flops);
 }
 
 static bool write_text(int descriptor, void *context) {

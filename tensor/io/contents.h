@@ -1,24 +1,33 @@
-// Between files and tensors, whatever the format.
+// The bytes of an open file. Everything runs inside arena_try, and bad bytes fail through it.
 #pragma once
 
-#include "runtime/device/device.h"
-#include "tensor/io/format.h"
+#include "base/scanner.h"
+#include "base/text.h"
 
-#include <frit/tensor.h>
+#include <time.h>
 
-// The bytes of a file.
+#define MALFORMED(a, ...) arena_fail((a), FRIT_ERROR_FILE, __VA_ARGS__)
+
+// Any threads may read one at once.
 typedef struct contents {
-    const char *bytes;
+    const char *path;
+    int descriptor;
     int64_t size;
-    buffer *mapping; // NULL if they were read into the arena instead
+    struct timespec modified;
 } contents;
 
-// Runs inside arena_try, and the result lasts as long as the arena.
-contents contents_read(arena *a, const char *path);
+// The file stays open as long as the arena lasts.
+const contents *contents_open(arena *a, const char *path);
+void contents_read(arena *a, const contents *c, int64_t offset, void *to, int64_t bytes);
+// The same, into the arena, with a null after the last byte.
+const char *contents_copy(arena *a, const contents *c, int64_t offset, int64_t bytes);
+// Fails if the file has been written to since it was opened, so that what was read may be a
+// mixture.
+void contents_require_unchanged(arena *a, const contents *c);
 
-// The rest is for use inside an operation.
+// Runs `work`, and puts `subject` in front of the description of any failure.
+void concerning(arena *a, const char *subject, void (*work)(arena *a, void *context),
+                void *context);
 
-// A handle to one of the arrays in `c`, on the operation's device.
-frit_tensor contents_tensor(const contents *c, const stored_array *array);
-// Realizes the tensors, and replaces the file by `header` and then the elements of each.
-void contents_save(const char *path, const text *header, const frit_tensor *tensors, int count);
+uint64_t read_little_endian(const char *bytes, int size);
+void append_little_endian(text *out, uint64_t value, int size);

@@ -1,61 +1,105 @@
-// What the readers of the two formats have in common.
+// Which format a file has. Reading goes by the first bytes, since files get renamed. Saving goes by
+// the extension, since that is what other programs will go by.
 #include "tensor/io/format.h"
 
 #include "base/integer.h"
 
 #include <string.h>
 
-bool read_field(scanner *s, array_reading *r, const char *key) {
-    for (int i = 0; i < ARRAY_FIELDS; i++) {
-        if (strcmp(key, r->fields[i].key) != 0)
-            continue;
-        if (r->seen[i])
-            MALFORMED(s->arena, "the header has a duplicate key \"%s\"", key);
-        r->seen[i] = true;
-        r->fields[i].read(s, &r->array);
-        return true;
-    }
-    return false;
+// A safetensors file starts with a length, which could look like anything, so it is tried first.
+static const file_format *const formats[] = {&safetensors_format, &npy_format, &npz_format,
+                                             &sharded_format};
+
+// Extensions that promise other programs something which frit does not write.
+static const char *const foreign_extensions[] = {
+    ".pt",  ".pth",  ".bin",   ".ckpt", ".pkl",    ".pickle",  ".joblib", ".gguf",    ".onnx",
+    ".h5",  ".hdf5", ".keras", ".pb",   ".tflite", ".msgpack", ".mat",    ".parquet", ".csv",
+    ".tsv", ".txt",  ".zip",   ".tar",  ".gz",     ".bz2",     ".xz",     ".zst",
+};
+
+// Kinds of file that people mistake for ours.
+static const struct {
+    const char *start, *kind;
+} lookalikes[] = {
+    {"version https:",
+     "a Git LFS pointer, not the data that it points to: fetch that with `git lfs pull`"},
+    {"\x1f\x8b\x08", "compressed with gzip: unpack it first"},
+    {"<!DOCTYPE", "a web page: download the file itself, not the page that shows it"},
+    {"<!doctype", "a web page: download the file itself, not the page that shows it"},
+    {"\x89HDF", "in the HDF5 format, which frit does not read"},
+    {"GGUF", "in the GGUF format, which frit does not read"},
+    {"\xff\xfe", "UTF-16 text: save it as UTF-8"},
+    {"\xfe\xff", "UTF-16 text: save it as UTF-8"},
+};
+
+void refuse_pytorch_pickle(arena *a) {
+    MALFORMED(a, "the file is a PyTorch pickle, which frit does not open because a pickle can run "
+                 "any code. Convert it in Python: safetensors.torch.save_file(torch.load(path, "
+                 "weights_only=True), \"model.safetensors\")");
 }
 
-const char *missing_field(const array_reading *r) {
-    for (int i = 0; i < ARRAY_FIELDS; i++)
-        if (!r->seen[i])
-            return r->fields[i].key;
-    return NULL;
+static bool starts_with(const char *bytes, const char *start) {
+    return strncmp(bytes, start, strlen(start)) == 0;
 }
 
-void refuse_lookalikes(arena *a, const char *bytes, int64_t size) {
-    static const struct {
-        const char *start, *kind;
-    } kinds[] = {
-        {"PK\3\4", "a zip archive, such as a .npz file or a PyTorch checkpoint"},
-        {"\x1f\x8b\x08", "compressed with gzip"},
-        {"version https:", "a Git LFS pointer, not the data that it points to"},
-        {"<!DOCTYPE", "a web page"},
-        {"\xef\xbb\xbf", "text with a byte order mark"},
-    };
-    if (size == 0)
+// A pickle starts with its protocol. The older form of torch.save then pickles a magic number.
+static void refuse_pickles(arena *a, const signature *start) {
+    static const char torch_magic[] = "\x8a\x0a\x6c\xfc\x9c\x46\xf9\x20\x6a\xa8\x50\x19";
+    if (start->bytes[0] != '\x80' || start->bytes[1] < 2 || start->bytes[1] > 5)
+        return;
+    if (memmem(start->bytes, sizeof start->bytes, torch_magic, strlen(torch_magic)))
+        refuse_pytorch_pickle(a);
+    MALFORMED(a, "the file is a Python pickle, which frit does not open because a pickle can run "
+                 "any code. Load it in Python, and save its arrays with numpy.savez");
+}
+
+static bool has_extension(const char *path, const char *extension) {
+    size_t length = strlen(path), ending = strlen(extension);
+    return length >= ending && strcasecmp(path + length - ending, extension) == 0;
+}
+
+static const file_format *format_of_name(const char *path, const file_format *otherwise) {
+    for (int i = 0; i < COUNT_OF(formats); i++)
+        if (has_extension(path, formats[i]->extension))
+            return formats[i];
+    return otherwise;
+}
+
+const file_format *format_of_contents(arena *a, const contents *c, const file_format *expected) {
+    if (c->size == 0)
         MALFORMED(a, "the file is empty");
-    for (int i = 0; i < COUNT_OF(kinds); i++) {
-        size_t length = strlen(kinds[i].start);
-        if ((size_t)size >= length && memcmp(bytes, kinds[i].start, length) == 0)
-            MALFORMED(a, "the file is %s", kinds[i].kind);
-    }
+    signature start = {0};
+    contents_read(a, c, 0, start.bytes, min64(c->size, sizeof start.bytes - 1));
+    for (int i = 0; i < COUNT_OF(formats); i++)
+        if (formats[i]->recognises(&start))
+            return formats[i];
+    refuse_pickles(a, &start);
+    for (int i = 0; i < COUNT_OF(lookalikes); i++)
+        if (starts_with(start.bytes, lookalikes[i].start))
+            MALFORMED(a, "the file is %s", lookalikes[i].kind);
+    return expected ? expected : format_of_name(c->path, &safetensors_format);
 }
 
-bool count_within_limit(int64_t *count, int64_t size) {
-    return !__builtin_mul_overflow(*count, max64(size, 1), count) && *count <= MAX_ELEMENTS;
+catalogue format_read(arena *a, const file_format *format, const contents *c) {
+    catalogue found = {0};
+    format->read(a, c, &found);
+    const char *twice = catalogue_sort(a, &found);
+    if (twice)
+        MALFORMED(a, "the file has a duplicate key \"%s\"", twice);
+    return found;
 }
 
-uint64_t read_little_endian(const char *bytes, int size) {
-    uint64_t value = 0;
-    for (int i = 0; i < size; i++)
-        value |= (uint64_t)(uint8_t)bytes[i] << 8 * i;
-    return value;
-}
-
-void append_little_endian(text *out, uint64_t value, int size) {
-    for (int i = 0; i < size; i++)
-        text_append(out, &(char){(char)(value >> 8 * i)}, 1);
+const file_format *format_to_save(arena *a, const char *path, const file_format *asked) {
+    const file_format *named = format_of_name(path, asked ? asked : &safetensors_format);
+    const char *foreign = named->write ? NULL : named->extension;
+    for (int i = 0; i < COUNT_OF(foreign_extensions); i++)
+        if (has_extension(path, foreign_extensions[i]))
+            foreign = foreign_extensions[i];
+    if (foreign)
+        arena_fail(a, FRIT_ERROR_ARGUMENT, "%s: frit does not write %s files: end the name in %s",
+                   path, foreign, asked ? asked->extension : ".safetensors, .npz or .npy");
+    if (asked && named != asked)
+        arena_fail(a, FRIT_ERROR_ARGUMENT, "%s: the name says %s, but the file would be %s", path,
+                   named->extension, asked->extension);
+    return named;
 }

@@ -1,27 +1,76 @@
-// A large file is mapped, and its arrays are used where they lie if a kernel could read them there.
-// The others are copied a piece at a time, and the pages behind each piece are let go, so that a
-// file's data is never resident twice.
-#include "tensor/io/contents.h"
+// An array is read straight into its tensor's memory, or for a GPU through one small piece of host
+// memory, so its data is resident once. If the caller asks, and a kernel could read the array where
+// it lies in the file, it is mapped instead.
+#include "tensor/io/load.h"
 
 #include "base/integer.h"
-#include "runtime/host/file.h"
 #include "tensor/realize/result.h"
 
-#include <errno.h>
-#include <fcntl.h>
 #include <stdlib.h>
 #include <sys/mman.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
 enum {
     WORTH_MAPPING = 1 << 16, // a process may have only so many mappings
-    READ_BYTES = 1 << 16,
-    PIECE_BYTES = 1 << 20,
+    PIECE_BYTES = 1 << 22,
 };
 
+typedef struct loading {
+    const stored_array *array;
+    bool may_map;
+    device device;
+    buffer *result; // the arena's
+} loading;
+
+static void release_buffer(void *b) { buffer_release(b); }
+
+static int64_t header_bytes(const stored_array *array) {
+    return array->stretch.bytes - type_bytes(&array->type);
+}
+
+// Kernels need little-endian numbers, and bools that are 0 or 1.
+static bool needs_mending(const stored_array *array) {
+    frit_dtype dtype = array->type.dtype;
+    return dtype == FRIT_BOOL || (array->big_endian && dtype_size(dtype) > 1);
+}
+
+static void mend(frit_dtype dtype, char *data, int64_t bytes) {
+    int64_t last = dtype_size(dtype) - 1;
+    for (int64_t i = 0; i < bytes; i++) {
+        char byte = data[i];
+        if (dtype == FRIT_BOOL) {
+            data[i] = (char)(byte != 0);
+        } else if (i < (i ^ last)) {
+            data[i] = data[i ^ last];
+            data[i ^ last] = byte;
+        }
+    }
+}
+
+static void read_array(arena *a, loading *l) {
+    const stored_array *array = l->array;
+    int64_t bytes = type_bytes(&array->type);
+    arena_require(a, buffer_new(l->device, bytes, &l->result));
+    arena_defer(a, release_buffer, l->result);
+    reader *r = reader_new(a, array->contents);
+    reader_start(r, array->stretch);
+    reader_take(r, arena_alloc(a, header_bytes(array), 1), header_bytes(array));
+    char *staging =
+        l->device.kind == DEVICE_CUDA ? arena_alloc(a, min64(bytes, PIECE_BYTES), 1) : NULL;
+    for (int64_t done = 0; done < bytes; done += PIECE_BYTES) {
+        char *target = (char *)l->result->data + done, *piece = staging ? staging : target;
+        int64_t count = min64(bytes - done, PIECE_BYTES);
+        reader_take(r, piece, count);
+        if (needs_mending(array))
+            mend(array->type.dtype, piece, count);
+        if (staging)
+            arena_require(a,
+                          device_copy(l->device, target, (device){DEVICE_CPU, 0}, staging, count));
+    }
+}
+
 typedef struct mapping {
-    void *start;
+    char *start;
     size_t size;
 } mapping;
 
@@ -31,119 +80,44 @@ static void unmap(void *context) {
     free(m);
 }
 
-static void release_buffer(void *b) { buffer_release(b); }
-
-// NULL if the file cannot be mapped.
-static buffer *map_file(int descriptor, int64_t size) {
+// False if the array has to be read.
+static bool map_array(arena *a, loading *l) {
+    const stored_array *array = l->array;
+    int64_t bytes = type_bytes(&array->type), offset = array->stretch.offset + header_bytes(array);
+    if (bytes < WORTH_MAPPING || l->device.kind == DEVICE_CUDA || needs_mending(array) ||
+        array->stretch.packing == PACKING_DEFLATED || offset % dtype_size(array->type.dtype))
+        return false;
+    int64_t before = offset % sysconf(_SC_PAGESIZE);
     mapping *m = malloc(sizeof *m);
-    void *start = m ? mmap(NULL, size, PROT_READ, MAP_PRIVATE, descriptor, 0) : MAP_FAILED;
-    if (start == MAP_FAILED) {
+    if (!m)
+        arena_require(a, fail_memory());
+    m->size = before + bytes;
+    m->start =
+        mmap(NULL, m->size, PROT_READ, MAP_PRIVATE, array->contents->descriptor, offset - before);
+    if (m->start == MAP_FAILED) {
         free(m);
-        return NULL;
+        return false;
     }
-    *m = (mapping){start, size};
-    buffer *b = NULL;
-    if (buffer_wrap((device){DEVICE_CPU, 0}, start, size, unmap, m, &b) != FRIT_OK)
+    frit_status status = buffer_wrap(l->device, m->start + before, bytes, unmap, m, &l->result);
+    if (status != FRIT_OK)
         unmap(m);
-    return b;
-}
-
-static contents read_to_end(arena *a, int descriptor) {
-    text all = {.arena = a};
-    char *piece = arena_alloc(a, READ_BYTES, 1);
-    for (ssize_t count = 0; (count = read(descriptor, piece, READ_BYTES)) != 0;) {
-        if (count < 0 && errno != EINTR)
-            arena_fail(a, FRIT_ERROR_FILE, "cannot read the file: %m");
-        text_append(&all, piece, max64(count, 0));
-    }
-    return (contents){.bytes = text_string(&all), .size = (int64_t)all.length};
-}
-
-typedef struct opening {
-    int descriptor;
-    contents result;
-} opening;
-
-static void read_descriptor(arena *a, void *context) {
-    opening *o = context;
-    struct stat about;
-    if (fstat(o->descriptor, &about) != 0 || !(S_ISREG(about.st_mode) || S_ISFIFO(about.st_mode)))
-        arena_fail(a, FRIT_ERROR_FILE, "it is a directory or a device, not a file");
-    buffer *b = about.st_size >= WORTH_MAPPING ? map_file(o->descriptor, about.st_size) : NULL;
-    if (b)
-        arena_defer(a, release_buffer, b);
-    o->result = b ? (contents){b->data, b->bytes, b} : read_to_end(a, o->descriptor);
-}
-
-contents contents_read(arena *a, const char *path) {
-    opening o = {.descriptor = open(path, O_RDONLY | O_CLOEXEC)};
-    if (o.descriptor < 0)
-        arena_fail(a, FRIT_ERROR_FILE, "cannot open the file: %m");
-    frit_status status = arena_try(a, read_descriptor, &o);
-    close(o.descriptor);
     arena_require(a, status);
-    return o.result;
-}
-
-// Kernels need little-endian numbers, and bools that are 0 or 1.
-static bool needs_mending(const stored_array *array, const char *data) {
-    if (array->type.dtype != FRIT_BOOL)
-        return array->big_endian && dtype_size(array->type.dtype) > 1;
-    char bits = 0;
-    for (int64_t i = 0; i < array->bytes; i++)
-        bits |= data[i];
-    return bits & ~1;
-}
-
-static const char *mend(frit_dtype dtype, char *to, const char *from, int64_t bytes) {
-    int64_t last = dtype_size(dtype) - 1;
-    for (int64_t i = 0; i < bytes; i++)
-        to[i] = (char)(dtype == FRIT_BOOL ? from[i] != 0 : from[i ^ last]);
-    return to;
-}
-
-static void forget_pages(const char *start, int64_t bytes) {
-    uintptr_t before = (uintptr_t)start % (uintptr_t)sysconf(_SC_PAGESIZE);
-    madvise((char *)start - before, before + bytes, MADV_DONTNEED);
-}
-
-typedef struct loading {
-    const contents *contents;
-    const stored_array *array;
-    device device;
-    buffer *result; // the arena's
-} loading;
-
-static void copy_array(arena *a, const loading *l, bool mending) {
-    const stored_array *array = l->array;
-    char *mended = mending ? arena_alloc(a, min64(array->bytes, PIECE_BYTES), 1) : NULL;
-    for (int64_t done = 0; done < array->bytes; done += PIECE_BYTES) {
-        const char *piece = l->contents->bytes + array->offset + done;
-        int64_t bytes = min64(array->bytes - done, PIECE_BYTES);
-        arena_require(
-            a, device_copy(l->device, (char *)l->result->data + done, (device){DEVICE_CPU, 0},
-                           mending ? mend(array->type.dtype, mended, piece, bytes) : piece, bytes));
-        if (l->contents->mapping)
-            forget_pages(piece, bytes);
-    }
-}
-
-static void load_array(arena *a, void *context) {
-    loading *l = context;
-    const stored_array *array = l->array;
-    buffer *file = l->contents->mapping;
-    const char *data = l->contents->bytes + array->offset;
-    bool mending = needs_mending(array, data);
-    bool in_place = file && !mending && l->device.kind != DEVICE_CUDA &&
-                    array->offset % dtype_size(array->type.dtype) == 0;
-    arena_require(a, in_place ? buffer_wrap(l->device, (void *)data, array->bytes, release_buffer,
-                                            file, &l->result)
-                              : buffer_new(l->device, array->bytes, &l->result));
-    if (in_place)
-        buffer_retain(file);
     arena_defer(a, release_buffer, l->result);
-    if (!in_place)
-        copy_array(a, l, mending);
+    return true;
+}
+
+static void fill(arena *a, void *context) {
+    loading *l = context;
+    if (!l->may_map || !map_array(a, l))
+        read_array(a, l);
+    contents_require_unchanged(a, l->array->contents);
+}
+
+static void fill_naming_path(arena *a, void *context) {
+    const stored_array *array = ((loading *)context)->array;
+    const char *path = array->contents->path;
+    concerning(a, *array->name ? arena_printf(a, "%s: tensor \"%s\"", path, array->name) : path,
+               fill, context);
 }
 
 // A column-major array is the transpose of a row-major one.
@@ -155,9 +129,9 @@ static void reverse(int64_t *values, int count) {
     }
 }
 
-frit_tensor contents_tensor(const contents *c, const stored_array *array) {
-    loading l = {.contents = c, .array = array, .device = operation_device()};
-    unlocked(load_array, &l);
+frit_tensor load_array(const stored_array *array, bool may_map) {
+    loading l = {array, may_map, operation_device()};
+    unlocked(fill_naming_path, &l);
     type stored = array->type;
     if (array->column_major)
         reverse(stored.dims, stored.rank);

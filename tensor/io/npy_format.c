@@ -3,7 +3,7 @@
 //     {'descr': '<f4', 'fortran_order': False, 'shape': (2, 3), }
 //
 // The dictionary is read by hand, as far as an array of numbers needs, and never evaluated.
-#include "tensor/io/format.h"
+#include "tensor/io/npy_format.h"
 
 #include "base/integer.h"
 
@@ -13,7 +13,8 @@
 enum {
     MAGIC_BYTES = 6,
     LENGTH_AT = 8,
-    MAX_HEADER_BYTES = 1 << 20,
+    PREFIX_BYTES = 12, // enough for the length in any version
+    MAX_DICTIONARY_BYTES = 1 << 20,
     DATA_ALIGNMENT = 64,
     MOST_QUOTED = 40
 };
@@ -38,20 +39,27 @@ static const char *read_string(scanner *s) {
     return arena_printf(s->arena, "%.*s", length, first);
 }
 
+static _Noreturn void give_up(scanner *s, stored_array *array, frit_status status,
+                              const char *why) {
+    array->unsupported = why;
+    arena_fail(s->arena, status, "%s", why);
+}
+
 static void read_dtype(scanner *s, stored_array *array) {
     if (scan_peek(s) == '[')
-        MALFORMED(s->arena, "arrays of records are not supported");
+        give_up(s, array, FRIT_ERROR_FILE, "arrays of records are not supported");
     const char *descr = read_string(s);
     const char *code = descr + (*descr && strchr("<>|=", *descr));
     if (*code == 'O')
-        MALFORMED(s->arena, "an array of objects is a pickle, which is never loaded");
+        give_up(s, array, FRIT_ERROR_FILE,
+                "an array of objects is a pickle, which is never loaded");
     array->big_endian = *descr == '>';
     for (frit_dtype dtype = 0; dtype < (int)DTYPE_COUNT; dtype++) {
         array->type.dtype = dtype;
         if (codes[dtype] && strcmp(strcmp(code, "?") == 0 ? "b1" : code, codes[dtype]) == 0)
             return;
     }
-    MALFORMED(s->arena, "frit has no dtype for '%s'", descr);
+    give_up(s, array, FRIT_ERROR_FILE, arena_printf(s->arena, "frit has no dtype for '%s'", descr));
 }
 
 static void read_order(scanner *s, stored_array *array) {
@@ -74,8 +82,8 @@ static void read_shape(scanner *s, stored_array *array) {
     scan_expect(s, "(");
     for (bool more = !scan_accept(s, ")"); more; more = continues(s, ")")) {
         if (t->rank == MAX_RANK)
-            arena_fail(s->arena, FRIT_ERROR_LIMIT, "the array has more than %d dimensions",
-                       MAX_RANK);
+            give_up(s, array, FRIT_ERROR_LIMIT,
+                    arena_printf(s->arena, "the array has more than %d dimensions", MAX_RANK));
         t->dims[t->rank] = scan_size(s);
         scan_accept(s, "L"); // Python 2's long integers
         if (!count_within_limit(&count, t->dims[t->rank++]))
@@ -83,10 +91,10 @@ static void read_shape(scanner *s, stored_array *array) {
     }
 }
 
-static stored_array read_dictionary(scanner *s) {
+static void read_dictionary(scanner *s, stored_array *array) {
     static const array_field fields[ARRAY_FIELDS] = {
         {"descr", read_dtype}, {"fortran_order", read_order}, {"shape", read_shape}};
-    array_reading r = {.fields = fields};
+    array_reading r = {fields, array};
     scan_expect(s, "{");
     for (bool more = !scan_accept(s, "}"); more; more = continues(s, "}")) {
         const char *key = read_string(s);
@@ -97,14 +105,14 @@ static stored_array read_dictionary(scanner *s) {
     scan_end(s);
     if (missing_field(&r))
         MALFORMED(s->arena, "the header has no '%s'", missing_field(&r));
-    return r.array;
 }
 
-static scanner find_header(arena *a, const char *bytes, int64_t size) {
-    refuse_lookalikes(a, bytes, size);
+static scanner take_header(arena *a, reader *r, int64_t size) {
+    char bytes[PREFIX_BYTES] = {0};
+    reader_take(r, bytes, min64(size, PREFIX_BYTES));
     if (memcmp(bytes, magic, min64(size, MAGIC_BYTES)) != 0)
         MALFORMED(a, "not a .npy file: it does not start with \\x93NUMPY");
-    if (size < LENGTH_AT + 4)
+    if (size < PREFIX_BYTES)
         MALFORMED(a, "the file is truncated before its header");
     int major = (uint8_t)bytes[MAGIC_BYTES], minor = (uint8_t)bytes[MAGIC_BYTES + 1];
     if (major < 1 || major > 3 || minor != 0)
@@ -114,30 +122,30 @@ static scanner find_header(arena *a, const char *bytes, int64_t size) {
             length = (int64_t)read_little_endian(bytes + LENGTH_AT, length_bytes);
     if (length > size - start)
         MALFORMED(a, "the file is truncated inside its header of %" PRId64 " bytes", length);
-    if (length > MAX_HEADER_BYTES)
+    if (length > MAX_DICTIONARY_BYTES)
         arena_fail(a, FRIT_ERROR_LIMIT, "the header has %" PRId64 " bytes: the limit is %d", length,
-                   MAX_HEADER_BYTES);
-    return (scanner){a, bytes, bytes + start, bytes + start + length};
+                   MAX_DICTIONARY_BYTES);
+    int64_t rest = max64(start + length - PREFIX_BYTES, 0);
+    char *header = memcpy(arena_alloc(a, PREFIX_BYTES + rest, 1), bytes, PREFIX_BYTES);
+    reader_take(r, header + PREFIX_BYTES, rest);
+    return (scanner){a, "header", header, header + start, header + start + length};
 }
 
-stored_array npy_parse(arena *a, const char *bytes, int64_t size) {
-    scanner s = find_header(a, bytes, size);
-    stored_array array = read_dictionary(&s);
-    array.offset = s.end - bytes;
-    array.bytes = type_bytes(&array.type);
-    int64_t present = size - array.offset;
-    if (present != array.bytes)
+void npy_read_header(arena *a, reader *r, stored_array *array) {
+    reader_start(r, array->stretch);
+    scanner s = take_header(a, r, array->stretch.bytes);
+    read_dictionary(&s, array);
+    int64_t needed = type_bytes(&array->type), present = array->stretch.bytes - (s.end - s.start);
+    if (present != needed)
         MALFORMED(a, "the file %s: %s needs %" PRId64 " bytes of data, and there are %" PRId64,
-                  present < array.bytes ? "is truncated" : "has trailing bytes",
-                  type_name(&array.type).text, array.bytes, present);
-    return array;
+                  present < needed ? "is truncated" : "has trailing bytes",
+                  type_name(&array->type).text, needed, present);
 }
 
-void npy_print_header(text *out, const type *t) {
+static void print_header(text *out, const type *t) {
     if (!codes[t->dtype])
         arena_fail(out->arena, FRIT_ERROR_ARGUMENT,
-                   "the .npy format has no %s: cast to f32, or save as safetensors",
-                   dtype_name(t->dtype));
+                   "NumPy has no %s: cast to f32, or save as safetensors", dtype_name(t->dtype));
     text dictionary = {.arena = out->arena};
     text_printf(&dictionary, "{'descr': '%c%s', 'fortran_order': False, 'shape': (",
                 dtype_size(t->dtype) == 1 ? '|' : '<', codes[t->dtype]);
@@ -151,3 +159,29 @@ void npy_print_header(text *out, const type *t) {
     append_little_endian(out, length, 2);
     text_printf(out, "%-*s\n", (int)length - 1, dictionary.data);
 }
+
+void npy_write(arena *a, const saving *s, const stored_array *array) {
+    text header = {.arena = a};
+    print_header(&header, &array->type);
+    writer_put_text(s->writer, &header);
+    s->put_elements(s, array);
+}
+
+static bool recognises(const signature *start) {
+    return memcmp(start->bytes, magic, MAGIC_BYTES) == 0;
+}
+
+static void read_file(arena *a, const contents *c, catalogue *found) {
+    stored_array array = {.name = "", .contents = c, .stretch = plain_stretch(0, c->size)};
+    npy_read_header(a, reader_new(a, c), &array);
+    vec_push(a, &found->arrays, array);
+}
+
+static void write_file(arena *a, const saving *s) {
+    if (s->catalogue.arrays.count != 1 || s->catalogue.metadata.count)
+        arena_fail(a, FRIT_ERROR_ARGUMENT,
+                   "a .npy file holds one tensor and no metadata: use .npz or .safetensors");
+    npy_write(a, s, s->catalogue.arrays.at);
+}
+
+const file_format npy_format = {"npy", ".npy", recognises, read_file, write_file};

@@ -6,13 +6,13 @@
 #include "tensor/io/format.h"
 
 #include "base/integer.h"
+#include "base/json.h"
 
 #include <inttypes.h>
-#include <jansson.h>
 #include <stdlib.h>
 #include <string.h>
 
-enum { LENGTH_BYTES = 8, MAX_HEADER_BYTES = 100000000, DATA_ALIGNMENT = 64 };
+enum { LENGTH_BYTES = 8, DATA_ALIGNMENT = 64 };
 
 static const char metadata_key[] = "__metadata__";
 
@@ -22,19 +22,25 @@ static const char *const dtype_names[DTYPE_COUNT] = {
     [FRIT_F32] = "F32",   [FRIT_F64] = "F64",
 };
 
-static int64_t header_length(arena *a, const char *bytes, int64_t size) {
-    uint64_t length = size < LENGTH_BYTES ? UINT64_MAX : read_little_endian(bytes, LENGTH_BYTES);
-    if (size >= LENGTH_BYTES && length <= (uint64_t)min64(size - LENGTH_BYTES, MAX_HEADER_BYTES))
-        return (int64_t)length;
-    refuse_lookalikes(a, bytes, size);
-    if (size < LENGTH_BYTES)
+static bool recognises(const signature *start) {
+    return read_little_endian(start->bytes, LENGTH_BYTES) <= MAX_HEADER_BYTES &&
+           start->bytes[LENGTH_BYTES] && strchr("{ \t\r\n", start->bytes[LENGTH_BYTES]);
+}
+
+static scanner take_header(arena *a, const contents *c) {
+    if (c->size < LENGTH_BYTES)
         MALFORMED(a, "the file is truncated before its header");
+    uint64_t length = read_little_endian(contents_copy(a, c, 0, LENGTH_BYTES), LENGTH_BYTES);
     if (length > MAX_HEADER_BYTES)
         MALFORMED(a,
                   "not a safetensors file: its header would have %" PRIu64
                   " bytes, and the limit is %d",
                   length, MAX_HEADER_BYTES);
-    MALFORMED(a, "the file is truncated inside its header of %" PRIu64 " bytes", length);
+    int64_t end = LENGTH_BYTES + (int64_t)length;
+    if (end > c->size)
+        MALFORMED(a, "the file is truncated inside its header of %" PRIu64 " bytes", length);
+    const char *bytes = contents_copy(a, c, 0, end);
+    return (scanner){a, "header", bytes, bytes + LENGTH_BYTES, bytes + end};
 }
 
 static void read_dtype(scanner *s, stored_array *array) {
@@ -45,7 +51,8 @@ static void read_dtype(scanner *s, stored_array *array) {
     if (dtype < DTYPE_COUNT)
         array->type.dtype = dtype;
     else
-        array->unsupported = arena_printf(s->arena, "is of dtype %s, which frit lacks", name);
+        array->unsupported = arena_printf(
+            s->arena, "tensor \"%s\" is of dtype %s, which frit lacks", array->name, name);
 }
 
 static void read_shape(scanner *s, stored_array *array) {
@@ -58,183 +65,136 @@ static void read_shape(scanner *s, stored_array *array) {
         if (array->type.rank < MAX_RANK)
             array->type.dims[array->type.rank++] = size;
         else if (!array->unsupported)
-            array->unsupported = arena_printf(s->arena, "has more than %d dimensions", MAX_RANK);
+            array->unsupported = arena_printf(s->arena, "tensor \"%s\" has more than %d dimensions",
+                                              array->name, MAX_RANK);
     }
 }
 
 // They count from the start of the data.
 static void read_offsets(scanner *s, stored_array *array) {
     scan_expect(s, "[");
-    array->offset = scan_size(s);
+    int64_t offset = scan_size(s);
     scan_expect(s, ",");
-    array->bytes = scan_size(s) - array->offset;
+    array->stretch = plain_stretch(offset, scan_size(s) - offset);
     scan_expect(s, "]");
-    if (array->bytes < 0)
+    if (array->stretch.bytes < 0)
         MALFORMED(s->arena, "tensor \"%s\" has data_offsets that are out of order", array->name);
 }
 
 static stored_array read_entry(scanner *s, const char *name) {
     static const array_field fields[ARRAY_FIELDS] = {
         {"dtype", read_dtype}, {"shape", read_shape}, {"data_offsets", read_offsets}};
-    array_reading r = {.fields = fields, .array.name = name};
+    stored_array array = {.name = name};
+    array_reading r = {fields, &array};
     each_json_item (s, "{", "}")
         if (!read_field(s, &r, scan_json_key(s)))
             skip_json_value(s);
     if (missing_field(&r))
         MALFORMED(s->arena, "tensor \"%s\" has no %s", name, missing_field(&r));
-    const type *t = &r.array.type;
-    if (!r.array.unsupported && r.array.bytes != type_bytes(t))
+    const type *t = &array.type;
+    if (!array.unsupported && array.stretch.bytes != type_bytes(t))
         MALFORMED(s->arena,
                   "tensor \"%s\" is %s, which needs %" PRId64
                   " bytes, but its offsets span %" PRId64,
-                  name, type_name(t).text, type_bytes(t), r.array.bytes);
-    return r.array;
-}
-
-static void read_metadata(scanner *s, header_items *metadata) {
-    if (scan_accept(s, "null"))
-        return;
-    each_json_item (s, "{", "}") {
-        const char *key = scan_json_key(s);
-        if (scan_peek(s) != '"')
-            MALFORMED(s->arena, "the metadata \"%s\" is not a string", key);
-        vec_push(s->arena, metadata, (header_item){key, scan_json_string(s)});
-    }
-}
-
-static int by_name(const void *a, const void *b) {
-    return strcmp(((const header_item *)a)->name, ((const header_item *)b)->name);
-}
-
-static void sort_items(arena *a, header_items *items) {
-    if (items->count)
-        qsort(items->at, items->count, sizeof *items->at, by_name);
-    for (int i = 1; i < items->count; i++)
-        if (by_name(&items->at[i - 1], &items->at[i]) == 0)
-            MALFORMED(a, "the header has a duplicate key \"%s\"", items->at[i].name);
-}
-
-const void *header_find(const header_items *items, const char *name) {
-    const header_item key = {.name = name};
-    const header_item *item =
-        items->count ? bsearch(&key, items->at, items->count, sizeof key, by_name) : NULL;
-    return item ? item->meaning : NULL;
+                  name, type_name(t).text, type_bytes(t), array.stretch.bytes);
+    return array;
 }
 
 static int in_data_order(const void *a, const void *b) {
     const stored_array *left = a, *right = b;
-    if (left->offset != right->offset)
-        return left->offset < right->offset ? -1 : 1;
-    if (left->bytes != right->bytes)
-        return left->bytes < right->bytes ? -1 : 1;
+    if (left->stretch.offset != right->stretch.offset)
+        return left->stretch.offset < right->stretch.offset ? -1 : 1;
+    if (left->stretch.bytes != right->stretch.bytes)
+        return left->stretch.bytes < right->stretch.bytes ? -1 : 1;
     return strcmp(left->name, right->name);
 }
 
 // Checks that the arrays cover the data, and makes their offsets count from the start of the file.
-static void place_arrays(arena *a, safetensors_header *h, int64_t start, int64_t size) {
-    if (h->arrays.count)
-        qsort(h->arrays.at, h->arrays.count, sizeof *h->arrays.at, in_data_order);
-    int64_t covered = 0;
-    vec_each (array, &h->arrays) {
-        if (array->offset != covered)
+static void place_arrays(arena *a, const contents *c, int64_t start, catalogue *found) {
+    if (found->arrays.count)
+        qsort(found->arrays.at, found->arrays.count, sizeof *found->arrays.at, in_data_order);
+    int64_t covered = 0, present = c->size - start;
+    vec_each (array, &found->arrays) {
+        if (array->stretch.offset != covered)
             MALFORMED(a, "tensor \"%s\" %s", array->name,
-                      array->offset < covered ? "overlaps the one before it"
-                                              : "has a hole before it");
-        covered += array->bytes;
-        if (covered > size - start)
+                      array->stretch.offset < covered ? "overlaps the one before it"
+                                                      : "has a hole before it");
+        covered += array->stretch.bytes;
+        if (covered > present)
             MALFORMED(a,
                       "the file is truncated: tensor \"%s\" ends at byte %" PRId64
                       " of the data, and there are %" PRId64,
-                      array->name, covered, size - start);
-        array->offset += start;
-        vec_push(a, &h->names, (header_item){array->name, array});
+                      array->name, covered, present);
+        array->contents = c;
+        array->stretch.offset += start;
     }
-    if (covered < size - start)
+    if (covered < present)
         MALFORMED(a, "the file has %" PRId64 " trailing bytes that belong to no tensor",
-                  size - start - covered);
+                  present - covered);
 }
 
-safetensors_header safetensors_parse(arena *a, const char *bytes, int64_t size) {
-    int64_t length = header_length(a, bytes, size);
-    scanner s = {a, bytes, bytes + LENGTH_BYTES, bytes + LENGTH_BYTES + length};
-    safetensors_header h = {0};
+static void read_file(arena *a, const contents *c, catalogue *found) {
+    scanner s = take_header(a, c);
     int metadata_count = 0;
     each_json_item (&s, "{", "}") {
         const char *name = scan_json_key(&s);
         if (strcmp(name, metadata_key) != 0)
-            vec_push(a, &h.arrays, read_entry(&s, name));
+            vec_push(a, &found->arrays, read_entry(&s, name));
         else if (metadata_count++ == 0)
-            read_metadata(&s, &h.metadata);
+            scan_metadata(&s, &found->metadata);
         else
             MALFORMED(a, "the header has a duplicate key \"%s\"", name);
     }
     scan_end(&s);
-    place_arrays(a, &h, LENGTH_BYTES + length, size);
-    sort_items(a, &h.names);
-    sort_items(a, &h.metadata);
-    return h;
+    place_arrays(a, c, s.end - s.start, found);
 }
 
-static void release_json(void *value) { json_decref(value); }
-
-// Hands a new value, which is NULL if memory ran out, to the arena.
-static json_t *owned(arena *a, json_t *value) {
-    if (!value)
-        arena_require(a, fail_memory());
-    arena_defer(a, release_json, value);
-    return value;
-}
-
-static json_t *checked_string(arena *a, const char *string, const char *what) {
-    json_error_t error = {0};
-    json_t *value = json_pack_ex(&error, 0, "s", string);
-    if (!string || (!value && json_error_code(&error) == json_error_invalid_utf8))
-        arena_fail(a, FRIT_ERROR_ARGUMENT, "a %s is %s", what, string ? "not valid UTF-8" : "NULL");
-    return owned(a, value);
-}
-
-static void add_member(arena *a, json_t *object, const char *key, const char *what, json_t *value) {
-    checked_string(a, key, what);
-    if (json_object_get(object, key))
-        arena_fail(a, FRIT_ERROR_ARGUMENT, "the %s \"%s\" is given twice", what, key);
-    if (json_object_set(object, key, value) != 0)
-        arena_require(a, fail_memory());
-}
-
-static json_t *entry_for(arena *a, const type *t, int64_t offset) {
-    json_t *shape = owned(a, json_array());
+static void print_entry(text *out, const stored_array *array, int64_t offset) {
+    const type *t = &array->type;
+    if (strcmp(array->name, metadata_key) == 0)
+        arena_fail(out->arena, FRIT_ERROR_ARGUMENT, "a tensor cannot be called %s", metadata_key);
+    put_json_string(out, array->name);
+    text_printf(out, ":{\"dtype\":\"%s\",\"shape\":[", dtype_names[t->dtype]);
     for (int i = 0; i < t->rank; i++)
-        if (json_array_append_new(shape, json_integer(t->dims[i])) != 0)
-            arena_require(a, fail_memory());
-    return owned(a,
-                 json_pack("{ss sO s[II]}", "dtype", dtype_names[t->dtype], "shape", shape,
-                           "data_offsets", (json_int_t)offset, (json_int_t)offset + type_bytes(t)));
+        text_printf(out, "%s%" PRId64, i ? "," : "", t->dims[i]);
+    text_printf(out, "],\"data_offsets\":[%" PRId64 ",%" PRId64 "]}", offset,
+                offset + type_bytes(t));
 }
 
-void safetensors_print_header(text *out, const stored_array *arrays, int count,
-                              const char *const *keys, const char *const *values, int key_count) {
-    arena *a = out->arena;
-    json_t *root = owned(a, json_object()), *metadata = owned(a, json_object());
-    for (int i = 0; i < key_count; i++)
-        add_member(a, metadata, keys[i], "metadata key",
-                   checked_string(a, values[i], "metadata value"));
-    if (key_count)
-        add_member(a, root, metadata_key, "name", metadata);
-    int64_t offset = 0;
-    for (const stored_array *array = arrays; array < arrays + count; array++) {
-        if (array->name && strcmp(array->name, metadata_key) == 0)
-            arena_fail(a, FRIT_ERROR_ARGUMENT, "a tensor cannot be called %s", metadata_key);
-        add_member(a, root, array->name, "name", entry_for(a, &array->type, offset));
-        offset += type_bytes(&array->type);
+static void print_header(text *out, const catalogue *c, const stored_array *const *order) {
+    text_put(out, "{");
+    if (c->metadata.count) {
+        text_printf(out, "\"%s\":", metadata_key);
+        print_metadata(out, &c->metadata);
     }
-    size_t length = json_dumpb(root, NULL, 0, JSON_COMPACT);
-    int64_t padded = round_up(LENGTH_BYTES + (int64_t)length, DATA_ALIGNMENT) - LENGTH_BYTES;
-    if (padded > MAX_HEADER_BYTES)
-        arena_fail(a, FRIT_ERROR_LIMIT, "the header would have %" PRId64 " bytes: the limit is %d",
-                   padded, MAX_HEADER_BYTES);
-    char *json = memset(arena_alloc(a, padded, 1), ' ', padded);
-    if (length == 0 || json_dumpb(root, json, length, JSON_COMPACT) != length)
-        arena_require(a, fail_memory());
-    append_little_endian(out, padded, LENGTH_BYTES);
-    text_append(out, json, padded);
+    int64_t offset = 0;
+    for (int i = 0; i < c->arrays.count; i++) {
+        text_put(out, i || c->metadata.count ? "," : "");
+        print_entry(out, order[i], offset);
+        offset += type_bytes(&order[i]->type);
+    }
+    text_put(out, "}");
+    while ((LENGTH_BYTES + out->length) % DATA_ALIGNMENT)
+        text_put(out, " ");
+    require_header_fits(out->arena, "header", (int64_t)out->length);
 }
+
+static void write_file(arena *a, const saving *s) {
+    const catalogue *c = &s->catalogue;
+    const stored_array **order = NEW_ARRAY(a, const stored_array *, c->arrays.count);
+    int count = 0;
+    for (int size = sizeof(double); size > 0; size /= 2) // Widest first, which aligns every tensor.
+        vec_each (array, &c->arrays)
+            if (dtype_size(array->type.dtype) == size)
+                order[count++] = array;
+    text length = {.arena = a}, header = {.arena = a};
+    print_header(&header, c, order);
+    append_little_endian(&length, header.length, LENGTH_BYTES);
+    writer_put_text(s->writer, &length);
+    writer_put_text(s->writer, &header);
+    for (int i = 0; i < count; i++)
+        s->put_elements(s, order[i]);
+}
+
+const file_format safetensors_format = {"safetensors", ".safetensors", recognises, read_file,
+                                        write_file};

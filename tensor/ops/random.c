@@ -19,6 +19,32 @@ void frit_manual_seed(uint64_t seed) {
     random_generator = (generator){.seed = seed};
 }
 
+// A compiled function is given the state on each call, so a trace has none to read or to set.
+static void require_no_trace(void) {
+    REQUIRE(!frit_is_tracing(), "the random state belongs outside a compiled function");
+}
+
+static const type state_type = {FRIT_I64, 1, {2}};
+
+frit_tensor frit_get_rng_state(void) {
+    OPERATION();
+    require_no_trace();
+    uint64_t words[] = {random_generator.seed, random_generator.counter};
+    return result(record_data(&state_type, words));
+}
+
+frit_status frit_set_rng_state(frit_tensor state) {
+    STATUS_OPERATION();
+    require_no_trace();
+    const type *t = &dense_of(state)->layout.type;
+    REQUIRE(type_equal(t, &state_type), "expected the i64[2] from frit_get_rng_state, not %s",
+            type_name(t).text);
+    uint64_t words[2];
+    pass_on(frit_read(state, words, 2, FRIT_I64));
+    random_generator = (generator){.seed = words[0], .counter = words[1]};
+    return FRIT_OK;
+}
+
 // Integers from 0 to below 2^width: i32 for a width up to 31, and i64 up to 63.
 static value *random_bits(const type *shape, int width) {
     value *bits = record_random(shape->rank, shape->dims);

@@ -1,6 +1,7 @@
 """The GPT-2 programs against transformers, on a tiny model with seeded random weights."""
 
 import importlib.util
+import json
 import os
 import random
 import shutil
@@ -132,6 +133,16 @@ def test_resuming_changes_nothing_and_the_checkpoint_generates(model, tmp_path):
     assert run("generate", model, PROMPT, "--weights", file)[0].startswith(PROMPT)
 
 
+def test_a_stored_checkpoint_of_version_1_resumes(tmp_path):
+    folder = shutil.copytree(ROOT / "tests/stored/gpt2-checkpoint-1", tmp_path / "stored")
+    tokens = [*sorted(tokenizers.pre_tokenizers.ByteLevel.alphabet()), "<|endoftext|>"]
+    (folder / "vocab.json").write_text(json.dumps({token: i for i, token in enumerate(tokens)}))
+    (folder / "merges.txt").write_text("#version: 0.2\n")
+    options = ["--learning-rate", 0.1, "--checkpoint", folder / "checkpoint.safetensors"]
+    printed_by_that_release = [5.303124, 4.671075, 4.572195]
+    np.testing.assert_allclose(train(folder, 5, *options), printed_by_that_release, rtol=1e-4)
+
+
 def test_a_checkpoint_of_another_version_is_refused_and_kept(model, tmp_path):
     weights, file = safetensors.numpy.load_file(model / "model.safetensors"), tmp_path / "saved"
     safetensors.numpy.save_file(weights, file, {"frit_gpt2_checkpoint": "2"})
@@ -158,8 +169,13 @@ def test_requests_that_do_not_fit_are_refused(model):
     assert "too few for a batch of 4 x 100" in run("finetune", *arguments, fails=True)[1]
 
 
-def test_a_checkpoint_that_cannot_be_written_is_refused_before_training(model, tmp_path):
-    arguments = [model, model / "text.txt", *TRAINING, "--checkpoint", tmp_path / "absent/saved"]
+@pytest.mark.parametrize(
+    ("name", "words"), [("absent/saved", "absent/saved: No such file"), ("run.pt", "write .pt")]
+)
+def test_a_checkpoint_that_cannot_be_written_is_refused_before_training(
+    model, tmp_path, name, words
+):
+    arguments = [model, model / "text.txt", *TRAINING, "--checkpoint", tmp_path / name]
     output, errors = run("finetune", *arguments, fails=True)
     assert not output
-    assert "absent/saved: No such file" in errors
+    assert words in errors

@@ -6,7 +6,6 @@
 #include "tests/runtime/probe.h"
 
 #include <errno.h>
-#include <jansson.h>
 
 TestSuite(out_of_memory, .init = use_empty_cache);
 
@@ -97,22 +96,22 @@ static frit_status profile(void) {
     return frit_profile_save(sandbox_path("trace"));
 }
 
-Test(out_of_memory, while_profiling) {
-    json_set_alloc_funcs(__wrap_malloc, free);
-    fail_each_in_turn(profile);
-}
+Test(out_of_memory, while_profiling) { fail_each_in_turn(profile); }
 
 static frit_status round_trip(frit_tensor t) {
     static const char *const names[] = {"a.name.longer.than.the.first.buffer.of.the.parser"};
     TRY(frit_save_npy(sandbox_path("a.npy"), t));
     t = frit_load_npy(sandbox_path("a.npy"));
-    TRY(frit_save_safetensors(sandbox_path("model"), &(frit_named){names[0], t}, 1, names, names,
-                              1));
-    frit_safetensors *file = NULL;
-    TRY(frit_safetensors_open(sandbox_path("model"), &file));
-    t = frit_safetensors_get(file, names[0]);
-    cr_assert_str_eq(frit_safetensors_metadata(file, names[0]), names[0]);
-    frit_safetensors_close(file);
+    for (int zipped = 0; zipped < 2; zipped++) {
+        const char *path = sandbox_path(zipped ? "model.npz" : "model");
+        TRY(frit_save(path, &(frit_named){names[0], t}, 1,
+                      &(frit_save_options){names, names, 1, zipped}));
+        frit_file *file = NULL;
+        TRY(frit_file_open(path, &(frit_file_options){.mmap = true}, &file));
+        t = frit_file_get(file, names[0]);
+        cr_assert_str_eq(frit_file_metadata(file, names[0]), names[0]);
+        frit_file_close(file);
+    }
     double last = 0;
     TRY(frit_item(frit_select(t, 0, -1), &last));
     cr_assert_eq(last, 7);
@@ -129,7 +128,6 @@ static frit_status save_and_load(void) {
 }
 
 Test(out_of_memory, while_saving_and_loading_files) {
-    json_set_alloc_funcs(__wrap_malloc, free);
     fail_each_in_turn(save_and_load);
     cr_expect_eq(count_files(sandbox_path(".frit*")), 0);
 }

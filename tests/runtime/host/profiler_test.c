@@ -2,7 +2,6 @@
 #include "tests/runtime/probe.h"
 
 #include <fcntl.h>
-#include <jansson.h>
 #include <unistd.h>
 
 TestSuite(profiler, .init = use_cpu);
@@ -55,26 +54,26 @@ Test(profiler, table_has_a_row_for_each_kernel_between_start_and_stop) {
     free(table);
 }
 
+static double number_after(const char *json, const char *key) {
+    cr_assert(strstr(json, key));
+    return strtod(strstr(json, key) + strlen(key), NULL);
+}
+
 Test(profiler, trace_has_an_event_for_each_run_in_order) {
     profile_five_runs();
     EXPECT_OK(frit_profile_save(sandbox_path("trace.json")));
-    json_t *trace = json_load_file(sandbox_path("trace.json"), 0, NULL),
-           *events = json_object_get(trace, "traceEvents");
-    cr_assert_eq(json_array_size(events), 5);
+    const char *event = file_text(sandbox_path("trace.json"));
     double end = 0;
     for (int i = 0; i < 5; i++) {
-        const char *name = NULL, *phase = NULL;
-        double start = 0, duration = 0;
-        int thread = 0, bytes = 0;
-        cr_assert_eq(json_unpack(json_array_get(events, i), "{ss ss sF sF si s{si}}", "name", &name,
-                                 "ph", &phase, "ts", &start, "dur", &duration, "tid", &thread,
-                                 "args", "bytes", &bytes),
-                     0);
-        cr_expect(strstr(name, "mul") && *phase == 'X' && start >= end && thread == gettid() &&
-                  bytes == 8000);
-        end = start + duration;
+        event = strstr(event + 1, "\n{\"name\":");
+        cr_assert(event);
+        cr_expect(strstr(event, "mul") && strstr(event, "\"ph\":\"X\"") &&
+                  number_after(event, "\"ts\":") >= end &&
+                  number_after(event, "\"tid\":") == gettid() &&
+                  number_after(event, "\"bytes\":") == 8000);
+        end = number_after(event, "\"ts\":") + number_after(event, "\"dur\":");
     }
-    json_decref(trace);
+    cr_expect_str_eq(strchr(event + 1, '\n'), "\n]}\n");
     EXPECT_FAILURE(frit_profile_save(sandbox_path("absent/trace")), FRIT_ERROR_FILE,
                    "absent/trace: No such file");
 }

@@ -1,73 +1,95 @@
-// A libFuzzer target for one of the file readers, chosen by FUZZ_NPY; scripts/fuzz builds and runs
-// it. A reader may refuse anything, but what it accepts must lie inside the bytes, and must be
-// accepted again once its header has been written out afresh.
+// A libFuzzer target for the file readers; scripts/fuzz builds and runs it. A reader may refuse
+// anything, but what it accepts must lie inside its file, and must be accepted again once it has
+// been written out afresh.
+#include "base/json.h"
+#include "runtime/host/file.h"
 #include "tensor/io/format.h"
 
 #include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <unistd.h>
 
-typedef struct input {
-    const char *bytes;
-    int64_t size;
+typedef struct trial {
+    const uint8_t *data;
+    size_t size;
     bool accepted;
-} input;
+} trial;
+
+// Only for runtime/host/file.c to link: the real one would bring in the whole runtime.
+int64_t clock_now(void) { return 0; }
 
 static void require(bool condition) {
     if (!condition)
         abort();
 }
 
-// Appends the array's data to `copy`, which lets the sanitizer check every byte of it.
-static void copy_data(text *copy, const input *in, const stored_array *array) {
-    require(array->offset >= 0 && array->bytes >= 0 && array->bytes <= in->size - array->offset);
-    require(array->bytes == type_bytes(&array->type));
-    text_append(copy, in->bytes + array->offset, array->bytes);
+// Its path is in the current folder, where an index finds its shards.
+static contents *empty_file(arena *a) {
+    contents *c = NEW(a, contents);
+    *c = (contents){.path = "input", .descriptor = memfd_create("input", 0)};
+    arena_close_later(a, c->descriptor);
+    return c;
 }
 
-static void read_npy(arena *a, void *context) {
-    input *in = context;
-    stored_array array = npy_parse(a, in->bytes, in->size);
-    in->accepted = true;
-    text copy = {.arena = a};
-    npy_print_header(&copy, &array.type);
-    copy_data(&copy, in, &array);
-    stored_array again = npy_parse(a, copy.data, (int64_t)copy.length);
-    require(type_equal(&array.type, &again.type));
+static catalogue read_back(arena *a, contents *c, const file_format **format) {
+    c->size = lseek(c->descriptor, 0, SEEK_END);
+    *format = format_of_contents(a, c, NULL);
+    return format_read(a, *format, c);
 }
 
-static void read_safetensors(arena *a, void *context) {
-    input *in = context;
-    safetensors_header h = safetensors_parse(a, in->bytes, in->size);
-    in->accepted = true;
-    stored_array *arrays = NEW_ARRAY(a, stored_array, h.arrays.count);
-    int count = 0;
-    vec_each (array, &h.arrays) {
-        require(header_find(&h.names, array->name) == array);
-        if (!array->unsupported)
-            arrays[count++] = *array;
+static void read_elements(arena *a, const stored_array *array) {
+    const stretch *s = &array->stretch;
+    require(s->offset >= 0 && s->packed_bytes <= array->contents->size - s->offset);
+    require(s->bytes >= type_bytes(&array->type));
+    reader *r = reader_new(a, array->contents);
+    reader_start(r, *s);
+    reader_take(r, arena_alloc(a, s->bytes, 1), s->bytes);
+}
+
+static void put_zeros(const saving *s, const stored_array *array) {
+    writer_put(s->writer, arena_alloc(s->context, type_bytes(&array->type), 1),
+               type_bytes(&array->type));
+}
+
+static void read_and_write(arena *a, void *context) {
+    trial *t = context;
+    contents *original = empty_file(a), *copy = empty_file(a);
+    require(write_all(original->descriptor, t->data, t->size));
+    const file_format *format = NULL, *format_again = NULL;
+    catalogue found = read_back(a, original, &format);
+    saving s = {.catalogue.metadata = found.metadata,
+                .compress = t->size % 2,
+                .put_elements = put_zeros,
+                .context = a};
+    vec_each (array, &found.arrays) {
+        require(find_item(&found.names, array->name) == array);
+        if (array->unsupported || !is_utf8(array->name))
+            continue;
+        read_elements(a, array);
+        vec_push(a, &s.catalogue.arrays, *array);
     }
-    const char **keys = NEW_ARRAY(a, const char *, h.metadata.count);
-    for (int i = 0; i < h.metadata.count; i++)
-        keys[i] = h.metadata.at[i].name;
-    text copy = {.arena = a};
-    safetensors_print_header(&copy, arrays, count, keys, keys, h.metadata.count);
-    for (int i = 0; i < count; i++)
-        copy_data(&copy, in, &arrays[i]);
-    safetensors_header again = safetensors_parse(a, copy.data, (int64_t)copy.length);
-    require(again.arrays.count == count && again.metadata.count == h.metadata.count);
-    for (int i = 0; i < count; i++)
-        require(header_find(&again.names, arrays[i].name));
+    t->accepted = true;
+    if (!format->write)
+        return;
+    s.writer = writer_new(a, copy->path, copy->descriptor);
+    format->write(a, &s);
+    catalogue again = read_back(a, copy, &format_again);
+    require(format_again == format && again.arrays.count == s.catalogue.arrays.count &&
+            again.metadata.count == found.metadata.count);
+    vec_each (array, &s.catalogue.arrays) {
+        const stored_array *same = find_item(&again.names, array->name);
+        require(same && type_equal(&same->type, &array->type));
+        read_elements(a, same);
+    }
 }
-
-#ifndef FUZZ_NPY
-#define FUZZ_NPY 0
-#endif
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     arena a = {0};
-    input in = {.bytes = (const char *)data, .size = (int64_t)size};
-    frit_status status = arena_try(&a, FUZZ_NPY ? read_npy : read_safetensors, &in);
-    require(in.accepted ? status == FRIT_OK
-                        : status == FRIT_ERROR_FILE || status == FRIT_ERROR_LIMIT);
+    trial t = {data, size};
+    frit_status status = arena_try(&a, read_and_write, &t);
+    require(t.accepted ? status == FRIT_OK
+                       : status == FRIT_ERROR_FILE || status == FRIT_ERROR_LIMIT);
     arena_free(&a);
     return 0;
 }

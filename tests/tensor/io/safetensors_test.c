@@ -162,14 +162,16 @@ FILE_TEST(names_that_the_format_cannot_hold_are_refused_before_writing) {
     cr_expect_eq(count_files(sandbox_path("*")), 0);
 }
 
-FILE_TEST(weights_are_resident_once_whether_or_not_they_are_aligned) {
+FILE_TEST(weights_are_resident_once_whether_they_are_mapped_or_read) {
     enum { BYTES = 48 << 20 };
     const char *headers[] = {"{" ENTRY("w", "I32", "12582912", "0,50331648") "}    ",
                              "{" ENTRY("w", "I32", "12582912", "0,50331648") "} "};
-    for (int i = 0; i < 2; i++) {
-        bool aligned = strlen(headers[i]) % 4 == 0;
-        cr_assert_eq(aligned, i == 0);
-        frit_safetensors *file = opened(file_with(headers[i], BYTES));
+    for (int i = 0; i < 3; i++) {
+        bool aligned = strlen(headers[i % 2]) % 4 == 0, mmap = i < 2;
+        cr_assert_eq(aligned, i % 2 == 0);
+        frit_file *file = NULL;
+        EXPECT_OK(
+            frit_file_open(file_with(headers[i % 2], BYTES), &(frit_file_options){mmap}, &file));
         int64_t before = resident_bytes();
         frit_scope scope = frit_scope_begin();
         frit_tensor w = frit_safetensors_get(file, "w");
@@ -179,7 +181,7 @@ FILE_TEST(weights_are_resident_once_whether_or_not_they_are_aligned) {
             frit_item_int(frit_select(w, 0, at / 4), &value);
             wrong += (value & 0xff) != at % 251;
         }
-        cr_expect_eq(frit_counter_value(FRIT_COUNTER_LIVE_BYTES), aligned ? 0 : BYTES);
+        cr_expect_eq(frit_counter_value(FRIT_COUNTER_LIVE_BYTES), aligned && mmap ? 0 : BYTES);
         cr_expect_eq(wrong, 0);
         cr_expect_lt(resident_bytes() - before, BYTES + BYTES / 4);
         frit_safetensors_close(file);

@@ -1,9 +1,7 @@
-// A cursor over bytes that need not end in a null, and the little of JSON that a header needs.
-#include "tensor/io/scanner.h"
-
-#include "base/integer.h"
-#include "base/text.h"
-#include "ir/graph/type.h"
+// Nothing is built in memory: a reader asks for the token that it expects next, and a writer prints
+// its own punctuation. So a header of any size costs only the strings that are kept, and running
+// out of memory leaves through the arena like any other failure.
+#include "base/json.h"
 
 #include <string.h>
 
@@ -18,57 +16,10 @@ enum {
 // The least character that UTF-8 writes with this many bytes after the first.
 static const uint32_t least_character[] = {0, 0x80, 0x800, 0x10000};
 
-static bool is_at(const scanner *s, const char *any_of) {
-    return s->at < s->end && *s->at && strchr(any_of, *s->at);
-}
-
-static uint8_t next_byte(scanner *s) { return s->at < s->end ? *s->at++ : 0; }
-
-char scan_peek(scanner *s) {
-    while (is_at(s, " \t\r\n"))
-        s->at++;
-    return s->at < s->end ? *s->at : '\0';
-}
-
-bool scan_accept(scanner *s, const char *word) {
-    size_t length = strlen(word);
-    scan_peek(s);
-    if ((size_t)(s->end - s->at) < length || memcmp(s->at, word, length) != 0)
-        return false;
-    s->at += length;
-    return true;
-}
-
-void scan_expected(const scanner *s, const char *what) {
-    MALFORMED(s->arena, "the header is malformed: expected %s at byte %td", what, s->at - s->start);
-}
-
-void scan_expect(scanner *s, const char *word) {
-    if (!scan_accept(s, word))
-        scan_expected(s, arena_printf(s->arena, "\"%s\"", word));
-}
-
-void scan_end(scanner *s) {
-    scan_peek(s);
-    if (s->at < s->end)
-        scan_expected(s, "its end");
-}
-
-int64_t scan_size(scanner *s) {
-    scan_peek(s);
-    const char *first = s->at;
-    int64_t size = 0;
-    while (is_at(s, "0123456789"))
-        size = min64(size * 10 + (*s->at++ - '0'), MAX_ELEMENTS + 1);
-    if (s->at == first || is_at(s, ".eE"))
-        scan_expected(s, "a whole number that is not negative");
-    return size;
-}
-
 static uint32_t scan_code_unit(scanner *s) {
     uint32_t unit = 0;
     for (int i = 0; i < 4; i++) {
-        if (!is_at(s, "0123456789abcdefABCDEF"))
+        if (!scan_is_at(s, "0123456789abcdefABCDEF"))
             scan_expected(s, "a hexadecimal digit");
         char digit = *s->at++;
         unit = unit * 16 + (digit <= '9' ? digit - '0' : (digit | 0x20) - 'a' + 10);
@@ -79,13 +30,13 @@ static uint32_t scan_code_unit(scanner *s) {
 // These two give 0 for what is no character.
 static uint32_t scan_escape(scanner *s) {
     static const char letters[] = "\"\\/bfnrt", meanings[] = "\"\\/\b\f\n\r\t";
-    if (is_at(s, letters))
+    if (scan_is_at(s, letters))
         return meanings[strchr(letters, *s->at++) - letters];
-    uint32_t high = next_byte(s) == 'u' ? scan_code_unit(s) : 0;
+    uint32_t high = scan_byte(s) == 'u' ? scan_code_unit(s) : 0;
     if (high < HIGH_SURROGATES || high >= LOW_SURROGATES)
         return high;
-    bool paired = next_byte(s) == '\\';
-    uint32_t low = paired && next_byte(s) == 'u' ? scan_code_unit(s) : 0;
+    bool paired = scan_byte(s) == '\\';
+    uint32_t low = paired && scan_byte(s) == 'u' ? scan_code_unit(s) : 0;
     if (low < LOW_SURROGATES || low >= AFTER_SURROGATES)
         return 0;
     return 0x10000 + ((high - HIGH_SURROGATES) << 10) + (low - LOW_SURROGATES);
@@ -97,12 +48,17 @@ static uint32_t scan_utf8(scanner *s, uint8_t first) {
     int more = 1 + (first >= 0xe0) + (first >= 0xf0);
     uint32_t character = first & (0x3f >> more);
     for (int i = 0; i < more; i++) {
-        uint8_t byte = next_byte(s);
+        uint8_t byte = scan_byte(s);
         if ((byte & 0xc0) != 0x80)
             return 0;
         character = character << 6 | (byte & 0x3f);
     }
     return character < least_character[more] ? 0 : character;
+}
+
+static bool is_character(uint32_t code) {
+    return code > 0 && code <= LAST_CHARACTER &&
+           (code < HIGH_SURROGATES || code >= AFTER_SURROGATES);
 }
 
 static void append_utf8(text *out, uint32_t character) {
@@ -120,10 +76,9 @@ const char *scan_json_string(scanner *s) {
     if (!scan_accept(s, "\""))
         scan_expected(s, "a string");
     text string = {.arena = s->arena};
-    for (uint8_t byte = next_byte(s); byte != '"'; byte = next_byte(s)) {
+    for (uint8_t byte = scan_byte(s); byte != '"'; byte = scan_byte(s)) {
         uint32_t character = byte == '\\' ? scan_escape(s) : scan_utf8(s, byte);
-        if (character == 0 || character > LAST_CHARACTER ||
-            (character >= HIGH_SURROGATES && character < AFTER_SURROGATES))
+        if (!is_character(character))
             scan_expected(s, "a UTF-8 character or a closing quote");
         append_utf8(&string, character);
     }
@@ -139,7 +94,8 @@ const char *scan_json_key(scanner *s) {
 static void skip_nested(scanner *s, int depth) {
     char first = scan_peek(s);
     if (depth > MAX_DEPTH)
-        MALFORMED(s->arena, "the header nests more than %d deep", MAX_DEPTH);
+        arena_fail(s->arena, FRIT_ERROR_FILE, "the %s nests more than %d deep", s->subject,
+                   MAX_DEPTH);
     if (first == '{') {
         each_json_item (s, "{", "}") {
             scan_json_key(s);
@@ -150,8 +106,8 @@ static void skip_nested(scanner *s, int depth) {
             skip_nested(s, depth + 1);
     } else if (first == '"') {
         scan_json_string(s);
-    } else if (is_at(s, "-0123456789")) {
-        while (is_at(s, "+-.eE0123456789"))
+    } else if (scan_is_at(s, "-0123456789")) {
+        while (scan_is_at(s, "+-.eE0123456789"))
             s->at++;
     } else if (!scan_accept(s, "true") && !scan_accept(s, "false") && !scan_accept(s, "null")) {
         scan_expected(s, "a value");
@@ -159,3 +115,24 @@ static void skip_nested(scanner *s, int depth) {
 }
 
 void skip_json_value(scanner *s) { skip_nested(s, 1); }
+
+bool is_utf8(const char *string) {
+    scanner s = {.at = string, .end = string + strlen(string)};
+    for (uint8_t byte = scan_byte(&s); byte; byte = scan_byte(&s))
+        if (byte >= ' ' && !is_character(scan_utf8(&s, byte)))
+            return false;
+    return true;
+}
+
+void put_json_string(text *out, const char *string) {
+    text_put(out, "\"");
+    for (const char *c = string; *c; c++) {
+        if ((uint8_t)*c < ' ')
+            text_printf(out, "\\u%04x", *c);
+        else if (*c == '"' || *c == '\\')
+            text_printf(out, "\\%c", *c);
+        else
+            text_append(out, c, 1);
+    }
+    text_put(out, "\"");
+}
