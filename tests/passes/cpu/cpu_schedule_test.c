@@ -2,30 +2,9 @@
 // leave partial tiles and vectors. Each runs on this processor's vectors and on 64-byte ones.
 #include "runtime/device/backend.h"
 #include "tests/passes/formulas.h"
-#include "tests/support/random_graph.h"
+#include "tests/passes/with_data.h"
 
 #include <frit/settings.h>
-
-// Floats are multiples of 1/16 between -1 and 1, and integers are from 0 to below `indices`.
-static sample with_data(graph *g, int64_t indices) {
-    sample s = {.graph = g};
-    uint64_t state = 1;
-    vec_each (param, &g->params) {
-        const type *t = type_at(g, *param);
-        char *data = arena_alloc(g->arena, (size_t)type_bytes(t), 1);
-        for (int64_t i = 0; i < type_count(t); i++) {
-            state = hash_mix(state, 0);
-            scalar value = {.i = (int64_t)(state >> 8) % indices};
-            if (dtype_is_float(t->dtype))
-                value.f = (double)((int)(state >> 8 & 31) - 16) / 16;
-            scalar_store(t->dtype, data + i * dtype_size(t->dtype), value);
-        }
-        vec_push(g->arena, &s.params, data);
-    }
-    vec_each (output, &g->outputs)
-        vec_push(g->arena, &s.replaces, -1);
-    return s;
-}
 
 static void expect_right(graph *g, int64_t indices) {
     sample s = with_data(g, indices);
