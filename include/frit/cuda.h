@@ -8,7 +8,7 @@
 /// The same type as `cudaStream_t` and `CUstream`. NULL is the legacy default stream.
 typedef struct CUstream_st *frit_cuda_stream;
 
-/// Whether GPU 0 can be used. If not, frit_last_error() says why.
+/// Whether GPU 0 can be used. If not, frit_last_error() says why. It creates no context.
 FRIT_API bool frit_cuda_is_available(void);
 
 /// The number of GPUs, which is 0 without a driver.
@@ -24,6 +24,10 @@ FRIT_API frit_status frit_cuda_set_stream(int index, frit_cuda_stream stream);
 
 /// Makes `stream` wait for all that frit has started on GPU `index`. The host does not wait.
 FRIT_API frit_status frit_cuda_stream_wait(int index, frit_cuda_stream stream);
+
+/// The other way round: makes all that frit starts later on GPU `index` wait for what `stream`
+/// holds now. Call it after starting work of your own on a tensor's memory. The host does not wait.
+FRIT_API frit_status frit_cuda_wait_for_stream(int index, frit_cuda_stream stream);
 
 /// Waits for this thread's stream on GPU `index`, and for all that frit has started there.
 FRIT_API frit_status frit_cuda_synchronize(int index);
@@ -42,5 +46,9 @@ FRIT_API bool frit_cuda_get_allow_tf32(void);
 /// started in between are meaningless. It holds for the whole process.
 FRIT_API void frit_cuda_set_deferred_checks(bool deferred);
 FRIT_API bool frit_cuda_get_deferred_checks(void);
+
+/// Opens one of NVIDIA's libraries, such as "libnccl.so.2", from where frit finds its own: the
+/// toolkit, the loader's path, or a pip or conda environment. Gives a handle for dlsym(), or NULL.
+FRIT_API void *frit_cuda_open_library(const char *file);
 
 #endif

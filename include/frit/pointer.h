@@ -29,6 +29,7 @@ FRIT_API void *frit_data_ptr(frit_tensor t);
 /// As frit_data_ptr(), but NULL unless the elements are of `dtype`.
 FRIT_API void *frit_data_ptr_as(frit_tensor t, frit_dtype dtype);
 /// As frit_data_ptr(), but the address is in the memory of the tensor's device, whichever that is.
+/// On a GPU it waits until the elements are there.
 FRIT_API void *frit_device_ptr(frit_tensor t);
 
 /// Whether outside code may write the storage of `t`.

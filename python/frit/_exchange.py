@@ -6,15 +6,29 @@ import typing as _typing
 
 import numpy as _np
 
-from . import _C, _types
+from . import _C, _errors, _types
 
 if _typing.TYPE_CHECKING:
+    from collections.abc import Callable
     from typing import Any
 
     from ._tensor import Tensor
 
-_DL_CPU, _DL_CUDA = 1, 2
-_DEFAULT_STREAM, _NO_WAITING = 1, -1
+_DL_CPU, _DL_CUDA, _DL_CUDA_MANAGED = 1, 2, 13
+_DEFAULT_STREAM = 1
+
+
+class _ExchangeError(_errors.Error, BufferError):
+    """DLPack cannot describe this tensor, or frit cannot hold it."""
+
+
+def _call_dlpack(function: Callable[..., Any], *arguments: Any) -> Any:
+    try:
+        return function(*arguments)
+    except _errors.Error as error:
+        if type(error) is not _errors.Error:  # Computing the tensor failed, which says more.
+            raise
+        raise _ExchangeError(*error.args) from None
 
 
 def _dlpack_device(self: Tensor) -> tuple[int, int]:
@@ -31,24 +45,26 @@ def _dlpack(
 ) -> Any:
     if self.requires_grad and not _C.is_tracing():  # A trace has a better message.
         raise BufferError("a tensor that requires grad cannot be shared: detach() it first")
-    if dl_device is not None and tuple(dl_device) != _dlpack_device(self):
-        if copy is False or dl_device[0] not in (_DL_CPU, _DL_CUDA):
-            raise BufferError(f"cannot share a tensor on {self.device} with device {dl_device}")
-        self = self.to("cpu" if dl_device[0] == _DL_CPU else dl_device[1])
-    elif copy:
-        self = self.clone()
+    kind, index = _dlpack_device(self) if dl_device is None else dl_device
+    moves = (kind, index) != _dlpack_device(self)
+    if moves and (copy is False or kind not in (_DL_CPU, _DL_CUDA)):
+        raise BufferError(f"cannot share a tensor on {self.device} with device {dl_device}")
     versioned = max_version is not None and max_version[0] >= 1
-    capsule = _C.to_dlpack(self) if versioned else _C.to_dlpack_legacy(self)
-    if self.is_cuda and stream != _NO_WAITING:
-        _C.cuda_stream_wait(self.device.index, stream or _DEFAULT_STREAM)
-    return capsule
+    # The elements are there when these return, so the consumer's stream has nothing to wait for.
+    if not copy and not moves:
+        return _call_dlpack(_C.to_dlpack if versioned else _C.to_dlpack_legacy, self)
+    target = _types.device("cpu" if kind == _DL_CPU else index) if moves else self.device
+    if versioned:
+        return _call_dlpack(_C.to_dlpack_copy, self, *target._code)
+    return _call_dlpack(_C.to_dlpack_legacy, self.to(target) if moves else self.clone())
 
 
 def from_dlpack(source: Any) -> Tensor:
     """Shares the memory of another library's tensor, or of a DLPack capsule."""
     if hasattr(source, "__dlpack__"):
         kind, index = source.__dlpack_device__()
-        stream = (_C.cuda_current_stream(index) or _DEFAULT_STREAM) if kind == _DL_CUDA else None
+        on_gpu = kind in (_DL_CUDA, _DL_CUDA_MANAGED)
+        stream = (_C.cuda_current_stream(index) or _DEFAULT_STREAM) if on_gpu else None
         try:
             source = source.__dlpack__(stream=stream, max_version=(1, 1))
         except TypeError:  # The producer is older than DLPack 1.0.
@@ -57,7 +73,7 @@ def from_dlpack(source: Any) -> Tensor:
     legacy = '"dltensor"' in repr(source)
     if not legacy and '"dltensor_versioned"' not in repr(source):
         raise TypeError(f"expected an object with __dlpack__ or an unused capsule, not {source!r}")
-    return _C.from_dlpack_legacy(source) if legacy else _C.from_dlpack(source)
+    return _call_dlpack(_C.from_dlpack_legacy if legacy else _C.from_dlpack, source)
 
 
 def from_numpy(ndarray: _np.ndarray) -> Tensor:

@@ -41,3 +41,13 @@ def current_stream(device: Device | None = None) -> int:
 
 def set_stream(stream: int, device: Device | None = None) -> None:
     _C.cuda_set_stream(_index(device), stream)
+
+
+def stream_wait(stream: int, device: Device | None = None) -> None:
+    """Makes `stream` wait for all that frit has started. The host does not wait."""
+    _C.cuda_stream_wait(_index(device), stream)
+
+
+def wait_for_stream(stream: int, device: Device | None = None) -> None:
+    """Makes frit's later work wait for what `stream` holds now. Only `synchronize` blocks."""
+    _C.cuda_wait_for_stream(_index(device), stream)

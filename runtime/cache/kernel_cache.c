@@ -46,11 +46,20 @@ static void module_release(void *object) {
     free(m);
 }
 
+// A bad image is compiled again, which would not help if memory ran out.
+static void fail_if_out_of_memory(arena *a, frit_status status) {
+    if (status == FRIT_ERROR_MEMORY)
+        arena_require(a, status);
+}
+
 module *module_load(arena *a, device d, const build *b) {
     module *m = allocate(a, sizeof *m);
     *m = (module){.references = 1, .device = d};
-    if (backend_of(d)->toolchain.load(d.index, b->image, b->image_bytes, &m->handle) != FRIT_OK) {
+    frit_status status =
+        backend_of(d)->toolchain.load(d.index, b->image, b->image_bytes, &m->handle);
+    if (status != FRIT_OK) {
         free(m);
+        fail_if_out_of_memory(a, status);
         return NULL;
     }
     arena_defer(a, module_release, m);
@@ -112,8 +121,10 @@ void *kernel_cache_find(arena *a, device d, digest key) {
 // Two threads that miss together both add the kernel, and the spare one ages out.
 void *kernel_cache_add(arena *a, digest key, module *m, const char *symbol) {
     void *entry = NULL;
-    if (backend_of(m->device)->toolchain.find(m->device.index, m->handle, symbol, &entry) !=
-        FRIT_OK)
+    frit_status status =
+        backend_of(m->device)->toolchain.find(m->device.index, m->handle, symbol, &entry);
+    fail_if_out_of_memory(a, status);
+    if (status != FRIT_OK)
         return NULL;
     loaded *k = allocate(a, sizeof *k);
     *k = (loaded){.key = key, .epoch = settings_epoch(), .holders = 1, .module = m, .entry = entry};

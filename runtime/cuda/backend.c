@@ -38,13 +38,14 @@ static frit_status load_module(int index, const void *image, size_t bytes, void 
     (void)bytes;
     gpu *g;
     TRY(gpu_enter(index, &g));
-    return gpu_leave(g, DRIVER(cuModuleLoadData, (CUmodule *)module, image));
+    return gpu_leave(g, WITH_ROOM(g, DRIVER(cuModuleLoadData, (CUmodule *)module, image)));
 }
 
 static frit_status find_kernel(int index, void *module, const char *symbol, void **entry) {
     gpu *g;
     TRY(gpu_enter(index, &g));
-    return gpu_leave(g, DRIVER(cuModuleGetFunction, (CUfunction *)entry, module, symbol));
+    return gpu_leave(
+        g, WITH_ROOM(g, DRIVER(cuModuleGetFunction, (CUfunction *)entry, module, symbol)));
 }
 
 static void unload_module(int index, void *module) {
@@ -58,7 +59,7 @@ static void unload_module(int index, void *module) {
 
 const backend cuda_backend = {
     .open = open_device,
-    .wait = cuda_synchronize,
+    .wait = cuda_wait,
     .allocate = cuda_allocate,
     .release = cuda_release,
     .trim = trim_devices,
@@ -72,6 +73,7 @@ const backend cuda_backend = {
                   .load = load_module,
                   .find = find_kernel,
                   .unload = unload_module},
+    .library_refuses = cuda_library_refuses,
     .prepare = cuda_prepare,
     .run = cuda_run,
 };

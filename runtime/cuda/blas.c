@@ -2,7 +2,7 @@
 // asked for result' = right' * left', with the operands exchanged.
 #include "runtime/cuda/blas.h"
 
-#include "runtime/cuda/memory.h"
+#include "runtime/cuda/pool.h"
 
 #include <inttypes.h>
 
@@ -27,14 +27,14 @@ static cudaDataType_t data_type(frit_dtype dtype) {
 }
 
 static frit_status describe_matrix(const gpu_matrix *m, int64_t batches, int64_t rows,
-                                   int64_t columns, cublasLtMatrixLayout_t *layout) {
-    TRY(BLAS(cublasLtMatrixLayoutCreate, layout, data_type(m->dtype),
+                                   int64_t columns, cublasLtMatrixLayout_t *described) {
+    TRY(BLAS(cublasLtMatrixLayoutCreate, described, data_type(m->dtype),
              (uint64_t)(m->column_major ? rows : columns),
              (uint64_t)(m->column_major ? columns : rows), m->leading));
     int32_t count = (int32_t)batches;
-    TRY(BLAS(cublasLtMatrixLayoutSetAttribute, *layout, CUBLASLT_MATRIX_LAYOUT_BATCH_COUNT, &count,
-             sizeof count));
-    return BLAS(cublasLtMatrixLayoutSetAttribute, *layout,
+    TRY(BLAS(cublasLtMatrixLayoutSetAttribute, *described, CUBLASLT_MATRIX_LAYOUT_BATCH_COUNT,
+             &count, sizeof count));
+    return BLAS(cublasLtMatrixLayoutSetAttribute, *described,
                 CUBLASLT_MATRIX_LAYOUT_STRIDED_BATCH_OFFSET, &m->batch_stride, sizeof(int64_t));
 }
 
@@ -75,9 +75,10 @@ static frit_status choose_algorithm(gpu *g, blas_call *call, cublasLtMatmulPrefe
         TRY(BLAS(cublasLtMatmulPreferenceSetAttribute, wishes, settings[i][0], &settings[i][1],
                  sizeof(uint32_t)));
     int found = 0;
-    TRY(BLAS(cublasLtMatmulAlgoGetHeuristic, g->blas, call->operation, call->right, call->left,
-             call->result, call->result, wishes, 1, &call->algorithm, &found));
-    if (!found)
+    TRY(WITH_ROOM(g, BLAS(cublasLtMatmulAlgoGetHeuristic, g->blas, call->operation, call->right,
+                          call->left, call->result, call->result, wishes, 1, &call->algorithm,
+                          &found)));
+    if (!found || call->algorithm.state != CUBLAS_STATUS_SUCCESS)
         return fail(FRIT_ERROR_DEVICE,
                     "cuBLASLt has no algorithm for a product of %" PRId64 " x %" PRId64
                     " x %" PRId64,
@@ -88,7 +89,7 @@ static frit_status choose_algorithm(gpu *g, blas_call *call, cublasLtMatmulPrefe
 frit_status blas_prepare(gpu *g, blas_call *call) {
     const gpu_product *p = &call->product;
     if (!g->blas)
-        TRY(BLAS(cublasLtCreate, &g->blas));
+        TRY(WITH_ROOM(g, BLAS(cublasLtCreate, &g->blas)));
     if (!g->blas_workspace)
         TRY(block_take(g, BLAS_WORKSPACE_BYTES, &g->blas_workspace));
     TRY(describe_operation(call));
@@ -121,8 +122,8 @@ frit_status blas_run(gpu *g, const blas_call *call, const uint64_t *arguments, C
 void blas_free(blas_call *call) {
     if (call->operation)
         cublas.cublasLtMatmulDescDestroy(call->operation);
-    cublasLtMatrixLayout_t layouts[] = {call->left, call->right, call->result};
+    cublasLtMatrixLayout_t matrices[] = {call->left, call->right, call->result};
     for (int i = 0; i < 3; i++)
-        if (layouts[i])
-            cublas.cublasLtMatrixLayoutDestroy(layouts[i]);
+        if (matrices[i])
+            cublas.cublasLtMatrixLayoutDestroy(matrices[i]);
 }

@@ -3,6 +3,6 @@
 
 #include "runtime/device/backend.h"
 
-// As the functions of the same jobs in `toolchain`.
+// As the functions of the same purposes in `toolchain`.
 digest nvrtc_identify(arena *a, const target *t);
 void nvrtc_compile(arena *a, const target *t, build *builds, int count);

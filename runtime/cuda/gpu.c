@@ -21,6 +21,15 @@ static frit_status count_gpus(int *count) {
     return FRIT_OK;
 }
 
+static frit_status find_gpu(int index, CUdevice *handle) {
+    int count;
+    TRY(count_gpus(&count));
+    if (index < 0 || index >= count)
+        return fail(FRIT_ERROR_DEVICE, "there is no cuda:%d: this machine has %d GPU%s", index,
+                    count, count == 1 ? "" : "s");
+    return DRIVER(cuDeviceGet, handle, index);
+}
+
 static frit_status describe_gpu(CUdevice handle, int index, target *t) {
     int major, minor, multiprocessors, shared, l2;
     TRY(DRIVER(cuDeviceGetAttribute, &major, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR, handle));
@@ -43,6 +52,27 @@ static frit_status describe_gpu(CUdevice handle, int index, target *t) {
     return FRIT_OK;
 }
 
+frit_status gpu_check(int index) {
+    CUdevice handle = 0;
+    TRY(find_gpu(index, &handle));
+    return describe_gpu(handle, index, &(target){0});
+}
+
+// While another thread captures a graph in CUDA's default mode, a call that allocates or waits
+// fails and spoils that capture, unless the calling thread's own mode is the relaxed one.
+static frit_status push_context(gpu *g) {
+    TRY(DRIVER(cuCtxPushCurrent_v2, g->context));
+    g->callers_mode = CU_STREAM_CAPTURE_MODE_RELAXED;
+    driver.cuThreadExchangeStreamCaptureMode(&g->callers_mode);
+    return FRIT_OK;
+}
+
+static void pop_context(gpu *g) {
+    CUcontext popped;
+    driver.cuThreadExchangeStreamCaptureMode(&g->callers_mode);
+    driver.cuCtxPopCurrent_v2(&popped);
+}
+
 // What an earlier attempt made is kept, so that opening can be tried again when memory was short.
 static frit_status furnish(gpu *g) {
     if (!g->latest)
@@ -59,16 +89,13 @@ static frit_status furnish(gpu *g) {
 }
 
 // The primary context is the one that every other CUDA library uses. It is kept until exit.
-static frit_status open_once(gpu *g, int index) {
-    CUdevice handle;
-    CUcontext popped;
-    TRY(DRIVER(cuDeviceGet, &handle, index));
+static frit_status open_once(gpu *g, int index, CUdevice handle) {
     TRY(describe_gpu(handle, index, &g->target));
     if (!g->context)
         TRY(DRIVER(cuDevicePrimaryCtxRetain, &g->context, handle));
-    TRY(DRIVER(cuCtxPushCurrent_v2, g->context));
+    TRY(push_context(g));
     frit_status status = furnish(g);
-    driver.cuCtxPopCurrent_v2(&popped);
+    pop_context(g);
     TRY(status);
     g->index = index;
     pthread_mutex_init(&g->lock, NULL);
@@ -80,13 +107,10 @@ bool gpu_is_open(int index) { return index >= 0 && index < MAX_GPUS && opened[in
 
 frit_status gpu_open(int index, gpu **result) {
     if (!gpu_is_open(index)) {
-        int count;
-        TRY(count_gpus(&count));
-        if (index < 0 || index >= count)
-            return fail(FRIT_ERROR_DEVICE, "there is no cuda:%d: this machine has %d GPU%s", index,
-                        count, count == 1 ? "" : "s");
+        CUdevice handle = 0;
+        TRY(find_gpu(index, &handle));
         pthread_mutex_lock(&opening);
-        frit_status status = opened[index] ? FRIT_OK : open_once(&gpus[index], index);
+        frit_status status = opened[index] ? FRIT_OK : open_once(&gpus[index], index, handle);
         pthread_mutex_unlock(&opening);
         TRY(status);
     }
@@ -96,9 +120,11 @@ frit_status gpu_open(int index, gpu **result) {
 
 frit_status gpu_enter(int index, gpu **result) {
     TRY(gpu_open(index, result));
-    TRY(DRIVER(cuCtxPushCurrent_v2, (*result)->context));
     pthread_mutex_lock(&(*result)->lock);
-    return FRIT_OK;
+    frit_status status = push_context(*result);
+    if (status != FRIT_OK)
+        pthread_mutex_unlock(&(*result)->lock);
+    return status;
 }
 
 // The caller may destroy its stream at any time, so the event is recorded now and not when needed.
@@ -107,9 +133,8 @@ frit_status gpu_leave(gpu *g, frit_status status) {
     if (g->ordered && g->stream)
         result = driver.cuEventRecord(g->latest, g->stream);
     g->ordered = false;
+    pop_context(g);
     pthread_mutex_unlock(&g->lock);
-    CUcontext popped;
-    driver.cuCtxPopCurrent_v2(&popped);
     return status != FRIT_OK ? status : driver_status(result, "cuEventRecord");
 }
 
@@ -169,29 +194,28 @@ frit_status verdict_report(gpu *g) {
     return fail_check(&g->verdict.failed, g->verdict.copy->value);
 }
 
-frit_status gpu_locate(const void *address, unsigned *kind, int *owner) {
+// Managed memory serves every GPU, whichever one it was allocated for.
+static frit_status check_pointer(gpu *g, const void *address) {
     CUpointer_attribute wanted[] = {CU_POINTER_ATTRIBUTE_MEMORY_TYPE,
+                                    CU_POINTER_ATTRIBUTE_IS_MANAGED,
                                     CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL};
-    *kind = 0;
-    return DRIVER(cuPointerGetAttributes, 2, wanted, (void *[]){kind, owner}, (CUdeviceptr)address);
+    unsigned kind = 0, managed = 0;
+    int owner = -1;
+    void *answers[] = {&kind, &managed, &owner};
+    TRY(DRIVER(cuPointerGetAttributes, 3, wanted, answers, (CUdeviceptr)address));
+    if (!managed && (kind != CU_MEMORYTYPE_DEVICE || owner != g->index))
+        return fail(FRIT_ERROR_ARGUMENT, "the address %p is not in the memory of cuda:%d", address,
+                    g->index);
+    return gpu_order(g);
 }
 
 frit_status cuda_check_pointer(int index, const void *address) {
     gpu *g;
-    unsigned kind;
-    int owner;
     TRY(gpu_enter(index, &g));
-    TRY(gpu_leave(g, gpu_locate(address, &kind, &owner)));
-    if (kind != CU_MEMORYTYPE_DEVICE || owner != index)
-        return fail(FRIT_ERROR_ARGUMENT, "the address %p is not in the memory of cuda:%d", address,
-                    index);
-    return FRIT_OK;
+    return gpu_leave(g, check_pointer(g, address));
 }
 
-bool frit_cuda_is_available(void) {
-    gpu *g;
-    return gpu_open(0, &g) == FRIT_OK && nvrtc_load() == FRIT_OK;
-}
+bool frit_cuda_is_available(void) { return gpu_check(0) == FRIT_OK && nvrtc_load() == FRIT_OK; }
 
 int frit_cuda_device_count(void) {
     int count;
@@ -219,6 +243,25 @@ frit_status cuda_stream_wait(int index, frit_cuda_stream stream) {
     gpu *g;
     TRY(gpu_enter(index, &g));
     return gpu_leave(g, follow_latest(g, stream));
+}
+
+// Once the thread's stream has been put in order, the event is free until gpu_leave.
+static frit_status follow_stream(gpu *g, CUstream stream) {
+    TRY(gpu_order(g));
+    TRY(DRIVER(cuEventRecord, g->latest, stream));
+    return DRIVER(cuStreamWaitEvent, g->stream, g->latest, 0);
+}
+
+frit_status cuda_wait_for_stream(int index, frit_cuda_stream stream) {
+    gpu *g;
+    TRY(gpu_enter(index, &g));
+    return gpu_leave(g, follow_stream(g, stream));
+}
+
+frit_status cuda_wait(int index) {
+    gpu *g;
+    TRY(gpu_enter(index, &g));
+    return gpu_leave(g, gpu_finish(g));
 }
 
 frit_status cuda_synchronize(int index) {

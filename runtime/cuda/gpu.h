@@ -24,6 +24,7 @@ typedef struct gpu {
     int index;
     target target;
     CUcontext context;
+    CUstreamCaptureMode callers_mode; // of the thread that holds the lock
     CUstream stream;   // of the thread that holds the lock, once it has been put in order
     bool ordered;      // whether it has been
     bool left_default; // the latest work was on another stream than the default one
@@ -31,6 +32,9 @@ typedef struct gpu {
     CUstream capture;  // records graphs, and runs nothing
     CUdeviceptr workspace;
     int64_t workspace_bytes;
+    bool running;  // a program is being started, and needs the workspace
+    char *staging; // pinned, for uploads
+    size_t staged_bytes;
     struct {
         CUdeviceptr record;
         gpu_fault *copy; // pinned
@@ -42,6 +46,8 @@ typedef struct gpu {
     CUdeviceptr blas_workspace;
 } gpu;
 
+// FRIT_OK if frit can use GPU `index`. Unlike opening, it creates no context.
+frit_status gpu_check(int index);
 frit_status gpu_open(int index, gpu **result);
 bool gpu_is_open(int index);
 
@@ -56,9 +62,6 @@ frit_status gpu_leave(gpu *g, frit_status status);
 frit_status gpu_order(gpu *g);
 // Waits for this thread's stream, and so for all of frit's work.
 frit_status gpu_finish(gpu *g);
-
-// The kind of memory at `address`, which is 0 for the host's ordinary memory, and its GPU.
-frit_status gpu_locate(const void *address, unsigned *kind, int *owner);
 
 // A verdict is whether any check has failed. It is asked for after the kernels that check, awaited
 // when it matters, and reported once.

@@ -1,8 +1,10 @@
 // A program that runs again is replayed as a graph, which costs one launch however many kernels it
 // has. Addresses and scalars are part of a graph, but the pool hands out the same few addresses in
 // turn. So the latest few sets of them are remembered, and one that comes back gets a graph.
+// A graph only saves time: if one cannot be made, the steps are started one by one.
 #include "runtime/cuda/launch.h"
 
+#include "runtime/cuda/pool.h"
 #include "runtime/host/counters.h"
 #include "runtime/host/settings.h"
 
@@ -19,7 +21,7 @@ static uint64_t word_at(const gpu_program *s, home h) {
     if (h.kind == HOME_CURSOR)
         return s->cursors[h.at];
     if (h.kind == HOME_WORKSPACE)
-        return s->words[s->slot_count + WORD_WORKSPACE] + (uint64_t)h.at;
+        return s->words[s->operand_count + WORD_WORKSPACE] + (uint64_t)h.at;
     return s->words[h.at + (h.kind == HOME_OUTPUT ? s->program->param_count : 0)];
 }
 
@@ -28,7 +30,7 @@ static frit_status launch_kernel(gpu *g, gpu_program *s, const step *source, CUs
     static const int64_t no_sizes;
     const launch *l = &s->program->launches[source->number];
     const gpu_step *shape = &s->steps[source->number];
-    uint64_t guard = source->destructive ? s->words[s->slot_count + WORD_GUARD] : 0;
+    uint64_t guard = source->destructive ? s->words[s->operand_count + WORD_GUARD] : 0;
     uint64_t fault = l->check_count ? g->verdict.record : guard;
     void **pointer = s->pointers;
     for (int i = 0; i < source->home_count; i++)
@@ -57,7 +59,7 @@ static frit_status start_step(const launcher *l, const step *source) {
 static frit_status launch_step(void *context, const step *source) {
     const launcher *l = context;
     int64_t start = l->timed ? clock_now() : 0;
-    TRY(start_step(l, source));
+    TRY(l->recording ? start_step(l, source) : WITH_ROOM(l->gpu, start_step(l, source)));
     counter_add(FRIT_COUNTER_KERNELS, source->kind != STEP_COPY && !l->recording);
     if (l->timed) {
         TRY(gpu_finish(l->gpu));
@@ -121,7 +123,7 @@ static frit_status record_replay(gpu *g, gpu_program *s, replay *r) {
 
 // The replay of these steps with this run's words. If there is none, the stalest is made into one.
 static replay *recall(gpu_program *s, int first, int end) {
-    size_t key_bytes = (size_t)(s->slot_count + EXTRA_WORDS) * sizeof(uint64_t);
+    size_t key_bytes = (size_t)(s->operand_count + EXTRA_WORDS) * sizeof(uint64_t);
     replay *stalest = s->replays;
     for (replay *r = s->replays; r < s->replays + REPLAYS; r++) {
         if (r->first == first && r->end == end && memcmp(r->words, s->words, key_bytes) == 0) {
@@ -135,6 +137,14 @@ static replay *recall(gpu_program *s, int first, int end) {
     return NULL;
 }
 
+// False if nothing was started. If the context is ruined, the first step will say so.
+static bool launch_replay(gpu *g, gpu_program *s, replay *r) {
+    bool started = (r->recorded || WITH_ROOM(g, record_replay(g, s, r)) == FRIT_OK) &&
+                   WITH_ROOM(g, DRIVER(cuGraphLaunch, r->graph, g->stream)) == FRIT_OK;
+    s->graph_failures = started ? 0 : s->graph_failures + 1;
+    return started;
+}
+
 frit_status launch_steps(gpu *g, gpu_program *s, int first, int end) {
     if (profiler_active()) {
         TRY(gpu_finish(g));
@@ -146,11 +156,9 @@ frit_status launch_steps(gpu *g, gpu_program *s, int first, int end) {
         kernels += s->steps[s->program->steps.at[i].number].kernels;
     }
     bool repays = launches >= FEWEST_REPLAYED_LAUNCHES && launches <= MOST_REPLAYED_LAUNCHES;
-    replay *r = repays ? recall(s, first, end) : NULL;
-    if (!r)
+    replay *r = repays && s->graph_failures < MOST_GRAPH_FAILURES ? recall(s, first, end) : NULL;
+    if (!r || !launch_replay(g, s, r))
         return launch_each((launcher){g, s, g->stream}, first, end);
-    if (!r->recorded)
-        TRY(record_replay(g, s, r));
     counter_add(FRIT_COUNTER_KERNELS, kernels);
-    return DRIVER(cuGraphLaunch, r->graph, g->stream);
+    return FRIT_OK;
 }

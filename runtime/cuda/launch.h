@@ -5,7 +5,12 @@
 #include "runtime/cuda/blas.h"
 #include "runtime/device/backend.h"
 
-enum { REPLAYS = 12, FEWEST_REPLAYED_LAUNCHES = 2, MOST_REPLAYED_LAUNCHES = 4096 };
+enum {
+    REPLAYS = 12,
+    FEWEST_REPLAYED_LAUNCHES = 2,
+    MOST_REPLAYED_LAUNCHES = 4096,
+    MOST_GRAPH_FAILURES = 3
+};
 
 typedef struct gpu_step {
     int threads;
@@ -17,12 +22,12 @@ typedef struct gpu_step {
 } gpu_step;
 
 // A parameter or an output.
-typedef struct gpu_slot {
+typedef struct gpu_operand {
     int64_t bytes;
     bool by_value;
     bool needs_alignment;
     CUdeviceptr original; // while an aligned copy stands in for it
-} gpu_slot;
+} gpu_operand;
 
 // Some steps as a graph, which is right for as long as the words are the same.
 typedef struct replay {
@@ -37,18 +42,19 @@ typedef struct gpu_program {
     const program *program;
     gpu_step *steps; // by number
     // These two count the steps outside any loop.
-    int checked;     // steps up to and including the last one with a check
-    int destructive; // the first step that is, or the number of steps
-    bool guarded;    // whether every step from there on can skip itself after a failed check
-    gpu_slot *slots; // parameters, then outputs
-    // This run's address or value for each slot, then the workspace, then the fault record if
+    int checked;           // steps up to and including the last one with a check
+    int destructive;       // the first step that is, or the number of steps
+    bool guarded;          // whether every step from there on can skip itself after a failed check
+    gpu_operand *operands; // parameters, then outputs
+    // This run's address or value for each operand, then the workspace, then the fault record if
     // destructive kernels are to heed it.
     uint64_t *words;
-    int slot_count;
+    int operand_count;
     uint64_t *cursors;
     uint64_t *arguments; // room for one launch
     void **pointers;
     replay replays[REPLAYS];
+    int graph_failures; // in a row
     int64_t runs;
 } gpu_program;
 

@@ -1,14 +1,15 @@
-// Finding NVIDIA's libraries. The driver has one name. The toolkit's libraries have a major version
+// Loading NVIDIA's libraries. The driver has one name. The toolkit's libraries have a major version
 // in theirs, and the newest that the driver can serve is looked for first.
 #include "runtime/cuda/libraries.h"
 
 #include "base/integer.h"
+#include "runtime/cuda/toolkit.h"
 
 #include <dlfcn.h>
+#include <frit/cuda.h>
 #include <limits.h>
 #include <pthread.h>
 #include <stdio.h>
-#include <stdlib.h>
 #include <string.h>
 
 enum { OLDEST_TOOLKIT = 12, NEWEST_TOOLKIT = 14 };
@@ -30,53 +31,38 @@ static int driver_major = NEWEST_TOOLKIT;
 
 typedef struct binding {
     const char *symbol;
-    void **slot;
+    void **function;
 } binding;
 
 static frit_status bind_all(void *handle, const char *what, const binding *list, int count) {
     for (int i = 0; i < count; i++)
-        if (!(*list[i].slot = dlsym(handle, list[i].symbol)))
+        if (!(*list[i].function = dlsym(handle, list[i].symbol)))
             return fail(FRIT_ERROR_DEVICE, "%s is too old: it lacks %s, and frit needs CUDA %d",
                         what, list[i].symbol, OLDEST_TOOLKIT);
     return FRIT_OK;
 }
 
-static const char *chosen_file(const char *variable) {
-    const char *file = secure_getenv(variable);
-    return file && *file ? file : NULL;
-}
-
-static void *open_version(const char *name, int major) {
-    const char *roots[] = {NULL, chosen_file("CUDA_HOME"), chosen_file("CUDA_PATH"),
-                           "/usr/local/cuda"};
-    char path[PATH_MAX];
-    void *handle = NULL;
-    for (int i = 0; i < COUNT_OF(roots) && !handle; i++) {
-        snprintf(path, sizeof path, "%s%slib%s.so.%d", roots[i] ? roots[i] : "",
-                 roots[i] ? "/lib64/" : "", name, major);
-        handle = i == 0 || roots[i] ? dlopen(path, RTLD_NOW) : NULL;
-    }
-    return handle;
-}
-
 static frit_status open_toolkit(const char *name, const char *what, const char *variable,
                                 void **handle) {
-    const char *file = chosen_file(variable);
+    const char *file = chosen_path(variable);
     if (file && !(*handle = dlopen(file, RTLD_NOW)))
         return fail(FRIT_ERROR_COMPILER, "no %s: %s names %s", what, variable, dlerror());
     driver_load(); // for its version, if there is one
-    for (int major = driver_major; major >= OLDEST_TOOLKIT && !*handle; major--)
-        *handle = open_version(name, major);
+    for (int major = driver_major; major >= OLDEST_TOOLKIT && !*handle; major--) {
+        char versioned[NAME_MAX];
+        snprintf(versioned, sizeof versioned, "lib%s.so.%d", name, major);
+        *handle = frit_cuda_open_library(versioned);
+    }
     if (!*handle)
         return fail(FRIT_ERROR_COMPILER,
-                    "no %s: lib%s.so of CUDA %d to %d was not found; install the CUDA Toolkit, or "
-                    "name the file in %s",
+                    "no %s: lib%s.so of CUDA %d to %d was not found; install it with the CUDA "
+                    "Toolkit, pip or conda, or name the file in %s",
                     what, name, OLDEST_TOOLKIT, driver_major, variable);
     return FRIT_OK;
 }
 
 static frit_status open_driver(void) {
-    const char *file = chosen_file("FRIT_CUDA_DRIVER");
+    const char *file = chosen_path("FRIT_CUDA_DRIVER");
     void *handle = dlopen(file ? file : "libcuda.so.1", RTLD_NOW);
     if (!handle)
         return fail(FRIT_ERROR_DEVICE, "no CUDA driver: %s", dlerror());
@@ -103,6 +89,9 @@ static frit_status open_nvrtc(void) {
     static const binding list[] = {NVRTC_FUNCTIONS(BINDING)};
 #undef BINDING
     TRY(bind_all(handle, "NVRTC", list, COUNT_OF(list)));
+#define BIND(symbol, parameters) *(void **)&nvrtc.symbol = dlsym(handle, #symbol);
+    OPTIONAL_NVRTC_FUNCTIONS(BIND)
+#undef BIND
     // NVRTC opens this by name alone, which fails off the loader's path unless it is loaded
     // already.
     int major = 0, minor = 0;

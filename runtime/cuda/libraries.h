@@ -23,9 +23,11 @@ typedef void *cublasLtMatmulDesc_t, *cublasLtMatrixLayout_t, *cublasLtMatmulPref
 typedef struct {
     uint64_t words[UPDATE_RESULT_BYTES / 8];
 } CUgraphExecUpdateResultInfo;
-// Its first member is the algorithm, which is all that frit uses of it.
+// The algorithm comes first, so a result can stand for it.
 typedef struct {
-    uint64_t words[HEURISTIC_RESULT_BYTES / 8];
+    uint64_t before[HEURISTIC_STATE_OFFSET / 8];
+    cublasStatus_t state;
+    char after[HEURISTIC_RESULT_BYTES - HEURISTIC_STATE_OFFSET - sizeof(cublasStatus_t)];
 } cublasLtMatmulHeuristicResult_t, cublasLtMatmulAlgo_t;
 
 #define CONSTANT(name, value) name = (value),
@@ -35,7 +37,7 @@ enum { CUDA_CONSTANTS(CONSTANT) };
 // Each table is valid once its loader below has succeeded.
 #define FUNCTION(symbol, parameters) unsigned(*symbol) parameters;
 extern struct driver_table { DRIVER_FUNCTIONS(FUNCTION) } driver;
-extern struct nvrtc_table { NVRTC_FUNCTIONS(FUNCTION) } nvrtc;
+extern struct nvrtc_table { NVRTC_FUNCTIONS(FUNCTION) OPTIONAL_NVRTC_FUNCTIONS(FUNCTION) } nvrtc;
 extern struct cublas_table { CUBLASLT_FUNCTIONS(FUNCTION) } cublas;
 #undef FUNCTION
 

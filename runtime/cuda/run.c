@@ -7,7 +7,7 @@
 
 #include "base/integer.h"
 #include "runtime/cuda/launch.h"
-#include "runtime/cuda/memory.h"
+#include "runtime/cuda/pool.h"
 #include "runtime/host/counters.h"
 #include "runtime/host/settings.h"
 
@@ -31,23 +31,24 @@ static void release_state(void *object) {
     gpu_leave(g, FRIT_OK);
 }
 
-static void describe_slots(arena *a, gpu_program *s, const graph *g) {
-    s->slot_count = g->params.count + g->outputs.count;
-    s->slots = NEW_ARRAY(a, gpu_slot, s->slot_count);
+static void describe_operands(arena *a, gpu_program *s, const graph *g) {
+    s->operand_count = g->params.count + g->outputs.count;
+    s->operands = NEW_ARRAY(a, gpu_operand, s->operand_count);
     for (int i = 0; i < g->params.count; i++) {
         const node *n = node_at(g, g->params.at[i]);
-        s->slots[i] = (gpu_slot){.bytes = type_bytes(&n->type), .by_value = n->param.by_value};
+        s->operands[i] =
+            (gpu_operand){.bytes = type_bytes(&n->type), .by_value = n->param.by_value};
     }
     for (int i = 0; i < g->outputs.count; i++)
-        s->slots[g->params.count + i].bytes = type_bytes(type_at(g, g->outputs.at[i]));
-    s->words = NEW_ARRAY(a, uint64_t, s->slot_count + EXTRA_WORDS);
+        s->operands[g->params.count + i].bytes = type_bytes(type_at(g, g->outputs.at[i]));
+    s->words = NEW_ARRAY(a, uint64_t, s->operand_count + EXTRA_WORDS);
     for (int i = 0; s->program->launch_count >= FEWEST_REPLAYED_LAUNCHES && i < REPLAYS; i++)
-        s->replays[i].words = NEW_ARRAY(a, uint64_t, s->slot_count + EXTRA_WORDS);
+        s->replays[i].words = NEW_ARRAY(a, uint64_t, s->operand_count + EXTRA_WORDS);
 }
 
 static void require_alignment(gpu_program *s, home h) {
     if (h.kind == HOME_PARAM || h.kind == HOME_OUTPUT)
-        s->slots[h.at + (h.kind == HOME_OUTPUT ? s->program->param_count : 0)].needs_alignment =
+        s->operands[h.at + (h.kind == HOME_OUTPUT ? s->program->param_count : 0)].needs_alignment =
             true;
 }
 
@@ -103,10 +104,34 @@ static frit_status ready_steps(gpu *g, gpu_program *s) {
         if (s->steps[i].blas)
             TRY(blas_prepare(g, s->steps[i].blas));
         if (s->steps[i].shared_bytes > SHARED_WITHOUT_ASKING)
-            TRY(DRIVER(cuFuncSetAttribute, s->program->launches[i].entry,
-                       CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES, (int)g->target.l1_bytes));
+            TRY(WITH_ROOM(g, DRIVER(cuFuncSetAttribute, s->program->launches[i].entry,
+                                    CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES,
+                                    (int)g->target.l1_bytes)));
     }
     return FRIT_OK;
+}
+
+static frit_status try_library_calls(gpu *g, const step_vec *steps) {
+    vec_each (s, steps) {
+        TRY(try_library_calls(g, &s->body));
+        if (s->kind != STEP_LIBRARY)
+            continue;
+        blas_call call = {.product = *s->kernel->gpu->product};
+        frit_status status = blas_prepare(g, &call);
+        blas_free(&call);
+        TRY(status);
+    }
+    return FRIT_OK;
+}
+
+// Running out of memory is no refusal, since the choice of kernels decides a result's last bits.
+bool cuda_library_refuses(arena *a, int index, const plan *source) {
+    gpu *g;
+    arena_require(a, gpu_enter(index, &g));
+    frit_status status = gpu_leave(g, try_library_calls(g, &source->steps));
+    if (status == FRIT_ERROR_MEMORY)
+        arena_require(a, status);
+    return status != FRIT_OK;
 }
 
 void cuda_prepare(program *p, const plan *source) {
@@ -114,7 +139,7 @@ void cuda_prepare(program *p, const plan *source) {
     gpu_program *s = p->state = NEW(a, gpu_program);
     *s = (gpu_program){.program = p, .destructive = p->steps.count, .guarded = true};
     s->steps = NEW_ARRAY(a, gpu_step, p->launch_count);
-    describe_slots(a, s, source->graph);
+    describe_operands(a, s, source->graph);
     describe_steps(a, s, &source->steps);
     for (int i = 0; i < p->steps.count; i++) {
         const step *outer = &p->steps.at[i];
@@ -147,39 +172,39 @@ static frit_status reserve_workspace(gpu *g, int64_t bytes) {
 
 static void gather_words(gpu_program *s, void *const *params, void *const *outputs) {
     int param_count = s->program->param_count;
-    for (int i = 0; i < s->slot_count; i++) {
+    for (int i = 0; i < s->operand_count; i++) {
         void *address = i < param_count ? params[i] : outputs[i - param_count];
-        s->words[i] = s->slots[i].by_value ? 0 : (uint64_t)address;
-        if (s->slots[i].by_value)
-            memcpy(&s->words[i], address, (size_t)s->slots[i].bytes);
+        s->words[i] = s->operands[i].by_value ? 0 : (uint64_t)address;
+        if (s->operands[i].by_value)
+            memcpy(&s->words[i], address, (size_t)s->operands[i].bytes);
     }
 }
 
-// Slots at one address and of one size are an update in place, and move together.
-static frit_status align_slot(gpu *g, gpu_program *s, int slot) {
-    CUdeviceptr original = s->words[slot], copy;
-    int64_t bytes = s->slots[slot].bytes;
+// Operands at one address and of one size are an update in place, and move together.
+static frit_status align_operand(gpu *g, gpu_program *s, int operand) {
+    CUdeviceptr original = s->words[operand], copy;
+    int64_t bytes = s->operands[operand].bytes;
     TRY(block_take(g, bytes, &copy));
-    for (int i = 0; i < s->slot_count; i++)
-        if (!s->slots[i].by_value && s->words[i] == original && s->slots[i].bytes == bytes) {
+    for (int i = 0; i < s->operand_count; i++)
+        if (!s->operands[i].by_value && s->words[i] == original && s->operands[i].bytes == bytes) {
             s->words[i] = copy;
-            s->slots[i].original = original;
+            s->operands[i].original = original;
         }
-    return DRIVER(cuMemcpyDtoDAsync_v2, copy, original, (size_t)bytes, g->stream);
+    return WITH_ROOM(g, DRIVER(cuMemcpyDtoDAsync_v2, copy, original, (size_t)bytes, g->stream));
 }
 
-static frit_status restore_slots(gpu *g, gpu_program *s, frit_status status) {
-    for (int i = s->slot_count - 1; i >= 0; i--) {
-        gpu_slot *slot = &s->slots[i];
-        if (!slot->original)
+static frit_status restore_operands(gpu *g, gpu_program *s, frit_status status) {
+    for (int i = s->operand_count - 1; i >= 0; i--) {
+        gpu_operand *operand = &s->operands[i];
+        if (!operand->original)
             continue;
         if (status == FRIT_OK && i >= s->program->param_count)
-            status = DRIVER(cuMemcpyDtoDAsync_v2, slot->original, s->words[i], (size_t)slot->bytes,
-                            g->stream);
-        block_give(g, s->words[i], slot->bytes);
+            status = DRIVER(cuMemcpyDtoDAsync_v2, operand->original, s->words[i],
+                            (size_t)operand->bytes, g->stream);
+        block_give(g, s->words[i], operand->bytes);
         for (int j = 0; j <= i; j++)
             if (s->words[j] == s->words[i])
-                s->slots[j].original = 0;
+                s->operands[j].original = 0;
     }
     return status;
 }
@@ -189,7 +214,7 @@ static frit_status start_steps(gpu *g, gpu_program *s) {
     if (s->checked && g->verdict.state != VERDICT_FAILED)
         g->verdict.state = VERDICT_UNREAD;
     bool deferred = frit_cuda_get_deferred_checks() && s->guarded;
-    s->words[s->slot_count + WORD_GUARD] = deferred ? g->verdict.record : 0;
+    s->words[s->operand_count + WORD_GUARD] = deferred ? g->verdict.record : 0;
     if (deferred || g->verdict.state == VERDICT_CLEAN)
         return launch_steps(g, s, 0, count);
     TRY(launch_steps(g, s, 0, s->checked));
@@ -202,11 +227,11 @@ static frit_status start_steps(gpu *g, gpu_program *s) {
 static frit_status start(gpu *g, gpu_program *s) {
     TRY(gpu_order(g));
     TRY(reserve_workspace(g, s->program->workspace_bytes));
-    s->words[s->slot_count + WORD_WORKSPACE] = s->program->workspace_bytes ? g->workspace : 0;
+    s->words[s->operand_count + WORD_WORKSPACE] = s->program->workspace_bytes ? g->workspace : 0;
     s->runs++;
-    for (int i = 0; i < s->slot_count; i++)
-        if (s->slots[i].needs_alignment && s->words[i] % GPU_VECTOR_BYTES)
-            TRY(align_slot(g, s, i));
+    for (int i = 0; i < s->operand_count; i++)
+        if (s->operands[i].needs_alignment && s->words[i] % GPU_VECTOR_BYTES)
+            TRY(align_operand(g, s, i));
     return start_steps(g, s);
 }
 
@@ -217,7 +242,9 @@ frit_status cuda_run(program *p, void *const *params, void *const *outputs) {
     TRY(gpu_enter(p->device.index, &g));
     counter_add_bytes(p->workspace_bytes);
     gather_words(s, params, outputs);
-    frit_status status = restore_slots(g, s, start(g, s));
+    g->running = true;
+    frit_status status = restore_operands(g, s, start(g, s));
+    g->running = false;
     counter_add_bytes(-p->workspace_bytes);
     return gpu_leave(g, status);
 }

@@ -32,6 +32,7 @@
     X(cuStreamWaitEvent, (CUstream, CUevent, unsigned))                                            \
     X(cuStreamBeginCapture_v2, (CUstream, CUstreamCaptureMode))                                    \
     X(cuStreamEndCapture, (CUstream, CUgraph *))                                                   \
+    X(cuThreadExchangeStreamCaptureMode, (CUstreamCaptureMode *))                                  \
     X(cuEventCreate, (CUevent *, unsigned))                                                        \
     X(cuEventRecord, (CUevent, CUstream))                                                          \
     X(cuEventSynchronize, (CUevent))                                                               \
@@ -61,6 +62,10 @@
     X(nvrtcGetPTXSize, (nvrtcProgram, size_t *))                                                   \
     X(nvrtcGetPTX, (nvrtcProgram, char *))                                                         \
     X(nvrtcDestroyProgram, (nvrtcProgram *))
+
+// Older versions lack these.
+#define OPTIONAL_NVRTC_FUNCTIONS(X)                                                                \
+    X(nvrtcSetFlowCallback, (nvrtcProgram, int (*)(void *, void *), void *))
 
 #define CUBLASLT_FUNCTIONS(X)                                                                      \
     X(cublasLtCreate, (cublasLtHandle_t *))                                                        \
@@ -100,6 +105,7 @@
     X(CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN, 97)                                   \
     X(CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES, 8)                                          \
     X(CU_POINTER_ATTRIBUTE_MEMORY_TYPE, 2)                                                         \
+    X(CU_POINTER_ATTRIBUTE_IS_MANAGED, 8)                                                          \
     X(CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL, 9)                                                      \
     X(CU_MEMORYTYPE_DEVICE, 2)                                                                     \
     X(CU_STREAM_NON_BLOCKING, 1)                                                                   \
@@ -132,5 +138,6 @@
     X(CUBLASLT_REDUCTION_SCHEME_COMPUTE_TYPE, 2)
 // clang-format on
 
-// The sizes of the two structs that those functions fill in.
-enum { UPDATE_RESULT_BYTES = 24, HEURISTIC_RESULT_BYTES = 96 };
+// The sizes of the two structs that those functions fill in, and the place of the one field
+// that frit reads.
+enum { UPDATE_RESULT_BYTES = 24, HEURISTIC_RESULT_BYTES = 96, HEURISTIC_STATE_OFFSET = 72 };

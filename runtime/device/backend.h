@@ -74,6 +74,9 @@ typedef struct backend {
 
     frit_status (*describe)(int index, target *t);
     toolchain toolchain;
+    // For a target that has a library. Whether some call of `source` cannot be made, so that
+    // generated kernels must take the library's place.
+    bool (*library_refuses)(arena *a, int index, const plan *source);
     // May be NULL. Keeps in p->state what else it needs of `source`. Runs
     // inside arena_try on p->arena, where arena_defer can arrange for cleaning up.
     void (*prepare)(program *p, const plan *source);

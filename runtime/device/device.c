@@ -72,9 +72,10 @@ void buffer_release(buffer *b) {
     if (!b->wrapped) {
         backend_of(b->device)->release(b->device.index, b->data, allocated_bytes(b));
         counter_add_bytes(-b->bytes);
-    } else if (b->deleter) {
+    } else {
         device_wait(b->device); // its owner cannot know that a kernel is still using it
-        b->deleter(b->context);
+        if (b->deleter)
+            b->deleter(b->context);
     }
     free(b);
 }

@@ -26,7 +26,7 @@ typedef struct buffer {
 frit_status device_open(device d);
 // The hardware that plans for `d` are made for.
 frit_status device_target(device d, target *t);
-// Waits for what this thread has started on `d`.
+// Waits for what this thread has started on `d`. A deferred check's failure stays unreported.
 frit_status device_wait(device d);
 // Copies between any two devices. Host memory is done with when it returns.
 frit_status device_copy(device to, void *target, device from, const void *source, int64_t bytes);

@@ -29,16 +29,20 @@ static target target_of(arena *a, device d) {
     return t;
 }
 
-static plan *plan_for(arena *a, const graph *g, const target *t, const int *replaces,
+static plan *plan_for(arena *a, const graph *g, device d, target *t, const int *replaces,
                       size_policy sizes) {
     const plan_options options = {.replaces = replaces,
                                   .fixed_shapes = sizes == SIZES_FIXED,
                                   .keep_tails = sizes == SIZES_GENERAL};
+    plan *made = plan_graph(a, g, t, &options);
+    if (!t->gpu.library || !backend_of(d)->library_refuses(a, d.index, made))
+        return made;
+    t->gpu.library = false;
     return plan_graph(a, g, t, &options);
 }
 
 plan *program_plan(arena *a, const graph *g, device d, const int *replaces, size_policy sizes) {
-    return plan_for(a, g, arena_copy(a, (const target[]){target_of(a, d)}, 1, sizeof(target)),
+    return plan_for(a, g, d, arena_copy(a, (const target[]){target_of(a, d)}, 1, sizeof(target)),
                     replaces, sizes);
 }
 
@@ -122,8 +126,8 @@ static void load_kernels(arena *a, program *p, const step_list *steps, const tar
 static void compile_graph(arena *a, void *context) {
     const request *r = context;
     program *p = r->program;
-    const target t = target_of(a, p->device);
-    const plan *source = plan_for(a, r->graph, &t, r->replaces, r->sizes);
+    target t = target_of(a, p->device);
+    const plan *source = plan_for(a, r->graph, p->device, &t, r->replaces, r->sizes);
     if (frit_get_debug() >= DEBUG_GRAPH)
         print_plan(a, source, p->device);
     p->workspace_bytes = source->workspace_bytes;

@@ -20,6 +20,7 @@ typedef struct operation {
     // Of the outermost only:
     ring handles;           // those that inner operations made
     struct value *borrowed; // what was read of shared storages
+    uint64_t gpus_to_await; // a bit for each on which it started work with a shared storage
     char *scratch;          // the start of the arena, which the thread keeps between operations
 } operation;
 

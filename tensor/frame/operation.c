@@ -64,6 +64,7 @@ void operation_enter(operation *o, const char *name) {
     o->outermost = o;
     o->name = name;
     o->borrowed = NULL;
+    o->gpus_to_await = 0;
     ring_init(&o->handles);
     o->scratch = t->scratch;
     if (!o->scratch) {
@@ -109,6 +110,8 @@ void operation_leave(operation *o) {
         t->temporaries = NULL;
         t->temporary_capacity = 0;
     }
+    for (uint64_t gpus = o->gpus_to_await; gpus; gpus &= gpus - 1)
+        device_wait((device){DEVICE_CUDA, __builtin_ctzll(gpus)});
     memory_free_released(released);
 }
 

@@ -19,3 +19,7 @@ frit_status frit_cuda_set_stream(int index, frit_cuda_stream stream) {
 frit_status frit_cuda_stream_wait(int index, frit_cuda_stream stream) {
     return cuda_stream_wait(resolved(index), stream);
 }
+
+frit_status frit_cuda_wait_for_stream(int index, frit_cuda_stream stream) {
+    return cuda_wait_for_stream(resolved(index), stream);
+}

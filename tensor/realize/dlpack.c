@@ -7,6 +7,7 @@
 #include "tensor/realize/share.h"
 
 #include <frit/pointer.h>
+#include <frit/view.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -68,6 +69,18 @@ frit_status frit_to_dlpack(frit_tensor t, dl_versioned **result) {
     REQUIRE(result, "the result pointer is NULL");
     *result = NULL;
     *result = &begin_loan(t)->versioned;
+    return FRIT_OK;
+}
+
+frit_status frit_to_dlpack_copy(frit_tensor t, frit_device target, dl_versioned **result) {
+    STATUS_OPERATION();
+    REQUIRE(result, "the result pointer is NULL");
+    *result = NULL;
+    bool stays = device_equal(tensor_device(dense_of(t)), device_from_public(target));
+    frit_tensor copy = stays ? frit_clone(t) : frit_to_device(t, target);
+    switch_device(device_from_public(target));
+    *result = &begin_loan(copy)->versioned;
+    (*result)->flags |= DL_IS_COPIED;
     return FRIT_OK;
 }
 
@@ -174,7 +187,8 @@ frit_tensor frit_from_dlpack(dl_versioned *managed) {
     frit_tensor t = import(__func__, major, managed ? &managed->tensor : NULL, options, &taken);
     if (!taken)
         delete_versioned(managed);
-    return t;
+    // Nobody else can write a copy that was made for frit.
+    return taken && managed->flags & DL_IS_COPIED ? frit_seal(t) : t;
 }
 
 frit_tensor frit_from_dlpack_legacy(dl_legacy *managed) {

@@ -22,10 +22,13 @@ static void realize_for_pointer(const tensor *t) {
     realize_tensors(&t, 1);
 }
 
+// The elements are there when it returns, for any stream, and no deferred check has spoiled them.
 static void *shared_address(const tensor *t) {
     realize_for_pointer(t);
     if (!storage_is_shared(t->storage))
         storage_make_private(t->storage);
+    if (t->storage->device.kind == DEVICE_CUDA)
+        require_ok(cuda_synchronize(t->storage->device.index));
     return address_of(t);
 }
 

@@ -3,6 +3,7 @@
 
 value *storage_borrow(const storage *s, int64_t first, int64_t count) {
     operation *o = lock_holder->operation->outermost;
+    storage_await_use(s);
     type part = {s->value->type.dtype, 1, {count}};
     int64_t offset = first * dtype_size(part.dtype);
     for (value *v = o->borrowed; v && count >= 0; v = v->next)

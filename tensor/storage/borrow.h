@@ -4,6 +4,13 @@
 
 #include "tensor/storage/storage.h"
 
+// Outside code may use a shared storage as soon as the operation returns. So if `s` is one, and on
+// a GPU, the operation ends by waiting for the work that it started there.
+static inline void storage_await_use(const storage *s) {
+    if (storage_is_shared(s) && s->device.kind == DEVICE_CUDA)
+        lock_holder->operation->outermost->gpus_to_await |= (uint64_t)1 << s->device.index;
+}
+
 // The `count` elements of a shared storage from `first`, as they are now, or all of them with their
 // history if `count` is negative.
 value *storage_borrow(const storage *s, int64_t first, int64_t count);

@@ -1,32 +1,11 @@
 // The CUDA runtime on the stand-in: what it says when something is missing, when it waits, how it
 // orders streams, and what it reuses.
-#include "tests/cuda/stand_in/stand_in.h"
-#include "tests/support/modes.h"
+#include "tests/cuda/on_stand_in.h"
 
-#include <cuda.h>
 #include <stdlib.h>
 #include <string.h>
 
-static const frit_device gpu = {FRIT_CUDA, 0}, second_gpu = {FRIT_CUDA, 1}, cpu = {FRIT_CPU, -1};
-
-static void begin(void) { frit_scope_begin(); }
-
-static void begin_on_gpu(void) {
-    begin();
-    EXPECT_OK(frit_set_device(gpu));
-}
-
-static frit_tensor twice(frit_tensor x) { return frit_add(x, x); }
-
-// Makes the primary context current, as a user of the driver API would.
-static CUstream new_stream(int index) {
-    CUcontext context;
-    CUstream stream;
-    cr_assert_eq(cuDevicePrimaryCtxRetain(&context, index), CUDA_SUCCESS);
-    cr_assert_eq(cuCtxPushCurrent(context), CUDA_SUCCESS);
-    cr_assert_eq(cuStreamCreate(&stream, CU_STREAM_NON_BLOCKING), CUDA_SUCCESS);
-    return stream;
-}
+static const frit_device gpu = {FRIT_CUDA, 0}, second_gpu = {FRIT_CUDA, 1};
 
 static void expect_unavailable(frit_status status, const char *words) {
     cr_expect_not(frit_cuda_is_available());
@@ -95,7 +74,7 @@ Test(devices, copies_cross_them_and_operations_do_not) {
     stand_in.gpus = 2;
     frit_tensor first = twice(frit_to_device(F32S(1, 2), gpu));
     frit_tensor second = twice(frit_to_device(first, second_gpu));
-    EXPECT_VALUES(frit_to_device(second, cpu), 4, 8);
+    EXPECT_VALUES(frit_to_device(second, CPU), 4, 8);
     EXPECT_ERROR(frit_add(first, second), FRIT_ERROR_DEVICE, "cuda:0");
     cr_expect_not_null(strstr(frit_last_error(), "cuda:1"), "%s", frit_last_error());
     EXPECT_ERROR(frit_add(first, F32S(1, 2)), FRIT_ERROR_DEVICE, "cpu");
@@ -157,13 +136,13 @@ Test(gpu, work_stays_in_order_across_streams_that_come_and_go) {
     EXPECT_VALUES(x, 16, 32);
 }
 
-Test(gpu, a_users_stream_can_wait_for_a_result_and_read_it) {
+Test(gpu, a_users_stream_can_wait_for_frits_work) {
     CUstream stream = new_stream(0);
-    CUdeviceptr address = (CUdeviceptr)frit_device_ptr(twice(F32S(1, 2)));
+    EXPECT_OK(frit_realize(twice(F32S(1, 2))));
     EXPECT_OK(frit_cuda_stream_wait(0, stream));
-    float read[2];
-    cr_assert_eq(cuMemcpyDtoHAsync(read, address, sizeof read, stream), CUDA_SUCCESS);
-    cr_expect(read[0] == 2 && read[1] == 4);
+    cr_expect_eq(stand_in.kernels, 0);
+    cr_assert_eq(cuStreamSynchronize(stream), CUDA_SUCCESS);
+    cr_expect_eq(stand_in.kernels, 1);
 }
 
 Test(gpu, a_stream_of_another_gpu_is_refused) {

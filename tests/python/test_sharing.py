@@ -1,5 +1,6 @@
 """Memory shared with NumPy and PyTorch: no copies, and no surprises from laziness."""
 
+import ctypes
 import weakref
 
 import frit
@@ -88,3 +89,30 @@ def test_what_cannot_be_shared_says_why():
         frit.ones(2, dtype=frit.bfloat16).numpy()
     with pytest.raises(frit.Error, match="no dtype"):
         frit.from_numpy(np.ones(2, np.uint32))
+
+
+def dlpack_flags(capsule):
+    pointer_of = ctypes.PYFUNCTYPE(ctypes.c_void_p, ctypes.py_object, ctypes.c_char_p)
+    address = pointer_of(("PyCapsule_GetPointer", ctypes.pythonapi))(capsule, b"dltensor_versioned")
+    return ctypes.c_uint64.from_address(address + 24).value
+
+
+def test_only_a_copy_is_marked_as_copied(reference):
+    x = frit.ones(2)
+    assert dlpack_flags(x.__dlpack__(max_version=(1, 0))) == 0
+    assert dlpack_flags(x.__dlpack__(max_version=(1, 0), copy=True)) == 2
+    np.from_dlpack(x, copy=True)[0] = 5
+    assert x.tolist() == [1, 1]
+
+
+def test_what_dlpack_cannot_carry_is_a_buffer_error(reference):
+    frozen = np.ones(2)
+    frozen.flags.writeable = False
+    with pytest.raises(BufferError, match="read-only"):
+        frit.from_numpy(frozen).__dlpack__()
+    with pytest.raises(BufferError, match="sparse"):
+        frit.ones(2, 2).to_sparse().__dlpack__(max_version=(1, 0))
+    with pytest.raises(BufferError, match="dtype"):
+        frit.from_numpy(np.ones(2, np.complex64))
+    with pytest.raises(IndexError):
+        frit.ones(2)[frit.tensor([7])].__dlpack__()

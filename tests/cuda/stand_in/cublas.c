@@ -5,12 +5,12 @@
 #include <stdlib.h>
 #include <string.h>
 
-typedef struct layout {
+typedef struct matrix {
     cudaDataType_t type;
     int64_t rows, columns, leading, batch_stride;
     int32_t batches;
     char *memory;
-} layout;
+} matrix;
 
 typedef struct operation {
     cublasComputeType_t compute;
@@ -25,7 +25,7 @@ typedef struct wishes {
 
 typedef struct call {
     operation operation;
-    layout a, b, d;
+    matrix a, b, d;
 } call;
 
 static cublasStatus_t make(void *handle, const void *contents, size_t bytes) {
@@ -47,7 +47,13 @@ static cublasStatus_t destroy(void *object) {
     return CUBLAS_STATUS_SUCCESS;
 }
 
+static bool is_starved(const char *call) {
+    return planned_failure(call) == CUDA_ERROR_OUT_OF_MEMORY;
+}
+
 cublasStatus_t cublasLtCreate(cublasLtHandle_t *handle) {
+    if (is_starved(__func__))
+        return CUBLAS_STATUS_ALLOC_FAILED;
     *handle = (cublasLtHandle_t)current_context();
     return *handle ? CUBLAS_STATUS_SUCCESS : CUBLAS_STATUS_NOT_INITIALIZED;
 }
@@ -66,18 +72,18 @@ cublasStatus_t cublasLtMatmulDescSetAttribute(cublasLtMatmulDesc_t handle,
 
 cublasStatus_t cublasLtMatrixLayoutCreate(cublasLtMatrixLayout_t *made, cudaDataType type,
                                           uint64_t rows, uint64_t columns, int64_t leading) {
-    layout l = {type, (int64_t)rows, (int64_t)columns, leading, .batches = 1};
-    return leading < l.rows ? CUBLAS_STATUS_INVALID_VALUE : make(made, &l, sizeof l);
+    matrix m = {type, (int64_t)rows, (int64_t)columns, leading, .batches = 1};
+    return leading < m.rows ? CUBLAS_STATUS_INVALID_VALUE : make(made, &m, sizeof m);
 }
 
 cublasStatus_t cublasLtMatrixLayoutSetAttribute(cublasLtMatrixLayout_t handle,
                                                 cublasLtMatrixLayoutAttribute_t which,
                                                 const void *value, size_t bytes) {
-    layout *l = (layout *)handle;
+    matrix *m = (matrix *)handle;
     if (which == CUBLASLT_MATRIX_LAYOUT_BATCH_COUNT)
-        return set(&l->batches, sizeof l->batches, value, bytes);
-    return set(which == CUBLASLT_MATRIX_LAYOUT_STRIDED_BATCH_OFFSET ? &l->batch_stride : NULL,
-               sizeof l->batch_stride, value, bytes);
+        return set(&m->batches, sizeof m->batches, value, bytes);
+    return set(which == CUBLASLT_MATRIX_LAYOUT_STRIDED_BATCH_OFFSET ? &m->batch_stride : NULL,
+               sizeof m->batch_stride, value, bytes);
 }
 
 cublasStatus_t cublasLtMatmulPreferenceCreate(cublasLtMatmulPreference_t *made) {
@@ -87,9 +93,9 @@ cublasStatus_t cublasLtMatmulPreferenceCreate(cublasLtMatmulPreference_t *made) 
 cublasStatus_t cublasLtMatmulPreferenceSetAttribute(cublasLtMatmulPreference_t handle,
                                                     cublasLtMatmulPreferenceAttributes_t which,
                                                     const void *value, size_t bytes) {
-    unsigned matrix = which - CUBLASLT_MATMUL_PREF_MIN_ALIGNMENT_A_BYTES;
+    unsigned operand = which - CUBLASLT_MATMUL_PREF_MIN_ALIGNMENT_A_BYTES;
     uint64_t ignored;
-    return set(matrix < 4 ? (void *)&((wishes *)handle)->alignments[matrix] : &ignored,
+    return set(operand < 4 ? (void *)&((wishes *)handle)->alignments[operand] : &ignored,
                which == CUBLASLT_MATMUL_PREF_MAX_WORKSPACE_BYTES ? 8 : 4, value, bytes);
 }
 
@@ -101,9 +107,9 @@ cublasStatus_t cublasLtMatmulPreferenceDestroy(cublasLtMatmulPreference_t object
     return destroy(object);
 }
 
-static int64_t extent(const layout *l, bool across) { return across ? l->columns : l->rows; }
+static int64_t extent(const matrix *m, bool across) { return across ? m->columns : m->rows; }
 
-static bool fits(const operation *o, const layout *a, const layout *b, const layout *d) {
+static bool fits(const operation *o, const matrix *a, const matrix *b, const matrix *d) {
     bool wide = d->type == CUDA_R_64F;
     return extent(a, o->transposes[0]) == d->rows && extent(b, !o->transposes[1]) == d->columns &&
            extent(a, !o->transposes[0]) == extent(b, o->transposes[1]) && a->type == b->type &&
@@ -119,22 +125,26 @@ cublasStatus_t cublasLtMatmulAlgoGetHeuristic(cublasLtHandle_t handle, cublasLtM
                                               cublasLtMatmulHeuristicResult_t results[],
                                               int *found) {
     *found =
-        handle && most > 0 && c == d && fits((operation *)o, (layout *)a, (layout *)b, (layout *)d);
-    if (*found)
-        memcpy(&results->algo, preference, sizeof(wishes));
-    return *found ? CUBLAS_STATUS_SUCCESS : CUBLAS_STATUS_NOT_SUPPORTED;
+        handle && most > 0 && c == d && fits((operation *)o, (matrix *)a, (matrix *)b, (matrix *)d);
+    if (!*found || stand_in.library == LIBRARY_DECLINES)
+        return CUBLAS_STATUS_NOT_SUPPORTED;
+    *found = stand_in.library != LIBRARY_FINDS_NOTHING;
+    results->state =
+        stand_in.library == LIBRARY_FINDS_BAD ? CUBLAS_STATUS_NOT_SUPPORTED : CUBLAS_STATUS_SUCCESS;
+    memcpy(&results->algo, preference, sizeof(wishes));
+    return CUBLAS_STATUS_SUCCESS;
 }
 
-static int size_of(const layout *l) {
-    return l->type == CUDA_R_64F ? 8 : l->type == CUDA_R_32F ? 4 : 2;
+static int size_of(const matrix *m) {
+    return m->type == CUDA_R_64F ? 8 : m->type == CUDA_R_32F ? 4 : 2;
 }
 
-static char *element_at(const layout *l, int64_t batch, int64_t row, int64_t column) {
-    return l->memory + (batch * l->batch_stride + column * l->leading + row) * size_of(l);
+static char *element_at(const matrix *m, int64_t batch, int64_t row, int64_t column) {
+    return m->memory + (batch * m->batch_stride + column * m->leading + row) * size_of(m);
 }
 
-static double read_element(const layout *l, const char *at) {
-    switch (l->type) {
+static double read_element(const matrix *m, const char *at) {
+    switch (m->type) {
     case CUDA_R_64F: return *(const double *)at;
     case CUDA_R_32F: return *(const float *)at;
     case CUDA_R_16F: return machine_widen(*(const uint16_t *)at);
@@ -173,11 +183,11 @@ static void run_call(void *data) {
                 compute_element(c, batch, row, column);
 }
 
-static bool place(layout *l, const void *address, uint32_t alignment) {
-    l->memory = behind((CUdeviceptr)address);
-    const char *end = element_at(l, l->batches - 1, l->rows, l->columns - 1);
+static bool place(matrix *m, const void *address, uint32_t alignment) {
+    m->memory = behind((CUdeviceptr)address);
+    const char *end = element_at(m, m->batches - 1, m->rows, m->columns - 1);
     return (uintptr_t)address % alignment == 0 &&
-           is_allocated(l->memory, (size_t)(end - l->memory));
+           is_allocated(m->memory, (size_t)(end - m->memory));
 }
 
 static CUresult start_call(call *c, const void *const *addresses, const wishes *w,
@@ -191,16 +201,20 @@ static CUresult start_call(call *c, const void *const *addresses, const wishes *
 
 // frit only ever asks for 1 * A * B + 0 * C.
 cublasStatus_t cublasLtMatmul(cublasLtHandle_t handle, cublasLtMatmulDesc_t o, const void *alpha,
-                              const void *a, cublasLtMatrixLayout_t a_layout, const void *b,
-                              cublasLtMatrixLayout_t b_layout, const void *beta, const void *c,
-                              cublasLtMatrixLayout_t c_layout, void *d,
-                              cublasLtMatrixLayout_t d_layout,
+                              const void *a, cublasLtMatrixLayout_t a_matrix, const void *b,
+                              cublasLtMatrixLayout_t b_matrix, const void *beta, const void *c,
+                              cublasLtMatrixLayout_t c_matrix, void *d,
+                              cublasLtMatrixLayout_t d_matrix,
                               const cublasLtMatmulAlgo_t *algorithm, void *workspace,
                               size_t workspace_bytes, cudaStream_t stream) {
-    call made = {*(operation *)o, *(layout *)a_layout, *(layout *)b_layout, *(layout *)d_layout};
-    layout scale = {.type = made.operation.scale};
+    if (is_starved(__func__))
+        return CUBLAS_STATUS_ALLOC_FAILED;
+    if (stand_in.library != LIBRARY_ACCEPTS)
+        return CUBLAS_STATUS_NOT_SUPPORTED;
+    call made = {*(operation *)o, *(matrix *)a_matrix, *(matrix *)b_matrix, *(matrix *)d_matrix};
+    matrix scale = {.type = made.operation.scale};
     if (handle != (cublasLtHandle_t)current_context() || read_element(&scale, alpha) != 1 ||
-        read_element(&scale, beta) != 0 || c != d || c_layout != d_layout ||
+        read_element(&scale, beta) != 0 || c != d || c_matrix != d_matrix ||
         (workspace_bytes && (uintptr_t)workspace % 256))
         return CUBLAS_STATUS_INVALID_VALUE;
     return start_call(&made, (const void *[]){a, b, d}, (const wishes *)algorithm, stream)

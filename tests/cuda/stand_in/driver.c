@@ -30,9 +30,22 @@ static int allowance_count;
 CUcontext current_context(void) { return depth ? contexts[depth - 1] : NULL; }
 CUresult ruined(void) { return sticky; }
 
-CUresult enter(void) {
+// The driver's own names may end with a version.
+static bool is_named(const char *call, const char *name) {
+    return name && strncmp(call, name, strlen(name)) == 0;
+}
+
+CUresult planned_failure(const char *call) {
+    if (is_named(call, stand_in.hungry_call) && is_half_full())
+        return CUDA_ERROR_OUT_OF_MEMORY;
+    return is_named(call, stand_in.failing_call) ? CUDA_ERROR_NOT_SUPPORTED : CUDA_SUCCESS;
+}
+
+CUresult enter(const char *call) {
     pthread_mutex_lock(&lock);
-    return !initialised ? CUDA_ERROR_NOT_INITIALIZED : !depth ? CUDA_ERROR_INVALID_CONTEXT : sticky;
+    if (!initialised || !depth)
+        return initialised ? CUDA_ERROR_INVALID_CONTEXT : CUDA_ERROR_NOT_INITIALIZED;
+    return sticky ? sticky : planned_failure(call);
 }
 
 void leave(const CUresult *entered) {
@@ -64,7 +77,8 @@ CUresult cuInit(unsigned flags) {
 }
 
 CUresult cuDriverGetVersion(int *version) {
-    *version = CUDA_VERSION;
+    const char *chosen = getenv("STAND_IN_DRIVER_VERSION");
+    *version = chosen ? (int)strtol(chosen, NULL, 10) : CUDA_VERSION;
     return CUDA_SUCCESS;
 }
 
@@ -103,6 +117,7 @@ CUresult cuDeviceGetAttribute(int *value, CUdevice_attribute attribute, CUdevice
 CUresult cuDevicePrimaryCtxRetain(CUcontext *context, CUdevice device) {
     CUresult result = cuDeviceGet(&device, device);
     *context = result == CUDA_SUCCESS ? &primary[device] : NULL;
+    stand_in.contexts += result == CUDA_SUCCESS;
     return result;
 }
 
@@ -121,7 +136,7 @@ CUresult cuCtxPopCurrent(CUcontext *context) {
 
 // An image is a shared object, which ends with its section headers.
 CUresult cuModuleLoadData(CUmodule *module, const void *image) {
-    ENTER();
+    ENTER_UNSAFELY();
     Elf64_Ehdr header;
     memcpy(&header, image, sizeof header);
     if (memcmp(header.e_ident, ELFMAG, SELFMAG) != 0)
@@ -216,6 +231,7 @@ int machine_launch(const kernel_entry *entry, unsigned blocks, unsigned threads,
 CUresult cuLaunchKernel(CUfunction function, unsigned grid_x, unsigned grid_y, unsigned grid_z,
                         unsigned block_x, unsigned block_y, unsigned block_z, unsigned shared_bytes,
                         CUstream stream, void **parameters, void **extra) {
+    ENTER();
     if (grid_y != 1 || grid_z != 1 || block_y != 1 || block_z != 1 || extra)
         return CUDA_ERROR_NOT_SUPPORTED;
     return machine_launch((const kernel_entry *)function, grid_x, block_x, parameters, shared_bytes,

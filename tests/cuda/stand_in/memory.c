@@ -12,6 +12,7 @@ enum { ALIGNMENT = 256, MOST_POISONED = 64 << 20, MOST_PINNED = 16 };
 typedef struct allocation {
     size_t offset, bytes; // no bytes once freed
     int ordinal;
+    bool managed;
 } allocation;
 
 static char *addresses, *contents;
@@ -41,6 +42,8 @@ bool is_allocated(const char *memory, size_t bytes) {
     return a && memory + bytes <= contents + a->offset + a->bytes;
 }
 
+bool is_half_full(void) { return used_bytes > stand_in.memory_bytes / 2; }
+
 static bool is_pinned(const void *memory) {
     for (int i = 0; i < MOST_PINNED; i++)
         if ((uintptr_t)memory - (uintptr_t)pinned[i].start < pinned[i].bytes)
@@ -49,7 +52,7 @@ static bool is_pinned(const void *memory) {
 }
 
 CUresult cuMemAlloc(CUdeviceptr *address, size_t bytes) {
-    ENTER();
+    ENTER_UNSAFELY();
     int flags = MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE;
     if (!addresses) {
         addresses = mmap(NULL, SPACE_BYTES, PROT_NONE, flags, -1, 0);
@@ -73,8 +76,17 @@ CUresult cuMemAlloc(CUdeviceptr *address, size_t bytes) {
     return CUDA_SUCCESS;
 }
 
-CUresult cuMemFree(CUdeviceptr address) {
+// The host cannot reach it here, though it could on a GPU.
+CUresult cuMemAllocManaged(CUdeviceptr *address, size_t bytes, unsigned flags) {
     ENTER();
+    CUresult result = flags ? cuMemAlloc(address, bytes) : CUDA_ERROR_INVALID_VALUE;
+    if (result == CUDA_SUCCESS)
+        allocations[allocation_count - 1].managed = true;
+    return result;
+}
+
+CUresult cuMemFree(CUdeviceptr address) {
+    ENTER_UNSAFELY();
     allocation *a = find(behind(address));
     if (!a || contents + a->offset != behind(address))
         return CUDA_ERROR_INVALID_VALUE;
@@ -85,7 +97,7 @@ CUresult cuMemFree(CUdeviceptr address) {
 }
 
 CUresult cuMemAllocHost(void **memory, size_t bytes) {
-    ENTER();
+    ENTER_UNSAFELY();
     for (int i = 0; i < MOST_PINNED; i++)
         if (!pinned[i].start && (*memory = pinned[i].start = calloc(1, bytes))) {
             pinned[i].bytes = bytes;
@@ -109,6 +121,8 @@ CUresult cuPointerGetAttributes(unsigned count, CUpointer_attribute *attributes,
     for (unsigned i = 0; i < count; i++)
         if (attributes[i] == CU_POINTER_ATTRIBUTE_MEMORY_TYPE)
             *(unsigned *)values[i] = kind;
+        else if (attributes[i] == CU_POINTER_ATTRIBUTE_IS_MANAGED)
+            *(unsigned *)values[i] = a && a->managed;
         else if (attributes[i] == CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL)
             *(int *)values[i] = a ? a->ordinal : kind ? 0 : CU_DEVICE_INVALID;
         else
@@ -149,10 +163,10 @@ static CUresult copy(char *to, const char *from, size_t bytes, bool valid, CUstr
     return valid || !bytes ? enqueue(stream, run_transfer, &t, sizeof t) : CUDA_ERROR_INVALID_VALUE;
 }
 
+// The source is read as late as the manual allows, even if it is not pinned.
 CUresult cuMemcpyHtoDAsync(CUdeviceptr to, const void *from, size_t bytes, CUstream stream) {
     ENTER();
-    return is_pinned(from) ? copy(behind(to), from, bytes, is_allocated(behind(to), bytes), stream)
-                           : send(to, from, bytes, 1, stream);
+    return copy(behind(to), from, bytes, is_allocated(behind(to), bytes), stream);
 }
 
 CUresult cuMemcpyDtoHAsync(void *to, CUdeviceptr from, size_t bytes, CUstream stream) {

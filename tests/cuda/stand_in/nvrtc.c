@@ -15,6 +15,8 @@
 struct _nvrtcProgram {
     char *source, *log, *image;
     size_t image_bytes;
+    int (*cancels)(void *payload, void *reserved);
+    void *payload;
 };
 
 static char *read_whole(const char *path, size_t *bytes) {
@@ -116,6 +118,7 @@ char *stand_in_compile(const char *source, const char *include_directory, const 
 
 static nvrtcResult compile_for_gpu(nvrtcProgram program, int count, const char *const *options) {
     void *library = dlopen(REAL_NVRTC, RTLD_NOW);
+    dlopen(REAL_NVRTC_BUILTINS, RTLD_NOW); // NVRTC would look only on the loader's path.
     nvrtcProgram real;
     if (!library ||
         REAL(library, nvrtcCreateProgram)(&real, program->source, "frit.cu", 0, NULL, NULL))
@@ -129,7 +132,19 @@ static nvrtcResult compile_for_gpu(nvrtcProgram program, int count, const char *
     return result;
 }
 
+nvrtcResult nvrtcSetFlowCallback(nvrtcProgram program, int (*callback)(void *, void *),
+                                 void *payload) {
+    program->cancels = callback;
+    program->payload = payload;
+    return NVRTC_SUCCESS;
+}
+
 nvrtcResult nvrtcCompileProgram(nvrtcProgram program, int count, const char *const *options) {
+    for (; stand_in.nvrtc_hangs; usleep(1000))
+        if (program->cancels && program->cancels(program->payload, NULL)) {
+            stand_in.nvrtc_hangs = false;
+            return NVRTC_ERROR_COMPILATION;
+        }
     nvrtcResult result =
         getenv("STAND_IN_SKIPS_NVRTC") ? NVRTC_SUCCESS : compile_for_gpu(program, count, options);
     char path[] = "/tmp/frit-image-XXXXXX";

@@ -12,8 +12,13 @@ typedef struct stand_in_state {
     // Set these before the first use of CUDA. They start as an H100's, with less memory.
     int gpus, architecture, multiprocessors;
     size_t memory_bytes;
+    // Set these at any time.
+    const char *hungry_call;  // runs out of memory while over half of it is allocated
+    const char *failing_call; // always fails
+    enum { LIBRARY_ACCEPTS, LIBRARY_DECLINES, LIBRARY_FINDS_NOTHING, LIBRARY_FINDS_BAD } library;
+    _Atomic bool nvrtc_hangs; // until its caller cancels it, which clears this
     // Counts since the process started.
-    long kernels, graph_launches, library_calls, allocations, waits;
+    long kernels, graph_launches, library_calls, allocations, waits, contexts;
     char problem[256]; // why the context was ruined, if it was
 } stand_in_state;
 

@@ -27,6 +27,8 @@ struct CUstream_st {
     CUcontext context;
     long queued, done;
     CUgraph capture;
+    CUstreamCaptureMode mode;
+    bool spoiled;
 };
 
 struct CUevent_st {
@@ -36,6 +38,7 @@ struct CUevent_st {
 
 static struct CUstream_st streams[MOST_STREAMS]; // each GPU's default one comes first
 static int stream_count = MOST_GPUS;
+static _Thread_local CUstreamCaptureMode thread_mode;
 
 static CUstream resolve(CUstream stream) {
     if ((uintptr_t)stream > (uintptr_t)CU_STREAM_PER_THREAD)
@@ -118,7 +121,7 @@ CUresult cuStreamGetCtx(CUstream stream, CUcontext *context) {
 }
 
 CUresult cuStreamSynchronize(CUstream stream) {
-    ENTER();
+    ENTER_UNSAFELY();
     return finish_stream(stream);
 }
 
@@ -135,7 +138,7 @@ CUresult cuEventRecord(CUevent event, CUstream stream) {
 }
 
 CUresult cuEventSynchronize(CUevent event) {
-    ENTER();
+    ENTER_UNSAFELY();
     stand_in.waits++;
     run_until(event);
     return ruined();
@@ -146,19 +149,43 @@ CUresult cuStreamWaitEvent(CUstream stream, CUevent event, unsigned flags) {
     return flags ? CUDA_ERROR_INVALID_VALUE : enqueue(stream, run_until, event, sizeof *event);
 }
 
+CUresult cuThreadExchangeStreamCaptureMode(CUstreamCaptureMode *mode) {
+    CUstreamCaptureMode old = thread_mode;
+    thread_mode = *mode;
+    *mode = old;
+    return CUDA_SUCCESS;
+}
+
+bool spoil_captures(void) {
+    bool any = false;
+    for (int i = 0; i < stream_count && thread_mode == CU_STREAM_CAPTURE_MODE_GLOBAL; i++)
+        if (streams[i].capture && streams[i].mode == CU_STREAM_CAPTURE_MODE_GLOBAL)
+            any = streams[i].spoiled = true;
+    return any;
+}
+
 CUresult cuStreamBeginCapture(CUstream stream, CUstreamCaptureMode mode) {
     ENTER();
     if (resolve(stream) != stream || stream->capture || mode > CU_STREAM_CAPTURE_MODE_RELAXED)
         return CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED;
+    stream->mode = mode;
+    stream->spoiled = false;
     return (stream->capture = calloc(1, sizeof *stream->capture)) ? CUDA_SUCCESS
                                                                   : CUDA_ERROR_OUT_OF_MEMORY;
 }
 
+// A capture ends even if it has failed.
 CUresult cuStreamEndCapture(CUstream stream, CUgraph *graph) {
-    ENTER();
+    __attribute__((cleanup(leave))) const CUresult entered = enter(__func__);
     *graph = stream->capture;
     stream->capture = NULL;
-    return *graph ? CUDA_SUCCESS : CUDA_ERROR_ILLEGAL_STATE;
+    if (!*graph)
+        return CUDA_ERROR_ILLEGAL_STATE;
+    if (entered == CUDA_SUCCESS && !stream->spoiled)
+        return CUDA_SUCCESS;
+    cuGraphDestroy(*graph);
+    *graph = NULL;
+    return entered ? entered : CUDA_ERROR_STREAM_CAPTURE_INVALIDATED;
 }
 
 static CUresult copy_steps(CUgraph to, CUgraph from) {

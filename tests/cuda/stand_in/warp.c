@@ -1,4 +1,4 @@
-// The twins of instructions that a CPU lacks: 16-bit floats, shuffles and tensor cores. The layout
+// The twins of instructions that a CPU lacks: 16-bit floats, shuffles and tensor cores. The order
 // of the fragments is that of the PTX manual's mma.m16n8k16 and mma.m16n8k8.
 #include "internal.h"
 

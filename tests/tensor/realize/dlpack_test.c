@@ -110,3 +110,15 @@ Test(dlpack, refused_tensors_are_deleted_and_the_cause_is_named) {
     }
     cr_assert_neq(frit_check(frit_from_dlpack(NULL)), FRIT_OK);
 }
+
+Test(dlpack, a_copy_is_marked_and_shared_by_neither_side) {
+    frit_tensor x = frit_ones(FRIT_DIMS(2), FRIT_F32);
+    dl_versioned *managed;
+    cr_assert_eq(frit_to_dlpack_copy(x, frit_device_of(x), &managed), FRIT_OK);
+    cr_assert_eq(managed->flags, DL_IS_COPIED);
+    *(float *)managed->tensor.data = 5;
+    frit_tensor copy = frit_from_dlpack(managed);
+    cr_assert(!frit_is_shared(x) && !frit_is_shared(copy));
+    expect_floats(x, 1, 1);
+    expect_floats(copy, 5, 1);
+}
