@@ -19,11 +19,23 @@ typedef struct collective {
     frit_device device; // of the tensors
     bool by_nccl;
     frit_tensor *buckets;
+    void **addresses; // by bucket
     int bucket_count;
     int *bucket_of; // by tensor; -1 for one that is undefined or empty
 } collective;
 
 static bool is_float(frit_dtype dtype) { return dtype >= FRIT_F16; }
+
+// Writing no elements changes nothing, but is refused if the caller's memory is read-only.
+static frit_status check_writable(frit_tensor t, int i) {
+    for (int axis = 0; frit_numel(t) > 0 && axis < frit_sizes(t).count; axis++)
+        if (frit_size(t, axis) > 1 && frit_strides(t).at[axis] == 0)
+            return failure(FRIT_ERROR_ARGUMENT, "tensor %d is expanded: clone it first", i);
+    if (!frit_is_shared(t))
+        return FRIT_OK;
+    frit_tensor none = frit_narrow(frit_sizes(t).count ? t : frit_unsqueeze(t, 0), 0, 0, 0);
+    return from_frit(frit_check(frit_zero_(none)));
+}
 
 static frit_status check_tensor(const collective *c, int i) {
     frit_tensor t = c->tensors[i];
@@ -35,7 +47,7 @@ static frit_status check_tensor(const collective *c, int i) {
     if (c->kind == ALL_REDUCE && c->argument == FRIT_MPI_MEAN && !is_float(frit_dtype_of(t)))
         return failure(FRIT_ERROR_ARGUMENT, "tensor %d is %s, and a mean needs floats", i,
                        frit_dtype_name(frit_dtype_of(t)));
-    return FRIT_OK;
+    return check_writable(t, i);
 }
 
 static frit_status check_arguments(collective *c) {
@@ -144,7 +156,8 @@ static void add_bucket(collective *c, const frit_tensor *parts, int count) {
 static frit_status fill_buckets(collective *c) {
     c->buckets = calloc(2 * (size_t)c->count + 1, sizeof *c->buckets);
     c->bucket_of = calloc((size_t)c->count + 1, sizeof *c->bucket_of);
-    if (!c->buckets || !c->bucket_of)
+    c->addresses = calloc((size_t)c->count + 1, sizeof *c->addresses);
+    if (!c->buckets || !c->bucket_of || !c->addresses)
         return failure(FRIT_ERROR_MEMORY, "out of memory");
     frit_tensor *parts = c->buckets + c->count; // those of the bucket that is being filled
     int part_count = 0;
@@ -169,8 +182,10 @@ static frit_status fill_buckets(collective *c) {
     if (part_count > 0)
         add_bucket(c, parts, part_count);
     TRY(from_frit(frit_realize_all(c->buckets, c->bucket_count)));
+    if (c->device.type == FRIT_CUDA) // A deferred check may have failed.
+        TRY(from_frit(frit_cuda_synchronize(c->device.index)));
     for (int b = 0; b < c->bucket_count; b++)
-        if (!frit_device_ptr(c->buckets[b]))
+        if (!(c->addresses[b] = frit_device_ptr(c->buckets[b])))
             return from_frit(FRIT_ERROR_MEMORY);
     return FRIT_OK;
 }
@@ -191,14 +206,25 @@ static frit_status send_by_mpi(const collective *c, char *data, int64_t count, f
     return FRIT_OK;
 }
 
-static frit_status send_bucket(const collective *c, frit_tensor bucket) {
-    void *data = frit_device_ptr(bucket);
+static frit_status send_bucket(const collective *c, frit_tensor bucket, void *data) {
     size_t count = (size_t)frit_numel(bucket);
     if (!c->by_nccl)
         return send_by_mpi(c, data, frit_numel(bucket), frit_dtype_of(bucket));
     if (c->kind == BROADCAST)
         return nccl_broadcast(c->group->nccl, data, count * frit_element_size(bucket), c->argument);
     return nccl_sum(c->group->nccl, data, count, frit_dtype_of(bucket));
+}
+
+// If one rank cannot start its part, the other ranks' GPUs would wait for it for ever.
+static frit_status send_buckets(const collective *c) {
+    frit_status status = FRIT_OK;
+    for (int b = 0; b < c->bucket_count && status == FRIT_OK; b++)
+        status = send_bucket(c, c->buckets[b], c->addresses[b]);
+    if (c->by_nccl && (status = share_status(c->group, status)) != FRIT_OK) {
+        nccl_abort(c->group->nccl);
+        c->group->nccl = NULL;
+    }
+    return status;
 }
 
 static frit_status empty_buckets(const collective *c) {
@@ -227,18 +253,19 @@ static frit_status exchange(collective *c) {
     TRY(agree_on_shapes(c));
     TRY(choose_transport(c));
     TRY(share_status(c->group, fill_buckets(c)));
-    for (int b = 0; b < c->bucket_count; b++)
-        TRY(send_bucket(c, c->buckets[b]));
-    return empty_buckets(c);
+    TRY(send_buckets(c));
+    return share_status(c->group, empty_buckets(c));
 }
 
 static frit_status run(collective c) {
     if (!c.group)
         return failure(FRIT_ERROR_ARGUMENT, "the group is NULL");
+    TRY(check_thread());
     frit_scope scope = frit_scope_begin();
     frit_set_grad_enabled(false);
     frit_status status = exchange(&c);
     free(c.buckets);
+    free(c.addresses);
     free(c.bucket_of);
     frit_status ended = frit_scope_end(scope);
     return status != FRIT_OK ? status : from_frit(ended);

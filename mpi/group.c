@@ -59,12 +59,26 @@ frit_status all_equal(const frit_mpi_group *group, uint64_t value, bool *equal) 
     return FRIT_OK;
 }
 
-static frit_status check_communicator(MPI_Comm communicator) {
-    int initialized, finalized, between_groups;
+// frit's own threads never call MPI, so the main thread may do so at any level.
+frit_status check_thread(void) {
+    int initialized, finalized, level, is_main;
     MPI_Initialized(&initialized);
     MPI_Finalized(&finalized);
     if (!initialized || finalized)
         return failure(FRIT_ERROR_ARGUMENT, "call it between MPI_Init and MPI_Finalize");
+    TRY(from_mpi(MPI_Query_thread(&level)));
+    TRY(from_mpi(MPI_Is_thread_main(&is_main)));
+    if (is_main || level >= MPI_THREAD_SERIALIZED)
+        return FRIT_OK;
+    return failure(FRIT_ERROR_ARGUMENT,
+                   "MPI provides %s, so only the thread that initialized it may call it; ask "
+                   "MPI_Init_thread for MPI_THREAD_SERIALIZED",
+                   level == MPI_THREAD_SINGLE ? "MPI_THREAD_SINGLE" : "MPI_THREAD_FUNNELED");
+}
+
+static frit_status check_communicator(MPI_Comm communicator) {
+    int between_groups;
+    TRY(check_thread());
     if (communicator == MPI_COMM_NULL)
         return failure(FRIT_ERROR_ARGUMENT, "the communicator is MPI_COMM_NULL");
     TRY(from_mpi(MPI_Comm_test_inter(communicator, &between_groups)));
@@ -115,10 +129,9 @@ frit_status frit_mpi_open(MPI_Comm communicator, const frit_mpi_options *options
 void frit_mpi_close(frit_mpi_group *group) {
     if (!group)
         return;
+    blame(__func__);
     nccl_close(group->nccl);
-    int finalized;
-    MPI_Finalized(&finalized);
-    if (!finalized)
+    if (check_thread() == FRIT_OK)
         MPI_Comm_free(&group->communicator);
     free(group);
 }

@@ -34,3 +34,7 @@ frit_status from_mpi(int code);
 frit_status share_status(const frit_mpi_group *group, frit_status status);
 // Collective. Whether every rank passes the same value.
 frit_status all_equal(const frit_mpi_group *group, uint64_t value, bool *equal);
+
+// FRIT_OK if the thread level that MPI provides lets this thread call it. If not, the other ranks
+// cannot be told.
+frit_status check_thread(void);

@@ -19,6 +19,7 @@ struct nccl_link {
     int (*get_unique_id)(unique_id *id);
     int (*init_rank)(void **communicator, int ranks, unique_id id, int rank);
     int (*destroy)(void *communicator);
+    int (*abort)(void *communicator);
     int (*broadcast)(const void *from, void *to, size_t count, int type, int root,
                      void *communicator, frit_cuda_stream stream);
     int (*all_reduce)(const void *from, void *to, size_t count, int type, int op,
@@ -29,6 +30,7 @@ struct nccl_link {
     int (*retain_context)(void **context, int device);
     int (*push_context)(void *context);
     int (*pop_context)(void **context);
+    int (*synchronize)(frit_cuda_stream stream);
 };
 
 static bool find(void *library, const char *name, void *function) {
@@ -38,17 +40,18 @@ static bool find(void *library, const char *name, void *function) {
 
 // Both libraries start threads, so neither is ever unloaded.
 static bool load(nccl_link *l) {
-    void *nccl = dlopen("libnccl.so.2", RTLD_NOW);
+    void *nccl = frit_cuda_open_library("libnccl.so.2");
     const char *chosen = secure_getenv("FRIT_CUDA_DRIVER"); // the one that frit itself uses
     void *driver = dlopen(chosen && *chosen ? chosen : "libcuda.so.1", RTLD_NOW);
     return find(nccl, "ncclGetUniqueId", &l->get_unique_id) &&
            find(nccl, "ncclCommInitRank", &l->init_rank) &&
-           find(nccl, "ncclCommDestroy", &l->destroy) &&
+           find(nccl, "ncclCommDestroy", &l->destroy) && find(nccl, "ncclCommAbort", &l->abort) &&
            find(nccl, "ncclBroadcast", &l->broadcast) &&
            find(nccl, "ncclAllReduce", &l->all_reduce) &&
            find(nccl, "ncclGetErrorString", &l->error_string) &&
            find(driver, "cuDeviceGet", &l->get_device) &&
            find(driver, "cuDevicePrimaryCtxRetain", &l->retain_context) &&
+           find(driver, "cuStreamSynchronize", &l->synchronize) &&
            find(driver, "cuCtxPushCurrent_v2", &l->push_context) &&
            find(driver, "cuCtxPopCurrent_v2", &l->pop_context);
 }
@@ -70,6 +73,8 @@ static frit_status leave(const nccl_link *l, int code) {
 
 static frit_status prepare(nccl_link *l, int rank, unique_id *id) {
     int device;
+    // NCCL allocates as it connects, and one rank cannot try that again alone.
+    TRY(from_frit(frit_cuda_empty_cache(l->index)));
     TRY(from_driver(l->get_device(&device, l->index)));
     // Like frit itself, this keeps the context for the life of the process.
     TRY(from_driver(l->retain_context(&l->context, device)));
@@ -101,35 +106,55 @@ frit_status nccl_open(const frit_mpi_group *group, int index, nccl_link **link) 
             return FRIT_OK;
         }
     }
-    nccl_close(l);
+    nccl_abort(l);
     return status;
 }
 
-void nccl_close(nccl_link *l) {
-    if (l && l->communicator) {
-        frit_cuda_synchronize(l->index);
-        l->destroy(l->communicator);
-    }
+void nccl_abort(nccl_link *l) {
+    if (l && l->communicator)
+        l->abort(l->communicator);
     free(l);
 }
 
 int nccl_gpu(const nccl_link *link) { return link->index; }
 
-static frit_status enter(const nccl_link *l, frit_cuda_stream *stream) {
+// NCCL knows only the stream that it is given. That waits for frit's earlier work, and frit's later
+// work waits for it, on whichever streams and threads they are.
+static frit_status begin_collective(const nccl_link *l, frit_cuda_stream *stream) {
     *stream = frit_cuda_current_stream(l->index);
     TRY(from_frit(frit_cuda_stream_wait(l->index, *stream)));
     return from_driver(l->push_context(l->context));
 }
 
+static frit_status end_collective(const nccl_link *l, frit_cuda_stream stream, int code) {
+    TRY(leave(l, code));
+    return from_frit(frit_cuda_wait_for_stream(l->index, stream));
+}
+
 frit_status nccl_broadcast(const nccl_link *l, void *data, size_t bytes, int root) {
     frit_cuda_stream stream;
-    TRY(enter(l, &stream));
-    return leave(l, l->broadcast(data, data, bytes, NCCL_UINT8, root, l->communicator, stream));
+    TRY(begin_collective(l, &stream));
+    return end_collective(
+        l, stream, l->broadcast(data, data, bytes, NCCL_UINT8, root, l->communicator, stream));
 }
 
 frit_status nccl_sum(const nccl_link *l, void *data, size_t count, frit_dtype dtype) {
     int type = dtype == FRIT_F32 ? NCCL_FLOAT32 : dtype == FRIT_F64 ? NCCL_FLOAT64 : NCCL_INT64;
     frit_cuda_stream stream;
-    TRY(enter(l, &stream));
-    return leave(l, l->all_reduce(data, data, count, type, NCCL_SUM, l->communicator, stream));
+    TRY(begin_collective(l, &stream));
+    return end_collective(
+        l, stream, l->all_reduce(data, data, count, type, NCCL_SUM, l->communicator, stream));
+}
+
+// It waits through the driver, since frit_cuda_synchronize would consume a deferred check's
+// failure.
+void nccl_close(nccl_link *l) {
+    frit_cuda_stream stream;
+    if (!l || begin_collective(l, &stream) != FRIT_OK) {
+        nccl_abort(l);
+        return;
+    }
+    l->synchronize(stream);
+    leave(l, l->destroy(l->communicator));
+    free(l);
 }

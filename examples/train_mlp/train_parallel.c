@@ -73,6 +73,10 @@ int main(int argc, char **argv) {
     MPI_Init_thread(&argc, &argv, MPI_THREAD_FUNNELED, &threading);
     MPI_Comm_rank(MPI_COMM_WORLD, &rank);
     MPI_Comm_size(MPI_COMM_WORLD, &ranks);
+    if (threading < MPI_THREAD_FUNNELED) {
+        fprintf(stderr, "this MPI does not allow a process to have threads, and frit has some\n");
+        MPI_Abort(MPI_COMM_WORLD, 2);
+    }
     if (BATCH % ranks != 0) {
         fprintf(stderr, "%d ranks cannot share a batch of %d equally\n", ranks, BATCH);
         MPI_Abort(MPI_COMM_WORLD, 2);

@@ -3,7 +3,9 @@
 #include <dlfcn.h>
 #include <frit/frit.h>
 #include <frit/mpi.h>
+#include <pthread.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 
 static int rank, ranks, failures;
@@ -95,6 +97,38 @@ static void one_rank_failing_is_an_error_on_every_rank(frit_mpi_group *group) {
     EXPECT_FAILURE(frit_mpi_broadcast(group, &x, 1, ranks), "the root is");
 }
 
+static void one_rank_that_cannot_be_written_is_an_error_on_every_rank(frit_mpi_group *group) {
+    frit_tensor list[] = {ramp(FRIT_F32, 1), ramp(FRIT_F32, 1)};
+    if (rank)
+        list[1] = frit_expand(frit_ones(FRIT_DIMS(3), FRIT_F32), FRIT_DIMS(2, 3));
+    EXPECT_FAILURE(frit_mpi_all_reduce(group, list, 2, FRIT_MPI_SUM), "tensor 1 is expanded");
+    frit_tensor owner = ramp(FRIT_F32, 1);
+    frit_blob_options options = {.device = frit_device_of(owner), .read_only = rank};
+    list[1] = frit_from_blob(frit_device_ptr(owner), FRIT_DIMS(6), FRIT_F32, &options);
+    EXPECT_FAILURE(frit_mpi_all_reduce(group, list, 2, FRIT_MPI_SUM), "read-only");
+    EXPECT(equal(list[0], ramp(FRIT_F32, 1)));
+    frit_reset(&list[1]);
+
+    // This is found only while the results are being written.
+    options = (frit_blob_options){.device = options.device, .strides = FRIT_DIMS(rank ? 1 : 3, 1)};
+    list[1] = frit_from_blob(frit_device_ptr(owner), FRIT_DIMS(2, 3), FRIT_F32, &options);
+    EXPECT_FAILURE(frit_mpi_all_reduce(group, &list[1], 1, FRIT_MPI_SUM), "share memory");
+    frit_reset(&list[1]);
+}
+
+static void *sum_on_thread(void *group) {
+    EXPECT_FAILURE(frit_mpi_all_reduce(group, NULL, 0, FRIT_MPI_SUM), "only the thread that");
+    return NULL;
+}
+
+static void only_the_main_thread_calls_a_funneled_mpi(frit_mpi_group *group) {
+    int level;
+    pthread_t thread;
+    MPI_Query_thread(&level);
+    if (level < MPI_THREAD_SERIALIZED)
+        EXPECT(!pthread_create(&thread, NULL, sum_on_thread, group) && !pthread_join(thread, NULL));
+}
+
 static void a_group_is_only_its_communicator(void) {
     frit_mpi_group *group;
     frit_tensor x = ramp(FRIT_F32, rank + 1);
@@ -110,10 +144,46 @@ static void a_group_is_only_its_communicator(void) {
     EXPECT_FAILURE(frit_mpi_broadcast(group, &x, 1, 0), "the group is NULL");
 }
 
+static void *symbol_in(const char *library, const char *name) {
+    void *handle = dlopen(library, RTLD_NOW | RTLD_NOLOAD);
+    return handle ? dlsym(handle, name) : NULL;
+}
+
+static void a_deferred_check_fails_every_rank(frit_mpi_group *group) {
+    frit_cuda_set_deferred_checks(true);
+    frit_tensor rows = frit_full_int(FRIT_DIMS(1), 7 * rank, FRIT_I64);
+    frit_tensor picked = frit_index_select(ramp(FRIT_F32, 1), 0, rows);
+    EXPECT(frit_mpi_all_reduce(group, &picked, 1, FRIT_MPI_SUM) == FRIT_ERROR_INDEX);
+    frit_cuda_set_deferred_checks(false);
+}
+
+static void later_work_on_another_stream_follows_nccl(frit_mpi_group *group) {
+    const char *driver = getenv("FRIT_CUDA_DRIVER");
+    int (*retain)(void **, int) = symbol_in(driver, "cuDevicePrimaryCtxRetain");
+    int (*push)(void *) = symbol_in(driver, "cuCtxPushCurrent_v2");
+    int (*pop)(void **) = symbol_in(driver, "cuCtxPopCurrent_v2");
+    int (*create)(frit_cuda_stream *, unsigned) = symbol_in(driver, "cuStreamCreate");
+    void *context;
+    frit_cuda_stream stream = NULL;
+    EXPECT(!retain(&context, 0) && !push(context) && !create(&stream, 1) && !pop(&context));
+    frit_tensor x = ramp(FRIT_F32, rank + 1);
+    EXPECT(frit_cuda_set_stream(0, stream) == FRIT_OK);
+    EXPECT(frit_mpi_broadcast(group, &x, 1, 0) == FRIT_OK);
+    EXPECT(frit_cuda_set_stream(0, NULL) == FRIT_OK);
+    EXPECT(equal(x, ramp(FRIT_F32, 1)));
+}
+
+static void nccl_failing_on_one_rank_fails_every_rank(frit_mpi_group *group) {
+    frit_tensor x = ramp(FRIT_F32, 1);
+    *(bool *)symbol_in("libnccl.so.2", "stand_in_nccl_fails") = rank == 1;
+    EXPECT_FAILURE(frit_mpi_all_reduce(group, &x, 1, FRIT_MPI_SUM), "NCCL");
+    EXPECT(frit_mpi_all_reduce(group, &x, 1, FRIT_MPI_SUM) == FRIT_OK);
+    EXPECT(equal(x, ramp(FRIT_F32, ranks)));
+}
+
 // How many collectives the stand-in for NCCL has run.
 static long nccl_calls(void) {
-    void *nccl = dlopen("libnccl.so.2", RTLD_NOW | RTLD_NOLOAD);
-    const long *calls = nccl ? dlsym(nccl, "stand_in_nccl_calls") : NULL;
+    const long *calls = symbol_in("libnccl.so.2", "stand_in_nccl_calls");
     return calls ? *calls : 0;
 }
 
@@ -134,6 +204,13 @@ int main(int argc, char **argv) {
         // Its three calls need 4, 3 and 2 buckets, or 5, 5 and 4 small ones.
         long messages = options[i].through_host ? 0 : options[i].bucket_bytes ? 14 : 9;
         EXPECT(frit_get_device().type != FRIT_CUDA || nccl_calls() - before == messages);
+        one_rank_that_cannot_be_written_is_an_error_on_every_rank(group);
+        only_the_main_thread_calls_a_funneled_mpi(group);
+        if (frit_get_device().type == FRIT_CUDA && i == 0) {
+            a_deferred_check_fails_every_rank(group);
+            later_work_on_another_stream_follows_nccl(group);
+            nccl_failing_on_one_rank_fails_every_rank(group);
+        }
         frit_mpi_close(group);
     }
     a_group_is_only_its_communicator();

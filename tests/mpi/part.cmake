@@ -8,7 +8,7 @@ if(TARGET frit::mpi)
       ${MPIEXEC_EXECUTABLE} ${MPIEXEC_NUMPROC_FLAG} 2)
 
   add_executable(mpi_collectives ${CMAKE_CURRENT_LIST_DIR}/collectives.c)
-  target_link_libraries(mpi_collectives PRIVATE frit::mpi ${CMAKE_DL_LIBS})
+  target_link_libraries(mpi_collectives PRIVATE frit::mpi Threads::Threads ${CMAKE_DL_LIBS})
   add_test(NAME mpi_collectives COMMAND ${two_ranks} $<TARGET_FILE:mpi_collectives>)
   set_tests_properties(mpi_collectives PROPERTIES TIMEOUT 300)
 endif()
@@ -17,14 +17,14 @@ endif()
 if(TARGET frit::mpi AND TARGET frit_stand_in AND FRIT_HOST_CXX)
   add_library(stand_in_nccl SHARED ${CMAKE_CURRENT_LIST_DIR}/stand_in_nccl.c)
   set_target_properties(stand_in_nccl PROPERTIES OUTPUT_NAME nccl SOVERSION 2
-                        LIBRARY_OUTPUT_DIRECTORY stand_in_nccl C_VISIBILITY_PRESET default)
+                        LIBRARY_OUTPUT_DIRECTORY stand_in_toolkit/lib C_VISIBILITY_PRESET default)
   target_link_libraries(stand_in_nccl PRIVATE frit_stand_in MPI::MPI_C)
   set(stand_in $<TARGET_FILE:frit_stand_in>)
   add_test(NAME mpi_collectives_on_cuda
            COMMAND ${CMAKE_COMMAND} -E env FRIT_DEVICE=cuda FRIT_CUDA_DRIVER=${stand_in}
-                   FRIT_NVRTC=${stand_in} LD_LIBRARY_PATH=$<TARGET_FILE_DIR:stand_in_nccl>
+                   FRIT_NVRTC=${stand_in} CUDA_HOME=$<TARGET_FILE_DIR:stand_in_nccl>/..
                    ${two_ranks} $<TARGET_FILE:mpi_collectives>)
-  set_tests_properties(mpi_collectives_on_cuda PROPERTIES TIMEOUT 300)
+  set_tests_properties(mpi_collectives_on_cuda PROPERTIES LABELS cuda TIMEOUT 300)
 endif()
 
 if(TARGET train-mlp-parallel AND EXISTS ${fashion_directory})

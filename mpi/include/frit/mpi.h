@@ -7,7 +7,8 @@
 #include <frit/tensor.h>
 #include <mpi.h>
 
-/// The ranks of one communicator. One thread uses a group at a time.
+/// The ranks of one communicator. One thread uses a group at a time. Unless MPI provides
+/// MPI_THREAD_SERIALIZED or more, any but the thread that initialized MPI is refused.
 typedef struct frit_mpi_group frit_mpi_group;
 
 /// How a group sends tensors. Zero is the default of every field.
