@@ -9,7 +9,7 @@ endif()
 set(FRIT_TEST_CACHE ${PROJECT_BINARY_DIR}/kernels CACHE PATH "The kernel cache that the tests share")
 option(FRIT_BUILD_EXAMPLES "Build the examples and frit-bench" ${PROJECT_IS_TOP_LEVEL})
 option(FRIT_BUILD_PYTHON "Build the Python extension module" OFF)
-option(FRIT_CUDA "Build the CUDA back end if the toolkit is found" ON)
+option(FRIT_CUDA "Test the CUDA back end, which is always built, if the toolkit is found" ON)
 option(FRIT_MPI "Build the data-parallel library if MPI is found" ON)
 option(FRIT_WERROR "Treat warnings as errors" OFF)
 

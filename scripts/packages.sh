@@ -32,3 +32,21 @@ need_python() {
     python3 -c "$probe" 2>/dev/null || need_packages python3-venv python3-dev
     [[ -x $1/bin/pip ]] || python3 -m venv "$1"
 }
+
+# Sets CUDAToolkit_ROOT for CMake if there is no nvcc on the PATH, having put together a toolkit in
+# the given folder from NVIDIA's Python packages. Debian's own toolkit is too old.
+need_cuda_toolkit() {
+    local root=$1/toolkit/nvidia/cu13 library
+    ! command -v nvcc >/dev/null || return 0
+    if [[ ! -L $root/lib64 ]]; then
+        echo "Installing the CUDA Toolkit with pip, in $1"
+        need_python "$1"
+        "$1/bin/pip" install --quiet --no-deps --upgrade --target "$1/toolkit" \
+            nvidia-{cuda-{cccl,crt,nvcc,nvrtc,runtime},nvvm}'==13.0.*' 'nvidia-cublas==13.1.*'
+        for library in "$root"/lib/*.so.13; do
+            ln -sf "${library##*/}" "${library%.13}"
+        done
+        ln -s lib "$root/lib64"
+    fi
+    export CUDAToolkit_ROOT=$root
+}
