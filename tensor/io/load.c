@@ -4,6 +4,7 @@
 #include "tensor/io/load.h"
 
 #include "base/integer.h"
+#include "runtime/cpu/parallel.h"
 #include "tensor/realize/result.h"
 
 #include <stdlib.h>
@@ -12,7 +13,7 @@
 
 enum {
     WORTH_MAPPING = 1 << 16, // a process may have only so many mappings
-    PIECE_BYTES = 1 << 22,
+    PIECE_BYTES = 1 << 21,   // a huge page
 };
 
 typedef struct loading {
@@ -47,11 +48,43 @@ static void mend(frit_dtype dtype, char *data, int64_t bytes) {
     }
 }
 
+// Most of the time of reading goes on getting and clearing pages, which threads can share.
+typedef struct shared_read {
+    int descriptor;
+    int64_t offset, bytes;
+    char *to;
+    atomic_bool incomplete;
+} shared_read;
+
+static void read_pieces(void *context, int64_t first, int64_t end, int thread) {
+    (void)thread;
+    shared_read *s = context;
+    for (int64_t at = first * PIECE_BYTES; at < end * PIECE_BYTES; at += PIECE_BYTES) {
+        int64_t count = min64(s->bytes - at, PIECE_BYTES);
+        if (pread(s->descriptor, s->to + at, count, s->offset + at) != count)
+            s->incomplete = true;
+    }
+}
+
+// False if the array has to go through a reader, which also describes any failure.
+static bool read_in_parallel(const loading *l) {
+    const stored_array *array = l->array;
+    shared_read s = {array->contents->descriptor, array->stretch.offset + header_bytes(array),
+                     l->result->bytes, l->result->data};
+    if (s.bytes <= PIECE_BYTES || l->device.kind == DEVICE_CUDA || needs_mending(array) ||
+        array->stretch.packing != PACKING_NONE)
+        return false;
+    parallel_for(parallel_threads(), ceil_div(s.bytes, PIECE_BYTES), false, read_pieces, &s);
+    return !s.incomplete;
+}
+
 static void read_array(arena *a, loading *l) {
     const stored_array *array = l->array;
     int64_t bytes = type_bytes(&array->type);
     arena_require(a, buffer_new(l->device, bytes, &l->result));
     arena_defer(a, release_buffer, l->result);
+    if (read_in_parallel(l))
+        return;
     reader *r = reader_new(a, array->contents);
     reader_start(r, array->stretch);
     reader_take(r, arena_alloc(a, header_bytes(array), 1), header_bytes(array));
