@@ -14,6 +14,11 @@ FRIT_API frit_tensor frit_variable(frit_tensor t);
 /// computed from a variable cannot stop requiring gradients: detach it.
 FRIT_API frit_tensor frit_requires_grad_(frit_tensor t, bool requires_grad);
 
+/// Makes the handle `t` name the elements of `data`, with their shape, dtype and device, and
+/// returns it. Nothing is copied, and other views of its old storage keep that. A variable stays
+/// one. `t` may not be computed from a variable, and takes none of the history of `data`.
+FRIT_API frit_tensor frit_set_data_(frit_tensor t, frit_tensor data);
+
 /// Whether `t` is a variable or has a history that leads to one.
 FRIT_API bool frit_requires_grad(frit_tensor t);
 

@@ -28,10 +28,13 @@ FRIT_API bool frit_is_tracing(void);
 
 /// Compiles what the current trace has recorded. Each input is from frit_input() or is a variable;
 /// writes to one reach the argument given for it. A NULL name becomes "input0", "output1" and so
-/// on.
+/// on. It is an error to have used the example of an input instead of the input.
 FRIT_API frit_status frit_compile(const frit_named *inputs, int input_count,
                                   const frit_named *outputs, int output_count,
                                   frit_function **result);
+/// Whether the trace had results that could be differentiated, which a call gives without history
+/// because the function also updates a variable.
+FRIT_API bool frit_function_drops_history(const frit_function *function);
 /// Frees a function that no thread is calling. Accepts NULL.
 FRIT_API void frit_function_free(frit_function *function);
 

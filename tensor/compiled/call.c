@@ -157,6 +157,8 @@ static bool must_record(const call *c) {
         const value *v = t->storage->value;
         bool has_history =
             i < f->input_count ? tensor_has_history(t) : i < c->param_count && value_keeps_graph(v);
+        if (i < f->input_count && f->params[i].is_variable && t->variable)
+            has_history = false; // The trace has shown whether any result keeps it.
         if ((v->traced && i < f->input_count) || (differentiates && has_history))
             return true;
     }

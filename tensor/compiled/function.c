@@ -19,6 +19,7 @@ typedef struct compiler {
     map refs; // by value
     int input_count;
     const char **output_names;
+    VEC(const storage *) inputs;
     VEC(function_param) params;
     value_vec outputs;
     int_vec replaces;
@@ -65,13 +66,16 @@ static void add_input(compiler *c, const frit_named *inputs, int i) {
     const tensor *t = dense_of(inputs[i].tensor);
     const char *name = name_of(c, inputs, i, "input");
     const storage *local = trace_storage(t->storage);
-    REQUIRE(tensor_leaf(t) && local->initial,
+    const variable *leaf = tensor_leaf(t);
+    REQUIRE((leaf || local == t->storage) && local->initial,
             "the input \"%s\" is neither from frit_input nor a variable", name);
     REQUIRE(tensor_is_whole(t), "the input \"%s\" is a view: make it with frit_input", name);
     REQUIRE(known_ref(c, local->initial) == NO_REF, "the input \"%s\" is listed twice", name);
     claim_device(local->device);
     add_param(c, local->initial, &t->layout.type,
-              (function_param){.role = PARAM_INPUT, .name = name});
+              (function_param){
+                  .role = PARAM_INPUT, .name = name, .is_variable = leaf && !leaf->is_input});
+    vec_push(c->arena, &c->inputs, local);
     add_state(c, local);
 }
 
@@ -125,6 +129,28 @@ static void add_generator(compiler *c) {
               (function_param){.role = PARAM_COUNTER, .name = "counter"});
 }
 
+// Whether the graph holds what `input` was made from, or a larger tensor of which that is a view.
+static bool example_is_captured(const compiler *c, const value *input) {
+    for (const value *v = input; value_is_pending(v) && (value_is_alias(v) || v->op == OP_VIEW);) {
+        v = v->in[0];
+        if (known_ref(c, v) != NO_REF)
+            return !v->variable || !v->variable->is_input;
+    }
+    return false;
+}
+
+// Such a function would ignore its argument, and go on reading the example.
+static void require_no_example_for_input(const compiler *c, const walk *used) {
+    for (int i = 0; i < c->input_count; i++) {
+        const storage *s = c->inputs.at[i];
+        REQUIRE(!s->input || s->initial->visit == used->id || s->value != s->initial ||
+                    !example_is_captured(c, s->initial),
+                "the input \"%s\" is not used, but its example is: compute from the tensor that "
+                "frit_input returned",
+                c->params.at[i].name);
+    }
+}
+
 static void build_graph(compiler *c) {
     // State comes first, in the order of capture. The rest is added only if it is needed.
     map shadows = {0};
@@ -147,8 +173,21 @@ static void build_graph(compiler *c) {
             vec_push(c->arena, &order, v);
     vec_each (v, &order)
         add_value(c, *v, &shadows);
+    require_no_example_for_input(c, &w);
     vec_each (v, &c->outputs)
         graph_output(c->graph, known_ref(c, *v));
+}
+
+// Whether it has history from a variable, of which backward has released no part.
+static bool can_be_differentiated(value *v) {
+    if (!value_requires_grad(v))
+        return false;
+    walk w = walk_begin();
+    walk_add(&w, v, value_is_tracked);
+    each_value (below, &w)
+        if (below->history == HISTORY_SPENT)
+            return false;
+    return true;
 }
 
 static const char *copy_name(arena *a, const char *name) { return arena_printf(a, "%s", name); }
@@ -231,13 +270,15 @@ frit_status frit_compile(const frit_named *inputs, int input_count, const frit_n
     bool differentiable = false;
     for (int i = 0; i < output_count; i++) {
         value *v = take(outputs[i].tensor);
-        differentiable |= v->history == HISTORY_VARIABLES;
+        differentiable = differentiable || can_be_differentiated(v);
         c->output_names[i] = name_of(c, outputs, i, "output");
         vec_push(a, &c->outputs, v);
         vec_push(a, &c->replaces, -1);
     }
     for (int i = 0; i < input_count; i++)
         add_input(c, inputs, i);
+    for (int i = output_count; i < c->outputs.count; i++)
+        differentiable = differentiable || can_be_differentiated(c->outputs.at[i]);
     require_distinct_names(c, output_count);
     build_graph(c);
 
@@ -256,6 +297,17 @@ frit_status frit_compile(const frit_named *inputs, int input_count, const frit_n
     c->function = NULL;
     *result = f;
     return FRIT_OK;
+}
+
+bool frit_function_drops_history(const frit_function *f) {
+    if (!f || !f->differentiable)
+        return false;
+    for (int i = f->output_count; i < f->graph->outputs.count; i++) {
+        const function_param *written = &f->params[f->replaces[i]];
+        if (written->is_variable || written->use.read_as_count)
+            return true;
+    }
+    return false;
 }
 
 void frit_function_free(frit_function *f) {

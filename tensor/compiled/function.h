@@ -16,6 +16,7 @@ typedef struct function_param {
     } role;
     const char *name; // the user's, or "captured0", "seed", "counter"
     tensor captured;  // counted
+    bool is_variable; // an input that was one in the trace
     trace_use use;    // its variables are held
 } function_param;
 
@@ -30,7 +31,7 @@ struct frit_function {
     const char **output_names;
     const int *replaces; // for each output of the graph, the parameter that it updates, or -1
     uint64_t draws;      // how far a call moves the random counter
-    bool differentiable; // a result has history from a captured variable
+    bool differentiable; // a result or a written input has history from a variable
     program *program;
 };
 

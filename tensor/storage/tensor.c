@@ -74,7 +74,7 @@ value *tensor_read(const tensor *t) {
     value *v = storage_is_shared(s) ? storage_borrow(s, 0, -1) : current_value(s);
     if (value_is_tracked(v) && (!grad_mode() || t->family != s->author))
         v = record_stop_gradient(v);
-    else if (v->kind == VALUE_UNKNOWN && !marked && (!grad_mode() || t->family != s->author))
+    else if (v == s->initial && !marked && (!grad_mode() || t->family != s->author))
         v = record_unary(OP_STOP_GRADIENT, v); // It may have history when the function is called.
     return marked ? read_through(t->variable, &t->layout, v) : layout_read(&t->layout, v);
 }
@@ -157,6 +157,32 @@ void tensor_make_variable(tensor *t) {
     tensor_replace(t, &next);
 }
 
+// Whether its variable can lie at `l` instead, which other views of it would not know.
+static bool move_variable(variable *v, const layout *l) {
+    layout old = variable_layout(v);
+    if (layout_equal(&old, l))
+        return true;
+    if (v->handles > 1 || !type_equal(&v->type, &l->type))
+        return false;
+    v->offset = l->offset;
+    memcpy(v->strides, l->strides, sizeof l->strides);
+    return true;
+}
+
+void tensor_set_data(tensor *t, const tensor *data) {
+    variable *leaf = t->variable;
+    tensor next = *data;
+    next.family = ++last_family;
+    next.variable = NULL;
+    tensor *made = tensor_copy(&next);
+    if (leaf)
+        tensor_make_variable(made);
+    next = *made;
+    if (leaf && move_variable(leaf, &next.layout)) // What was recorded from it keeps its gradient.
+        next.variable = leaf;
+    tensor_replace(t, &next);
+}
+
 void tensor_detach(tensor *t) {
     tensor next = *t;
     if (t->sparse) {
@@ -172,6 +198,8 @@ void tensor_detach(tensor *t) {
 // The value whose history `t` has, or NULL.
 static const value *history_of(const tensor *t) {
     const storage *s = trace_storage(t->storage);
+    if (s->value == s->initial) // Until it is written, a shadow answers as the real storage does.
+        s = t->storage;
     if (t->family != s->author)
         return NULL;
     value_judge(s->value);

@@ -24,6 +24,8 @@ bool tensor_is_whole(const tensor *t);
 variable *tensor_leaf(const tensor *t);
 // Makes `t` a variable with no history. It keeps its storage, unless it overlaps itself.
 void tensor_make_variable(tensor *t);
+// Makes `t`, which is a variable or has no history, a view of what `data` views, and leaves it so.
+void tensor_set_data(tensor *t, const tensor *data);
 // Makes `t` a view with no history, and no longer a variable.
 void tensor_detach(tensor *t);
 // Whether it is a variable, or has history from a variable or an input that still has a handle.

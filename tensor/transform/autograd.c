@@ -44,6 +44,19 @@ frit_tensor frit_requires_grad_(frit_tensor t, bool requires_grad) {
     return t;
 }
 
+frit_tensor frit_set_data_(frit_tensor t, frit_tensor data) {
+    IN_PLACE_OPERATION();
+    tensor *target = dense_of(t);
+    const tensor *source = dense_of(data);
+    if (is_variable(target))
+        require_differentiable(source);
+    else
+        REQUIRE(!tensor_has_history(target),
+                "the tensor is computed from a variable: write into a detached view of it instead");
+    tensor_set_data(target, source);
+    return t;
+}
+
 bool frit_requires_grad(frit_tensor t) {
     OPERATION_OR(false);
     return frit_defined(t) && tensor_has_history(tensor_of(t));

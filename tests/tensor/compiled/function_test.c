@@ -225,6 +225,39 @@ MODES_TEST(function, tracing_refuses_what_it_cannot_know) {
     EXPECT_ERROR(y.tensor, FRIT_ERROR_ARGUMENT, "recorded while tracing");
 }
 
+TEST_IN(MODE_REFERENCE, function, using_the_example_instead_of_the_input_is_an_error) {
+    frit_tensor whole = F32S(1, 2, 3);
+    frit_tensor examples[] = {whole, frit_narrow(whole, 0, 1, 2), frit_variable(whole)};
+    frit_tensor other = F32S(4);
+    for (int i = 0; i < 3; i++) {
+        frit_scope trace = frit_trace_begin();
+        frit_named x = {"x", frit_input(examples[i])};
+        frit_named y = {"y", frit_neg(examples[i])};
+        frit_function *f = NULL;
+        EXPECT_FAILURE(frit_compile(&x, 1, &y, 1, &f), FRIT_ERROR_ARGUMENT, "but its example is");
+        frit_tensor allowed[] = {frit_add(x.tensor, examples[i]), frit_neg(other)};
+        for (int j = 0; j < 2; j++) {
+            EXPECT_OK(frit_compile(&x, 1, &(frit_named){"y", allowed[j]}, 1, &f));
+            frit_function_free(f);
+        }
+        EXPECT_OK(frit_scope_end(trace));
+    }
+}
+
+TEST_IN(MODE_REFERENCE, function, an_input_that_is_a_variable_can_be_read_detached) {
+    frit_scope trace = frit_trace_begin();
+    frit_named x = {"x", frit_variable(frit_zeros(FRIT_DIMS(1), FRIT_F32))};
+    frit_named y = {"y", frit_mul(x.tensor, frit_detach(x.tensor))};
+    frit_function *f = NULL;
+    EXPECT_OK(frit_compile(&x, 1, &y, 1, &f));
+    EXPECT_OK(frit_scope_end(trace));
+    frit_tensor w = frit_variable(F32S(3));
+    frit_tensor gradient;
+    EXPECT_OK(frit_grad(call(f, w), &w, 1, &gradient));
+    EXPECT_VALUES(gradient, 3);
+    frit_function_free(f);
+}
+
 static frit_tensor half_detached(frit_tensor x) {
     return frit_mul(frit_mul(x, weights), frit_mul(frit_detach(weights), total));
 }
