@@ -54,6 +54,7 @@ bool call_ready(call *c);
 typedef struct tensor_object {
     PyObject ob_base;
     frit_tensor handle; // retained
+    Py_ssize_t version; // how often the handle has been made to name something else
 } tensor_object;
 
 extern PyTypeObject tensor_base;
@@ -61,7 +62,12 @@ extern PyTypeObject *tensor_class; // frit.Tensor, which is written in Python
 extern PyObject *error_classes;    // a dict from a status to its exception
 
 static inline bool is_tensor(PyObject *o) { return PyObject_TypeCheck(o, &tensor_base); }
-static inline frit_tensor handle_of(PyObject *o) { return ((tensor_object *)o)->handle; }
+// Its handle or, while the thread traces a function of which it is an input, that of its stand-in.
+frit_tensor handle_of(PyObject *o);
+// Takes the thread's stand-ins, as a dict by the address of a tensor, or None. Gives the last ones.
+PyObject *swap_stand_ins(PyObject *module, PyObject *by_address);
+// Takes two tensors, and makes each name what the other did.
+PyObject *swap_handles(PyObject *module, PyObject *arguments);
 // A Python tensor, or None for the undefined one, or the exception of an error tensor.
 PyObject *wrap_tensor(frit_tensor t);
 PyObject *raise_status(frit_status status);
@@ -71,6 +77,10 @@ PyObject *raise_status(frit_status status);
 #define FILE_CAPSULE "frit.file"
 #define DLPACK_CAPSULE "dltensor_versioned"
 #define LEGACY_DLPACK_CAPSULE "dltensor"
+
+// guards.c: the check before a compiled call. This adds its functions, or returns -1.
+
+int add_guards(PyObject *module);
 
 // arguments.c: plain values.
 

@@ -85,36 +85,6 @@
 
 #include "functions.def"
 
-// What a compiled function was traced for, as bytes: the grad mode, and the dtype, device, sizes
-// and need of gradients of each item of a tuple. None if an item is not a tensor.
-static PyObject *signature(PyObject *Py_UNUSED(module), PyObject *tuple) {
-    if (!PyTuple_Check(tuple))
-        return PyErr_Format(PyExc_TypeError, "expected a tuple");
-    Py_ssize_t count = PyTuple_GET_SIZE(tuple);
-    for (Py_ssize_t i = 0; i < count; i++)
-        if (!is_tensor(PyTuple_GET_ITEM(tuple, i)))
-            Py_RETURN_NONE;
-    int64_t *words = PyMem_New(int64_t, 1 + count * (FRIT_MAX_RANK + 5)), *end = words;
-    if (!words)
-        return PyErr_NoMemory();
-    *end++ = frit_is_grad_enabled();
-    for (Py_ssize_t i = 0; i < count; i++) {
-        frit_tensor t = handle_of(PyTuple_GET_ITEM(tuple, i));
-        frit_device device = frit_device_of(t);
-        frit_dims sizes = frit_sizes(t);
-        *end++ = frit_dtype_of(t);
-        *end++ = frit_requires_grad(t);
-        *end++ = device.type;
-        *end++ = device.index;
-        *end++ = sizes.count;
-        for (int axis = 0; axis < sizes.count; axis++)
-            *end++ = sizes.at[axis];
-    }
-    PyObject *bytes = PyBytes_FromStringAndSize((char *)words, (end - words) * sizeof *words);
-    PyMem_Free(words);
-    return bytes;
-}
-
 static unsigned long main_thread;
 
 // Python runs signal handlers on its main thread only. Their exception stays set for raise_status.
@@ -144,7 +114,8 @@ static PyObject *configure(PyObject *Py_UNUSED(module), PyObject *arguments) {
 
 static PyMethodDef methods[] = {
 #include "functions.def" // NOLINT(readability-duplicate-include)
-    {"signature", signature, METH_O, NULL},
+    {"swap_stand_ins", swap_stand_ins, METH_O, NULL},
+    {"swap_handles", swap_handles, METH_VARARGS, NULL},
     {"configure", configure, METH_VARARGS, NULL},
     {0},
 };
@@ -154,7 +125,7 @@ static PyModuleDef definition = {PyModuleDef_HEAD_INIT, .m_name = "frit._C", .m_
 
 PyMODINIT_FUNC PyInit__C(void) {
     PyObject *module = PyModule_Create(&definition);
-    if (module && (PyModule_AddType(module, &tensor_base) < 0 ||
+    if (module && (PyModule_AddType(module, &tensor_base) < 0 || add_guards(module) < 0 ||
                    PyModule_AddStringConstant(module, "version", FRIT_PACKAGE_VERSION) < 0))
         Py_CLEAR(module);
     return module;

@@ -4,8 +4,38 @@
 PyTypeObject *tensor_class;
 PyObject *error_classes;
 
+static _Thread_local PyObject *stand_ins;
+
+frit_tensor handle_of(PyObject *o) {
+    if (stand_ins) {
+        PyObject *address = PyLong_FromVoidPtr(o);
+        if (!address)
+            return FRIT_UNDEFINED;
+        PyObject *found = PyDict_GetItem(stand_ins, address);
+        Py_DECREF(address);
+        o = found && is_tensor(found) ? found : o;
+    }
+    return ((tensor_object *)o)->handle;
+}
+
+PyObject *swap_stand_ins(PyObject *Py_UNUSED(module), PyObject *by_address) {
+    PyObject *last = stand_ins ? stand_ins : Py_NewRef(Py_None);
+    stand_ins = PyDict_Check(by_address) ? Py_NewRef(by_address) : NULL;
+    return last;
+}
+
+PyObject *swap_handles(PyObject *Py_UNUSED(module), PyObject *arguments) {
+    tensor_object *a, *b;
+    if (!PyArg_ParseTuple(arguments, "O!O!", &tensor_base, &a, &tensor_base, &b))
+        return NULL;
+    frit_tensor first = a->handle;
+    a->handle = b->handle;
+    b->handle = first;
+    Py_RETURN_NONE;
+}
+
 static void tensor_dealloc(PyObject *self) {
-    frit_release(handle_of(self));
+    frit_release(((tensor_object *)self)->handle);
     Py_TYPE(self)->tp_free(self);
 }
 

@@ -2,6 +2,8 @@ from collections.abc import Callable
 from typing import Any
 
 version: str
+MISSING: Any
+ANY: Any
 
 class TensorBase: ...
 

@@ -2,23 +2,23 @@
 
 from __future__ import annotations
 
-import contextlib as _contextlib
 import functools as _functools
 import inspect as _inspect
 import typing as _typing
 
 from . import _C, _runtime, _tree
+from ._tracing import cache as _cache
+from ._tracing import state as _state
+from ._tracing import trace as _trace
 
 if _typing.TYPE_CHECKING:
-    from collections.abc import Callable, Hashable, Iterator
+    from collections.abc import Callable
     from typing import Any
 
     from ._hints import Path
 
 _Arguments = _typing.ParamSpec("_Arguments")
 _Result = _typing.TypeVar("_Result")
-
-_MOST_TRACES = 256  # Of one function. The oldest goes first.
 
 
 def _is_tensor(leaf: Any) -> bool:
@@ -48,102 +48,69 @@ def _by_parameter(function: Callable[..., Any], args: tuple[Any, ...]) -> dict[A
         return {None: args}
 
 
-def _constant(leaf: Any) -> Hashable:
-    """An argument that becomes part of the function, so it must be one that cannot change."""
-    if not isinstance(leaf, _typing.Hashable):
+def _stand_in(leaf: Any) -> Any:
+    if _is_tensor(leaf):
+        return _trace.new_input(leaf, leaf.shape)[0]
+    if not isinstance(leaf, _typing.Hashable):  # It becomes a part of the source.
         kind = type(leaf).__name__
         raise TypeError(f"expected a tensor or a constant, not {kind}: convert it with frit.tensor")
     return leaf
 
 
-def _stand_in(leaf: Any) -> Any:
-    return _C.input(leaf) if _is_tensor(leaf) else _constant(leaf)
-
-
-@_contextlib.contextmanager
-def _tracing() -> Iterator[None]:
-    scope = _C.trace_begin()
-    try:
-        yield
-    finally:
-        _C.scope_end(scope)
-
-
-class _Trace:
-    """A function compiled for one signature, and the way from its flat outputs to its result."""
-
-    def __init__(self, function: Callable[..., Any], arguments: Any) -> None:
-        with _tracing():
-            stand_ins = _tree.map_leaves(_stand_in, arguments)
-            inputs = _named(_by_parameter(function, stand_ins[0])) + _named(stand_ins[1])
-            result = function(*stand_ins[0], **stand_ins[1])
-            outputs = _named(result)
-            self.compiled = _C.compile(inputs, outputs)
-        leaves, self.structure = _tree.flatten(result)
-        self.count = len(outputs)
-        self.keeps_history = True  # Until a call shows otherwise.
-        # Results that are not tensors are those of the trace on every call.
-        self.constants = {i: leaf for i, leaf in enumerate(leaves) if not _is_tensor(leaf)}
-        self.flat_tuple = self.structure == (tuple, None, (None,) * self.count)
-
-    def run(self, tensors: tuple[Any, ...]) -> Any:
-        outputs = _C.call(self.compiled, tensors, self.count)
-        if self.keeps_history:  # Then C records the call instead of running it.
-            self.keeps_history = _C.is_tracing() or any(map(_C.requires_grad, outputs))
-            if not _C.is_tracing():
-                _C.realize_all(outputs)
-        if not self.constants:
-            if self.structure is None:
-                return outputs[0]
-            if self.flat_tuple:
-                return outputs
-        leaves = list(outputs)
-        for position, constant in self.constants.items():
-            leaves.insert(position, constant)
-        return _tree.unflatten(self.structure, leaves)
-
-
-def _frozen(leaf: Any) -> tuple[type, Hashable]:
-    """A key for an argument that is not a tensor, which tells 1 from 1.0 and 0.0 from -0.0."""
-    return type(leaf), leaf.hex() if isinstance(leaf, float) else _constant(leaf)
+def _freeze(function: Callable[..., Any], arguments: Any) -> Any:
+    """Compiles what `function` does in the present state, with named inputs and outputs."""
+    with _trace.tracing():
+        args, kwargs = _tree.map_leaves(_stand_in, arguments)
+        inputs = _named(_by_parameter(function, args)) + _named(kwargs)
+        return _C.compile(inputs, _named(function(*args, **kwargs)))
 
 
 def compile(function: Callable[_Arguments, _Result]) -> Callable[_Arguments, _Result]:
-    """Traces `function` once for each signature, and then runs its kernels without running it.
+    """Gives what `function` would, but traces it once and then only runs its kernels.
 
-    A signature is the shape, dtype, device and `requires_grad` of each tensor argument, the value
-    of each other one, and the grad mode. Tensors that the function captures are read, and updated,
-    on each call. Results are realized.
+    Each call checks the arguments and all that the trace read: variables, attributes, containers,
+    `requires_grad` and `grad`. After a change the function is traced again. One that reads a
+    tensor's value, changes Python's state or uses a state that cannot be checked runs uncompiled,
+    and `explain` says why. `print` and warnings are not repeated by a compiled call.
     """
-    traces: dict[Hashable, _Trace] = {}
+    cache = _cache.Cache(function)
 
     @_functools.wraps(function)
     def compiled(*args: _Arguments.args, **kwargs: _Arguments.kwargs) -> _Result:
-        tensors: tuple[Any, ...] = args
-        key = None if kwargs else _C.signature(tensors)
-        if key is None:
-            leaves, structure = _tree.flatten((args, kwargs))
-            tensors = _tensors_of(leaves)
-            others = tuple(None if _is_tensor(leaf) else _frozen(leaf) for leaf in leaves)
-            key = _C.signature(tensors), structure, others
-        trace = traces.get(key)
-        if trace is None:
-            if _C.is_tracing():  # What it captures may exist only in the outer trace.
-                return function(*args, **kwargs)
-            trace = traces[key] = _Trace(function, (args, kwargs))
-            for oldest in list(traces)[:-_MOST_TRACES]:
-                traces.pop(oldest, None)
-        return trace.run(tensors)
+        if _C.is_tracing():  # It becomes a part of the outer function.
+            return function(*args, **kwargs)
+        return cache.call(args, kwargs)
 
+    vars(compiled)["_traces"] = cache
     return compiled
+
+
+def _describe(obstacle: str | None, compiled: Any, format: _runtime._Format) -> str:
+    code = _runtime._format_code(format)
+    if obstacle is None:
+        return _C.function_explain(compiled, code)
+    line = " ".join(f"The function runs uncompiled: {obstacle}".split()).rstrip("\\")
+    return {"text": "{}\n", "source": "// {}\n", "dot": "// {}\ndigraph {{}}\n"}[format].format(
+        line
+    )
+
+
+def _explain_compiled(function: Any, format: _runtime._Format) -> str:
+    cache = getattr(function, "_traces", None)
+    if not isinstance(cache, _cache.Cache):
+        raise TypeError("expected a tensor or a compiled function: see explain_function for others")
+    if not cache.trace_count:
+        raise ValueError("the function has not been called yet: see explain_function")
+    kernels = _describe(cache.obstacle, cache.traces[0].compiled if cache.traces else None, format)
+    return "\n".join((*cache.history, kernels)) if format == "text" else kernels
 
 
 def explain_function(
     function: Callable[..., Any], *example_inputs: Any, format: _runtime._Format = "text"
 ) -> str:
-    """`explain` for the kernels that `compile(function)` runs on such inputs."""
-    trace = _Trace(function, (example_inputs, {}))
-    return _C.function_explain(trace.compiled, _runtime._format_code(format))
+    """The kernels that `compile(function)` runs on such inputs, or why it runs uncompiled."""
+    trace = _trace.make_trace(function, example_inputs, {}, _state.Routes())
+    return _describe(trace.obstacle.reason if trace.obstacle else None, trace.compiled, format)
 
 
 def export(
@@ -166,9 +133,9 @@ def export(
     if name is None and not hasattr(function, "__name__"):
         raise TypeError("the function has no name of its own: give one with name=")
     if isinstance(example_inputs, dict):
-        trace = _Trace(function, ((), example_inputs))
+        compiled = _freeze(function, ((), example_inputs))
     else:
         listed = isinstance(example_inputs, tuple | list)
-        trace = _Trace(function, (tuple(example_inputs) if listed else (example_inputs,), {}))
+        compiled = _freeze(function, (tuple(example_inputs) if listed else (example_inputs,), {}))
     name = function.__name__ if name is None else name
-    _C.export(trace.compiled, name, directory, target, threads, batch, batch_block)
+    _C.export(compiled, name, directory, target, threads, batch, batch_block)

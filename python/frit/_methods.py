@@ -5,6 +5,8 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
+
 from . import _C, _create, _linalg
 from . import _elementwise as e
 from . import _index as i
@@ -18,12 +20,24 @@ if TYPE_CHECKING:
     Operator = Callable[[Any, Operand], Tensor]
 
 
+def as_operand(tensor: Tensor, other: Any) -> Any:
+    """An array as a tensor beside `tensor`. One of rank 0 is a number, as NumPy's scalars are."""
+    if not isinstance(other, np.ndarray):
+        return other
+    if np.ma.isMaskedArray(other):
+        raise TypeError("a masked array cannot be an operand: fill it first")
+    return _create.tensor(other, device=tensor.device) if other.ndim else other.item()
+
+
 def _operator(operation: Callable[..., Tensor], reflected: bool = False) -> Operator:
     def apply(self: Tensor, other: Operand) -> Tensor:
         try:
             return operation(other, self) if reflected else operation(self, other)
-        except TypeError:  # Lets Python ask the other operand.
-            return NotImplemented
+        except TypeError:
+            if not isinstance(other, np.ndarray):
+                return NotImplemented  # Lets Python ask the other operand.
+        other = as_operand(self, other)
+        return operation(other, self) if reflected else operation(self, other)
 
     return apply
 
@@ -112,7 +126,7 @@ class Methods(_C.TensorBase):
     __xor__, __rxor__, __ixor__ = _operators("bitwise_xor")
     __lshift__, __rlshift__, __ilshift__ = _operators("bitwise_left_shift")
     __rshift__, __rrshift__, __irshift__ = _operators("bitwise_right_shift")
-    __matmul__ = _operator(_C.matmul)
+    __matmul__, __rmatmul__ = _operator(_C.matmul), _operator(_C.matmul, True)
     __neg__, __abs__, __invert__ = e.neg, e.abs, e.bitwise_not
     __lt__, __le__ = _operator(_C.lt), _operator(_C.le)
     __gt__, __ge__ = _operator(_C.gt), _operator(_C.ge)

@@ -27,8 +27,16 @@ def _format_code(format: _Format) -> int:
     return _arguments.choose("format", format, {"text": 0, "source": 1, "dot": 2})
 
 
-def explain(tensor: Tensor, format: _Format = "text") -> str:
-    """The kernels that realizing `tensor` would run, what each fuses and why it ends there."""
+def explain(tensor: Tensor | Callable[..., Any], format: _Format = "text") -> str:
+    """The kernels that realizing `tensor` would run, what each fuses and why it ends there.
+
+    For a compiled function: why it was traced, and the kernels of its latest call or why that ran
+    uncompiled.
+    """
+    if callable(tensor):
+        from ._compile import _explain_compiled
+
+        return _explain_compiled(tensor, format)
     return _C.explain(tensor, _format_code(format))
 
 

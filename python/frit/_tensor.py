@@ -9,7 +9,18 @@ from typing import TYPE_CHECKING, Any, overload
 
 import numpy as np
 
-from . import _C, _arguments, _create, _errors, _exchange, _index, _methods, _types, autograd
+from . import (
+    _C,
+    _arguments,
+    _create,
+    _errors,
+    _exchange,
+    _index,
+    _methods,
+    _types,
+    _ufuncs,
+    autograd,
+)
 
 if TYPE_CHECKING:
     from builtins import bool as Bool
@@ -40,7 +51,7 @@ def _restore(array: np.ndarray, dtype: _types.dtype, device: str, requires_grad:
 class Tensor(_methods.Methods):
     """A lazy array. Make one with `frit.tensor`, `frit.zeros` and their like."""
 
-    grad: Tensor | None = None
+    _grad: Tensor | None = None
 
     # What it is.
 
@@ -110,7 +121,19 @@ class Tensor(_methods.Methods):
     # Gradients.
 
     requires_grad_, backward = autograd._requires_grad_, autograd.backward
-    detach_ = _method(_C.detach_)
+    detach_ = autograd._detach_
+
+    @property
+    def grad(self) -> Tensor | None:
+        return autograd._get_grad(self)
+
+    @grad.setter
+    def grad(self, gradient: Tensor | None) -> None:
+        autograd._set_grad(self, gradient)
+
+    @grad.deleter
+    def grad(self) -> None:
+        self.grad = None
 
     @property
     def requires_grad(self) -> Bool:
@@ -126,12 +149,12 @@ class Tensor(_methods.Methods):
 
     @property
     def data(self) -> Tensor:
+        """A detached view. Setting it makes the tensor view other elements, and copies nothing."""
         return self.detach()
 
     @data.setter
     def data(self, value: Tensor) -> None:
-        with autograd.no_grad():
-            self.copy_(value)
+        autograd._set_data(self, value)
 
     # Conversions.
 
@@ -217,7 +240,7 @@ class Tensor(_methods.Methods):
     zero_ = _method(_C.zero_)
 
     def __setitem__(self, key: Any, value: Operand) -> None:
-        _C.index_put_(self, _index._subscripts(self, key), value, False)
+        _C.index_put_(self, _index._subscripts(self, key), _methods.as_operand(self, value), False)
 
     def copy_(self, src: Operand, non_blocking: Bool = False) -> Tensor:
         return _C.copy_(self, src)
@@ -295,7 +318,7 @@ class Tensor(_methods.Methods):
     # Sharing memory.
 
     __dlpack__, __dlpack_device__ = _exchange._dlpack, _exchange._dlpack_device
-    __array_priority__ = 1000  # NumPy's scalars and arrays leave their operators to us.
+    __array_ufunc__ = _ufuncs.array_ufunc
 
     def numpy(self, *, force: Bool = False) -> np.ndarray:
         """An array over the same memory, which stays shared until the array is gone."""

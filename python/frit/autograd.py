@@ -21,6 +21,15 @@ _variables: weakref.WeakValueDictionary[int, Tensor] = weakref.WeakValueDictiona
 _accumulating = threading.RLock()
 
 
+class _Tracing(threading.local):
+    """While `compile` traces a function, what tensors hold on the Python side is its business."""
+
+    tracer: Any = None
+
+
+tracing = _Tracing()
+
+
 def is_grad_enabled() -> bool:
     return _C.is_grad_enabled()
 
@@ -68,7 +77,57 @@ class set_grad_enabled(_GradMode):
         return super().__call__(function)
 
 
+def _redefine(tensor: Tensor, what: str) -> None:
+    """Comes before any change to what the handle of a tensor names."""
+    if not (tracing.tracer and tracing.tracer.will_redefine(tensor, what)):
+        _C.outdate(tensor)
+
+
+def _get_grad(self: Tensor) -> Tensor | None:
+    return tracing.tracer.gradient_of(self) if tracing.tracer else self._grad
+
+
+def _set_grad(self: Tensor, gradient: Tensor | None) -> None:
+    if tracing.tracer:
+        tracing.tracer.set_gradient(self, gradient)
+    else:
+        self._grad = gradient
+
+
+def _set_data(self: Tensor, data: Tensor) -> None:
+    if not _shape.is_tensor(data):
+        raise TypeError(f"data must be a tensor, not {type(data).__name__}")
+    if _C.find_alias(self, (data,)) is not None and _place(self) == _place(data):
+        return  # As in `p.data -= step`.
+    if _C.is_tracing() and not tracing.tracer:
+        raise ValueError("exported code cannot give a tensor other data: use data.copy_")
+    if self.is_leaf:
+        _redefine(self, "data")
+        _C.set_data_(self, data)
+        return
+    if (self.shape, self.dtype) != (data.shape, data.dtype):
+        raise ValueError("a tensor with history can only take data of its own shape and dtype")
+    _redefine(self, "data")
+    with enable_grad():  # It keeps its history, and leaves its old storage to whoever views that.
+        copy = _C.clone(self)
+    _C.copy_(_C.detach(copy), _C.detach(data))
+    _C.swap_handles(self, copy)
+
+
+def _place(tensor: Tensor) -> tuple[Any, ...]:
+    return _C.sizes(tensor), _C.strides(tensor), _C.storage_offset(tensor)
+
+
+def _detach_(self: Tensor) -> Tensor:
+    if not self.requires_grad:
+        return self
+    _redefine(self, "requires_grad")
+    return _C.detach_(self)
+
+
 def _requires_grad_(self: Tensor, requires_grad: bool = True) -> Tensor:
+    if bool(requires_grad) != _C.requires_grad(self):
+        _redefine(self, "requires_grad")
     _C.requires_grad_(self, requires_grad)
     if _C.is_variable(self):
         with _accumulating:
@@ -83,6 +142,8 @@ def backward(
     create_graph: bool = False,
 ) -> None:
     """Adds to the `grad` of every variable that `tensor` depends on."""
+    if tracing.tracer:
+        tracing.tracer.will_differentiate([tensor])
     store = _C.backward(tensor, gradient, retain_graph, create_graph)
     with _accumulating, set_grad_enabled(create_graph):
         for variable in list(_variables.values()):
@@ -104,6 +165,8 @@ def grad(
 ) -> tuple[Tensor, ...]:
     """Gradients by variables, which are zeros for unused ones. The history is always kept."""
     ys, xs = _tree.flatten(outputs)[0], _tree.flatten(inputs)[0]
+    if tracing.tracer:
+        tracing.tracer.will_differentiate(ys)
     with enable_grad():
         if grad_outputs is None:
             found = _C.grad(functools.reduce(_C.add, ys), xs, len(xs))

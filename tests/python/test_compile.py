@@ -14,19 +14,14 @@ import workloads
 
 
 def test_function_is_traced_once_for_each_signature(reference):
-    traces = []
-
-    @frit.compile
-    def scale(x, by=2):
-        traces.append(by)
-        return x * by
+    scale = frit.compile(lambda x, by=2: x * by)
 
     assert [scale(frit.full((2,), n)).tolist() for n in (1, 2)] == [[2, 2], [4, 4]]
-    assert len(traces) == 1
+    assert "trace 2" not in frit.explain(scale)
     others = scale(frit.ones(3)), scale(frit.full((2,), 1), by=3), scale(frit.full((2,), 1), by=3.0)
     assert [each.dtype for each in others] == [frit.float32, frit.int64, frit.float32]
     scale(frit.full((2,), 5), by=3)
-    assert len(traces) == 4
+    assert "trace 4: " in frit.explain(scale) and "trace 5" not in frit.explain(scale)
 
 
 def test_results_are_realized_and_keep_their_structure():
@@ -92,9 +87,9 @@ def test_random_draws_are_fresh_on_each_call(reference):
 
 
 @pytest.mark.parametrize("read", [float, bool, frit.Tensor.numpy, frit.nonzero])
-def test_reading_a_value_while_tracing_says_so(read, reference):
+def test_export_refuses_a_function_that_reads_a_value(read, reference, tmp_path):
     with pytest.raises(frit.Error, match="trac"):
-        frit.compile(read)(frit.ones(1))
+        frit.export(read, frit.ones(1), name="read", directory=tmp_path)
     assert frit.ones(1).item() == 1
 
 

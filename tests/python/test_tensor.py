@@ -1,6 +1,7 @@
 """What the package adds to the C library: Python's protocols, keywords, exceptions and threads."""
 
 import copy
+import operator
 import pickle
 import signal
 import subprocess
@@ -188,3 +189,64 @@ def test_ctrl_c_stops_a_run_and_loses_nothing():
 def test_interpreter_exits_cleanly_with_shared_memory_alive():
     program = "import frit, numpy; a = frit.from_numpy(numpy.ones(3)); b = (a * 2).numpy()"
     subprocess.run([sys.executable, "-c", program], check=True)
+
+
+def test_setting_data_rebinds_and_copies_nothing(reference):
+    p, other = frit.tensor([1.0, 2.0], requires_grad=True), frit.zeros(2)
+    backup, loss = p.data, (p * 3).sum()
+    p.data = other
+    other.add_(5)
+    assert (p.tolist(), backup.tolist()) == ([5, 5], [1, 2])
+    loss.backward()
+    (p * p).sum().backward()
+    assert p.is_leaf and p.grad.tolist() == [13, 13] and not other.requires_grad
+    p.data = backup
+    p.data -= 1
+    assert (p.tolist(), backup.tolist(), other.tolist()) == ([0, 1], [0, 1], [5, 5])
+
+
+def test_data_may_have_another_shape_and_dtype(reference):
+    p = frit.ones(2, requires_grad=True)
+    p.data = frit.arange(6, dtype=frit.float64).view(2, 3).T
+    (p * p).sum().backward()
+    assert p.grad.dtype is frit.float64 and p.grad.tolist() == [[0, 6], [2, 8], [4, 10]]
+    with pytest.raises(frit.Error, match="float"):
+        p.data = frit.arange(2)
+    with pytest.raises(TypeError, match="tensor"):
+        p.data = 1.0
+
+
+def test_tensor_with_history_keeps_it_under_new_data(reference):
+    x = frit.tensor([1.5], requires_grad=True)
+    y = x * 3
+    backup = y.data
+    y.data = y.data.floor()
+    (y * y).sum().backward()
+    assert (y.tolist(), backup.tolist(), x.grad.tolist()) == ([4], [4.5], [24])
+
+
+@pytest.mark.parametrize("name", "add sub mul truediv floordiv mod pow matmul lt le eq ge".split())
+def test_array_as_an_operand_is_a_tensor(name, reference):
+    apply, array = getattr(operator, name), np.array([[1, 2], [3, 4]], np.float32)
+    x = frit.full((2, 2), 2.0, requires_grad=True)
+    others = [(array, frit.tensor(array)), (np.float64(3), 3.0), (np.array(3.0), 3.0)]
+    for given, meant in others[: 1 if name == "matmul" else None]:
+        for result, expected in [
+            (apply(x, given), apply(x, meant)),
+            (apply(given, x), apply(meant, x)),
+        ]:
+            assert result.equal(expected) and result.dtype is expected.dtype
+            assert result.requires_grad == expected.requires_grad
+
+
+def test_array_in_place_and_in_ufuncs(reference):
+    x, array = frit.tensor([1.0, 2.0], requires_grad=True), np.array([3, 4], np.float32)
+    y = same = x * 1
+    y *= array
+    (y + np.maximum(1.5, x) + np.square(x)).sum().backward()
+    assert y is same and x.grad.tolist() == [5, 9]
+    for would_drop_the_gradient in (np.cbrt, np.add.reduce, array.__imul__):
+        with pytest.raises(TypeError, match="detach"):
+            would_drop_the_gradient(x)
+    array += x.detach().to("cpu")
+    assert array.tolist() == [4, 6]
