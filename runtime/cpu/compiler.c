@@ -5,6 +5,7 @@
 
 #include "base/integer.h"
 #include "codegen/c/c.h"
+#include "runtime/cpu/threads.h"
 #include "runtime/host/command.h"
 #include "runtime/host/file.h"
 #include "runtime/host/process.h"
@@ -138,6 +139,7 @@ void compiler_compile(arena *a, const target *t, build *builds, int count) {
             vec_push(a, &words, rest[w]);
         commands[i].arguments = words.at;
     }
+    threads_make_room();
     commands_run(a, commands, count, directory);
     for (int i = 0; i < count; i++)
         if (commands[i].status != 0 || !read_image(a, objects[i], &builds[i]))

@@ -136,14 +136,14 @@ static void dismiss_crew(void) {
 static pthread_key_t thread_exit;
 static bool watches_exits;
 
-static void on_thread_exit(void *unused) {
+static void forget_crew(void *unused) {
     (void)unused;
     dismiss_crew();
     mine.asked = 0;
 }
 
 static void watch_exits(void) {
-    watches_exits = pthread_key_create(&thread_exit, on_thread_exit) == 0;
+    watches_exits = pthread_key_create(&thread_exit, forget_crew) == 0;
 }
 
 // Returns how many workers could be started.
@@ -178,6 +178,11 @@ static void recruit(int threads) {
     if (!atomic_exchange(&told, true))
         (void)fprintf(stderr, "frit: cannot start %d threads, so going on with %d\n", threads,
                       started + 1);
+}
+
+void threads_make_room(void) {
+    if (!mine.complete)
+        forget_crew(NULL);
 }
 
 typedef struct region {

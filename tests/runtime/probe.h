@@ -36,7 +36,7 @@ static inline frit_status probe_parallel(void) { return probe_sized(0, 1 << 20);
 
 static inline int threads_alive(void) { return count_files("/proc/self/task/*"); }
 
-// A sanitizer ends the process when it cannot map memory of its own.
+// A sanitizer ends the process when it cannot map memory or start a thread of its own.
 #if defined(__SANITIZE_ADDRESS__) || defined(__SANITIZE_THREAD__)
 #define SANITIZED true
 #else

@@ -99,8 +99,18 @@ static void compute_under_a_limit_on_processes(rlim_t limit) {
     cr_expect_eq(frit_get_num_threads(), 200);
 }
 
-Test(worker_threads, none_may_start) { compute_under_a_limit_on_processes(1); }
-Test(worker_threads, only_some_may_start) { compute_under_a_limit_on_processes(40); }
+Test(worker_threads, none_may_start, .disabled = SANITIZED) {
+    compute_under_a_limit_on_processes(1);
+}
+
+Test(worker_threads, only_some_may_start_and_they_make_room_for_the_compiler,
+     .disabled = SANITIZED) {
+    int before = threads_alive();
+    compute_under_a_limit_on_processes(40);
+    EXPECT_OK(probe(1));
+    cr_expect_eq(threads_alive(), before);
+    EXPECT_OK(probe_parallel());
+}
 
 Test(worker_threads, limit_on_address_space_leaves_some_and_room_for_tensors,
      .disabled = SANITIZED) {
