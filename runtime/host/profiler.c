@@ -40,7 +40,8 @@ static struct {
     VEC(row *) rows;
     VEC(event) events;
     int64_t start;
-    bool incomplete; // memory ran out
+    int64_t left_out; // events past MAX_EVENTS
+    bool incomplete;  // memory ran out
 } profile;
 
 static atomic_bool recording;
@@ -68,16 +69,16 @@ static decimal ratio(double amount, double per) {
 
 static row *row_of(arena *a, const activity *what) {
     uint64_t key = XXH3_64bits_withSeed(what->name, strlen(what->name), what->identity);
-    map_value *slot =
+    map_value *known =
         map_slot(a, &profile.known, hash_mix(hash_mix(key, what->bytes), what->flops));
-    if (!slot->pointer) {
+    if (!known->pointer) {
         row *r = NEW(a, row);
         r->what = *what;
         r->what.name = arena_printf(a, "%s", what->name);
         vec_push(a, &profile.rows, r);
-        slot->pointer = r;
+        known->pointer = r;
     }
-    return slot->pointer;
+    return known->pointer;
 }
 
 typedef struct measurement {
@@ -93,6 +94,8 @@ static void add_measurement(arena *a, void *context) {
     if (profile.events.count < MAX_EVENTS)
         vec_push(a, &profile.events,
                  (event){r, m->start - profile.start, m->nanoseconds, gettid()});
+    else
+        profile.left_out++;
 }
 
 void profiler_record(const activity *what, int64_t start) {
@@ -187,6 +190,15 @@ static bool write_text(int descriptor, void *context) {
     return write_all(descriptor, t->data, t->length);
 }
 
+// A mark across every track, without which a full trace would look like the end of the work.
+static void print_cut(text *out, const event *last) {
+    text_printf(out,
+                ",\n{\"name\":\"%" PRId64 " later events were left out\",\"ph\":\"i\",\"s\":\"g\","
+                "\"ts\":%" PRId64 ",\"pid\":%d,\"tid\":%d}",
+                profile.left_out, ceil_div(last->start + last->nanoseconds, 1000), (int)getpid(),
+                last->thread);
+}
+
 static void print_trace(arena *a, void *context) {
     text *out = context;
     out->arena = a;
@@ -195,6 +207,8 @@ static void print_trace(arena *a, void *context) {
         text_put(out, i ? ",\n" : "\n");
         print_event(out, &profile.events.at[i]);
     }
+    if (profile.left_out)
+        print_cut(out, &profile.events.at[profile.events.count - 1]);
     text_put(out, "\n]}\n");
 }
 

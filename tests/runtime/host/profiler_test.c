@@ -1,4 +1,5 @@
 // Counters, the profile and the debug levels tell what ran.
+#include "runtime/host/profiler.h"
 #include "tests/runtime/probe.h"
 
 #include <fcntl.h>
@@ -76,6 +77,21 @@ Test(profiler, trace_has_an_event_for_each_run_in_order) {
     cr_expect_str_eq(strchr(event + 1, '\n'), "\n]}\n");
     EXPECT_FAILURE(frit_profile_save(sandbox_path("absent/trace")), FRIT_ERROR_FILE,
                    "absent/trace: No such file");
+}
+
+Test(profiler, full_trace_says_how_many_events_it_left_out) {
+    frit_profile_start();
+    for (int i = 0; i < 1000007; i++)
+        profiler_record(&(activity){.name = "k"}, clock_now());
+    EXPECT_OK(frit_profile_save(sandbox_path("trace.json")));
+    char end[200] = "";
+    int descriptor = open(sandbox_path("trace.json"), O_RDONLY);
+    lseek(descriptor, 1 - (off_t)sizeof end, SEEK_END);
+    cr_assert_gt(read(descriptor, end, sizeof end - 1), 0);
+    close(descriptor);
+    cr_expect(strstr(end, "},\n{\"name\":\"7 later events were left out\"") &&
+                  strstr(end, "}\n]}\n"),
+              "%s", end);
 }
 
 static bool prints_to_the_log(void) {
