@@ -4,7 +4,14 @@
 
 #include "base/integer.h"
 
-#include <string.h>
+static bool has_scalar_part(const expr *index) {
+    if (index->kind != X_AFFINE)
+        return !index->varying && !x_is(index, 0);
+    for (int i = 0; i < index->arity; i++)
+        if (!index->in[i]->varying)
+            return true;
+    return index->value.i != 0;
+}
 
 access c_access(emitter *m, const array *a, const expr *index, const expr *guard) {
     const map_value *found = map_find(&m->arrays, (uint64_t)a->id);
@@ -14,7 +21,8 @@ access c_access(emitter *m, const array *a, const expr *index, const expr *guard
     array_name *name = found->pointer;
     name->used = true;
     access at = {.dtype = a->dtype, .array = name->text, .index = "0"};
-    if (index) {
+    at.at_start = !index || !has_scalar_part(index);
+    if (!at.at_start) {
         const operand *bound = index->varying ? NULL : c_bound(m, index);
         at.index = bound ? bound->text : c_scalar_part(m, index);
     }
@@ -31,7 +39,7 @@ access c_access(emitter *m, const array *a, const expr *index, const expr *guard
 }
 
 const char *c_address(emitter *m, const access *at) {
-    if (strcmp(at->index, "0") == 0)
+    if (at->at_start)
         return at->array;
     return arena_printf(m->arena, "&%s[%s]", at->array, at->index);
 }
@@ -141,7 +149,7 @@ operand c_load_vector(emitter *m, const access *at) {
 }
 
 static operand load_scalar(emitter *m, const access *at, bool by_value) {
-    operand result = {.dtype = stored(at->dtype), .text = at->array};
+    operand result = {.dtype = stored(at->dtype), .text = at->array, .is_name = true};
     if (!by_value)
         result = c_term(m, result, "%s[%s]", at->array, at->index);
     if (!at->guard)

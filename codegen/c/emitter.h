@@ -12,6 +12,7 @@ typedef struct operand {
     frit_dtype mask; // the integer type of a varying bool
     bool varying;
     bool compound; // needs parentheses beside an operator
+    bool is_name;  // or a constant, so that it costs nothing to use twice
 } operand;
 
 typedef struct binding {
@@ -43,7 +44,7 @@ void c_line(emitter *m, const char *format, ...) PRINTF_LIKE(2);
 const char *c_hole(emitter *m, int64_t value);
 // The operand that an S_LET or S_DECLARE in scope gave `e`, or NULL.
 const operand *c_bound(const emitter *m, const expr *e);
-// Prints a line that names `a`, so that it can be used twice.
+// Prints a line that names `a`, unless it is a name, so that it can be used twice.
 operand c_named(emitter *m, operand a);
 
 // operand.c: types and conversions.
@@ -51,6 +52,10 @@ operand c_named(emitter *m, operand a);
 operand c_operand(emitter *m, operand like, bool compound, const char *format, ...) PRINTF_LIKE(4);
 #define c_term(m, like, ...) c_operand((m), (like), false, __VA_ARGS__)
 #define c_compound(m, like, ...) c_operand((m), (like), true, __VA_ARGS__)
+static inline operand c_as_name(operand a) {
+    a.is_name = true;
+    return a;
+}
 const char *c_wrapped(emitter *m, operand a);
 const char *c_element_type(frit_dtype d);
 const char *c_vector_type(emitter *m, frit_dtype d);
@@ -79,6 +84,7 @@ const char *c_scalar_part(emitter *m, const expr *index);
 typedef struct access {
     frit_dtype dtype;
     const char *array, *index; // of the first lane
+    bool at_start;             // that index is 0
     int64_t stride;
     const expr *offsets;
     const operand *guard; // NULL if it always holds

@@ -35,18 +35,18 @@ const operand *c_bound(const emitter *m, const expr *e) {
 }
 
 static void bind(emitter *m, const expr *e, operand name) {
-    map_value *slot = map_slot(m->arena, &m->names, key_of(e));
-    vec_push(m->arena, &m->bindings, (binding){key_of(e), slot->constant});
-    slot->constant = arena_copy(m->arena, &name, 1, sizeof name);
+    map_value *entry = map_slot(m->arena, &m->names, key_of(e));
+    vec_push(m->arena, &m->bindings, (binding){key_of(e), entry->constant});
+    entry->constant = arena_copy(m->arena, &name, 1, sizeof name);
 }
 
 static operand declare(emitter *m, const char *prefix, operand a) {
     operand name = c_term(m, a, "%s%d", prefix, m->temporaries++);
     c_line(m, "%s %s = %s;", c_type(m, a), name.text, a.text);
-    return name;
+    return c_as_name(name);
 }
 
-operand c_named(emitter *m, operand a) { return strpbrk(a.text, " ([") ? declare(m, "v", a) : a; }
+operand c_named(emitter *m, operand a) { return a.is_name ? a : declare(m, "v", a); }
 
 static operand as_local(emitter *m, const stmt *s) {
     operand value = c_value(m, s->value);

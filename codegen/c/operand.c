@@ -18,6 +18,7 @@ operand c_operand(emitter *m, operand like, bool compound, const char *format, .
     va_end(arguments);
     like.text = text_string(&t);
     like.compound = compound;
+    like.is_name = false;
     return like;
 }
 

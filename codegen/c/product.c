@@ -5,16 +5,10 @@
 #include "codegen/c/emitter.h"
 
 #include "base/integer.h"
+#include "ir/target/cpu_tuning.h"
 
 #include <stdlib.h>
 #include <string.h>
-
-enum {
-    SUMS_IN_FLIGHT = 8, // fewer leave the FMA units waiting on their own results, and save no time
-    WIDE_PANEL = 256,   // bytes; from the second cache, such a panel outruns the prefetcher
-    STEPS_AHEAD = 8,
-    LINE_BYTES = 64,
-};
 
 // Ends the name of a tile that prefetches its panel.
 static const char fetching[] = "_fetching";
@@ -75,7 +69,7 @@ static operand sum_name(emitter *m, const tile *t, int r, int v) {
 // Loads one row of the panel, and then needs only one more register, for each element of `from`.
 static void print_step(emitter *m, const tile *t) {
     int size = dtype_size(t->vector.dtype), width = t->vectors * m->lanes;
-    for (int at = 0; t->fetches && at < width; at += LINE_BYTES / size)
+    for (int at = 0; t->fetches && at < width; at += CACHE_LINE / size)
         c_line(m, "__builtin_prefetch(&b[%d * panel_stride + %d]);", STEPS_AHEAD, at);
     for (int v = 0; v < t->vectors; v++)
         c_line(m, "%s b%d = load_%s(&b[%d]);", t->type, v, t->type, v * m->lanes);

@@ -13,12 +13,13 @@ typedef struct matrix {
 static matrix name_matrix(emitter *m, const place *p, const char *qualifier, const char *name) {
     access at = c_access(m, p->array, p->index, NULL);
     c_line(m, "%s%s *%s = %s;", qualifier, c_element_type(at.dtype), name, c_address(m, &at));
-    access start = {.dtype = at.dtype, .array = name, .index = "0", .stride = 1};
+    access start = {.dtype = at.dtype, .array = name, .index = "0", .at_start = true, .stride = 1};
     return (matrix){start, c_hole(m, p->row_stride)};
 }
 
 static access row_of(emitter *m, const matrix *x, int row) {
     access at = x->start;
+    at.at_start = row == 0;
     if (row)
         at.index = arena_printf(m->arena, "%d * (i64)%s", row, x->row_stride);
     return at;

@@ -2,6 +2,7 @@
 // compiler's options.
 #include "codegen/c/emitter.h"
 #include "codegen/source/prelude.h"
+#include "ir/target/cpu_tuning.h"
 
 // A list of files starts with those that only an export takes.
 enum { EXPORT_FILE_COUNT = 2 };
@@ -46,7 +47,6 @@ static int longest_block(const char *code) {
 // a very long block it only spills registers, and gcc inlines nothing between functions that differ
 // in such an option, so the choice is the whole unit's.
 static void print_opening(text *out, const char *code) {
-    enum { LONG_BLOCK = 400 };
     text_put(out, prelude_file("opening.h"));
     if (longest_block(code) < LONG_BLOCK)
         text_put(out, "#if !defined(__clang__)\n#pragma GCC optimize(\"schedule-insns\", "

@@ -182,7 +182,7 @@ static operand failure(emitter *m, const check *c, operand a) {
     int64_t low = max64(c->low, dtype_lowest(a.dtype).i);
     int64_t last = min64(c->high - 1, dtype_highest(a.dtype).i);
     if (last < low)
-        return c_constant(m, FRIT_BOOL, (scalar){.i = 1});
+        return c_as_name(c_constant(m, FRIT_BOOL, (scalar){.i = 1}));
     operand above = compare(m, OP_LT, integer_hole(m, a.dtype, last), a);
     if (low == dtype_lowest(a.dtype).i)
         return above;
@@ -249,7 +249,7 @@ operand c_compute(emitter *m, const expr *e) {
     switch (e->kind) {
     case X_CONST:
     case X_VAR:
-    case X_LANE: return leaf(m, e);
+    case X_LANE: return c_as_name(leaf(m, e));
     case X_AFFINE: return affine(m, e);
     case X_DIV:
     case X_MOD: return division(m, e);
