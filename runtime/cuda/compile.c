@@ -7,7 +7,7 @@
 #include "codegen/cuda/cuda.h"
 #include "codegen/source/prelude.h"
 #include "runtime/cuda/libraries.h"
-#include "runtime/host/command.h"
+#include "runtime/host/quota.h"
 #include "runtime/host/settings.h"
 
 #include <inttypes.h>

@@ -5,6 +5,7 @@
 
 #include "base/vec.h"
 #include "runtime/host/profiler.h"
+#include "runtime/host/quota.h"
 #include "runtime/host/settings.h"
 
 #include <errno.h>

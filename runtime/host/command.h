@@ -2,7 +2,6 @@
 #pragma once
 
 #include "base/text.h"
-#include "runtime/host/quota.h"
 
 #include <sys/types.h>
 
