@@ -5,8 +5,10 @@
 #include <frit/tensor.h>
 #include <stdio.h>
 
-/// Computes and stores `t`, and commits this thread's pending in-place writes. If that fails, the
-/// storages concerned go back to their last realized values.
+/// Computes and stores `t`, and commits this thread's pending in-place writes. A bad index or a
+/// zero divisor undoes the writes that depend on it, and no others. If the writes cannot run for
+/// lack of memory or of a compiler, all of them are undone. The message says which of these
+/// happened.
 FRIT_API frit_status frit_realize(frit_tensor t);
 /// As frit_realize() for several tensors, which share their common work. Skips undefined ones.
 FRIT_API frit_status frit_realize_all(const frit_tensor *tensors, int count);

@@ -78,24 +78,22 @@ static bool in_job(const job *j, const value *v) {
     return v && v->position < j->count && entry_of(j, v)->value == v;
 }
 
+// What a storage keeps for undoing its writes ends with the job.
+static void count_uses_by_writes(const job *j, const storage *s) {
+    if (in_job(j, s->settled))
+        entry_of(j, s->settled)->uses++;
+    for (const journal_entry *e = s->journal; e; e = e->earlier)
+        for (int i = 0; i < COUNT_OF(e->values); i++)
+            if (in_job(j, e->values[i]))
+                entry_of(j, e->values[i])->uses++;
+}
+
 // The old value of `s`, if its new one may take its memory.
 static entry *replaceable(const job *j, const storage *s) {
     if (!in_job(j, s->settled) || !value_is_pending(s->value))
         return NULL;
     entry *old = entry_of(j, s->settled);
     return !old->survives && storage_owns_memory(s, old->value, 0) ? old : NULL;
-}
-
-// The strides and offset, in its operand taken flat, of a view that pads nothing.
-static layout flatten_view(const value *v) {
-    layout from = layout_contiguous(&v->in[0]->type);
-    layout l = {.type = v->type};
-    for (int a = 0; a < from.type.rank; a++) {
-        l.offset += v->node.map[a].offset * from.strides[a];
-        for (int i = 0; i < l.type.rank; i++)
-            l.strides[i] += l.type.dims[i] > 1 ? v->node.map[a].step[i] * from.strides[a] : 0;
-    }
-    return l;
 }
 
 // A view of part of a stored value becomes a pointer to that part, so that the next minibatch finds
@@ -107,7 +105,7 @@ static value *viewed_by(const job *j, const value *v) {
     if (!base->memory || base->kind == VALUE_SCALAR || entry_of(j, base)->replaced ||
         !view_in_range(v->node.map, &v->in[0]->type, &v->type))
         return NULL;
-    layout l = flatten_view(v);
+    layout l = layout_of_view(v);
     int64_t low = 0;
     int64_t high = 0;
     layout_span(&l, &low, &high);
@@ -131,7 +129,7 @@ static bool is_transparent(const value *v) {
 static parameter parameter_for(const entry *e) {
     if (!e->viewed)
         return (parameter){e->value->type, e->value, 0};
-    layout l = flatten_view(e->value);
+    layout l = layout_of_view(e->value);
     int64_t low = 0;
     int64_t high = 0;
     layout_span(&l, &low, &high);
@@ -194,8 +192,7 @@ job *job_new(const walk *w, device d, value *const *roots, int root_count, stora
         entry_of(j, roots[i])->shares = under != roots[i];
     }
     for (int i = 0; i < storage_count; i++)
-        if (in_job(j, storages[i]->settled))
-            entry_of(j, storages[i]->settled)->uses++;
+        count_uses_by_writes(j, storages[i]);
     choose_stored(j);
     find_survivors(j);
     store_stopped_gradients(j);
@@ -219,7 +216,7 @@ job *job_new(const walk *w, device d, value *const *roots, int root_count, stora
 
 // The view that a pointer entry takes of its parameter, or false if it is the parameter itself.
 static bool pointer_view(const entry *e, view_axis *map, node *n) {
-    layout l = flatten_view(e->value);
+    layout l = layout_of_view(e->value);
     int64_t low = 0;
     int64_t high = 0;
     layout_span(&l, &low, &high);

@@ -25,7 +25,8 @@ static bool is_small_beside(const value *v, int64_t bytes) {
 }
 
 // A value that is large for what it is computed from is a bad place to stop, and waits.
-bool too_much_pending(value *v) {
+bool too_much_pending(const storage *s) {
+    value *v = s->value;
     const thread *t = lock_holder;
     int64_t ticks = t->clock - v->measured;
     if (ticks < TICKS_BETWEEN_COUNTS ||
@@ -33,12 +34,16 @@ bool too_much_pending(value *v) {
         return false;
     walk w = walk_begin();
     walk_add(&w, v, value_is_pending);
+    int entries = 0;
+    for (const journal_entry *e = s->journal; e && e->before; e = e->earlier, entries++)
+        walk_add(&w, e->before, value_is_pending);
     int64_t bytes = 0;
     each_value (u, &w) {
         u->measured = t->clock;
         bytes += abandoned_bytes(u);
     }
-    return w.count > MAX_PENDING_VALUES || (bytes > MAX_PENDING_BYTES && is_small_beside(v, bytes));
+    return max64(w.count, entries) > MAX_PENDING_VALUES ||
+           (bytes > MAX_PENDING_BYTES && is_small_beside(v, bytes));
 }
 
 void watch_result(storage *s) {

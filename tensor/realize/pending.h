@@ -3,8 +3,8 @@
 
 #include "tensor/storage/storage.h"
 
-// Whether so much is pending behind `v` that it should be realized now.
-bool too_much_pending(value *v);
+// Whether so much is pending behind `s` that it should be realized now.
+bool too_much_pending(const storage *s);
 // Notes a new result, which may be left unread for a long time.
 void watch_result(storage *s);
 // Realizes the thread's old unread results, if that frees much memory. May release the lock.

@@ -16,7 +16,7 @@ static void finish(storage *const *storages, int count, bool shared) {
     if (!o->outer) {
         operation_release(o);
         for (int i = 0; i < count && !t->modes.trace; i++)
-            now = now || frit_is_eager() || too_much_pending(storages[i]->value);
+            now = now || frit_is_eager() || too_much_pending(storages[i]);
     }
     if (now)
         realize_storages(storages, count);

@@ -21,8 +21,11 @@ static void measure(value *v) {
         v->extent = 1;
     int64_t sum = 0;
     for (int i = 0; i < v->arity; i++) {
-        if (value_is_pending(v->in[i]))
+        if (value_is_pending(v->in[i])) {
             v->measured = min64(v->measured, v->in[i]->measured);
+            if (v->in[i]->risk != RISK_NONE)
+                v->risk = RISK_UNTESTED;
+        }
         v->extent = max64(v->extent, v->in[i]->extent);
         sum = min64(sum + v->in[i]->extent, MAX_ELEMENTS);
     }
@@ -47,6 +50,8 @@ value *value_new(const node *n, value_kind kind, value *const *operands) {
         v->in[i] = value_retain(operands[i]);
     if (has_map)
         v->node.map = map_bytes ? memcpy(v->in + n->arity, n->map, map_bytes) : NULL;
+    if (n->op == OP_CHECK || n->op == OP_CALL)
+        v->risk = RISK_UNTESTED;
     if (n->op == OP_CALL)
         callee_retain(n->callee);
     measure(v);

@@ -56,6 +56,9 @@ typedef enum value_history {
     HISTORY_SPENT      // a variable, but backward has released the way there
 } value_history;
 
+// Whether a bad index or a zero divisor could stop it from being computed.
+typedef enum value_risk { RISK_NONE, RISK_UNTESTED, RISK_FAILS } value_risk;
+
 typedef struct value {
     union {
         node node; // `node.in` is not used, and the op is OP_PARAM unless this is a VALUE_NODE
@@ -78,8 +81,9 @@ typedef struct value {
 
     value_state state;
     value_history history;
-    bool traced; // it depends in any way on an input or an unknown
-    bool weak;   // a user's plain number: bool, i64 or f64, giving way to any tensor's dtype
+    value_risk risk; // while it is pending
+    bool traced;     // it depends in any way on an input or an unknown
+    bool weak;       // a user's plain number: bool, i64 or f64, giving way to any tensor's dtype
 
     int64_t measured; // by the thread's clock, when all that is pending behind it was last counted
     int64_t extent;   // the elements in the largest thing that it is computed from
@@ -105,12 +109,19 @@ void value_release(value *v); // accepts NULL
 static inline bool value_is_pending(const value *v) {
     return !v->memory && (v->kind == VALUE_NODE || v->kind == VALUE_MARK);
 }
+static inline value_risk value_risk_of(const value *v) { return v->memory ? RISK_NONE : v->risk; }
 // Whether it has the elements of its operand, in the same order.
 static inline bool value_is_alias(const value *v) {
     return v->kind == VALUE_MARK || v->op == OP_RESHAPE || v->op == OP_STOP_GRADIENT;
 }
 // What `v` is once pending aliases are looked through.
 value *value_underlying(value *v);
+// The same for reshapes alone, which leaves its history as it is.
+static inline value *value_unshaped(value *v) {
+    while (!v->memory && v->op == OP_RESHAPE && v->history != HISTORY_SPENT)
+        v = v->in[0];
+    return v;
+}
 // Whether storing it would save work, and whether it would do so without taking more room than
 // what it is computed from.
 bool value_computes(const value *v);

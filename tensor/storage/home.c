@@ -35,6 +35,30 @@ void storage_go_home(storage *s, bool writable) {
     storage_set(s, moved);
 }
 
+static frit_status overwrite_home(storage *s) {
+    if (s->value->memory == s->home)
+        return FRIT_OK;
+    TRY(storage_evict_readers(s));
+    const value *v = s->value;
+    int64_t bytes = type_bytes(&v->type);
+    return bytes ? device_copy(s->device, s->home->buffer->data, s->device, value_data(v), bytes)
+                 : FRIT_OK;
+}
+
+frit_status storage_copy_home(storage *s, value *blank) {
+    frit_status status = overwrite_home(s);
+    value *mark = NULL;
+    if (status == FRIT_OK && value_keeps_graph(s->value)) {
+        mark = value_new(&(node){.arity = 1, .type = s->value->type}, VALUE_MARK, &s->value);
+        status = mark ? FRIT_OK : fail_memory();
+    }
+    value *next = mark ? mark : blank;
+    value_place(next, s->home, 0);
+    storage_set(s, next);
+    value_release(mark);
+    return status;
+}
+
 void storage_make_private(storage *s) {
     storage_go_home(s, !s->read_only);
     value *v = s->value;

@@ -257,6 +257,17 @@ static bool is_plainly(const layout *l, const type *t) {
     return axis == 0;
 }
 
+layout layout_of_view(const value *v) {
+    layout from = layout_contiguous(&v->in[0]->type);
+    layout l = {.type = v->type};
+    for (int a = 0; a < from.type.rank; a++) {
+        l.offset += v->node.map[a].offset * from.strides[a];
+        for (int i = 0; i < l.type.rank; i++)
+            l.strides[i] += l.type.dims[i] > 1 ? v->node.map[a].step[i] * from.strides[a] : 0;
+    }
+    return l;
+}
+
 value *layout_read(const layout *l, value *base) {
     if (is_plainly(l, &base->type))
         return base;

@@ -26,6 +26,8 @@ bool layout_span(const layout *l, int64_t *low, int64_t *high);
 // Copies the elements that `l` sees of the host array `base` to `data`, row-major and as `dtype`.
 void layout_gather(const layout *l, const char *base, void *data, frit_dtype dtype);
 
+// The strides and offset, in its operand taken flat, of a view that pads nothing.
+layout layout_of_view(const value *v);
 // What `l` sees of `base`, taken as a row-major array.
 value *layout_read(const layout *l, value *base);
 // `base` with `source` in the place of what `l` sees. `l` must not overlap itself.

@@ -25,6 +25,8 @@ storage *storage_new(value *v) {
     s->serial = serial_new();
     s->device = d;
     s->value = hold(v);
+    s->author = &s->founders;
+    s->founders.references = 2; // one of which lasts, since it has no block of its own to free
     s->trace = lock_holder->modes.trace_id;
     ring_init(&s->writes);
     ring_init(&s->unread);
@@ -71,6 +73,12 @@ void storage_release(storage *s) {
     ring_remove(&s->unread);
     let_go(s->value);
     let_go(s->settled);
+    if (s->journal)
+        journal_free(&s->journal);
+    if (s->author != &s->founders)
+        family_release(s->author);
+    if (s->settled_author)
+        family_release(s->settled_author);
     value_release(s->initial);
     variable_drop(s->input);
     for (int i = 0; i < s->use.read_as_count; i++)
@@ -111,6 +119,18 @@ void storage_write(storage *s, value *v) {
     storage_set(s, v);
 }
 
+void storage_set_author(storage *s, family *author) {
+    family *old = s->author;
+    if (author == old)
+        return;
+    s->author = family_retain(author);
+    s->orphaned = !author->tensors;
+    if (s->settled && !s->settled_author)
+        s->settled_author = old;
+    else
+        family_release(old);
+}
+
 void storage_forget_history(storage *s) {
     const value *v = s->value;
     if (!s->orphaned || !value_is_tracked(v) || v->traced || !v->memory ||
@@ -125,12 +145,17 @@ void storage_forget_history(storage *s) {
 void storage_commit(storage *s) {
     let_go(s->settled);
     s->settled = NULL;
+    family_release(s->settled_author);
+    s->settled_author = NULL;
+    journal_free(&s->journal);
     ring_remove(&s->writes);
     storage_forget_history(s);
 }
 
 void storage_roll_back(storage *s) {
     storage_set(s, s->settled);
+    if (s->settled_author)
+        storage_set_author(s, s->settled_author);
     storage_commit(s);
 }
 
@@ -146,10 +171,9 @@ void tensor_retain(const tensor *t) {
         return;
     }
     storage *s = storage_retain(t->storage);
-    if (t->family == s->author) {
-        s->author_tensors++;
+    family_retain(t->family)->tensors++;
+    if (t->family == s->author)
         s->orphaned = false;
-    }
     variable_hold(t->variable);
 }
 
@@ -163,8 +187,12 @@ void tensor_release(const tensor *t) {
         return;
     }
     storage *s = t->storage;
-    if (t->family == s->author && --s->author_tensors == 0)
-        s->orphaned = true;
+    if (--t->family->tensors == 0) {
+        s->orphaned |= t->family == s->author;
+        if (t->family->histories)
+            family_forget_histories(t->family);
+    }
+    family_release(t->family);
     if (s->references > 1)
         storage_forget_history(s);
     variable_drop(t->variable);

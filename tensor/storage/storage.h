@@ -3,15 +3,14 @@
 // earlier readers keep the one they saw.
 #pragma once
 
-#include "tensor/record/record.h"
-#include "tensor/storage/layout.h"
+#include "tensor/storage/journal.h"
 
 typedef struct storage storage;
 
 typedef struct tensor {
-    layout layout;      // of a sparse tensor, only the type
-    storage *storage;   // NULL if it is sparse
-    uint64_t family;    // views share one, and detaching starts another: see storage.author
+    layout layout;    // of a sparse tensor, only the type
+    storage *storage; // NULL if it is sparse
+    family *family;
     variable *variable; // if it is a variable or a view of one
     struct sparse *sparse;
 } tensor;
@@ -48,14 +47,15 @@ struct storage {
     device device;
     value *value;
     value *settled; // what it goes back to if its pending writes fail; NULL if there are none
-    bool listed;    // for whoever holds the lock, and false otherwise
-    ring unread;    // its place among a thread's pending results,
-    int64_t round;  // and when it was made: see pending.c
+    journal_entry *journal;
+    bool listed;   // for whoever holds the lock, and false otherwise
+    ring unread;   // its place among a thread's pending results,
+    int64_t round; // and when it was made: see pending.c
 
-    // The history of `value` belongs to one family of views. The others read it detached.
-    uint64_t author;
-    int64_t author_tensors; // at least as many as there are
-    bool orphaned;          // the last of them has gone
+    family founders;        // the tensor that it was made for, and the views of that
+    family *author;         // whose history `value` has
+    family *settled_author; // and `settled`, or NULL if that is the same
+    bool orphaned;          // the author's last tensor has gone
     variable *input;
 
     memory *home; // once its address has been seen, where it returns whenever that is asked for
@@ -84,6 +84,7 @@ storage *storage_own(storage *s);
 void storage_set(storage *s, value *v);
 // Replaces it by any other. Outside a trace that is a pending write of this thread.
 void storage_write(storage *s, value *v);
+void storage_set_author(storage *s, family *author);
 // Drops the history of a stored value that only detached tensors can reach.
 void storage_forget_history(storage *s);
 // Ends the pending writes of a storage: they have been realized, or they are given up.

@@ -2,6 +2,7 @@
 // old value with a part replaced, and makes that the storage's value.
 #include "tensor/storage/tensor.h"
 
+#include "base/integer.h"
 #include "tensor/record/vmap_guard.h"
 #include "tensor/storage/borrow.h"
 #include "tensor/storage/history.h"
@@ -9,15 +10,10 @@
 
 #include <string.h>
 
-// More tensors than can exist, for when the true number is not known.
-#define UNCOUNTED ((int64_t)1 << 62)
-
-static uint64_t last_family;
-
 tensor tensor_view(const tensor *t) {
     tensor view = *t;
     if (!grad_mode() && (t->variable || value_is_tracked(t->storage->value))) {
-        view.family = ++last_family;
+        view.family = family_new();
         view.variable = NULL;
     }
     return view;
@@ -60,6 +56,28 @@ static value *read_shared_part(const storage *s, const layout *l) {
     return layout_read(&part, storage_borrow(s, low, high - low + 1));
 }
 
+// Whether a transform may still want the history of `v`, which may be NULL.
+static bool has_live_history(value *v) {
+    if (v)
+        value_judge(v);
+    return v && value_keeps_graph(v);
+}
+
+// The history that the family of `t` kept on ceasing to be the author of `s`, or NULL. That is its
+// storage, or what stands for it.
+static value *kept_history(const tensor *t, const storage *s) {
+    if (!t->family->histories || t->family == s->author)
+        return NULL;
+    value *kept = family_history(t->family, s->trace);
+    REQUIRE(kept || s == t->storage ||
+                !has_live_history(family_history(t->family, t->storage->trace)),
+            "cannot trace a tensor with history after another history was written into its "
+            "memory: clone it first");
+    if (kept)
+        value_judge(kept);
+    return kept && (value_is_tracked(kept) || kept->traced) ? kept : NULL;
+}
+
 value *tensor_read(const tensor *t) {
     storage *s = t->storage;
     if (is_plain_number(s) && !t->variable)
@@ -69,10 +87,13 @@ value *tensor_read(const tensor *t) {
     bool marked = t->variable && grad_mode();
     if (s->trace)
         trace_note_read(s, marked && s != t->storage ? t->variable : NULL);
-    if (storage_is_shared(s) && !marked && !value_keeps_graph(s->value))
+    value *kept = t->family->histories && grad_mode() ? kept_history(t, s) : NULL;
+    if (storage_is_shared(s) && !marked && !kept && !value_keeps_graph(s->value))
         return read_shared_part(s, &t->layout);
     value *v = storage_is_shared(s) ? storage_borrow(s, 0, -1) : current_value(s);
-    if (value_is_tracked(v) && (!grad_mode() || t->family != s->author))
+    if (kept)
+        v = with_history_of(v, kept);
+    else if (value_is_tracked(v) && (!grad_mode() || t->family != s->author))
         v = record_stop_gradient(v);
     else if (v == s->initial && !marked && (!grad_mode() || t->family != s->author))
         v = record_unary(OP_STOP_GRADIENT, v); // It may have history when the function is called.
@@ -96,27 +117,51 @@ static bool hides_from_history(const tensor *t, const storage *s) {
     return value_is_tracked(s->value) && s->value->history != HISTORY_SPENT;
 }
 
+// Lists a write that makes `next` the value of `s`, if it or one before it may yet fail.
+static void note_in_journal(storage *s, write_kind kind, const layout *l, value *source,
+                            value *next) {
+    if (value_risk_of(next) == RISK_NONE || lock_holder->modes.trace) {
+        if (s->journal)
+            journal_free(&s->journal);
+        return;
+    }
+    if (s->journal) // What the journal holds is pending work too.
+        next->measured = min64(next->measured, s->value->measured);
+    journal_add(&s->journal, &(journal_entry){.kind = kind,
+                                              .part = *l,
+                                              .author = s->author,
+                                              .values = {source, s->value, next}});
+}
+
 void tensor_write(const tensor *t, value *v) {
     claim_device(t->storage->device);
     storage *s = trace_storage(t->storage);
     require_made_inside_vmap(v, t->storage->serial);
     value *base = current_value(s);
-    bool new_author = value_is_tracked(v) && t->family != s->author;
-    value *next = layout_write(&t->layout, new_author ? record_stop_gradient(base) : base, v);
+    value *kept = t->family->histories && grad_mode() ? kept_history(t, s) : NULL;
+    write_kind kind = WRITE_PLAIN;
+    if (t->family != s->author && (kept || value_is_tracked(v))) {
+        kind = WRITE_NEW_AUTHOR;
+        base = kept ? with_history_of(base, kept) : record_stop_gradient(base);
+    }
+    value *next = layout_write(&t->layout, base, v);
     if (s->dynamic_view) {
         tensor_write(&s->dynamic_view->parent, indexed(OP_SCATTER, s->dynamic_view, next));
         return;
     }
-    if (!new_author && hides_from_history(t, s))
+    if (kind == WRITE_NEW_AUTHOR) {
+        bool wanted = s->author->tensors && (value_is_tracked(s->value) || s->value->traced);
+        family_keep_history(s->author, s->trace, wanted ? s->value : NULL);
+    } else if (hides_from_history(t, s)) {
+        kind = WRITE_UNSEEN;
         next = with_history_of(next, base);
-    if (new_author) {
-        s->author = t->family;
-        s->author_tensors = UNCOUNTED;
-        s->orphaned = false;
     }
+    note_in_journal(s, kind, &t->layout, v, next);
     if (s->trace)
         trace_note_write(s);
     storage_write(s, next);
+    if (kind == WRITE_NEW_AUTHOR)
+        storage_set_author(s, t->family);
 }
 
 bool tensor_is_whole(const tensor *t) {
@@ -129,7 +174,8 @@ variable *tensor_leaf(const tensor *t) {
         layout whole = variable_layout(t->variable);
         return layout_equal(&whole, &t->layout) ? t->variable : NULL;
     }
-    variable *v = tensor_is_whole(t) && t->family == t->storage->author ? t->storage->input : NULL;
+    variable *v =
+        tensor_is_whole(t) && t->family == &t->storage->founders ? t->storage->input : NULL;
     return v && type_equal(&v->type, &t->layout.type) ? v : NULL;
 }
 
@@ -148,7 +194,7 @@ void tensor_make_variable(tensor *t) {
         storage_set(s, record_mark(s->value, NULL));
         s->initial = value_retain(s->value);
     }
-    next.family = ++last_family;
+    next.family = family_new();
     next.variable = variable_new(&t->layout.type, false);
     if (!next.variable)
         require_ok(fail_memory());
@@ -172,7 +218,7 @@ static bool move_variable(variable *v, const layout *l) {
 void tensor_set_data(tensor *t, const tensor *data) {
     variable *leaf = t->variable;
     tensor next = *data;
-    next.family = ++last_family;
+    next.family = family_new();
     next.variable = NULL;
     tensor *made = tensor_copy(&next);
     if (leaf)
@@ -189,7 +235,7 @@ void tensor_detach(tensor *t) {
         next = *tensor_new_sparse(&t->layout.type, t->sparse);
         tensor_detach(&next.sparse->parts[0]);
     } else {
-        next.family = ++last_family;
+        next.family = family_new();
         next.variable = NULL;
     }
     tensor_replace(t, &next);
@@ -201,7 +247,7 @@ static const value *history_of(const tensor *t) {
     if (s->value == s->initial) // Until it is written, a shadow answers as the real storage does.
         s = t->storage;
     if (t->family != s->author)
-        return NULL;
+        return kept_history(t, s);
     value_judge(s->value);
     return s->value;
 }

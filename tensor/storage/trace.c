@@ -11,7 +11,8 @@ static storage *shadow_new(trace *t, storage *real) {
     storage *local = storage_own(storage_new(unknown(&real->value->type)));
     local->device = real->device;
     local->initial = value_retain(local->value);
-    local->author = real->author;
+    storage_set_author(local, real->author);
+    local->orphaned = false;
     shadow *s = malloc(sizeof *s);
     if (!s)
         require_ok(fail_memory());
@@ -59,8 +60,8 @@ void trace_end(trace *t) {
         while (*place != s)
             place = &(*place)->next_of_storage;
         *place = s->next_of_storage;
+        storage_release(s->local); // first, since its author may be a part of the other
         storage_release(s->real);
-        storage_release(s->local);
         free(s);
     }
     value_release(t->random[0]);

@@ -172,6 +172,11 @@ static void fail_each_in_turn(bool for_good) {
     long allocation = 0;
     for (; run_failing_at(allocation); allocation++) {
         cr_assert_eq(frit_counter_value(FRIT_COUNTER_LIVE_BYTES), 0, "at %ld", allocation);
+        if (blocks_after_a_clean_run() == before)
+            continue;
+        // Saving the pending writes may take a plan of its own. That is cached, but a leak repeats.
+        before = blocks;
+        run_failing_at(allocation);
         cr_assert_eq(blocks_after_a_clean_run(), before, "at %ld", allocation);
     }
     cr_assert_gt(allocation, 100);

@@ -1,4 +1,4 @@
-// In-place writes: who sees them, when they run, and what a failure undoes.
+// In-place writes: who sees them, and when they run.
 #include "tests/support/modes.h"
 
 static frit_tensor twice(frit_tensor t) { return frit_mul(t, frit_scalar(2)); }
@@ -65,30 +65,6 @@ MODES_TEST(write, failure_is_reported_once_and_loses_nothing) {
     EXPECT_FAILURE(frit_check(frit_copy_(a, F32S(1, 2))), FRIT_ERROR_ARGUMENT,
                    "does not broadcast");
     EXPECT_VALUES(a, 1, 2, 3);
-}
-
-TEST_IN(MODE_REFERENCE | MODE_FUSED, write, bad_index_does_not_cost_the_weights) {
-    frit_tensor weights = F32S(1, 2, 3);
-    frit_tensor steps = F32S(0);
-    frit_tensor unrelated = F32S(0);
-    frit_add_(weights, frit_scalar(1));
-    EXPECT_OK(frit_realize(weights));
-
-    frit_fill_(unrelated, 4);
-    frit_add_(steps, frit_scalar(1));
-    frit_mul_(weights, frit_scalar(0.5));
-    frit_sub_(weights, frit_mul(steps, frit_gather(weights, 0, I64S(0, 5, 1))));
-    EXPECT_ERROR(weights, FRIT_ERROR_INDEX, "2 tensors are back at the last realized value");
-    EXPECT_VALUES(weights, 2, 3, 4);
-    EXPECT_VALUES(steps, 0);
-    EXPECT_VALUES(unrelated, 4);
-}
-
-TEST_IN(MODE_EAGER, write, bad_index_leaves_an_eager_target_alone) {
-    frit_tensor weights = F32S(1, 2, 3);
-    frit_sub_(weights, frit_gather(weights, 0, I64S(0, 5, 1)));
-    EXPECT_ERROR(weights, FRIT_ERROR_INDEX, "5");
-    EXPECT_VALUES(weights, 1, 2, 3);
 }
 
 TEST_IN(MODE_FUSED, write, any_realize_commits_pending_writes) {

@@ -30,6 +30,62 @@ TEST_IN(MODE_REFERENCE, history, many_unseen_writes_keep_memory_flat) {
     EXPECT_VALUES(total(grad_of(total(y), x)), 2000);
 }
 
+static frit_tensor item(frit_tensor t, int64_t at) { return frit_select(t, 0, at); }
+
+MODES_TEST(history, detached_aliases_share_elements_and_each_keep_their_own) {
+    frit_tensor w = frit_variable(F64S(1, 1)), base = F64S(0, 0);
+    frit_tensor a = frit_detach(base), b = frit_detach(base);
+    frit_copy_(item(a, 0), times(3, item(w, 0)));
+    frit_copy_(item(b, 1), times(5, item(w, 1)));
+    cr_expect(frit_requires_grad(a) && frit_requires_grad(b) && !frit_requires_grad(base));
+    EXPECT_VALUES(a, 3, 5);
+    EXPECT_VALUES(grad_of(total(a), w), 3, 0);
+    EXPECT_VALUES(grad_of(total(b), w), 0, 5);
+    frit_mul_(a, frit_scalar(2));
+    frit_fill_(item(b, 1), 1);
+    EXPECT_VALUES(base, 6, 1);
+    EXPECT_VALUES(gradient_by_backward(total(frit_add(a, b)), w), 6, 0);
+}
+
+MODES_TEST(history, outlasts_a_write_with_history_through_a_detached_alias) {
+    frit_tensor x = frit_variable(F64S(1, 2)), w = frit_variable(F64S(4));
+    frit_tensor y = times(2, x), alias = frit_detach(y);
+    frit_copy_(item(alias, 0), item(w, 0));
+    EXPECT_VALUES(y, 4, 4);
+    EXPECT_VALUES(grad_of(total(y), x), 2, 2);
+    EXPECT_VALUES(grad_of(total(y), w), 0);
+    EXPECT_VALUES(grad_of(total(alias), w), 1);
+}
+
+TEST_IN(MODE_REFERENCE, history, of_aliases_holds_inside_a_compiled_function) {
+    frit_tensor w = frit_variable(F64S(1, 1));
+    frit_scope trace = frit_trace_begin();
+    frit_tensor a = frit_zeros(FRIT_DIMS(2), FRIT_F64), b = frit_detach(a);
+    frit_copy_(item(a, 0), times(3, item(w, 0)));
+    frit_copy_(item(b, 1), times(5, item(w, 1)));
+    frit_named output = {"loss", total(frit_add(a, b))};
+    frit_function *f;
+    EXPECT_OK(frit_compile(NULL, 0, &output, 1, &f));
+    frit_scope_end(trace);
+    frit_tensor loss;
+    EXPECT_OK(frit_call(f, NULL, 0, &loss, 1));
+    frit_function_free(f);
+    EXPECT_VALUES(gradient_by_backward(loss, w), 3, 5);
+}
+
+TEST_IN(MODE_REFERENCE, history, of_an_alias_ends_with_it) {
+    frit_tensor w = frit_variable(counting(FRIT_DIMS(1000), FRIT_F64));
+    frit_tensor buffer = frit_zeros(FRIT_DIMS(1000), FRIT_F64), alias = FRIT_UNDEFINED;
+    for (int i = 0; i < 100; i++) {
+        frit_scope scope = frit_scope_begin();
+        frit_assign(&alias, frit_copy_(frit_detach(buffer), frit_square(w)));
+        EXPECT_OK(frit_realize(alias));
+        EXPECT_OK(frit_scope_end(scope));
+    }
+    cr_expect_lt(frit_counter_value(FRIT_COUNTER_LIVE_BYTES), 10 * 8000);
+    frit_release(alias);
+}
+
 static const frit_device REFERENCE = {FRIT_REFERENCE, -1};
 
 TEST_IN(MODE_FUSED | MODE_EAGER, history, backward_follows_moves_between_devices) {
