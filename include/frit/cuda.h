@@ -42,8 +42,8 @@ FRIT_API bool frit_cuda_get_allow_tf32(void);
 
 /// By default, work that checks indices or divisors waits for the verdict, so that it fails exactly
 /// as on the CPU. With deferred checks nothing waits: the GPU's next read or synchronize
-/// reports the failure, in-place updates are skipped until then, and other results that were
-/// started in between are meaningless. It holds for the whole process.
+/// reports the failure. Until then no write takes effect, and new results are
+/// meaningless. It holds for the whole process.
 FRIT_API void frit_cuda_set_deferred_checks(bool deferred);
 FRIT_API bool frit_cuda_get_deferred_checks(void);
 

@@ -13,6 +13,8 @@ frit_status cuda_wait_for_stream(int index, frit_cuda_stream stream);
 frit_status cuda_synchronize(int index);
 frit_status cuda_empty_cache(int index);
 
+// Reports a deferred check's failure. It waits only if some check's verdict is not known yet.
+frit_status cuda_report_checks(int index);
 // As cuda_synchronize, but leaves a deferred check's failure for a caller that can report it.
 frit_status cuda_wait(int index);
 

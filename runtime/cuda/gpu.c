@@ -264,6 +264,12 @@ frit_status cuda_wait(int index) {
     return gpu_leave(g, gpu_finish(g));
 }
 
+frit_status cuda_report_checks(int index) {
+    gpu *g;
+    TRY(gpu_enter(index, &g));
+    return gpu_leave(g, verdict_report(g));
+}
+
 frit_status cuda_synchronize(int index) {
     gpu *g;
     TRY(gpu_enter(index, &g));

@@ -1,6 +1,7 @@
 // Realizing storages: which take part, and how their writes end.
 #include "tensor/realize/realize.h"
 
+#include "runtime/cuda/cuda.h"
 #include "tensor/frame/operation.h"
 #include "tensor/realize/undo.h"
 #include "tensor/storage/borrow.h"
@@ -17,9 +18,21 @@ static bool is_shared_write(const storage *s) { return s->settled && storage_is_
 static frit_status commit_shared(storage *s, value *at_home) {
     operation *o = lock_holder->operation;
     storage_commit(s);
+    storage_await_use(s);
     if (!o->outer)
         end_borrowing(o);
     return storage_copy_home(s, at_home);
+}
+
+// After a deferred check has failed, a GPU's kernels skip their updates in place. A write that went
+// to other memory may be meaningless instead, so it is not committed before the verdict is known.
+static void require_verdict(const storage_vec *group) {
+    device d = group->at[0]->device;
+    for (int i = 0; d.kind == DEVICE_CUDA && i < group->count; i++) {
+        const storage *s = group->at[i];
+        if (s->settled && s->settled->memory != s->value->memory)
+            require_ok(cuda_report_checks(d.index));
+    }
 }
 
 // Once the run may have overwritten something there is no way back, so what committing needs is
@@ -35,6 +48,7 @@ static void run_and_commit(arena *a, void *context) {
             at_home[i] = own(value_new(&(node){.type = s->value->type}, VALUE_DATA, NULL));
     }
     realize_roots(roots, group->count, group->at[0]->device, group);
+    require_verdict(group);
     frit_status status = FRIT_OK;
     for (int i = 0; i < group->count; i++) {
         storage *s = group->at[i];
@@ -74,7 +88,11 @@ static _Noreturn void recover(const storage_vec *group, frit_status status) {
     char cause[ERROR_CAPACITY];
     (void)snprintf(cause, sizeof cause, "%s", error_message());
     int undone = 0;
-    frit_status undoing = is_bad_data(status) ? undo_failing_writes(group, &undone) : FRIT_OK;
+    // A deferred failure may come from any earlier run, so nothing tells which writes are sound.
+    bool deferred = is_bad_data(status) && group->at[0]->device.kind == DEVICE_CUDA &&
+                    frit_cuda_get_deferred_checks();
+    frit_status undoing =
+        is_bad_data(status) && !deferred ? undo_failing_writes(group, &undone) : FRIT_OK;
     if (undoing != FRIT_OK) {
         status = undoing;
         (void)snprintf(cause, sizeof cause, "%s", error_message());
@@ -82,7 +100,7 @@ static _Noreturn void recover(const storage_vec *group, frit_status status) {
     storage_vec writes = writes_to_end(group, status);
     bool may_succeed =
         is_bad_data(status) || (status != FRIT_ERROR_INTERRUPTED && writes.count < group->count);
-    if (writes.count && may_succeed) {
+    if (writes.count && may_succeed && !deferred) {
         frit_status again = arena_try(operation_arena(), run_and_commit, &writes);
         writes = again == FRIT_OK ? (storage_vec){0} : writes_to_end(&writes, again);
     }

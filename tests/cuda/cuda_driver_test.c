@@ -225,6 +225,45 @@ Test(gpu, deferred_checks_wait_for_nothing_and_keep_state_from_harm) {
     EXPECT_VALUES(weights, 21, 12);
 }
 
+Test(gpu, deferred_checks_spare_what_is_not_updated_in_place_too) {
+    frit_cuda_set_deferred_checks(true);
+    for (int way = 0; way < 3; way++) {
+        frit_tensor weights = F32S(1, 2), picked = frit_gather(F32S(10, 20), 0, I64S(1, 7));
+        frit_tensor reader = frit_clone(weights);
+        EXPECT_OK(frit_realize_all((frit_tensor[]){picked, reader}, 2));
+        if (way == 0)
+            frit_copy_(weights, picked);
+        else if (way == 1)
+            frit_add_(weights, picked);
+        else
+            frit_copy_(frit_narrow(weights, 0, 0, 1), frit_narrow(picked, 0, 1, 1));
+        EXPECT_ERROR(weights, FRIT_ERROR_INDEX, "7");
+        EXPECT_VALUES(weights, 1, 2);
+    }
+}
+
+Test(gpu, a_deferred_failure_is_not_outlived_by_a_pending_write) {
+    frit_cuda_set_deferred_checks(true);
+    frit_tensor weights = F32S(1, 2), picked = frit_gather(F32S(10, 20), 0, I64S(1, 7));
+    EXPECT_OK(frit_realize(picked));
+    frit_add_(weights, picked);
+    EXPECT_FAILURE(frit_cuda_synchronize(0), FRIT_ERROR_INDEX, "7");
+    EXPECT_VALUES(weights, 1, 2);
+}
+
+Test(gpu, deferred_checks_let_a_lazy_update_in_place_go_ahead) {
+    frit_cuda_set_deferred_checks(true);
+    frit_tensor weights = F32S(1, 2), table = F32S(10, 20), picks[] = {I64S(1, 0), I64S(1, 7)};
+    long waits = stand_in.waits;
+    for (int i = 0; i < 2; i++) {
+        frit_add_(weights, frit_gather(table, 0, picks[i]));
+        EXPECT_OK(frit_realize(weights));
+    }
+    cr_expect_eq(stand_in.waits, waits);
+    EXPECT_FAILURE(frit_cuda_synchronize(0), FRIT_ERROR_INDEX, "7");
+    EXPECT_VALUES(weights, 21, 12);
+}
+
 Test(gpu, a_compiled_function_is_replayed_as_a_graph_whatever_its_addresses) {
     enum { LENGTH = 1 << 16, INPUTS = 16 };
     frit_scope trace = frit_trace_begin();

@@ -56,6 +56,15 @@ Test(sharing, an_operation_has_read_when_it_returns) {
     EXPECT_VALUES(reader, 6);
 }
 
+Test(sharing, a_write_is_done_when_it_returns) {
+    void *address = their_memory(3);
+    frit_tensor x = wrap(address);
+    frit_add_(x, x);
+    cr_expect_eq(get(address), 6);
+    frit_copy_(x, F32S(9));
+    cr_expect_eq(get(address), 9);
+}
+
 Test(sharing, sealing_ends_the_waits_until_the_memory_goes_back) {
     void *address = their_memory(3);
     frit_tensor x = frit_seal(wrap(address));
