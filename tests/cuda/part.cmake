@@ -25,6 +25,7 @@ target_link_libraries(frit_stand_in PRIVATE Threads::Threads m ${CMAKE_DL_LIBS})
 target_link_libraries(cuda_machine_code_test PRIVATE frit_workloads frit_objects)
 target_link_libraries(cuda_schedule_test PRIVATE frit_workloads frit_objects)
 target_link_libraries(cuda_export_test PRIVATE frit_workloads frit_objects)
+target_link_options(cuda_altered_test PRIVATE LINKER:--wrap=cuda_choose)
 target_compile_definitions(cuda_export_test PRIVATE NVCC="${CUDAToolkit_NVCC_EXECUTABLE}")
 target_include_directories(cuda_symbols_test SYSTEM PRIVATE ${CUDAToolkit_INCLUDE_DIRS})
 
@@ -40,7 +41,7 @@ set_tests_properties(cuda_symbols_test cuda_machine_code_test PROPERTIES LABELS 
                      ENVIRONMENT FRIT_NVRTC=${CUDA_nvrtc_LIBRARY})
 
 # The tests of semantics and gradients follow FRIT_DEVICE, and so run a second time here.
-set(on_device cuda_schedule_test cuda_random_test)
+set(on_device cuda_schedule_test cuda_random_test cuda_altered_test)
 add_custom_target(gpu_tests)
 add_dependencies(gpu_tests ${on_device})
 foreach(test create view write function model growth elementwise numbers reduce indexing linalg nn
