@@ -70,6 +70,8 @@ static void print_plan(arena *a, const plan *p, device d) {
         if (s->kernel)
             text_printf(&out, ", %" PRId64 " tasks", s->kernel->tasks);
         text_printf(&out, "%s%s\n", s->boundary ? "; " : "", s->boundary ? s->boundary : "");
+        if (s->kernel)
+            s->kernel->print_schedule(&out, s->kernel->schedule);
         if (s->kernel && frit_get_debug() >= DEBUG_LOOPS)
             kernel_print(&out, s->kernel);
         if (s->kernel && frit_get_debug() >= DEBUG_SOURCE)
