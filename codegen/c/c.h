@@ -2,7 +2,8 @@
 //
 //     kernel_source *s = c_kernel_source(a, k, t);
 //     source_fill(&kernels, s, "name", general);   // as many kernels as one compiler run should do
-//     c_unit(&unit, t, text_string(&kernels));     // compile with c_flags(t)
+//     vec_push(a, &sources, s);
+//     c_unit(&unit, t, text_string(&kernels), &sources);   // compile with c_flags(t)
 #pragma once
 
 #include "codegen/source/abi.h"
@@ -16,11 +17,12 @@ kernel_source *c_kernel_source(arena *a, const kernel *k, const target *t);
 
 // Appends a translation unit: what `kernels` needs of the prelude, and then `kernels`, each an
 // exported symbol. It may call memcpy, memset and memmove, and for ISA_BASELINE, sqrt and sqrtf.
-void c_unit(text *out, const target *t, const char *kernels);
+// `sources` are the templates that `kernels` was filled from.
+void c_unit(text *out, const target *t, const char *kernels, const source_vec *sources);
 
 // The same for an export. Its kernels are static, it may use the prelude's export files, and it
 // sets for itself the options that c_flags would.
-void c_export_unit(text *out, const target *t, const char *code);
+void c_export_unit(text *out, const target *t, const char *code, const source_vec *sources);
 // Every piece that such a unit might hold, for any processor.
 const prelude *c_export_prelude(arena *a);
 

@@ -31,6 +31,7 @@ typedef struct emitter {
     const target *target;
     kernel_source *source;
     int lanes, indent, temporaries;
+    int block_lines;       // since a block last opened or closed
     frit_dtype usual_mask; // as wide as the kernel's widest vectors
     map arrays;            // an array_name for each id
     map names;             // the operand that stands for an expression or a local
@@ -40,6 +41,8 @@ typedef struct emitter {
 
 // kernel.c: lines and names.
 void c_line(emitter *m, const char *format, ...) PRINTF_LIKE(2);
+// The same for a line that opens or closes a block.
+#define c_brace_line(m, ...) ((m)->block_lines = 0, c_line((m), __VA_ARGS__))
 // Stands for a hole in the text given to c_line.
 const char *c_hole(emitter *m, int64_t value);
 // The operand that an S_LET or S_DECLARE in scope gave `e`, or NULL.
@@ -102,8 +105,9 @@ void c_transpose(emitter *m, const stmt *s);
 
 // product.c
 void c_product(emitter *m, const stmt *s);
-// `code`, after the functions that its products call.
-const char *c_with_tiles(arena *a, const target *machine, const char *code);
+// `code`, after the functions that the products of `sources` call.
+const char *c_with_tiles(arena *a, const target *machine, const char *code,
+                         const source_vec *sources);
 
 // unit.c
 bool c_is_x86(const target *t);

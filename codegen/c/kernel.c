@@ -1,5 +1,6 @@
 // Printing a kernel's statements as a C function. Names follow from the order of printing and never
 // from the ids in the IR, so that kernels which do the same have the same text.
+#include "base/integer.h"
 #include "codegen/c/emitter.h"
 
 #include <inttypes.h>
@@ -23,6 +24,7 @@ void c_line(emitter *m, const char *format, ...) {
         source_hole(m->source, strtoll(mark + 1, &mark, 10));
     }
     text_printf(out, "%s\n", at);
+    m->source->longest_block = (int)max64(m->source->longest_block, ++m->block_lines);
 }
 
 static uint64_t key_of(const expr *e) {
@@ -80,11 +82,11 @@ static void print_opening(emitter *m, const stmt *s) {
         const char *i = c_value(m, s->target).text;
         const char *step = s->step == 1 ? "++" : arena_printf(m->arena, " += %" PRId64, s->step);
         const char *begin = loop_limit(m, s->begin), *end = loop_limit(m, s->end);
-        c_line(m, "for (i64 %s = %s; %s < %s; %s%s) {", i, begin, i, end, i, step);
+        c_brace_line(m, "for (i64 %s = %s; %s < %s; %s%s) {", i, begin, i, end, i, step);
     } else if (s->kind == S_IF) {
-        c_line(m, "if (%s) {", c_value(m, s->guard).text);
+        c_brace_line(m, "if (%s) {", c_value(m, s->guard).text);
     } else {
-        c_line(m, "{");
+        c_brace_line(m, "{");
     }
 }
 
@@ -112,7 +114,7 @@ static void print_statement(emitter *m, const stmt *s) {
     case S_IF:
         print_opening(m, s);
         print_body(m, s);
-        c_line(m, "}");
+        c_brace_line(m, "}");
         break;
     case S_LET: bind(m, s->value, declare(m, "v", c_compute(m, s->value))); break;
     case S_DECLARE: bind(m, s->target, declare(m, "acc", as_local(m, s))); break;
@@ -185,7 +187,10 @@ kernel_source *c_kernel_source(arena *a, const kernel *k, const target *t) {
     if (m.streams)
         c_line(&m, "    stream_fence();");
 
+    whole->tiles = body.tiles;
+    whole->longest_block = body.longest_block;
     m.source = whole;
+    m.block_lines = 0;
     if (k->summary)
         c_line(&m, "// %s", k->summary);
     text_put(&whole->text, "KERNEL(" MARK_NAME ") {\n" MARK_SIZES);

@@ -7,11 +7,32 @@
 #include "base/integer.h"
 #include "ir/target/cpu_tuning.h"
 
-#include <stdlib.h>
-#include <string.h>
+typedef struct register_tile {
+    const char *name;
+    int height, vectors, lanes;
+    bool fetches; // prefetches its panel
+    operand vector;
+    const char *type, *element;
+} register_tile;
 
-// Ends the name of a tile that prefetches its panel.
-static const char fetching[] = "_fetching";
+// Notes that the kernel calls the tile for `s`, and returns its name.
+static const char *use_tile(emitter *m, const stmt *s, int height) {
+    frit_dtype dtype = s->to.array->dtype;
+    int64_t width = (int64_t)s->vectors * m->lanes * dtype_size(dtype);
+    register_tile *t = NEW(m->arena, register_tile);
+    *t = (register_tile){.height = height,
+                         .vectors = s->vectors,
+                         .lanes = m->lanes,
+                         .fetches =
+                             width >= WIDE_PANEL && width * s->depth->high > m->target->l1_bytes,
+                         .vector = {.dtype = dtype, .varying = true},
+                         .type = c_vector_type(m, dtype),
+                         .element = c_element_type(dtype)};
+    t->name = arena_printf(m->arena, "tile_%dx%d_%s%s", height, t->vectors, t->type,
+                           t->fetches ? "_fetching" : "");
+    vec_push(m->arena, &m->source->tiles, t);
+    return t->name;
+}
 
 // The arguments for one matrix, from row `first` on.
 static const char *matrix_arguments(emitter *m, const place *p, const char *first) {
@@ -27,10 +48,7 @@ static void print_call(emitter *m, const stmt *s, int height, const char *first,
                *from = matrix_arguments(m, &s->from, first);
     const char *panel = matrix_arguments(m, &s->panel, NULL), *depth = c_value(m, s->depth).text;
     const char *resume = c_value(m, s->guard).text;
-    int64_t width = (int64_t)s->vectors * m->lanes * dtype_size(s->to.array->dtype);
-    bool ahead = width >= WIDE_PANEL && width * s->depth->high > m->target->l1_bytes;
-    c_line(m, "tile_%dx%d_%s%s(%s, %s, %s, %s,", height, s->vectors,
-           c_vector_type(m, s->to.array->dtype), ahead ? fetching : "", rows, depth, resume, to);
+    c_line(m, "%s(%s, %s, %s, %s,", use_tile(m, s, height), rows, depth, resume, to);
     c_line(m, "    %s, %s, %s);", from, c_hole(m, s->from.column_stride), panel);
 }
 
@@ -55,19 +73,12 @@ void c_product(emitter *m, const stmt *s) {
     print_call(m, s, low, bulk.text, c_compound(m, rows, "%s - %s", rows.text, bulk.text).text);
 }
 
-typedef struct tile {
-    int height, vectors;
-    bool fetches;
-    operand vector;
-    const char *type, *element;
-} tile;
-
-static operand sum_name(emitter *m, const tile *t, int r, int v) {
+static operand sum_name(emitter *m, const register_tile *t, int r, int v) {
     return c_term(m, t->vector, "sum%d_%d", r, v);
 }
 
 // Loads one row of the panel, and then needs only one more register, for each element of `from`.
-static void print_step(emitter *m, const tile *t) {
+static void print_step(emitter *m, const register_tile *t) {
     int size = dtype_size(t->vector.dtype), width = t->vectors * m->lanes;
     for (int at = 0; t->fetches && at < width; at += CACHE_LINE / size)
         c_line(m, "__builtin_prefetch(&b[%d * panel_stride + %d]);", STEPS_AHEAD, at);
@@ -85,7 +96,7 @@ static void print_step(emitter *m, const tile *t) {
 }
 
 // Rows past the end repeat the first.
-static void print_start(emitter *m, const tile *t) {
+static void print_start(emitter *m, const register_tile *t) {
     c_line(m, "const %s *from0 = &from[row * row_stride], *b = panel;", t->element);
     for (int r = 1; r < t->height; r++)
         c_line(m, "const %s *from%d = row + %d < rows ? &from0[%d * row_stride] : from0;",
@@ -100,7 +111,7 @@ static void print_start(emitter *m, const tile *t) {
 
 // The sums start from zero, and only now meet what is in `to`. Carrying on from that total would
 // round every small term against it, which a long product cannot afford.
-static void print_finish(emitter *m, const tile *t) {
+static void print_finish(emitter *m, const register_tile *t) {
     c_line(m, "%s *out = &to[row * to_stride];", t->element);
     c_line(m, "if (resume) {");
     for (int r = 0; r < t->height; r++)
@@ -114,13 +125,12 @@ static void print_finish(emitter *m, const tile *t) {
                    sum_name(m, t, r, v).text);
 }
 
-static void print_tile(emitter *m, const tile *t) {
+static void print_tile(emitter *m, const register_tile *t) {
     const char *e = t->element;
     c_line(m,
            "// to = from * panel, or with `resume` to += that, in tiles of %d rows by %d vectors.",
            t->height, t->vectors);
-    c_line(m, "static __attribute__((noinline)) void tile_%dx%d_%s%s(", t->height, t->vectors,
-           t->type, t->fetches ? fetching : "");
+    c_line(m, "static __attribute__((noinline)) void %s(", t->name);
     m->indent++;
     c_line(
         m,
@@ -141,25 +151,15 @@ static void print_tile(emitter *m, const tile *t) {
     c_line(m, "    }\n}\n");
 }
 
-const char *c_with_tiles(arena *a, const target *machine, const char *code) {
-    static const char call[] = " tile_";
+const char *c_with_tiles(arena *a, const target *machine, const char *code,
+                         const source_vec *sources) {
     kernel_source tiles = {.text.arena = a};
     map defined = {0};
-    for (const char *at = strstr(code, call); at; at = strstr(at + 1, call)) {
-        const char *name = arena_printf(a, "%.*s", (int)strcspn(at, "(\n"), at);
-        char *rest = NULL;
-        tile t = {.height = (int)strtol(name + strlen(call), &rest, 10), .vector.varying = true};
-        if (t.height <= 0 || !add_word(a, &defined, name))
-            continue;
-        t.vectors = (int)strtol(rest + 1, &rest, 10);
-        t.vector.dtype = strncmp(rest, "_f32", 4) == 0 ? FRIT_F32 : FRIT_F64;
-        t.fetches = strstr(rest, fetching) != NULL;
-        emitter m = {.arena = a, .target = machine, .source = &tiles};
-        m.lanes = (int)strtol(rest + strlen("_f32x"), NULL, 10);
-        t.type = c_type(&m, t.vector);
-        t.element = c_element_type(t.vector.dtype);
-        print_tile(&m, &t);
-    }
+    vec_each (s, sources)
+        vec_each (t, &(*s)->tiles)
+            if (add_word(a, &defined, (*t)->name))
+                print_tile(&(emitter){a, .target = machine, .source = &tiles, .lanes = (*t)->lanes},
+                           *t);
     text_put(&tiles.text, code);
     return text_string(&tiles.text);
 }

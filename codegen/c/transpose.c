@@ -108,16 +108,16 @@ void c_transpose(emitter *m, const stmt *s) {
     }
     transpose_registers(m, rows);
     if (down.mask) { // masked stores are slow on some processors, so whole tiles avoid them
-        c_line(m, "if (%s < %d) {", c_wrapped(m, down.count), m->lanes);
+        c_brace_line(m, "if (%s < %d) {", c_wrapped(m, down.count), m->lanes);
         m->indent++;
         store_columns(m, &to, rows, across, down.mask);
         m->indent--;
-        c_line(m, "} else {");
+        c_brace_line(m, "} else {");
         m->indent++;
     }
     store_columns(m, &to, rows, across, NULL);
     for (int open = down.mask ? 2 : 1; open; open--) {
         m->indent--;
-        c_line(m, "}");
+        c_brace_line(m, "}");
     }
 }

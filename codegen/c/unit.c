@@ -33,30 +33,23 @@ bool c_is_x86(const target *t) { return t->isa == ISA_AVX2 || t->isa == ISA_AVX5
 
 const char *const *c_flags(const target *t) { return processors[t->isa].flags; }
 
-// The most lines of `code` with no block opening or closing among them.
-static int longest_block(const char *code) {
-    int longest = 0;
-    for (int lines = 0; *code; code++) {
-        lines = code[1] == '\n' && (*code == '{' || *code == '}') ? 0 : lines + (*code == '\n');
-        longest = lines > longest ? lines : longest;
-    }
-    return longest;
-}
-
 // Scheduling interleaves the chains of the math functions, which gcc otherwise leaves in order. In
 // a very long block it only spills registers, and gcc inlines nothing between functions that differ
 // in such an option, so the choice is the whole unit's.
-static void print_opening(text *out, const char *code) {
+static void print_opening(text *out, const source_vec *sources) {
+    bool has_long_block = false;
+    vec_each (s, sources)
+        has_long_block |= (*s)->longest_block >= LONG_BLOCK;
     text_put(out, prelude_file("opening.h"));
-    if (longest_block(code) < LONG_BLOCK)
+    if (!has_long_block)
         text_put(out, "#if !defined(__clang__)\n#pragma GCC optimize(\"schedule-insns\", "
                       "\"sched-pressure\")\n#endif\n");
     text_put(out, "\n");
 }
 
-void c_unit(text *out, const target *t, const char *kernels) {
-    kernels = c_with_tiles(out->arena, t, kernels);
-    print_opening(out, kernels);
+void c_unit(text *out, const target *t, const char *kernels, const source_vec *sources) {
+    kernels = c_with_tiles(out->arena, t, kernels, sources);
+    print_opening(out, sources);
     prelude_print(out, processors[t->isa].files + EXPORT_FILE_COUNT, kernels);
     text_printf(out, "\n%s", kernels);
 }
@@ -75,12 +68,12 @@ static void print_features(text *out, const target *t) {
         list.data, list.data);
 }
 
-void c_export_unit(text *out, const target *t, const char *code) {
-    code = c_with_tiles(out->arena, t, code);
+void c_export_unit(text *out, const target *t, const char *code, const source_vec *sources) {
+    code = c_with_tiles(out->arena, t, code, sources);
     text_put(out, "#ifdef _OPENMP\n#include <omp.h>\n#endif\n\n");
     text_put(out, "#if __FLT_EVAL_METHOD__ == 2\n#error \"The x87 rounds too late: build this with "
                   "-msse2 -mfpmath=sse.\"\n#endif\n");
-    print_opening(out, code);
+    print_opening(out, sources);
     if (t->isa != ISA_BASELINE)
         text_printf(
             out, "#ifndef %s\n#error \"This file was exported for another processor.\"\n#endif\n",

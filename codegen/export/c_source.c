@@ -25,7 +25,7 @@ typedef struct writer {
     const bundle *b;
     text kernels, entries;
     map known; // a kernel's name, by a hash of its text
-    int kernel_count;
+    source_vec sources;
     const plan *plan; // the one being printed
     workspace_use use;
 } writer;
@@ -70,7 +70,8 @@ static const char *kernel_name(writer *w, const kernel *k) {
         if (!known) {
             known = slot->pointer = NEW_ARRAY(a, const char *, 2);
             known[0] = nameless.data;
-            known[1] = arena_printf(a, "kernel%d_%.40s", w->kernel_count++, k->name);
+            known[1] = arena_printf(a, "kernel%d_%.40s", w->sources.count, k->name);
+            vec_push(a, &w->sources, source);
             source_fill(&w->kernels, source, known[1], NULL);
         }
         if (strcmp(known[0], nameless.data) == 0)
@@ -247,6 +248,6 @@ bundle_needs bundle_print_c(text *out, const bundle *b) {
         "// %s, as frit exported it for the target \"%s\". It needs gcc or clang, and uses\n"
         "// OpenMP if it is built with it.\n#include \"%s.h\"\n\n",
         b->name, b->target_name, b->name);
-    c_export_unit(out, &b->target, text_string(&code));
+    c_export_unit(out, &b->target, text_string(&code), &w.sources);
     return needs;
 }

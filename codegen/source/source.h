@@ -17,7 +17,12 @@
 typedef struct kernel_source {
     text text;
     VEC(int64_t) holes; // their values, in order of appearance
+    // What a unit of C must know of its kernels. These follow from the template.
+    VEC(const struct register_tile *) tiles; // the functions that it calls for its products
+    int longest_block;                       // lines with no block opening or closing among them
 } kernel_source;
+
+typedef VEC(const kernel_source *) source_vec;
 
 // Appends a hole.
 void source_hole(kernel_source *s, int64_t value);

@@ -24,6 +24,7 @@ enum {
 typedef struct wanted {
     digest key, disk_key;
     const char *symbol, *text;
+    const kernel_source *source;
     int64_t weight;
     void *entry;
 } wanted;
@@ -40,9 +41,10 @@ typedef struct lookup {
     map modules; // by the hash of their image
 } lookup;
 
-static const char *unit_of(const lookup *l, const char *kernels, size_t *length) {
+static const char *unit_of(const lookup *l, const char *kernels, const source_vec *sources,
+                           size_t *length) {
     text unit = {.arena = l->arena};
-    l->tools->unit(&unit, l->target, kernels);
+    l->tools->unit(&unit, l->target, kernels, sources);
     *length = unit.length;
     return text_string(&unit);
 }
@@ -50,12 +52,13 @@ static const char *unit_of(const lookup *l, const char *kernels, size_t *length)
 static wanted *want(const lookup *l, const kernel_request *r, digest key) {
     wanted *w = NEW(l->arena, wanted);
     w->key = key;
+    w->source = r->source;
     w->symbol = arena_printf(l->arena, "kernel_%016" PRIx64, key.low64);
     text filled = {.arena = l->arena};
     source_fill(&filled, r->source, w->symbol, r->general);
     w->text = text_string(&filled);
     size_t length = 0;
-    const char *alone = unit_of(l, w->text, &length);
+    const char *alone = unit_of(l, w->text, &(source_vec){&w->source, 1, 1}, &length);
     const digest parts[] = {l->identity, XXH3_128bits(alone, length)};
     w->disk_key = XXH3_128bits(parts, sizeof parts);
     w->weight = (int64_t)length;
@@ -116,10 +119,13 @@ static void compile(lookup *l, wanted_vec missing) {
     build *builds = NEW_ARRAY(l->arena, build, count);
     for (int i = 0; i < count; i++) {
         text kernels = {.arena = l->arena};
-        vec_each (w, &runs[i])
+        source_vec sources = {0};
+        vec_each (w, &runs[i]) {
             text_printf(&kernels, "%s\n", (*w)->text);
+            vec_push(l->arena, &sources, (*w)->source);
+        }
         size_t length = 0;
-        builds[i].source = unit_of(l, text_string(&kernels), &length);
+        builds[i].source = unit_of(l, text_string(&kernels), &sources, &length);
     }
     int64_t start = clock_now();
     counter_add(FRIT_COUNTER_COMPILES, count);

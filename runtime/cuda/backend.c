@@ -29,8 +29,9 @@ static kernel_source *emit_kernel(arena *a, const kernel *k, const target *t) {
     return cuda_kernel_source(a, k);
 }
 
-static void print_unit(text *out, const target *t, const char *kernels) {
+static void print_unit(text *out, const target *t, const char *kernels, const source_vec *sources) {
     (void)t;
+    (void)sources;
     cuda_unit(out, kernels);
 }
 

@@ -21,8 +21,8 @@ typedef struct build {
 // Those that take an arena or a text run inside arena_try, and fail through it.
 typedef struct toolchain {
     kernel_source *(*emit)(arena *a, const kernel *k, const target *t);
-    // Appends a whole translation unit around the text of some filled kernels.
-    void (*unit)(text *out, const target *t, const char *kernels);
+    // Appends a whole translation unit around the text of some filled `sources`.
+    void (*unit)(text *out, const target *t, const char *kernels, const source_vec *sources);
     // A hash of all but the source that decides an image: compiler, flags and target.
     digest (*identify)(arena *a, const target *t);
     // Fills in each image, in parallel if it can. The caller counts and times the runs.

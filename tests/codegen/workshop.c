@@ -84,7 +84,7 @@ static void put_number(text *out, int64_t number) {
     text_append(out, (char *)&number, sizeof number);
 }
 
-static void add_to_program(workshop *w, int number, text *kernels, text *input) {
+static const kernel_source *add_to_program(workshop *w, int number, text *kernels, text *input) {
     const trial *t = w->trials.at[number];
     const kernel_source *source = c_kernel_source(w->arena, &t->kernel, &w->toolchain->target);
     bool *general = NEW_ARRAY(w->arena, bool, source->holes.count);
@@ -102,6 +102,7 @@ static void add_to_program(workshop *w, int number, text *kernels, text *input) 
         put_number(input, (int64_t)bytes_of(t->kernel.arguments.at[i].array));
         text_append(input, t->data.at[i], bytes_of(t->kernel.arguments.at[i].array));
     }
+    return source;
 }
 
 static void read_results(workshop *w) {
@@ -120,9 +121,10 @@ static void read_results(workshop *w) {
 static const char *write_unit(workshop *w) {
     const toolchain *tools = w->toolchain;
     text kernels = {.arena = w->arena}, input = kernels, unit = kernels, flags = kernels;
+    source_vec sources = {0};
     for (int i = 0; i < w->trials.count; i++)
-        add_to_program(w, i, &kernels, &input);
-    c_unit(&unit, &tools->target, text_string(&kernels));
+        vec_push(w->arena, &sources, add_to_program(w, i, &kernels, &input));
+    c_unit(&unit, &tools->target, text_string(&kernels), &sources);
     text_put(&unit, "__typeof__(trial0) *const kernels[] = {");
     for (int i = 0; i < w->trials.count; i++)
         text_printf(&unit, "trial%d, ", i);

@@ -298,7 +298,7 @@ static void sizes_do_not_change_the_template(workshop *w) {
 static void a_unit_has_only_the_prelude_that_it_uses(workshop *w) {
     text unit = {.arena = w->arena};
     c_unit(&unit, &w->toolchain->target,
-           "// no log_f32x4\nf32x4 f(f32x4 x) { return exp_f32x4(x); }\n");
+           "// no log_f32x4\nf32x4 f(f32x4 x) { return exp_f32x4(x); }\n", &(source_vec){0});
     cr_assert(strstr(unit.data, "f32x4 expm1_series_f32x4(f32x4 x)"));
     cr_assert(!strstr(unit.data, "log_split") && !strstr(unit.data, "f64x"));
 }
