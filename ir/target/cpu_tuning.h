@@ -21,6 +21,8 @@ enum {
     STREAMED_TEMPORARY = 48, // times L2, by hand: the same, for an array that is read again
     PREFETCHED_ARRAY = 2,    // times L2, by hand: an array whose next tile is prefetched
     FAR_TRANSPOSE = 4,       // times L2, by hand: an array whose transposed tiles are made long
+    REVISITED_QUARTERS = 3,  // quarters of L1, by hand: for what is read again, as a panel is
+    SWEPT_QUARTERS = 1,      // quarters of L2, by hand: for a tile that is read once
 };
 
 // The prices by which the vector axis is chosen.
@@ -76,6 +78,7 @@ enum {
     WIDE_PANEL = 256, // bytes, by hand: a panel that outruns the prefetchers, coming from L2
     STEPS_AHEAD = 8,  // terms, by hand: how far ahead it is then prefetched
 };
+static const double LONE_VECTOR_COST = 1.25; // vectors, by hand: a panel of one, whose sums wait
 // Shares of a task's time, by hand: what it may spend on packing again what another has packed.
 // The first holds while threads would be idle, and each next one once the tasks have doubled.
 static const double REPACKING_SHARES[] = {1, 0.06, 0.03, 0.012, 0.004, 0.004};

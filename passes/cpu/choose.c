@@ -152,7 +152,9 @@ static void choose_plain_tiles(const chooser *c) {
         try_whole_reductions(c);
     // One sweep needs no cache at all, and long runs suit the prefetchers.
     bool revisits = c->schedule->sweep_count > 1 || transposes;
-    grow_tile(c, address, (double)(revisits ? cpu->l1_bytes * 3 / 4 : cpu->l2_bytes / 4));
+    grow_tile(c, address,
+              (double)(revisits ? cpu->l1_bytes * REVISITED_QUARTERS / 4
+                                : cpu->l2_bytes * SWEPT_QUARTERS / 4));
     for (int v = 0; v < g->rank; v++)
         c->schedule->span[v] = c->schedule->size[v];
     choose_spans(c, address);
@@ -194,7 +196,8 @@ static int choose_lanes(pool *p, const group *g, const target *t) {
 }
 
 cpu_schedule *cpu_choose(pool *p, const group *g, const target *t, int lanes) {
-    cpu_schedule *s = NEW(p->arena, cpu_schedule);
+    cpu_schedule *s =
+        arena_alloc(p->arena, sizeof *s + (size_t)g->stages.count * sizeof(sweep_choice), 1);
     s->lanes = lanes ? lanes : choose_lanes(p, g, t);
     s->parallel = group_work(g) / s->lanes >= PARALLEL_WORK;
     s->strip = NO_AXIS;

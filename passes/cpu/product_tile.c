@@ -38,7 +38,7 @@ static candidate oriented(const chooser *c, const stage *s, bool second_across) 
     bool in_strip = c->schedule->strip != NO_AXIS,
          tall = !in_strip && suits_tall_tiles(c, s, &shape);
     // Short blocks keep the panel in L1, but rows that come from memory need long runs.
-    int64_t fits_l1 = cpu->l1_bytes * 3 / 4 / vectors / cpu->vector_bytes;
+    int64_t fits_l1 = cpu->l1_bytes * REVISITED_QUARTERS / 4 / vectors / cpu->vector_bytes;
     bool near = in_strip || has_cached_rows(c, s, &shape);
     int depth = tall ? TALL_DEPTH : (int)max64(fits_l1, near ? LEAST_DEPTH : BLOCK_DEPTH);
     return (candidate){shape, {second_across, TILE_ROWS, vectors, depth, CHUNK_ROWS}, tall};
@@ -74,7 +74,7 @@ static double product_cycles(const chooser *c, const stage *s, const product *p)
     int64_t columns = stage_count(s, p->columns.mask), rows = stage_count(s, p->rows.mask);
     double vectors = (double)ceil_div(columns, lanes);
     double step =
-        (vectors < 2 ? 1.25 : vectors) * (double)max64(rows, 4) / 2 +
+        (vectors < 2 ? LONE_VECTOR_COST : vectors) * (double)max64(rows, 4) / 2 +
         panel_cycles(c, s, p) * (double)columns * (double)ceil_div(rows, USUAL_TILE_SIDE) +
         row_cycles(c, s, p) * (double)rows * (double)ceil_div(columns, USUAL_TILE_SIDE);
     bool transposed = i_stride(s->results.at[0].index, p->columns.var[0]) != 1;

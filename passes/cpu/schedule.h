@@ -56,7 +56,7 @@ typedef struct cpu_schedule {
     int strip; // the variable of the grid that lanes run along in every sweep, or NO_AXIS
     int stage_count, sweep_count;
     uint8_t sweep_of[MOST_STAGES]; // for each stage of the group
-    sweep_choice sweeps[MOST_STAGES];
+    sweep_choice sweeps[];
 } cpu_schedule;
 
 // A line for the kernel, and one for each sweep. Variables are named as in the generated source.
