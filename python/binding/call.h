@@ -53,8 +53,9 @@ bool call_ready(call *c);
 
 typedef struct tensor_object {
     PyObject ob_base;
-    frit_tensor handle; // retained
-    Py_ssize_t version; // how often the handle has been made to name something else
+    frit_tensor handle;  // retained
+    Py_ssize_t version;  // how often the handle has been made to name something else
+    PyObject *signature; // the last that a guard has found it to have since then, or NULL
 } tensor_object;
 
 extern PyTypeObject tensor_base;

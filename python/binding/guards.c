@@ -67,7 +67,9 @@ static bool has_contents(PyObject *container, PyObject *pattern) {
     return same;
 }
 
-// All that a trace may depend on in a tensor, but for its elements.
+enum { ROLE_PLAIN, ROLE_DERIVED, ROLE_VARIABLE };
+
+// All that a trace may depend on in a tensor, but for its elements. Its role comes first.
 typedef struct signature {
     int64_t length; // in words
     int64_t words[6 + 2 * FRIT_MAX_RANK];
@@ -84,8 +86,10 @@ static void describe(signature *s, PyObject *tensor) {
     frit_dims sizes = frit_sizes(t);
     bool is_contiguous = frit_is_contiguous(t);
     s->length = 0;
+    s->words[s->length++] = !frit_requires_grad(t) ? ROLE_PLAIN
+                            : frit_is_variable(t)  ? ROLE_VARIABLE
+                                                   : ROLE_DERIVED;
     s->words[s->length++] = frit_dtype_of(t);
-    s->words[s->length++] = frit_requires_grad(t) ? 1 + frit_is_variable(t) : 0;
     s->words[s->length++] = device.type;
     s->words[s->length++] = device.index;
     s->words[s->length++] = sizes.count;
@@ -98,11 +102,21 @@ static void describe(signature *s, PyObject *tensor) {
 static bool has_signature(PyObject *value, PyObject *expected) {
     if (!is_tensor(value))
         return false;
+    tensor_object *tensor = (tensor_object *)value;
+    if (tensor->signature == expected) { // Then only its history can have changed.
+        int64_t role = 0;
+        memcpy(&role, PyBytes_AS_STRING(expected), sizeof role);
+        return role == ROLE_VARIABLE ||
+               frit_requires_grad(tensor->handle) == (role == ROLE_DERIVED);
+    }
     signature s;
     describe(&s, value);
     size_t bytes = (size_t)s.length * sizeof *s.words;
-    return (size_t)PyBytes_GET_SIZE(expected) == bytes &&
-           memcmp(s.words, PyBytes_AS_STRING(expected), bytes) == 0;
+    if ((size_t)PyBytes_GET_SIZE(expected) != bytes ||
+        memcmp(s.words, PyBytes_AS_STRING(expected), bytes) != 0)
+        return false;
+    Py_XSETREF(tensor->signature, Py_NewRef(expected));
+    return true;
 }
 
 // A variable stays one until it is redefined, but a write can give any other tensor a history.
@@ -260,6 +274,7 @@ static PyObject *outdate(PyObject *Py_UNUSED(module), PyObject *arguments) {
     if (!PyArg_ParseTuple(arguments, "O!", &tensor_base, &tensor))
         return NULL;
     tensor->version++;
+    Py_CLEAR(tensor->signature);
     Py_RETURN_NONE;
 }
 

@@ -36,6 +36,7 @@ PyObject *swap_handles(PyObject *Py_UNUSED(module), PyObject *arguments) {
 
 static void tensor_dealloc(PyObject *self) {
     frit_release(((tensor_object *)self)->handle);
+    Py_XDECREF(((tensor_object *)self)->signature);
     Py_TYPE(self)->tp_free(self);
 }
 

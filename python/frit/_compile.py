@@ -71,7 +71,7 @@ def compile(function: Callable[_Arguments, _Result]) -> Callable[_Arguments, _Re
     Each call checks the arguments and all that the trace read: variables, attributes, containers,
     `requires_grad` and `grad`. After a change the function is traced again. One that reads a
     tensor's value, changes Python's state or uses a state that cannot be checked runs uncompiled,
-    and `explain` says why. `print` and warnings are not repeated by a compiled call.
+    and `explain` says why. A compiled call does not repeat a `print` of plain text.
     """
     cache = _cache.Cache(function)
 

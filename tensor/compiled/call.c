@@ -77,6 +77,31 @@ static bool any_storage_twice(const call *c) {
     return twice;
 }
 
+static bool writes_shared_storage(const call *c) {
+    for (int i = c->function->output_count; i < c->result_count; i++)
+        if (storage_is_shared(c->results[i].tensor->storage))
+            return true;
+    return false;
+}
+
+// Outside code may have given two storages the same addresses.
+static bool tensors_meet(const tensor *a, const tensor *b) {
+    if (a->storage == b->storage)
+        return layouts_meet(&a->layout, &b->layout);
+    if (!a->storage->home || !b->storage->home)
+        return false;
+    const buffer *first = a->storage->home->buffer;
+    const buffer *second = b->storage->home->buffer;
+    if ((uintptr_t)second->data < (uintptr_t)first->data)
+        return tensors_meet(b, a);
+    int64_t distance = (int64_t)((uintptr_t)second->data - (uintptr_t)first->data);
+    int size = dtype_size(a->layout.type.dtype);
+    layout moved = b->layout;
+    moved.offset += distance / size;
+    return distance < (int64_t)first->bytes &&
+           (size != dtype_size(moved.type.dtype) || layouts_meet(&a->layout, &moved));
+}
+
 // The graph takes its parameters to be apart, so a write to one would not show in a later use of
 // another that it overlaps.
 static void require_writes_apart(const call *c) {
@@ -86,9 +111,8 @@ static void require_writes_apart(const call *c) {
         const tensor *written = c->params[w].tensor;
         for (int i = 0; i < c->param_count; i++) {
             const tensor *t = c->params[i].tensor;
-            REQUIRE(i == w || !t || t->storage != written->storage ||
-                        params[i].use.last_access < params[w].use.first_write ||
-                        !layouts_meet(&t->layout, &written->layout),
+            REQUIRE(i == w || !t || params[i].use.last_access < params[w].use.first_write ||
+                        !tensors_meet(t, written),
                     "the function uses \"%s\" after it writes \"%s\", and they overlap: pass a "
                     "clone, or trace it with one tensor for both",
                     params[i].name, params[w].name);
@@ -127,7 +151,7 @@ static call *call_new(const frit_function *f, const frit_tensor *inputs, int inp
         c->results[i].tensor = c->params[f->replaces[i]].tensor;
         require_writable(c->results[i].tensor);
     }
-    if (output_count < c->result_count && any_storage_twice(c))
+    if (output_count < c->result_count && (any_storage_twice(c) || writes_shared_storage(c)))
         require_writes_apart(c);
     return c;
 }

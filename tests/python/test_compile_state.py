@@ -197,6 +197,22 @@ def test_attributes_of_tensors_and_functions(compile):
     yield f()
 
 
+@compiles(traces=2)
+def test_attribute_that_was_missing(compile):
+    settings = types.ModuleType("settings")
+
+    @compile
+    def f(x):
+        try:
+            return x * settings.gain
+        except AttributeError:
+            return x
+
+    yield f(vector(1))
+    settings.gain = 2
+    yield f(vector(1))
+
+
 @compiles(traces=1)
 def test_state_that_is_not_read_does_not_matter(compile):
     model = Box(w=vector(2), steps=0, log=[], lock=threading.Lock())
@@ -486,6 +502,23 @@ def test_transforms_see_through_a_call(compile):
         box.w += 1
 
 
+@compiles(traces=1)
+def test_argument_that_is_a_transposed_variable(compile):
+    w = frit.arange(6.0).view(2, 3)[:, 1:].T.requires_grad_()
+
+    @compile
+    def step(w):
+        w.grad = None
+        (w * w * vector(1, 2)).sum().backward()
+        frit.optim.sgd_(w, w.grad, lr=0.125)
+
+    loss = compile(lambda w: (w[0] * w).sum())
+    for _ in range(2):
+        step(w)
+        loss(w).backward()
+        yield w, w.grad
+
+
 @runs_uncompiled("history lies outside")
 def test_backward_through_the_history_of_an_argument(compile):
     w, f = variable(3), compile(lambda h: h.square().sum().backward())
@@ -576,6 +609,34 @@ def test_strides_decide_what_is_a_view(compile):
 def test_arguments_that_overlap(compile):
     x = vector(1, 2, 3)
     yield compile(lambda a, b: a.add_(1) * b)(x[:2], x[1:]), x
+
+
+@pytest.mark.parametrize("share", [frit.from_numpy, np.asarray])
+def test_write_that_shows_in_other_shared_memory(share):
+    def program(compile):
+        array = np.ones(2, np.float32)
+        first, second = frit.from_numpy(array), share(array)
+        f = compile(lambda: first.add_(1) * second)
+        yield f(), f()
+
+    assert "uncompiled" in compare(program)[0]
+
+
+@runs_uncompiled("lies in its storage")
+def test_offset_into_the_storage_of_an_argument(compile):
+    f, x = compile(lambda x: x.as_strided((1,), (1,), 0) * 2), vector(1, 2, 3)
+    yield f(x[:2]), f(x[1:])
+
+
+@runs_uncompiled("recovers from an error")
+def test_error_of_tracing_that_the_function_catches(compile):
+    @compile
+    def f(x):
+        with contextlib.suppress(RuntimeError):
+            return x * x.item()
+        return x
+
+    yield f(vector(3))
 
 
 @runs_uncompiled("count")

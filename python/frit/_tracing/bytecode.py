@@ -36,6 +36,7 @@ class Usage:
     # For a variable or attribute, the constants that it is subscripted by. None for other uses.
     keys: dict[str, list[Any] | None] = field(default_factory=dict)
     assigned: set[str] = field(default_factory=set)
+    probed: set[str] = field(default_factory=set)  # Attributes that it can do without.
     any_attribute: bool = False
     mutates_containers: bool = False
 
@@ -81,6 +82,8 @@ def usage_of(code: CodeType) -> Usage:
             op == "BINARY_OP" and instruction.argrepr.endswith("=")
         ):
             usage.mutates_containers = True
+    if "AttributeError" in usage.globals:
+        usage.probed |= usage.attributes.keys()
     return usage
 
 
@@ -96,6 +99,7 @@ def _note_name(usage: Usage, op: str, name: str, after: list[dis.Instruction]) -
     literal = _literal_attribute(after) if name in ("getattr", "hasattr") else None
     if literal:
         usage.attributes[literal] = None
+        usage.probed.add(literal)
         usage.use(literal, None)
     else:
         usage.any_attribute |= name in _REACH_ANY_ATTRIBUTE

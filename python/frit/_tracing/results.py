@@ -69,7 +69,7 @@ class Results:
             if id(value) in self.objects:
                 raise Uncompilable(f"it leaves one new {kind.__name__} in several places")
             self.objects.add(id(value))
-        if kind is np.ndarray and not value.dtype.hasobject and not self.reached.has_arrays:
+        if kind is np.ndarray and not value.dtype.hasobject and not self.reached.arrays:
             return lambda registers, outputs: value.copy()
         if base in (object, types.SimpleNamespace):
             return self._instance(value, base)

@@ -102,7 +102,7 @@ class State:
         self.nodes: dict[int, Node] = {}  # By address.
         self.places: list[places.Slot | places.Contents] = []
         self.tensors: list[Node] = []
-        self.has_arrays = False
+        self.arrays: list[np.ndarray] = []
         self.usage = bytecode.Usage()
         self.functions: dict[int, list[Node]] = defaultdict(list)  # By the address of their code.
         self.running: set[int] = set()  # The code that has started.
@@ -124,7 +124,7 @@ class State:
         self._add_items(positional, args, names)
         self._add_entries(Node(kwargs, KWARGS, KWARGS, "the keywords", in_arguments=True))
         self._finish()
-        signature_end = KWARGS + 1 if self.has_arrays else len(self.guards.labels)
+        signature_end = KWARGS + 1 if self.arrays else len(self.guards.labels)
         self._constant(function, getattr(function, "__name__", "the function"))
         self._finish()
         return signature_end
@@ -141,13 +141,14 @@ class State:
         known = self.usage
         is_new = usage.any_attribute > known.any_attribute
         is_new |= not known.attributes.keys() >= usage.attributes.keys()
-        is_new |= not (known.strings >= usage.strings and known.assigned >= usage.assigned)
+        is_new |= not (known.assigned >= usage.assigned and known.probed >= usage.probed)
         known.attributes |= usage.attributes
         known.globals |= usage.globals
         known.strings |= usage.strings
         known.assigned |= usage.assigned
         known.any_attribute |= usage.any_attribute
         known.mutates_containers |= usage.mutates_containers
+        known.probed |= usage.probed
         for name, keys in usage.keys.items():
             known.use(name, keys)
         if frame:
@@ -173,7 +174,7 @@ class State:
                 if isinstance(builtin, types.BuiltinFunctionType):
                     foreign.require_pure(builtin)
                 elif not isinstance(builtin, type):
-                    self._constant(builtin, name)
+                    self._add_entry(self._namespace(frame.f_builtins, ""), name, name, name)
             self._add_entry(variables, name, name, name)
         package = frame.f_globals.get("__package__") or ""
         parents = [package.rsplit(".", up)[0] for up in range(package.count(".") + 1)]
@@ -305,7 +306,9 @@ class State:
             return
         elif not isinstance(value, _NAMED_CALLERS):
             kind = f"{type(value).__module__}.{type(value).__qualname__}".removeprefix("builtins.")
-            raise Uncompilable(f"it uses {node.label}, a {kind}, whose state cannot be checked")
+            raise Uncompilable(
+                f"it uses {node.label}, of type {kind}, whose state cannot be checked"
+            )
         self.add_names(bytecode.Usage(any_attribute=True), None)
 
     def _add_members(self, node: Node, members: Iterable[str]) -> None:
@@ -413,7 +416,7 @@ class State:
         if base is np.ndarray:
             if value.dtype.hasobject or value.nbytes > _MOST_ARRAY_BYTES:
                 raise Uncompilable(f"it uses {node.label}, an array too costly to check")
-            self.has_arrays = True
+            self.arrays.append(value)
         old = pattern = kind.items(value)
         if base is OrderedDict:  # Its order is kept apart from its entries.
             self._add_entries(node)
@@ -436,6 +439,8 @@ class State:
             if not foreign.is_native(base):
                 self._constant(base, base.__name__)
         node.label = cls.__name__
+        getter = operator.attrgetter("__bases__")
+        self.guards.add(node.register, Fetch.CALL, getter, Check.SAME, cls.__bases__, node.label)
         self._add_namespace(node, Fetch.DICT, None, vars(cls))
         self.owners.append(node)
         self._add_attributes(node)
@@ -496,7 +501,7 @@ class State:
             # Few have attributes of their own, so only those that code names are guarded.
             own = _C.attributes_of(value)
             named = self._wanted(node, {name: None for name in own if name != "_grad"})
-            if not named and not usage.attributes.keys() & usage.strings:
+            if not named and not usage.probed:
                 return
             register = self.guards.add(
                 node.register, Fetch.DICT, None, Check.NOTHING, None, node.label
@@ -508,7 +513,7 @@ class State:
             if node.attributes.keys is not None:
                 names = [name for name in names if name in node.attributes.keys]
             elif not isinstance(value, types.ModuleType) or not foreign.is_library(value):
-                absent = usage.attributes.keys() & (usage.strings | usage.assigned)
+                absent = usage.probed | (usage.attributes.keys() & usage.assigned)
                 names += sorted(absent - present.keys())
             for name in names:
                 if name != "_grad":

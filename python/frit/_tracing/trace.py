@@ -11,9 +11,12 @@ import inspect
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
+import numpy as np
+
 from .. import _C, _create, _errors, _tree, autograd
 from . import places, results
 from .foreign import Uncompilable
+from .guards import Check, Fetch
 from .state import Node, Routes, State
 from .watch import Watch
 
@@ -75,7 +78,7 @@ class Trace:
         self.variables: list[int] = []  # Those among them that the function makes variables.
         self.spans: list[tuple[int, int]] = []  # Of each strided input, its position and extent.
         self.output_count = 0
-        self.keeps_history = False
+        self.keeps_history = True  # Until a call shows otherwise.
         self.views: list[results.Builder] | None = None
         self.result: results.Builder = lambda registers, outputs: None
         self.assignments: list[tuple[Callable[..., None], int, Any, results.Builder]] = []
@@ -92,6 +95,7 @@ class Trace:
     def finish(self, registers: list[Any], outputs: Any) -> Any:
         if self.keeps_history:  # Then C may have recorded the call instead of running it.
             _C.realize_all(outputs)
+            self.keeps_history = any(map(_C.requires_grad, outputs))
         if self.views:
             outputs = [view(registers, outputs) for view in self.views]
         for assign, holder, key, value in self.assignments:
@@ -109,6 +113,7 @@ class _Tracer:
         self.inputs: dict[str, Any] = {}  # By name.
         self.stand_ins: dict[int, Any] = {}  # By the address of the tensor that each stands for.
         self.histories: list[tuple[Any, str]] = []
+        self.displaced = ""  # An input that does not start its storage, as its stand-in does.
         self.gradients: dict[Node, Any] = {}
         self.assigned_gradients: dict[Node, None] = {}
         self.assigned_data: dict[Node, None] = {}
@@ -124,14 +129,15 @@ class _Tracer:
         leaf, history = new_input(tensor, trace.spans[-1][1:] if is_strided else shape)
         with autograd.enable_grad():
             view = _C.as_strided(leaf, shape, strides, 0)
-        if is_strided and _C.is_variable(tensor):
-            raise Uncompilable(f"{node.label} is a variable that is not contiguous")
+            if is_strided and _C.is_variable(tensor):
+                view = _C.requires_grad_(_C.detach(view), True)
+        if _C.storage_offset(tensor):
+            self.displaced = node.label
         if history is not None:
             self.histories.append((history, node.label))
         repeated = f" {len(self.inputs)}" if node.label in self.inputs else ""
         self.inputs[node.label + repeated] = leaf
         trace.inputs.append(node.register)
-        trace.keeps_history |= _C.requires_grad(tensor)
         self.stand_ins[id(tensor)] = view
 
     # What tensors report.
@@ -189,6 +195,7 @@ class _Tracer:
                     autograd.tracing.tracer = outer[0]
                     _C.swap_stand_ins(outer[1])
                 trace.compiled = _C.compile(self.inputs.items(), [(None, y) for y in outputs])
+            self._require_arrays_apart()
             if _C.function_drops_history(trace.compiled) and not self.watch.took_gradients:
                 raise Uncompilable("it both writes a variable and gives a result with history")
         except Uncompilable as obstacle:
@@ -212,6 +219,8 @@ class _Tracer:
             assigned = self._undo()
         if _C.modes(None) != modes:
             raise Uncompilable("it changes the grad mode or the default device")
+        if self.watch.uses_offsets:
+            self._require_no_offsets()
         self._require_inputs([slot.old for slot, _ in assigned])
         made = results.Results(reached)
         trace.result = made.builder(result)
@@ -225,12 +234,26 @@ class _Tracer:
             trace.assignments.append((_set_data, node.register, None, made.builder(data)))
             self.stand_ins[id(node.value)] = self._original(node)
         outputs, trace.views = made.finish()
-        has_history = any(map(_C.requires_grad, made.tensors))
-        if has_history and not _C.is_grad_enabled():
+        if any(map(_C.requires_grad, made.tensors)) and not _C.is_grad_enabled():
             raise Uncompilable("it gives a result with history although grad mode is off")
-        trace.keeps_history |= has_history
         trace.output_count = len(outputs)
         return outputs
+
+    def _require_no_offsets(self) -> None:
+        if self.displaced:
+            raise Uncompilable(f"it may depend on where {self.displaced} lies in its storage")
+        guards = self.reached.guards
+        for source in self.trace.inputs:
+            guards.add(source, Fetch.CALL, _C.storage_offset, Check.SAME, 0, guards.labels[source])
+
+    def _require_arrays_apart(self) -> None:
+        """The trace did not see its writes to a tensor in an array over the same memory."""
+        arrays = self.reached.arrays
+        for node in self.reached.tensors if arrays else ():
+            if _C.is_shared(node.value) and node.value.is_cpu:
+                shared = node.value.detach().numpy()
+                if any(np.may_share_memory(shared, array) for array in arrays):
+                    raise Uncompilable(f"it uses both {node.label} and an array of its memory")
 
     def _original(self, node: Node) -> Any:
         """The input that a tensor stood for before it was given new data."""

@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterator
 from types import CodeType, FrameType
 from typing import Any
 
-from .. import _C, _tensor
+from .. import _C, _methods, _shape, _tensor
 from . import bytecode, foreign
 from .foreign import Origin, Uncompilable
 from .state import State
@@ -25,6 +25,8 @@ class Watch:
         self.nested: set[int] = set()  # Code of which the function may make closures of its own.
         self.named: set[tuple[int, int]] = set()  # Code and globals whose names have been added.
         self.took_gradients = False  # By a transform, which leaves the history in place.
+        self.uses_offsets = False
+        self.has_failed = False
         self.stopped: BaseException | None = None
 
     def call(self, function: Callable[..., Any], args: Any, kwargs: Any) -> Any:
@@ -44,6 +46,8 @@ class Watch:
                 raise self.stopped
         if not is_intact:
             raise Uncompilable("it could not be watched to its end")
+        if self.has_failed:
+            raise Uncompilable("it recovers from an error, which only tracing may have caused")
         return result
 
     @contextlib.contextmanager
@@ -69,8 +73,10 @@ class Watch:
             elif event == "c_call":
                 foreign.require_harmless(native)
                 self.took_gradients |= native in (_C.grad, _C.vjp)
-                if native in (_C.from_dlpack, _C.from_dlpack_legacy) and self.reached.has_arrays:
+                if native in (_C.from_dlpack, _C.from_dlpack_legacy) and self.reached.arrays:
                     raise Uncompilable("it shares the memory of an array")
+            elif event == "c_exception" and native.__module__ == _C.__name__:
+                self.has_failed |= frame.f_globals is not vars(_methods)  # Operators try and see.
         except BaseException as error:
             raise self.stop(error) from None
 
@@ -79,6 +85,9 @@ class Watch:
         origin = foreign.origin_of(code.co_filename)
         if origin is Origin.USER and id(code) not in self.started and _is_generated(frame):
             return
+        if code is _shape.as_strided.__code__:
+            self.uses_offsets |= frame.f_locals["storage_offset"] is not None
+        self.uses_offsets |= code is _tensor.Tensor.storage_offset.__code__
         is_first = id(code) not in self.started
         if is_first:
             self._require_traceable(code, origin)
