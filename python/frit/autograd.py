@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import os
 import threading
 import weakref
 from collections.abc import Callable, Sequence
@@ -19,6 +20,12 @@ Decorated = TypeVar("Decorated", bound=Callable[..., Any])
 # C answers for one variable at a time, so `backward` asks about each that Python can still name.
 _variables: weakref.WeakValueDictionary[int, Tensor] = weakref.WeakValueDictionary()
 _accumulating = threading.RLock()
+# A forked child finds it free, and no gradients half added.
+os.register_at_fork(
+    before=_accumulating.acquire,
+    after_in_parent=_accumulating.release,
+    after_in_child=_accumulating.release,
+)
 
 
 class _Tracing(threading.local):

@@ -17,5 +17,13 @@ typedef enum lock_name {
 void lock_take(lock_name name);
 void lock_drop(lock_name name);
 
+// A child must not find memory half overwritten. From the first of these to the second, a fork by
+// another thread waits. The second does nothing without the first, and says which was the case.
+void forks_postpone(void);
+bool forks_allow(void);
+// Waits until no thread postpones forks, and lets none begin to. The child starts with none.
+void fork_begin(void);
+void fork_end_in_parent(void);
+
 // Whether this process was forked from one with threads, which it must not wait for.
 bool process_lost_threads(void);

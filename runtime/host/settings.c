@@ -302,6 +302,10 @@ frit_status interrupt_check(void) {
     bool (*should_stop)(void *) = interrupt.should_stop;
     void *context = interrupt.context;
     lock_drop(LOCK_SETTINGS);
-    return should_stop && should_stop(context) ? fail(FRIT_ERROR_INTERRUPTED, "interrupted")
-                                               : FRIT_OK;
+    // Nothing has been overwritten yet, and the host may wait here for a thread that is forking.
+    bool postponing = forks_allow();
+    bool stop = should_stop && should_stop(context);
+    if (postponing)
+        forks_postpone();
+    return stop ? fail(FRIT_ERROR_INTERRUPTED, "interrupted") : FRIT_OK;
 }

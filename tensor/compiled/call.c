@@ -1,9 +1,12 @@
 // Calling a compiled function. Where an argument's own memory will do, the program gets its address
-// and nothing else happens. A strided argument is copied first; and a result that cannot go
-// straight to its place, because something else still sees that memory, is written there afterwards
-// like any in-place operation.
+// and nothing else happens. A strided argument is copied first. A result that cannot go straight to
+// its place, because something else still sees that memory, becomes the new value of its storage.
+//
+// A result for only a part of such a storage is written back like any in-place operation, which can
+// fail. So that a call changes all of its state or none, every result then goes that way.
 #include "tensor/compiled/function.h"
 
+#include "runtime/host/process.h"
 #include "tensor/ops/generator.h"
 #include "tensor/realize/realize.h"
 #include "tensor/realize/result.h"
@@ -18,13 +21,15 @@ typedef struct binding {
 } binding;
 
 typedef struct call {
+    claim claim; // first, so that a claim is a call
     const frit_function *function;
     int param_count, result_count;
     binding *params, *results;
     void **arguments, **destinations;
     int64_t key[2];
-    uint64_t draws; // taken from the generator by a run that has not succeeded
-    bool reading;
+    uint64_t draws;   // taken from the generator by a run that has not succeeded
+    bool overwrites;  // some result goes straight to its place
+    bool writes_back; // then none does
 } call;
 
 static const type *param_type(const frit_function *f, int i) {
@@ -48,20 +53,26 @@ static const tensor *checked_argument(const frit_function *f, frit_tensor handle
     return t;
 }
 
-// Ends the call's hold on memory, once it has run or failed.
-static void let_go(void *context) {
-    call *c = context;
-    for (binding *p = c->params; p < c->results + c->result_count; p++) {
-        if (p->memory && c->reading)
+static void withdraw(claim *claimed) {
+    const call *c = (const call *)claimed;
+    for (binding *p = c->params; p < c->results + c->result_count; p++)
+        if (p->memory)
             p->memory->readers--;
+}
+
+static void release_memory(call *c) {
+    for (binding *p = c->params; p < c->results + c->result_count; p++) {
         memory_release(p->memory);
         p->memory = NULL;
     }
+}
+
+// Ends the call, once it has run or failed.
+static void let_go(void *context) {
+    call *c = context;
+    release_memory(c);
     if (c->draws && random_generator.counter == (uint64_t)c->key[1] + c->draws)
         random_generator.counter -= c->draws; // No other thread has drawn since.
-    if (c->reading)
-        announce_run();
-    c->reading = false;
 }
 
 static bool any_storage_twice(const call *c) {
@@ -287,16 +298,30 @@ static bool may_overwrite(const call *c, const tensor *t, int known) {
            !(s->home && overlaps_another(c, v->memory));
 }
 
-static void place_result(call *c, int i) {
+// Gives result `i` the memory of the tensor that it is for, if that may be overwritten.
+static void place_directly(call *c, int i) {
     const frit_function *f = c->function;
     binding *p = &c->results[i];
     int param = f->replaces[i];
     bool in_place = param >= 0 && program_in_place(f->program, i);
     bool is_own_param = in_place && c->params[param].tensor == p->tensor;
-    if (p->tensor && (param < 0 || is_own_param) && may_overwrite(c, p->tensor, in_place)) {
+    if ((param < 0 || is_own_param) && may_overwrite(c, p->tensor, in_place)) {
         c->destinations[i] = take_memory(p);
+        c->overwrites = true;
         return;
     }
+    const storage *s = p->tensor->storage;
+    c->writes_back |=
+        !tensor_is_whole(p->tensor) || storage_is_shared(s) || value_is_tracked(s->value);
+}
+
+static void place_in_new_memory(call *c, int i) {
+    const frit_function *f = c->function;
+    binding *p = &c->results[i];
+    int param = f->replaces[i];
+    bool in_place = param >= 0 && program_in_place(f->program, i);
+    memory_release(p->memory);
+    p->memory = NULL;
     const type *t = result_type(f, i);
     require_ok(
         in_place ? memory_copy(f->device, f->device, c->arguments[param], type_bytes(t), &p->memory)
@@ -310,7 +335,34 @@ static void place_result(call *c, int i) {
 
 static void run_program(arena *a, void *context) {
     const call *c = context;
+    if (c->overwrites && !c->writes_back)
+        forks_postpone();
     arena_require(a, program_run(c->function->program, c->arguments, c->destinations));
+}
+
+// An operation of its own, so that it leaves no reference to the old values. Those would have to be
+// copied before their memory is written.
+static frit_status record_writes(const call *c) {
+    STATUS_OPERATION();
+    for (int i = 0; i < c->result_count; i++)
+        if (c->results[i].tensor)
+            tensor_write(c->results[i].tensor, c->results[i].fresh);
+    return FRIT_OK;
+}
+
+static void write_back(arena *a, void *c) {
+    (void)a;
+    pass_on(record_writes(c));
+    commit_results(c, false);
+}
+
+// The storages have no other pending writes, since the arguments were realized.
+static void write_back_all_or_none(call *c) {
+    frit_status status = arena_try(operation_arena(), write_back, c);
+    for (int i = 0; status != FRIT_OK && i < c->result_count; i++)
+        if (c->results[i].tensor && c->results[i].tensor->storage->settled)
+            storage_roll_back(c->results[i].tensor->storage);
+    require_ok(status);
 }
 
 static void prepare(call *c) {
@@ -321,7 +373,11 @@ static void prepare(call *c) {
         c->arguments[i] = c->params[i].tensor ? take_memory(&c->params[i])
                                               : &c->key[f->params[i].role == PARAM_COUNTER];
     for (int i = 0; i < c->result_count; i++)
-        place_result(c, i);
+        if (c->results[i].tensor)
+            place_directly(c, i);
+    for (int i = 0; i < c->result_count; i++)
+        if (!c->results[i].memory || c->writes_back)
+            place_in_new_memory(c, i);
 }
 
 static void run(call *c) {
@@ -332,15 +388,18 @@ static void run(call *c) {
     for (int i = 0; i < c->param_count + c->result_count; i++)
         if (c->params[i].memory)
             c->params[i].memory->readers++;
-    c->reading = true;
     c->draws = f->draws;
-    unlocked(run_program, c);
-    c->draws = 0;
-    let_go(c);
-    for (int i = 0; i < c->result_count; i++)
+    claim_begin(&c->claim, withdraw);
+    frit_status status = try_unlocked(run_program, c);
+    claim_end(&c->claim);
+    require_ok(status);
+    release_memory(c);
+    if (c->writes_back)
+        write_back_all_or_none(c);
+    for (int i = 0; !c->writes_back && i < c->result_count; i++)
         if (c->results[i].tensor && c->results[i].fresh)
-            tensor_write(c->results[i].tensor, c->results[i].fresh);
-    commit_results(c, false);
+            storage_set(c->results[i].tensor->storage, c->results[i].fresh);
+    c->draws = 0;
 }
 
 frit_status frit_call(frit_function *f, const frit_tensor *inputs, int input_count,

@@ -1,6 +1,8 @@
 // Failing out of an operation, and choosing its device.
 #include "tensor/context/context.h"
 
+#include "runtime/host/process.h"
+
 static operation *current(void) { return lock_holder->operation; }
 
 void refuse(frit_status status, const char *format, ...) {
@@ -78,13 +80,14 @@ void switch_device(device d) {
     current()->has_device = true;
 }
 
-void unlocked(void (*work)(arena *a, void *context), void *context) {
+frit_status try_unlocked(void (*work)(arena *a, void *context), void *context) {
     thread *t = lock_holder;
     operation *o = t->operation;
     t->operation = NULL;
     unlock();
     frit_status status = arena_try(&o->arena, work, context);
     lock(t);
+    forks_allow();
     t->operation = o;
-    require_ok(status);
+    return status;
 }

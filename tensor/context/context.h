@@ -48,5 +48,8 @@ void claim_device(device d);
 // Goes on with another, for an operation that works on several in turn.
 void switch_device(device d);
 // Runs `work` inside arena_try on the operation's arena, with the lock released. It must not touch
-// values or tensors.
-void unlocked(void (*work)(arena *a, void *context), void *context);
+// values or tensors. If it postpones forks, that ends once the lock is held again.
+frit_status try_unlocked(void (*work)(arena *a, void *context), void *context);
+static inline void unlocked(void (*work)(arena *a, void *context), void *context) {
+    require_ok(try_unlocked(work, context));
+}

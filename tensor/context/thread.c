@@ -15,10 +15,8 @@ static atomic_bool eager;
 
 thread *lock_holder;
 
-static void lock_mutex(void) { pthread_mutex_lock(&mutex); }
-
 void lock(thread *t) {
-    lock_mutex();
+    pthread_mutex_lock(&mutex);
     lock_holder = t;
 }
 
@@ -32,13 +30,9 @@ void wait_for_a_run(void) {
 
 void announce_run(void) { pthread_cond_broadcast(&run_ended); }
 
-static void after_fork_in_child(void) {
-    pthread_cond_init(&run_ended, NULL);
-    unlock();
-}
+void forget_waiters(void) { pthread_cond_init(&run_ended, NULL); }
 
-static void start_process(void) {
-    pthread_atfork(lock_mutex, unlock, after_fork_in_child);
+static void read_eager_mode(void) {
     const char *mode = getenv("FRIT_EAGER");
     eager = mode && *mode && strcmp(mode, "0") != 0 && strcasecmp(mode, "false") != 0 &&
             strcasecmp(mode, "off") != 0 && strcasecmp(mode, "no") != 0;
@@ -47,7 +41,7 @@ static void start_process(void) {
 thread *this_thread(void) {
     thread *t = &state;
     if (!t->writes.next) {
-        pthread_once(&started, start_process);
+        ring_init(&t->siblings);
         ring_init(&t->writes);
         ring_init(&t->unread);
     }
@@ -55,12 +49,12 @@ thread *this_thread(void) {
 }
 
 void frit_set_eager(bool on) {
-    this_thread();
+    pthread_once(&started, read_eager_mode);
     eager = on;
 }
 
 bool frit_is_eager(void) {
-    this_thread();
+    pthread_once(&started, read_eager_mode);
     return eager;
 }
 

@@ -13,9 +13,18 @@ typedef struct modes {
     uint64_t trace_id; // or 0
 } modes;
 
+// Marks that a thread has left for others to wait on while it works without the lock. A forked
+// child does not have that thread, and withdraws them.
+typedef struct claim {
+    struct claim *outer;
+    void (*withdraw)(struct claim *c);
+} claim;
+
 typedef struct thread {
-    struct operation
-        *operation;     // the innermost; the thread holds the lock exactly when there is one
+    ring siblings; // first, so that the members of the ring of all threads are threads
+    claim *claims; // the innermost
+    // The innermost. The thread holds the lock exactly when there is one.
+    struct operation *operation;
     struct cell *scope; // the innermost
     int failed_scopes;  // that could not be opened inside it: until they end, nothing is made
     modes modes;
@@ -46,6 +55,19 @@ void unlock(void);
 // Releases the lock until some thread has finished a run.
 void wait_for_a_run(void);
 void announce_run(void);
+// In a forked child, which has the lock, forgets the threads that were waiting.
+void forget_waiters(void);
+
+static inline void claim_begin(claim *c, void (*withdraw)(claim *c)) {
+    *c = (claim){lock_holder->claims, withdraw};
+    lock_holder->claims = c;
+}
+
+static inline void claim_end(claim *c) {
+    lock_holder->claims = c->outer;
+    c->withdraw(c);
+    announce_run();
+}
 
 static inline void count_memory(int64_t bytes) {
     lock_holder->clock += bytes >> 14;

@@ -1,6 +1,7 @@
 // Entering and leaving an operation, and what becomes of its failures.
 #include "tensor/frame/operation.h"
 
+#include "tensor/frame/fork.h"
 #include "tensor/frame/table.h"
 #include "tensor/storage/borrow.h"
 
@@ -17,10 +18,7 @@ static operation *current(void) { return lock_holder->operation; }
 static void end_scopes_and_writes(thread *t) {
     OPERATION_OR((void)0);
     scopes_end_to(NULL);
-    while (!ring_is_empty(&t->writes)) // Whoever reads them next realizes them.
-        ring_remove(t->writes.next);
-    while (!ring_is_empty(&t->unread))
-        ring_remove(t->unread.next);
+    thread_discharge(t);
 }
 
 static void on_thread_exit(void *pointer) {
@@ -41,8 +39,8 @@ static void make_exit_key(void) {
 static void clean_up_at_exit(thread *t) {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
     pthread_once(&once, make_exit_key);
-    if (has_exit_key)
-        pthread_setspecific(exit_key, t);
+    if (has_exit_key && pthread_setspecific(exit_key, t) == 0)
+        thread_enlist(t);
 }
 
 void operation_enter(operation *o, const char *name) {
@@ -66,6 +64,7 @@ void operation_enter(operation *o, const char *name) {
     o->borrowed = NULL;
     o->gpus_to_await = 0;
     ring_init(&o->handles);
+    lock(t);
     o->scratch = t->scratch;
     if (!o->scratch) {
         clean_up_at_exit(t);
@@ -76,7 +75,6 @@ void operation_enter(operation *o, const char *name) {
         o->arena.next = o->scratch;
         o->arena.end = o->scratch + SCRATCH_BYTES;
     }
-    lock(t);
 }
 
 void operation_release(operation *o) {

@@ -6,7 +6,9 @@ runs uncompiled, and is tried again after twice as many calls each time.
 
 from __future__ import annotations
 
+import os
 import threading
+import weakref
 from collections import deque
 from collections.abc import Callable
 from typing import Any
@@ -36,6 +38,7 @@ class Cache(Unwatched):
         # Undoing a trace would undo a plain call that ran meanwhile, so they exclude each other.
         self.lock = threading.Condition()
         self.plain_calls: list[int] = []  # Their threads.
+        _caches.add(self)
 
     def call(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
         traces = self.traces
@@ -115,3 +118,16 @@ class Cache(Unwatched):
         else:
             return trace, registers
         return None, None
+
+
+_caches: weakref.WeakSet[Cache] = weakref.WeakSet()
+
+
+def _forget_other_threads() -> None:
+    """A forked child must not wait for a trace or a call that only its parent will finish."""
+    for cache in _caches:
+        cache.lock = threading.Condition()
+        cache.plain_calls = [own for own in cache.plain_calls if own == threading.get_ident()]
+
+
+os.register_at_fork(after_in_child=_forget_other_threads)

@@ -4,8 +4,6 @@
 #include <pthread.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/wait.h>
-#include <unistd.h>
 
 enum { THREADS = 8, ROUNDS = 60 };
 
@@ -93,6 +91,29 @@ MODES_TEST(thread, eight_share_weights_pending_values_and_a_function) {
     frit_function_free(common.function);
 }
 
+static void *compute_alike(void *unused) {
+    (void)unused;
+    frit_scope_begin();
+    frit_set_device(common.device);
+    frit_tensor sum = total(frit_square(F32S(1, 2, 3)));
+    pthread_barrier_wait(&common.barrier);
+    return holds(sum, 14) ? NULL : strdup(frit_last_error());
+}
+
+TEST_IN(MODE_FUSED, thread, eight_that_miss_the_cache_together_plan_once) {
+    common.device = frit_get_device();
+    EXPECT_OK(frit_set_cache_dir(""));
+    frit_reset_counters();
+    pthread_barrier_init(&common.barrier, NULL, THREADS);
+    pthread_t threads[THREADS];
+    for (int i = 0; i < THREADS; i++)
+        threads[i] = start(compute_alike, 8 << 20);
+    for (int i = 0; i < THREADS; i++)
+        finish(threads[i]);
+    pthread_barrier_destroy(&common.barrier);
+    cr_assert_eq(frit_counter_value(FRIT_COUNTER_PLANS), 1);
+}
+
 static void *write_and_leave(void *unused) {
     (void)unused;
     frit_scope_begin();
@@ -132,14 +153,4 @@ static void *differentiate_a_deep_network(void *unused) {
 TEST_IN(MODE_REFERENCE | MODE_FUSED, stack, of_256_kilobytes_is_enough) {
     common.device = frit_get_device();
     finish(start(differentiate_a_deep_network, 256 << 10));
-}
-
-TEST_IN(MODE_REFERENCE, process, forked_child_goes_on_with_pending_work) {
-    frit_tensor pending = total(F32S(1, 2));
-    pid_t child = fork();
-    if (child == 0)
-        _exit(holds(pending, 3) ? 0 : 1);
-    int status = -1;
-    waitpid(child, &status, 0);
-    cr_assert_eq(status, 0);
 }

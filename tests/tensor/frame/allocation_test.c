@@ -192,6 +192,55 @@ TEST_IN(MODE_REFERENCE, allocation, lasting_failure_is_an_error_and_leaks_nothin
     fail_each_in_turn(true);
 }
 
+// The sum of the elements, found with no kernel.
+static float sum_of_four(frit_tensor t) {
+    float x[4];
+    EXPECT_OK(frit_read(t, x, 4, FRIT_F32));
+    return x[0] + x[1] + x[2] + x[3];
+}
+
+// One state could be overwritten, one is seen by a clone, and one is given by `argument`.
+static void fail_a_step_in_turn(frit_tensor (*argument)(frit_tensor)) {
+    frit_tensor states[] = {numbers(0, 0, 0, 0), numbers(0, 0, 0, 0), numbers(0, 0, 0, 0)};
+    frit_scope trace = frit_trace_begin();
+    frit_named input = {"x", frit_input(states[2])};
+    frit_add_(states[0], frit_scalar(1));
+    frit_add_(states[1], frit_scalar(1));
+    frit_add_(input.tensor, frit_scalar(1));
+    frit_function *f = NULL;
+    EXPECT_OK(frit_compile(&input, 1, NULL, 0, &f));
+    EXPECT_OK(frit_scope_end(trace));
+    frit_tensor x = argument(states[2]);
+    EXPECT_OK(frit_call(f, &x, 1, NULL, 0));
+    long allocation = 0;
+    float steps = 1;
+    for (failed = true; failed; allocation++) {
+        frit_clone(states[1]);
+        failed = false;
+        countdown = allocation;
+        steps += frit_call(f, &x, 1, NULL, 0) == FRIT_OK;
+        countdown = -1;
+        for (int i = 0; i < 3; i++)
+            cr_assert_eq(sum_of_four(states[i]), 4 * steps, "state %d at %ld", i, allocation);
+    }
+    cr_assert_gt(allocation, 1);
+    frit_function_free(f);
+}
+
+static frit_tensor whole(frit_tensor t) { return t; }
+static frit_tensor strided(frit_tensor t) { return frit_transpose(t, 0, 1); }
+
+static frit_tensor strided_and_shared(frit_tensor t) {
+    cr_assert_not_null(frit_device_ptr(t));
+    return strided(t);
+}
+
+TEST_IN(MODE_REFERENCE | MODE_FUSED, allocation, call_changes_all_of_its_state_or_none) {
+    fail_a_step_in_turn(whole);
+    fail_a_step_in_turn(strided);
+    fail_a_step_in_turn(strided_and_shared);
+}
+
 // A new size each time, so that the plan cache misses and every pass runs.
 TEST_IN(MODE_FUSED, allocation, failure_while_planning_leaves_the_library_usable) {
     stays_failing = false;
