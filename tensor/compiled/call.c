@@ -10,6 +10,7 @@
 #include "tensor/ops/generator.h"
 #include "tensor/realize/realize.h"
 #include "tensor/realize/result.h"
+#include "tensor/storage/borrow.h"
 #include "tensor/storage/history.h"
 #include "tensor/storage/trace.h"
 #include "tensor/transform/snapshot.h"
@@ -272,6 +273,7 @@ static void *take_memory(binding *p) {
     const value *v = p->tensor->storage->value;
     const layout *l = &p->tensor->layout;
     require_intact(v);
+    storage_await_use(p->tensor->storage);
     p->memory = memory_retain(v->memory);
     return value_data(v) + (type_count(&l->type) ? l->offset * dtype_size(l->type.dtype) : 0);
 }

@@ -65,6 +65,18 @@ Test(sharing, a_write_is_done_when_it_returns) {
     cr_expect_eq(get(address), 9);
 }
 
+Test(sharing, a_compiled_call_has_read_and_written_when_it_returns) {
+    void *from = their_memory(3), *to = their_memory(0);
+    frit_function *f = compiled(twice, F32S(0));
+    frit_tensor shared = wrap(from), result;
+    EXPECT_OK(frit_call(f, &shared, 1, &result, 1));
+    put(from, 100);
+    EXPECT_VALUES(result, 6);
+    EXPECT_OK(frit_call_into(f, &result, 1, (frit_tensor[]){wrap(to)}, 1));
+    cr_expect_eq(get(to), 12);
+    frit_function_free(f);
+}
+
 Test(sharing, sealing_ends_the_waits_until_the_memory_goes_back) {
     void *address = their_memory(3);
     frit_tensor x = frit_seal(wrap(address));
