@@ -114,7 +114,7 @@ static void print_gpu(cuda_emitter *e, const stmt *s) {
     case GPU_FOLD:
         cuda_print(e, "%e = warp_fold<%d, %d>(%e, ", s->target, g->count, g->stride, s->target);
         break;
-    case GPU_PREFIX_SUM: cuda_print(e, "%e = warp_scan(%e, ", s->target, s->target); break;
+    case GPU_PREFIX_SUM: cuda_print(e, "%e = warp_prefix_sum(%e, ", s->target, s->target); break;
     }
     cuda_print_combiner(e, g->op, s->target->dtype);
     cuda_print(e, ");\n");

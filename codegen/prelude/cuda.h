@@ -61,7 +61,7 @@ DEVICE E warp_fold(E value, Combine combine) {
 }
 
 // The sum of the values of the lanes before this one.
-template <typename E, typename Add> DEVICE E warp_scan(E value, Add plus) {
+template <typename E, typename Add> DEVICE E warp_prefix_sum(E value, Add plus) {
     const int lane = threadIdx.x % 32;
 #pragma unroll
     for (int distance = 1; distance < 32; distance *= 2) {

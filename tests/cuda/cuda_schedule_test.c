@@ -151,7 +151,7 @@ SCHEDULE_TEST(scatters_add_atomically_and_the_last_write_wins, 0, "atomic_add_fo
     give(r, frit_scatter_add(OF(FRIT_F16, 301), 0, INDICES(301, 600), OF(FRIT_F16, 600)));
 }
 
-SCHEDULE_TEST(scans_carry_between_tiles_and_chunks, 0, "warp_scan") {
+SCHEDULE_TEST(running_sums_carry_between_tiles_and_chunks, 0, "warp_prefix_sum") {
     give(r, frit_cumsum(X(20003), 0));
     give(r, frit_cumsum(X(9, 2100), 1));
     give(r, frit_cumsum(INDICES(100, 300, 5), 0));
