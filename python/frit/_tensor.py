@@ -51,7 +51,8 @@ def _restore(array: np.ndarray, dtype: _types.dtype, device: str, requires_grad:
 class Tensor(_methods.Methods):
     """A lazy array. Make one with `frit.tensor`, `frit.zeros` and their like."""
 
-    _grad: Tensor | None = None
+    __slots__ = ("_grad",)  # Apart from the attributes, which are the user's. It starts unset.
+    _grad: Tensor | None
 
     # What it is.
 

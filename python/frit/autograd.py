@@ -90,8 +90,12 @@ def _redefine(tensor: Tensor, what: str) -> None:
         _C.outdate(tensor)
 
 
+def _stored_grad(tensor: Tensor) -> Tensor | None:
+    return getattr(tensor, "_grad", None)
+
+
 def _get_grad(self: Tensor) -> Tensor | None:
-    return tracing.tracer.gradient_of(self) if tracing.tracer else self._grad
+    return tracing.tracer.gradient_of(self) if tracing.tracer else _stored_grad(self)
 
 
 def _set_grad(self: Tensor, gradient: Tensor | None) -> None:

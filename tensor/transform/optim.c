@@ -7,6 +7,7 @@
 #include <frit/view.h>
 
 #include "tensor/realize/result.h"
+#include "tensor/storage/trace.h"
 
 #include <math.h>
 
@@ -16,6 +17,19 @@ static void require_like(frit_tensor parameter, frit_tensor t, const char *what)
     const type *found = &dense_of(t)->layout.type;
     REQUIRE(type_same_shape(found, expected), "the %s is %s, but the parameter is %s", what,
             type_name(found).text, type_name(expected).text);
+}
+
+// Whether `t` is the same tensor in every call of the function that is being traced, if any.
+static bool outlives_a_call(frit_tensor t) {
+    storage *s = storage_root(dense_of(t)->storage);
+    return !s->trace || trace_storage(s) != s || s->input;
+}
+
+static void require_state(frit_tensor parameter, frit_tensor state, const char *what) {
+    require_like(parameter, state, what);
+    REQUIRE(
+        !outlives_a_call(parameter) || outlives_a_call(state) || dense_of(state)->storage->initial,
+        "the %s was made in the trace, so every call would start it afresh: make it before", what);
 }
 
 // As a rank-0 f64, which gives way to the dtype of any tensor that it meets.
@@ -56,7 +70,7 @@ frit_tensor frit_sgd_(frit_tensor parameter, frit_tensor gradient, frit_tensor v
     frit_tensor g =
         o.weight_decay > 0 ? frit_add(gradient, times(o.weight_decay, parameter)) : gradient;
     if (o.momentum > 0) {
-        require_like(parameter, velocity, "velocity");
+        require_state(parameter, velocity, "velocity");
         frit_tensor v = write_state(velocity, frit_add(times(o.momentum, velocity), g));
         g = o.nesterov ? frit_add(g, times(o.momentum, v)) : v;
     }
@@ -89,8 +103,8 @@ frit_tensor frit_adamw_(frit_tensor parameter, frit_tensor gradient, frit_tensor
     REQUIRE(o.eps > 0, "eps must be positive, as it is in the defaults that options start from");
     REQUIRE(o.weight_decay >= 0, "weight_decay must not be negative");
     require_like(parameter, gradient, "gradient");
-    require_like(parameter, exp_avg, "first moment");
-    require_like(parameter, exp_avg_sq, "second moment");
+    require_state(parameter, exp_avg, "first moment");
+    require_state(parameter, exp_avg_sq, "second moment");
     frit_tensor rate = one_number(learning_rate, "learning rate");
     frit_tensor t = one_number(step, "step count");
 

@@ -567,6 +567,22 @@ def test_rebinding_tensors_is_repeated(compile):
         yield step(vector(i), entries) is cell.state[1], cell.state, total, entries
 
 
+@compiles(traces=2)
+def test_attribute_put_on_a_tensor_on_first_use(compile):
+    w = vector(1)
+
+    def accumulate(x):
+        return w.total.add_(x).clone()
+
+    @compile
+    def f(x):
+        if "total" not in vars(w):
+            w.total = vector(0)
+        return accumulate(x)
+
+    yield [f(vector(i)) for i in range(4)]
+
+
 @compiles(traces=1)
 def test_key_value_cache(compile):
     cache = Box(keys=frit.zeros(4, 2), position=frit.tensor([0]))

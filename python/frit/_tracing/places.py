@@ -80,8 +80,7 @@ def _bytes_of(array: np.ndarray) -> tuple[Any, ...]:
 
 
 def _refill_array(array: np.ndarray, old: tuple[Any, ...]) -> None:
-    array.shape = old[1]
-    np.copyto(array, np.frombuffer(old[2], array.dtype).reshape(old[1]))
+    np.copyto(array, np.frombuffer(old[2], array.dtype).reshape(array.shape))
 
 
 class Container(NamedTuple):

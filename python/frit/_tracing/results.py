@@ -106,8 +106,8 @@ class Results:
     def _position(self, tensor: Any) -> int:
         if _C.is_variable(tensor):
             raise Uncompilable("it makes a variable that outlives the call")
-        if _C.layout_of(tensor) or any(each is not None for each in vars(tensor).values()):
-            raise Uncompilable("it makes a tensor that is sparse or has attributes")
+        if _C.layout_of(tensor) or vars(tensor) or tensor.grad is not None:
+            raise Uncompilable("it makes a tensor that is sparse, or has attributes or a gradient")
         if id(tensor) not in self.positions:
             self.positions[id(tensor)] = len(self.tensors)
             self.tensors.append(tensor)

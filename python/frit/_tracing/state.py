@@ -22,7 +22,7 @@ from typing import Any
 
 import numpy as np
 
-from .. import _C
+from .. import _C, autograd
 from . import bytecode, foreign, places
 from .foreign import Origin, Uncompilable
 from .guards import ANY, ARGS, KWARGS, MISSING, Check, Fetch, Guards
@@ -68,7 +68,7 @@ class Node:
     attributes: Node | None = None  # Their dict.
     taken: set[Any] = field(default_factory=set)  # The keys or attributes that are guarded.
     whole: bool = False  # For a dict: all of it is guarded.
-    keys: frozenset[str] | None = None  # For the attributes: those that there were, if guarded.
+    keys: frozenset[str] | None = None  # All the attributes that it may have, unless a module.
 
 
 @dataclass
@@ -162,8 +162,8 @@ class State:
     def add_gradient(self, tensor: Node) -> None:
         """Adds the `grad` of a tensor, which is so often replaced that it is loose at once."""
         self.routes.varying.add(hash((tensor.route, "grad")))
-        getter, label = operator.attrgetter("_grad"), f"{tensor.label}.grad"
-        self._reach(tensor, Fetch.CALL, getter, tensor.value._grad, label, "grad")
+        getter, label = autograd._stored_grad, f"{tensor.label}.grad"
+        self._reach(tensor, Fetch.CALL, getter, getter(tensor.value), label, "grad")
         self._finish()
 
     def _add_globals(self, frame: types.FrameType, usage: bytecode.Usage) -> None:
@@ -454,14 +454,14 @@ class State:
             node.attributes = self._namespace(vars(value), node.label)
         elif base is threading.local:
             self._add_namespace(node, Fetch.CALL, _own_attributes, _own_attributes(value))
-        elif kind.__dictoffset__ and base not in (_C.TensorBase, types.FunctionType):
+        elif kind.__dictoffset__:
             self._add_namespace(node, Fetch.DICT, None, _C.attributes_of(value))
-        elif kind is base and base is not types.FunctionType:
+        elif kind is base:
             return
         self.owners.append(node)
         self._add_attributes(node)
 
-    def _add_namespace(self, node: Node, fetch: Fetch, key: Any, attributes: Any) -> Node:
+    def _add_namespace(self, node: Node, fetch: Fetch, key: Any, attributes: Any) -> None:
         """Guards which attributes there are. A class is itself the holder of its own."""
         known = self.nodes.get(id(attributes))
         check: tuple[Check, Any] = (Check.ALIAS, known.register) if known else (Check.NOTHING, None)
@@ -470,11 +470,10 @@ class State:
         node.attributes = known or Node(holder, register, hash((node.route, ".")), node.label)
         if holder is attributes:
             self.nodes[id(holder)] = node.attributes
-        node.attributes.keys = frozenset(attributes)
+        node.keys = frozenset(attributes)
         pattern = tuple(item for name in attributes for item in (name, ANY))
         label = f"the set of attributes of {node.label}"
         self.guards.add(register, Fetch.SELF, None, Check.CONTENTS, pattern, label)
-        return node.attributes
 
     def _wanted(self, node: Node, present: Any) -> list[str]:
         """Which of the attributes that are present code may use."""
@@ -484,7 +483,7 @@ class State:
             names += [name for name in present if _is_special(name, present[name])]
             is_library = foreign.is_library(sys.modules.get(value.__module__))
         else:
-            is_library = isinstance(value, types.ModuleType) and foreign.is_library(value)
+            is_library = foreign.is_library(value)
             names += ["__getattr__"] if "__getattr__" in present else []
         if usage.any_attribute:
             hidden = "__", "_abc_"
@@ -497,28 +496,17 @@ class State:
 
     def _add_attributes(self, node: Node) -> None:
         value, usage = node.value, self.usage
-        if isinstance(value, _C.TensorBase | types.FunctionType) and not node.attributes:
-            # Few have attributes of their own, so only those that code names are guarded.
-            own = _C.attributes_of(value)
-            named = self._wanted(node, {name: None for name in own if name != "_grad"})
-            if not named and not usage.probed:
-                return
-            register = self.guards.add(
-                node.register, Fetch.DICT, None, Check.NOTHING, None, node.label
-            )
-            node.attributes = Node(own, register, hash((node.route, ".")), node.label)
         if node.attributes:
             present = vars(value) if isinstance(value, type) else node.attributes.value
             names = self._wanted(node, present)
-            if node.attributes.keys is not None:
-                names = [name for name in names if name in node.attributes.keys]
-            elif not isinstance(value, types.ModuleType) or not foreign.is_library(value):
+            if node.keys is not None:
+                names = [name for name in names if name in node.keys]
+            elif not foreign.is_library(value):
                 absent = usage.probed | (usage.attributes.keys() & usage.assigned)
                 names += sorted(absent - present.keys())
             for name in names:
-                if name != "_grad":
-                    self._add_attribute(node, node.attributes, name)
-        if not isinstance(value, type):
+                self._add_attribute(node, node.attributes, name)
+        if not isinstance(value, type | _C.TensorBase):
             self._add_declared(node)
 
     def _add_attribute(self, node: Node, attributes: Node, name: str) -> None:
@@ -544,21 +532,12 @@ class State:
     def changes(self) -> list[places.Slot | places.Contents]:
         changed = [place for place in self.places if place.has_changed()]
         for node in self.owners:
-            attributes = node.attributes
-            present = vars(node.value) if isinstance(node.value, type) else None
-            if attributes and attributes.keys is not None:
-                added = (attributes.value if present is None else present).keys() - attributes.keys
-                holder = attributes.value
-            elif isinstance(node.value, _C.TensorBase | types.FunctionType) and not attributes:
-                holder = _C.attributes_of(node.value)
-                added = holder.keys() - {"_grad"}
-                added = set(self._wanted(node, dict.fromkeys(added)))
-            else:
-                continue
-            label = node.label
-            changed += [
-                places.Slot(holder, 0, n, MISSING, f"{label}.{n}", n) for n in sorted(added)
-            ]
+            if node.attributes and node.keys is not None:
+                holder = node.attributes.value
+                present = vars(holder) if isinstance(holder, type) else holder
+                for name in sorted(present.keys() - node.keys):
+                    label = f"{node.label}.{name}"
+                    changed.append(places.Slot(holder, 0, name, MISSING, label, name))
         return changed
 
     def may_have_written(self, place: places.Slot | places.Contents) -> bool:

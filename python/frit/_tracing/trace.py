@@ -145,10 +145,10 @@ class _Tracer:
     def gradient_of(self, tensor: Any) -> Any:
         node = self.reached.nodes.get(id(tensor))
         if node and node not in self.gradients:
-            self.gradients[node] = tensor._grad
+            self.gradients[node] = autograd._stored_grad(tensor)
             with self.watch.paused():
                 self.reached.add_gradient(node)
-        return self.gradients[node] if node else tensor._grad
+        return self.gradients[node] if node else autograd._stored_grad(tensor)
 
     def set_gradient(self, tensor: Any, gradient: Any) -> None:
         node = self.reached.nodes.get(id(tensor))
@@ -197,7 +197,7 @@ class _Tracer:
                 trace.compiled = _C.compile(self.inputs.items(), [(None, y) for y in outputs])
             self._require_arrays_apart()
             if _C.function_drops_history(trace.compiled) and not self.watch.took_gradients:
-                raise Uncompilable("it both writes a variable and gives a result with history")
+                raise Uncompilable("it writes a variable, and a result is not detached")
         except Uncompilable as obstacle:
             trace.obstacle = type(obstacle)(obstacle.reason, obstacle.lasting)  # With no frames.
         except (_errors.CompilerError, MemoryError):

@@ -79,3 +79,15 @@ TEST_IN(MODE_REFERENCE, optim, adamw_takes_zeros_as_given_and_defaults_to_pytorc
     EXPECT_REFUSED(frit_check(frit_adamw_(p[0], p[0], F64S(0), F64S(0), step, rate, &options)),
                    "eps must be positive");
 }
+
+TEST_IN(MODE_REFERENCE, optim, state_made_in_a_trace_cannot_serve_a_lasting_parameter) {
+    frit_tensor w = F64S(1);
+    frit_tensor rate = frit_scalar(0.1);
+    frit_sgd_options options = {.momentum = 0.9};
+    frit_scope trace = frit_trace_begin();
+    frit_tensor velocity = frit_zeros(FRIT_DIMS(1), FRIT_F64);
+    EXPECT_OK(frit_check(frit_sgd_(frit_clone(w), w, velocity, rate, &options)));
+    EXPECT_OK(frit_check(frit_sgd_(w, w, frit_input(w), rate, &options)));
+    EXPECT_ERROR(frit_sgd_(w, w, velocity, rate, &options), FRIT_ERROR_ARGUMENT, "make it before");
+    EXPECT_OK(frit_scope_end(trace));
+}
