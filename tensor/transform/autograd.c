@@ -2,8 +2,8 @@
 // values like any other, and so fuse with the optimiser step that reads them.
 #include <frit/autograd.h>
 
-#include "passes/derive/differentiate.h"
 #include "tensor/realize/copy.h"
+#include "tensor/transform/passes.h"
 #include "tensor/transform/recorded.h"
 
 #include <stdlib.h>
@@ -105,9 +105,18 @@ static frit_gradients *store_new(const stored_gradient *entries, int count) {
     return store;
 }
 
+static void release_variable(void *v) { variable_release(v); }
+
+static variable *variable_own(variable *v) {
+    arena_defer(operation_arena(), release_variable, variable_retain(v));
+    return v;
+}
+
 // What backward has found so far for one variable or crossing.
 typedef struct partial {
-    value *mark, *gradient;
+    variable *of;
+    value *source; // of a crossing
+    value *gradient;
     device device;
     bool followed;
 } partial;
@@ -122,34 +131,38 @@ typedef struct backward_pass {
 
 static void add_gradients(backward_pass *b, recorded *r, const ref *seed) {
     arena *a = operation_arena();
-    value **values = recorded_values(r, per_input(r, reverse_mode(&r->f, seed)), r->input_count);
+    ref *by_mark = run_pass(PASS_REVERSE, &r->f, seed, 0);
+    value **values = recorded_values(r, per_input(r, by_mark), r->input_count);
     vec_push(a, &b->snapshots, r->snapshot);
     for (int j = 0; j < r->input_count; j++) {
-        value *mark = recorded_mark(r, j);
+        const value *mark = recorded_mark(r, j);
+        if (!mark->variable) // Another thread has released it during the pass.
+            continue;
         value *gradient = b->options.create_graph ? values[j] : record_stop_gradient(values[j]);
         map_value *place = map_slot(a, &b->places, (uintptr_t)mark->variable);
         if (place->number) {
             partial *sum = &b->partials.at[place->number - 1];
             sum->gradient = record_binary(OP_ADD, sum->gradient, gradient);
         } else {
-            vec_push(a, &b->partials, ((partial){mark, gradient, operation_device(), false}));
+            value *source = mark->variable->is_crossing ? own(value_retain(mark->in[0])) : NULL;
+            vec_push(a, &b->partials,
+                     ((partial){variable_own(mark->variable), source, gradient, operation_device(),
+                                false}));
             place->number = b->partials.count;
         }
     }
 }
 
-static bool is_crossing(const partial *p) { return p->mark->variable->is_crossing; }
-
 static partial *next_crossing(const backward_pass *b) {
     partial *newest = NULL;
     vec_each (p, &b->partials)
-        if (is_crossing(p) && !p->followed && (!newest || p->mark->serial > newest->mark->serial))
+        if (p->source && !p->followed && (!newest || p->of->serial > newest->of->serial))
             newest = p;
     return newest;
 }
 
 static void follow_crossing(backward_pass *b, partial *p) {
-    value *source = own(value_retain(p->mark->in[0]));
+    value *source = p->source;
     require_intact(source);
     p->followed = true;
     switch_device(p->device);
@@ -158,24 +171,16 @@ static void follow_crossing(backward_pass *b, partial *p) {
     add_gradients(b, &r, (ref[]){recorded_param(&r, gradient)});
 }
 
-static void release_variable(void *v) { variable_release(v); }
-
-static variable *variable_own(variable *v) {
-    arena_defer(operation_arena(), release_variable, variable_retain(v));
-    return v;
-}
-
 static frit_gradients *store_gradients(const backward_pass *b) {
     stored_gradient *entries = NEW_ARRAY(operation_arena(), stored_gradient, b->partials.count);
     storage **storages = NEW_ARRAY(operation_arena(), storage *, b->partials.count);
     int count = 0;
     vec_each (p, &b->partials) {
-        if (is_crossing(p))
+        if (p->source)
             continue;
         switch_device(p->device);
         storages[count] = result_storage(p->gradient);
-        entries[count] = (stored_gradient){variable_own(p->mark->variable),
-                                           tensor_over(storages[count], &p->gradient->type)};
+        entries[count] = (stored_gradient){p->of, tensor_over(storages[count], &p->gradient->type)};
         count++;
     }
     finish_results(storages, count);

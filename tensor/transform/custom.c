@@ -2,14 +2,12 @@
 // the values stay the same, and differentiation asks the callee what to do.
 #include <frit/transform.h>
 
+#include "tensor/transform/passes.h"
 #include "tensor/transform/recorded.h"
 
 static frit_status give_call(recorded *r, const subgraph *body, callee_derivative derivative,
                              const graph *rule, frit_tensor *results) {
-    graph *g = body->g;
-    callee *c = callee_new(g->arena, subgraph_extract(body), derivative, rule);
-    ref *values = call_results(g, add_call(g, c, body->inputs));
-    return recorded_results(r, values, body->output_count, results);
+    return recorded_results(r, fold_into_call(body, derivative, rule), body->output_count, results);
 }
 
 frit_status frit_checkpoint(const frit_tensor *outputs, int output_count, const frit_tensor *inputs,

@@ -5,15 +5,14 @@
 
 #include "ir/graph/build.h"
 #include "passes/derive/batch.h"
-#include "passes/derive/differentiate.h"
-#include "passes/derive/jacobian.h"
 #include "passes/derive/rules.h"
+#include "tensor/transform/passes.h"
 #include "tensor/transform/recorded.h"
 
 enum { MOST_UNSTACKED = 16 }; // directions
 
 static ref *loss_gradients(const recorded *r) {
-    return per_input(r, reverse_mode(&r->f, loss_seed(r)));
+    return per_input(r, run_pass(PASS_REVERSE, &r->f, loss_seed(r), 0));
 }
 
 frit_status frit_grad(frit_tensor loss, const frit_tensor *inputs, int input_count,
@@ -27,7 +26,8 @@ frit_status frit_vjp(const frit_tensor *outputs, int output_count, const frit_te
                      int input_count, const frit_tensor *seeds, frit_tensor *results) {
     OPERATION_OR(failure_in_each(results, input_count));
     recorded r = differentiable_function(outputs, output_count, inputs, input_count);
-    ref *gradients = reverse_mode(&r.f, recorded_seeds(&r, seeds, r.f.outputs, output_count));
+    ref *gradients =
+        run_pass(PASS_REVERSE, &r.f, recorded_seeds(&r, seeds, r.f.outputs, output_count), 0);
     return recorded_results(&r, per_input(&r, gradients), input_count, results);
 }
 
@@ -38,7 +38,7 @@ static ref *single_tangents(recorded *r, const frit_tensor *seeds, int first) {
     ref *given = refs_new(g, r->input_count);
     for (int j = 0; j < r->input_count; j++)
         given[j] = recorded_seed(r, seeds[first + j], type_at(g, r->inputs[j]), first + j);
-    ref *tangents = forward_mode(&r->f, per_mark(r, given));
+    ref *tangents = run_pass(PASS_FORWARD, &r->f, per_mark(r, given), 0);
     fill_zeros(g, tangents, r->f.outputs, r->f.output_count);
     return tangents;
 }
@@ -53,7 +53,7 @@ frit_status frit_jvp(const frit_tensor *outputs, int output_count, const frit_te
 // The tangents of every output, of shape [width, ...], from such seeds for the user's inputs.
 static ref *batched_tangents(const recorded *r, const ref *seeds, int64_t width) {
     graph *g = r->f.g;
-    ref *tangents = batched_forward_mode(&r->f, per_mark(r, seeds), width);
+    ref *tangents = run_pass(PASS_BATCHED_FORWARD, &r->f, per_mark(r, seeds), width);
     for (int i = 0; i < r->f.output_count; i++)
         if (tangents[i] == NO_REF)
             tangents[i] =
@@ -150,14 +150,13 @@ frit_status frit_jvp_batched(const frit_tensor *outputs, int output_count,
 }
 
 // Gives the blocks of a Jacobian, which `pass` makes for each mark, for each of the user's inputs.
-static frit_status give_jacobians(recorded *r, ref *(*pass)(const subgraph *f),
-                                  frit_tensor *results) {
+static frit_status give_jacobians(recorded *r, derive_pass pass, frit_tensor *results) {
     const subgraph *f = &r->f;
     int count = result_count(f->output_count, r->input_count);
     if (f->output_count > 0 && f->input_count > 0 && !result_count(f->output_count, f->input_count))
         refuse(FRIT_ERROR_LIMIT, "%d outputs by %d inputs are too many Jacobians", f->output_count,
                r->input_count);
-    ref *by_mark = pass(f);
+    ref *by_mark = run_pass(pass, f, NULL, 0);
     ref *blocks = refs_new(f->g, count);
     for (int i = 0; i < f->output_count; i++) {
         for (int k = 0; k < f->input_count; k++) {
@@ -172,14 +171,14 @@ frit_status frit_jacfwd(const frit_tensor *outputs, int output_count, const frit
                         int input_count, frit_tensor *results) {
     OPERATION_OR(failure_in_each(results, result_count(output_count, input_count)));
     recorded r = differentiable_function(outputs, output_count, inputs, input_count);
-    return give_jacobians(&r, forward_jacobians, results);
+    return give_jacobians(&r, PASS_FORWARD_JACOBIANS, results);
 }
 
 frit_status frit_jacrev(const frit_tensor *outputs, int output_count, const frit_tensor *inputs,
                         int input_count, frit_tensor *results) {
     OPERATION_OR(failure_in_each(results, result_count(output_count, input_count)));
     recorded r = differentiable_function(outputs, output_count, inputs, input_count);
-    return give_jacobians(&r, reverse_jacobians, results);
+    return give_jacobians(&r, PASS_REVERSE_JACOBIANS, results);
 }
 
 // Second derivatives are forward mode over this: the function from the inputs to the gradients.
@@ -194,7 +193,7 @@ frit_status frit_hessian(frit_tensor loss, const frit_tensor *inputs, int input_
                          frit_tensor *results) {
     OPERATION_OR(failure_in_each(results, result_count(input_count, input_count)));
     recorded r = gradient_function(loss, inputs, input_count);
-    return give_jacobians(&r, forward_jacobians, results);
+    return give_jacobians(&r, PASS_FORWARD_JACOBIANS, results);
 }
 
 frit_status frit_hvp(frit_tensor loss, const frit_tensor *inputs, int input_count,

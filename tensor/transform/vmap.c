@@ -8,6 +8,7 @@
 #include "ir/graph/build.h"
 #include "passes/derive/batch.h"
 #include "tensor/record/vmap_guard.h"
+#include "tensor/transform/passes.h"
 #include "tensor/transform/recorded.h"
 
 static int batch_axis(const type *t, int dim) {
@@ -95,7 +96,7 @@ static ref *batch_with_draws(const recorded *r, const frit_tensor *handles, cons
         }
     }
     subgraph f = {g, inputs.at, inputs.count, r->f.outputs, r->f.output_count};
-    return batch_function(&f, batches.at, size);
+    return run_pass(PASS_BATCH, &f, batches.at, size);
 }
 
 frit_status frit_vmap(const frit_tensor *outputs, int output_count, const frit_tensor *inputs,

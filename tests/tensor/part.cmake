@@ -1,3 +1,6 @@
 foreach(symbol malloc calloc realloc aligned_alloc free free_list_take free_list_give)
   target_link_options(allocation_test PRIVATE LINKER:--wrap=${symbol})
 endforeach()
+foreach(symbol reverse_mode forward_mode reverse_jacobians batch_function)
+  target_link_options(passes_test PRIVATE LINKER:--wrap=${symbol})
+endforeach()
