@@ -11,7 +11,8 @@
 
 #include <frit/realize.h>
 
-/// A compiled function. Several threads may call one at once, unless they update the same state.
+/// A compiled function. Several threads may call one at once. Calls that update the same state
+/// take turns.
 typedef struct frit_function frit_function;
 
 /// A fresh leaf with the shape, dtype, device and value of `example`, to be named as an input of a

@@ -367,8 +367,45 @@ static void write_back_all_or_none(call *c) {
     require_ok(status);
 }
 
+// A call's right to the storages that it writes, which lasts until its operation ends.
+typedef struct turn {
+    claim claim; // first, so that a claim is a turn
+    storage_vec written;
+} turn;
+
+static void give_up_turn(claim *claimed) {
+    vec_each (s, &((turn *)claimed)->written)
+        (*s)->updater = NULL;
+}
+
+static void end_turn(void *t) { claim_end(&((turn *)t)->claim); }
+
+static bool meets_an_update(const call *c) {
+    for (const binding *p = c->params; p < c->results + c->result_count; p++)
+        if (p->tensor && p->tensor->storage->updater && p->tensor->storage->updater != lock_holder)
+            return true;
+    return false;
+}
+
+// Kernels run without the lock, so two calls that updated one tensor at once would lose an update.
+static void take_turn(const call *c) {
+    while (meets_an_update(c))
+        wait_for_a_run();
+    if (c->result_count == c->function->output_count)
+        return;
+    arena *a = operation_arena();
+    turn *t = NEW(a, turn);
+    for (int i = c->function->output_count; i < c->result_count; i++)
+        vec_push(a, &t->written, storage_own(storage_retain(c->results[i].tensor->storage)));
+    claim_begin(&t->claim, give_up_turn);
+    arena_defer(a, end_turn, t);
+    vec_each (s, &t->written)
+        (*s)->updater = lock_holder;
+}
+
 static void prepare(call *c) {
     const frit_function *f = c->function;
+    take_turn(c);
     realize_arguments(c);
     arena_defer(operation_arena(), let_go, c);
     for (int i = 0; i < c->param_count; i++)

@@ -52,6 +52,8 @@ struct storage {
     ring unread;   // its place among a thread's pending results,
     int64_t round; // and when it was made: see pending.c
 
+    const thread *updater; // the one that is in a compiled call which writes it, or NULL
+
     family founders;        // the tensor that it was made for, and the views of that
     family *author;         // whose history `value` has
     family *settled_author; // and `settled`, or NULL if that is the same

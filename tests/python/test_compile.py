@@ -100,6 +100,14 @@ def test_threads_share_a_compiled_function():
     assert list(results) == [200 * n for n in range(200)]
 
 
+def test_threads_lose_no_update_of_a_captured_tensor():
+    total = frit.zeros(100_000)
+    add = frit.compile(lambda: total.add_(1).sum())
+    with ThreadPoolExecutor(4) as pool:
+        sums = list(pool.map(lambda _: add().item(), range(100)))
+    assert sorted(sums) == [100_000 * n for n in range(1, 101)]
+
+
 def test_exported_function_runs_without_frit(tmp_path):
     def blend(left, int):
         return {"mixed": frit.lerp(left, int, 0.25)}

@@ -77,7 +77,8 @@ class Cache(Unwatched):
 
     def _choose(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> tuple[Any, Any]:
         """A trace and its registers, or None and None for a plain call."""
-        cause, cost, progress = "it was the first call", _SIGNATURE_COST, -1
+        cause = "no earlier trace was kept" if self.trace_count else "it was the first call"
+        cost, progress = _SIGNATURE_COST, -1
         for trace in self.traces:
             registers = _C.check(trace.program, args, kwargs)
             if type(registers) is list:
