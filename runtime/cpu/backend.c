@@ -108,7 +108,6 @@ typedef struct run {
     void **arguments, **cursors;
     bool timed;
     bool committed; // it has overwritten a parameter, so it cannot be interrupted
-    int64_t kernels;
     kernel_fault fault;
     int64_t fault_task;
 } run;
@@ -148,7 +147,7 @@ static frit_status run_step(void *context, const step *s) {
     if (!r->committed)
         TRY(interrupt_check());
     r->committed |= s->destructive;
-    r->kernels += s->kind == STEP_KERNEL;
+    counter_add(FRIT_COUNTER_KERNELS, s->kind == STEP_KERNEL);
     for (int i = 0; i < s->home_count; i++)
         r->arguments[i] = address_of(r, s->homes[i]);
     int64_t start = r->timed ? clock_now() : 0;
@@ -194,7 +193,6 @@ static frit_status run_program(program *p, void *const *params, void *const *out
     r.cursors = r.arguments + p->most_arguments;
     static const step_visitor running = {run_step, run_pass};
     frit_status status = steps_walk(p->steps.at, p->steps.count, &running, &r);
-    counter_add(FRIT_COUNTER_KERNELS, r.kernels);
     if (bytes > STACK_BYTES) {
         counter_add_bytes(-p->workspace_bytes);
         cpu_release(memory, bytes);
