@@ -1,6 +1,6 @@
 """A lazy tensor runtime that compiles graphs to fused kernels, with PyTorch's names.
 
-The package only translates arguments: every result and every rule comes from the C library.
+The package translates arguments and watches Python state: every result comes from the C library.
 """
 
 from . import _C
