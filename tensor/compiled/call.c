@@ -28,7 +28,8 @@ typedef struct call {
     binding *params, *results;
     void **arguments, **destinations;
     int64_t key[2];
-    uint64_t draws;   // taken from the generator by a run that has not succeeded
+    uint64_t draws; // taken from the generator by a run that has not succeeded
+    bool holds_memory;
     bool overwrites;  // some result goes straight to its place
     bool writes_back; // then none does
 } call;
@@ -62,16 +63,16 @@ static void withdraw(claim *claimed) {
 }
 
 static void release_memory(call *c) {
-    for (binding *p = c->params; p < c->results + c->result_count; p++) {
+    for (binding *p = c->params; p < c->results + c->result_count; p++)
         memory_release(p->memory);
-        p->memory = NULL;
-    }
+    c->holds_memory = false;
 }
 
 // Ends the call, once it has run or failed.
 static void let_go(void *context) {
     call *c = context;
-    release_memory(c);
+    if (c->holds_memory)
+        release_memory(c);
     if (c->draws && random_generator.counter == (uint64_t)c->key[1] + c->draws)
         random_generator.counter -= c->draws; // No other thread has drawn since.
 }
@@ -322,7 +323,8 @@ static void place_in_new_memory(call *c, int i) {
     binding *p = &c->results[i];
     int param = f->replaces[i];
     bool in_place = param >= 0 && program_in_place(f->program, i);
-    memory_release(p->memory);
+    if (p->memory)
+        memory_release(p->memory);
     p->memory = NULL;
     const type *t = result_type(f, i);
     require_ok(
@@ -408,6 +410,7 @@ static void prepare(call *c) {
     take_turn(c);
     realize_arguments(c);
     arena_defer(operation_arena(), let_go, c);
+    c->holds_memory = true;
     for (int i = 0; i < c->param_count; i++)
         c->arguments[i] = c->params[i].tensor ? take_memory(&c->params[i])
                                               : &c->key[f->params[i].role == PARAM_COUNTER];

@@ -14,19 +14,12 @@ void refuse(frit_status status, const char *format, ...) {
     __builtin_unreachable();
 }
 
-void require_ok(frit_status status) {
-    if (status != FRIT_OK)
-        arena_require(operation_arena(), status);
-}
-
 void pass_on(frit_status status) {
     if (status != FRIT_OK) {
         current()->described = true;
         require_ok(status);
     }
 }
-
-arena *operation_arena(void) { return &current()->arena; }
 
 const char *operation_name(void) { return current()->name; }
 

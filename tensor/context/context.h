@@ -29,13 +29,17 @@ typedef struct operation {
 _Noreturn void refuse(frit_status status, const char *format, ...) PRINTF_LIKE(2);
 #define REQUIRE(condition, ...) ((condition) ? (void)0 : refuse(FRIT_ERROR_ARGUMENT, __VA_ARGS__))
 // Fails unless `status` is FRIT_OK, with the thread's description.
-void require_ok(frit_status status);
+static inline void require_ok(frit_status status) {
+    if (status != FRIT_OK)
+        arena_require(&lock_holder->operation->arena, status);
+}
 // The same for the status of a nested public call, whose description already has a name.
 void pass_on(frit_status status);
 
 // The operation's context.
 
-arena *operation_arena(void); // for scratch and graphs; it is freed when the operation ends
+// For scratch and graphs. It is freed when the operation ends.
+static inline arena *operation_arena(void) { return &lock_holder->operation->arena; }
 const char *operation_name(void);
 // Opens the device that a user has named.
 device device_from_public(frit_device d);

@@ -9,7 +9,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-value *own(value *v) {
+value *own_slowly(value *v) {
     thread *t = lock_holder;
     if (v && t->temporary_count == t->temporary_capacity) {
         int capacity = 2 * t->temporary_capacity + 64;
@@ -70,9 +70,7 @@ value *record_check(value *x, check c) {
     return record(&(node){.op = OP_CHECK, .arity = 1, .type = x->type, .check = c}, &x);
 }
 
-value *record_cast(value *x, frit_dtype dtype) {
-    if (x->type.dtype == dtype && !x->weak)
-        return x;
+value *record_conversion(value *x, frit_dtype dtype) {
     if (x->kind == VALUE_SCALAR)
         return record_number(dtype, scalar_cast(x->node.value, x->type.dtype, dtype));
     return record(&(node){.op = OP_CAST, .arity = 1, .type = type_as(&x->type, dtype)}, &x);

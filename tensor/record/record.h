@@ -13,9 +13,12 @@ value *record(const node *n, value *const *operands);
 value *record_unary(op o, value *x);
 value *record_binary(op o, value *x, value *y);
 value *record_where(value *condition, value *x, value *y);
-value *record_check(value *x, check c); // fills in `c.who`
-// These return `x` itself when there is nothing to do. The cast of a scalar is a scalar, not weak.
-value *record_cast(value *x, frit_dtype dtype);
+value *record_check(value *x, check c);               // fills in `c.who`
+value *record_conversion(value *x, frit_dtype dtype); // That of a scalar is a scalar, not weak.
+// These return `x` itself when there is nothing to do.
+static inline value *record_cast(value *x, frit_dtype dtype) {
+    return x->type.dtype == dtype && !x->weak ? x : record_conversion(x, dtype);
+}
 value *record_reshape(value *x, int rank, const int64_t *dims);
 value *record_expand(value *x, int rank, const int64_t *dims); // broadcasts, aligned at the end
 value *record_stop_gradient(value *x);
@@ -45,7 +48,13 @@ value *record_mark(value *x, variable *v);
 // The elements of `v` in other memory, with the history of `v`.
 value *record_twin(value *v, memory *m);
 
+value *own_slowly(value *v);
 // Hands a reference to the operation, and returns it. NULL means that memory ran out.
-value *own(value *v);
+static inline value *own(value *v) {
+    thread *t = lock_holder;
+    if (!v || t->temporary_count == t->temporary_capacity)
+        return own_slowly(v);
+    return t->temporaries[t->temporary_count++] = v;
+}
 // Fails if `v` can never be computed or read.
 void require_intact(const value *v);

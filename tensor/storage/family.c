@@ -19,11 +19,9 @@ family *family_new(void) {
     return f;
 }
 
-void family_release(family *f) {
-    if (f && --f->references == 0) {
-        family_forget_histories(f);
-        free_list_give(f, sizeof *f);
-    }
+void family_free(family *f) {
+    family_forget_histories(f);
+    free_list_give(f, sizeof *f);
 }
 
 static kept_history *kept_in(const family *f, uint64_t trace) {

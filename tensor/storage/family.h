@@ -16,7 +16,11 @@ typedef struct family {
 // One that the operation owns.
 family *family_new(void);
 static inline family *family_retain(family *f) { return f->references++, f; }
-void family_release(family *f); // accepts NULL
+void family_free(family *f);
+static inline void family_release(family *f) { // accepts NULL
+    if (f && --f->references == 0)
+        family_free(f);
+}
 
 // What it has kept in the trace with this number, or outside any if that is 0. May be NULL.
 value *family_history(const family *f, uint64_t trace);

@@ -77,8 +77,7 @@ void storage_release(storage *s) {
         journal_free(&s->journal);
     if (s->author != &s->founders)
         family_release(s->author);
-    if (s->settled_author)
-        family_release(s->settled_author);
+    family_release(s->settled_author);
     value_release(s->initial);
     variable_drop(s->input);
     for (int i = 0; i < s->use.read_as_count; i++)

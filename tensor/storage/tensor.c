@@ -65,8 +65,8 @@ static bool has_live_history(value *v) {
 
 // The history that the family of `t` kept on ceasing to be the author of `s`, or NULL. That is its
 // storage, or what stands for it.
-static value *kept_history(const tensor *t, const storage *s) {
-    if (!t->family->histories || t->family == s->author)
+__attribute__((cold)) static value *kept_history(const tensor *t, const storage *s) {
+    if (t->family == s->author)
         return NULL;
     value *kept = family_history(t->family, s->trace);
     REQUIRE(kept || s == t->storage ||
@@ -247,7 +247,7 @@ static const value *history_of(const tensor *t) {
     if (s->value == s->initial) // Until it is written, a shadow answers as the real storage does.
         s = t->storage;
     if (t->family != s->author)
-        return kept_history(t, s);
+        return t->family->histories ? kept_history(t, s) : NULL;
     value_judge(s->value);
     return s->value;
 }
