@@ -2,8 +2,8 @@
 // that would repeat more work than storing it costs. Users are decided before their operands, so by
 // the time a node's turn comes its sites say exactly how often it would be computed.
 #include "base/integer.h"
+#include "passes/lower/lost_checks.h"
 #include "passes/lower/stage_builder.h"
-#include "passes/simplify/simplify.h"
 
 static bool is_movement(op o) { return o == OP_VIEW || o == OP_RESHAPE || op_is_identity(o); }
 
@@ -26,23 +26,6 @@ static double element_cost(const lowering *l, ref r) {
     // What is broadcast widely is small, and so is in cache.
     int64_t count = n->op == OP_VIEW ? type_count(type_at(l->graph, n->in[0])) : 0;
     return count && type_count(&n->type) > SHORT_AXIS * count ? count > 1 : cost;
-}
-
-static void find_unread_indices(lowering *l) {
-    for (ref r = l->graph->nodes.count - 1; r >= 0; r--) {
-        const node *n = node_at(l->graph, r);
-        if (n->op == OP_GATHER && repeated_axes(l->graph, n->in[0]) & BIT(n->axis))
-            l->facts[n->in[1]].may_go_unread = true;
-        for (int i = 0; i < n->arity && n->op != OP_CHECK && !needs_loops(l, r); i++)
-            l->facts[n->in[i]].may_go_unread |= l->facts[r].may_go_unread;
-    }
-}
-
-// Inlined, such a check would be folded away with its value, and a bad index would pass.
-static bool check_may_vanish(const lowering *l, ref r) {
-    const check *c = &node_at(l->graph, r)->check;
-    return node_at(l->graph, r)->op == OP_CHECK && c->kind == CHECK_INDEX &&
-           (l->facts[r].may_go_unread || c->high <= c->low + 1);
 }
 
 static void gather_facts(lowering *l) {
@@ -104,7 +87,7 @@ static const char *reason_to_store(const lowering *l, ref r) {
         return "it needs loops of its own";
     if (n->op == OP_CHECK && l->options.early_checks)
         return "it is checked before anything is overwritten";
-    if (check_may_vanish(l, r))
+    if (l->lost[r])
         return "it is checked even if nothing reads it";
     return cost_of_inlining(l, r);
 }
@@ -116,7 +99,6 @@ static void decide(lowering *l, ref r) {
     const char *reason = type_count(&n->type) ? reason_to_store(l, r) : NULL;
     if (reason && n->op != OP_EMPTY) {
         begin_stages(l, r, reason);
-        l->facts[r].array->is_output |= check_may_vanish(l, r);
         return;
     }
     for (site *s = l->facts[r].sites; s; s = s->next) {
@@ -180,27 +162,36 @@ static array *output_array(lowering *l, ref r) {
     return copy;
 }
 
-staged_graph cut_graph(pool *p, const graph *g, cut_options options) {
-    arena *a = p->arena;
-    lowering l = {p, g, options, .facts = NEW_ARRAY(a, node_facts, g->nodes.count)};
+static staged_graph cut_once(lowering *l) {
+    arena *a = l->pool->arena;
+    const graph *g = l->graph;
     staged_graph cut = {.param_count = g->params.count,
                         .output_count = g->outputs.count,
                         .params = NEW_ARRAY(a, array *, g->params.count),
                         .outputs = NEW_ARRAY(a, array *, g->outputs.count)};
-    gather_facts(&l);
-    find_unread_indices(&l);
+    gather_facts(l);
     for (int i = 0; i < g->params.count; i++) {
-        cut.params[i] = node_array(&l, g->params.at[i]);
+        cut.params[i] = node_array(l, g->params.at[i]);
         if (node_at(g, g->params.at[i])->param.by_value)
             cut.params[i]->space = SPACE_VALUE;
     }
     for (int i = 0; i < g->outputs.count; i++) {
-        cut.outputs[i] = output_array(&l, same_elements(g, g->outputs.at[i]));
+        cut.outputs[i] = output_array(l, same_elements(g, g->outputs.at[i]));
         if (cut.outputs[i])
             cut.outputs[i]->is_output = true;
     }
     for (ref r = g->nodes.count - 1; r >= 0; r--)
-        decide(&l, r);
-    finish_stages(&l, &cut);
+        decide(l, r);
+    finish_stages(l, &cut);
     return cut;
+}
+
+staged_graph cut_graph(pool *p, const graph *g, cut_options options) {
+    bool *lost = NEW_ARRAY(p->arena, bool, g->nodes.count);
+    for (;;) {
+        lowering l = {p, g, options, NEW_ARRAY(p->arena, node_facts, g->nodes.count), .lost = lost};
+        staged_graph cut = cut_once(&l);
+        if (!find_lost_checks(&l, &cut, lost))
+            return cut;
+    }
 }

@@ -30,7 +30,6 @@ typedef struct stage_builder {
 typedef struct node_facts {
     int users;
     bool is_output, feeds_reduction;
-    bool may_go_unread;  // it feeds an index that makes no difference to what is gathered
     double cost;         // of computing one element from stored values
     uint64_t short_axes; // those where unrolling would share work or settle a choice
     site *sites;
@@ -43,6 +42,7 @@ typedef struct lowering {
     const graph *graph;
     cut_options options;
     node_facts *facts;
+    const bool *lost; // by node: a check that an earlier cut folded away, and so must be stored
     map sites, wanted;
     int builders, stand_ins;
 } lowering;

@@ -86,6 +86,37 @@ LAZY_TEST(subscript, reads_and_writes_reach_the_same_elements) {
     EXPECT_ALL(table);
 }
 
+LAZY_TEST(subscript, an_index_is_checked_even_where_it_could_make_no_difference) {
+    frit_tensor row = COUNTING(1, 3), bad = I64S(0, 7), nine = frit_scalar(9);
+    frit_tensor repeated = frit_index_select(COUNTING(3), 0, frit_expand(I64S(2), FRIT_DIMS(5)));
+    frit_tensor positions = frit_expand(SHAPED(bad, 2, 1), FRIT_DIMS(2, 3));
+    frit_tensor results[] = {
+        GET(row, BY(bad)),
+        GET(row, BY(bad), BY(I64S(1, 2))),
+        GET(COUNTING(3, 1), EVERY, BY(I32S(7))),
+        frit_sum(GET(row, BY(bad)), ALL, false),
+        GET(row, BY(frit_cumsum(bad, 0))),
+        frit_index_put(row, LIST(BY(bad)), nine, false),
+        frit_index_put(row, LIST(BY(bad)), nine, true),
+        frit_gather(row, 0, positions),
+        frit_scatter(row, 0, positions, nine),
+        frit_index_select(row, 0, bad),
+        frit_index_fill(row, 0, bad, nine),
+        frit_index_add(row, 0, bad, COUNTING(2, 3)),
+        frit_embedding(bad, row),
+        frit_one_hot(bad, 1),
+        frit_cross_entropy(COUNTING(2, 1), bad, NULL),
+        GET(frit_ones(FRIT_DIMS(5), FRIT_F32), BY(bad)),
+        GET(frit_exp(frit_expand(row, FRIT_DIMS(5, 3))), BY(bad)),
+        GET(repeated, BY(bad)),
+        frit_lt(GET(frit_argsort(COUNTING(5), 0, false), BY(bad)), nine),
+    };
+    for (size_t i = 0; i < sizeof results / sizeof *results; i++)
+        cr_expect_eq(frit_realize(results[i]), FRIT_ERROR_INDEX, "result %zu", i);
+    EXPECT_VALUES(GET(row, BY(I64S(0, -1))), 0, 1, 2, 0, 1, 2);
+    EXPECT_ERROR(GET(COUNTING(0, 3), BY(I64S(0))), FRIT_ERROR_INDEX, "size 0");
+}
+
 LAZY_TEST(shape, rearrangements_put_each_element_in_its_place) {
     frit_tensor x = COUNTING(2, 3), v = F32S(1, 2, 3);
     example table[] = {
