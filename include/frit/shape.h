@@ -24,8 +24,9 @@ FRIT_API frit_tensor frit_roll(frit_tensor x, frit_dims shifts, frit_dims dims);
 FRIT_API frit_tensor frit_repeat(frit_tensor x, frit_dims repeats);
 /// x with each slice along `dim` repeated `repeats` times in a row.
 FRIT_API frit_tensor frit_repeat_interleave(frit_tensor x, int64_t repeats, int dim);
-/// x padded by pairs (before, after), starting from the last axis. Negative amounts crop. `value`
-/// is the scalar of constant mode, and zero if undefined.
+/// x padded by pairs (before, after), starting from the last axis. Negative amounts crop: before
+/// padding in circular mode, and after it in the others. `value` is the scalar of constant mode,
+/// and zero if undefined.
 FRIT_API frit_tensor frit_pad(frit_tensor x, frit_dims pad, frit_pad_mode mode, frit_tensor value);
 /// A matrix with the vector x on the given diagonal, or that diagonal of the matrix x.
 FRIT_API frit_tensor frit_diag(frit_tensor x, int64_t diagonal);

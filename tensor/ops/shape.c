@@ -134,18 +134,20 @@ static value *border(value *x, int axis, int64_t width, frit_pad_mode mode, bool
     return v_expand(v_slice(x, axis, after ? size - 1 : 0, 1), &to);
 }
 
-// Pads by what is positive in `pad`, and then crops by what is negative.
-static value *padded_from_itself(value *x, frit_dims pad, frit_pad_mode mode) {
-    for (int i = 0; i < pad.count; i++) {
-        if (i % 2 == 0) {
-            int axis = x->type.rank - 1 - i / 2;
-            value *before = border(x, axis, size_sum(max64(pad.at[i], 0), 0), mode, false);
-            value *after = border(x, axis, size_sum(max64(pad.at[i + 1], 0), 0), mode, true);
-            x = v_cat((value *[]){before, x, after}, 3, axis);
-        }
+static value *cropped(value *x, frit_dims pad) {
+    for (int i = 0; i < pad.count; i++)
         pad.at[i] = min64(pad.at[i], 0);
-    }
     return padded_with(x, pad, NULL);
+}
+
+static value *bordered(value *x, frit_dims pad, frit_pad_mode mode) {
+    for (int i = 0; i < pad.count; i += 2) {
+        int axis = x->type.rank - 1 - i / 2;
+        value *before = border(x, axis, size_sum(max64(pad.at[i], 0), 0), mode, false);
+        value *after = border(x, axis, size_sum(max64(pad.at[i + 1], 0), 0), mode, true);
+        x = v_cat((value *[]){before, x, after}, 3, axis);
+    }
+    return x;
 }
 
 frit_tensor frit_pad(frit_tensor x, frit_dims pad, frit_pad_mode mode, frit_tensor fill) {
@@ -156,8 +158,10 @@ frit_tensor frit_pad(frit_tensor x, frit_dims pad, frit_pad_mode mode, frit_tens
     REQUIRE((unsigned)mode <= FRIT_PAD_CIRCULAR, "there is no mode %d", (int)mode);
     REQUIRE(!given || (mode == FRIT_PAD_CONSTANT && given->type.rank == 0),
             "only constant mode takes a value, which must be a scalar");
+    if (mode == FRIT_PAD_CIRCULAR)
+        return result(bordered(cropped(v, pad), pad, mode));
     if (mode != FRIT_PAD_CONSTANT)
-        return result(padded_from_itself(v, pad, mode));
+        return result(cropped(bordered(v, pad, mode), pad));
     return result(padded_with(v, pad, given ? stored_as(given, v->type.dtype) : NULL));
 }
 

@@ -133,6 +133,9 @@ LAZY_TEST(shape, rearrangements_put_each_element_in_its_place) {
         IS(frit_pad(v, FRIT_DIMS(2, 1), FRIT_PAD_REFLECT, NONE), 3, 2, 1, 2, 3, 2),
         IS(frit_pad(v, FRIT_DIMS(-1, 2), FRIT_PAD_REPLICATE, NONE), 2, 3, 3, 3),
         IS(frit_pad(v, FRIT_DIMS(1, 2), FRIT_PAD_CIRCULAR, NONE), 3, 1, 2, 3, 1, 2),
+        IS(frit_pad(v, FRIT_DIMS(-1, 1), FRIT_PAD_CIRCULAR, NONE), 2, 3, 2),
+        IS(frit_pad(x, FRIT_DIMS(2, -1, -1, 1), FRIT_PAD_CIRCULAR, NONE), 3, 4, 3, 4, 3, 4, 3, 4),
+        IS(frit_pad(v, FRIT_DIMS(-2, 2), FRIT_PAD_REFLECT, NONE), 3, 2, 1),
         IS(frit_tril(x, 0), 0, 0, 0, 3, 4, 0),
         IS(frit_triu(x, 1), 0, 1, 2, 0, 0, 5),
         IS(frit_triu(x, INT64_MIN), 0, 1, 2, 3, 4, 5),
@@ -149,6 +152,7 @@ RECORDING_TEST(shape, sizes_that_do_not_fit_are_refused) {
     EXPECT_REFUSED(frit_stack(pair, 2, 0), "shapes differ");
     EXPECT_REFUSED(frit_cat(NULL, 0, 0), "at least one tensor");
     EXPECT_REFUSED(frit_pad(x, FRIT_DIMS(3, 0), FRIT_PAD_REFLECT, NONE), "too short");
+    EXPECT_REFUSED(frit_pad(x, FRIT_DIMS(-2, 2), FRIT_PAD_CIRCULAR, NONE), "too short");
     EXPECT_REFUSED(frit_pad(x, FRIT_DIMS(-2, -2), FRIT_PAD_CONSTANT, NONE), "crops more");
     EXPECT_ERROR(frit_repeat(x, FRIT_DIMS(INT64_MAX, 1)), FRIT_ERROR_LIMIT, "too large");
     EXPECT_ERROR(frit_pad(x, FRIT_DIMS(INT64_MIN, 0), FRIT_PAD_CONSTANT, NONE), FRIT_ERROR_LIMIT,
