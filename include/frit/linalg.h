@@ -23,7 +23,7 @@ FRIT_API frit_tensor frit_outer(frit_tensor x, frit_tensor y);
 /// The sum of a matrix's diagonal.
 FRIT_API frit_tensor frit_trace(frit_tensor x);
 /// Einstein summation, such as "bij,bjk->bik", with `...`, repeated letters and implicit output.
-/// Operands are contracted in pairs, cheapest first.
+/// Operands are contracted in pairs, cheapest first. A sum over one operand of integers is i64.
 FRIT_API frit_tensor frit_einsum(const char *equation, const frit_tensor *operands, int count);
 
 #endif

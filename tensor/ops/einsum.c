@@ -166,5 +166,9 @@ frit_tensor frit_einsum(const char *text, const frit_tensor *operands, int count
         contract_cheapest_pair(e, label_set(&output));
     if (e->term_count == 2)
         return result_like(v_contract(e->terms[0], e->terms[1], &output), first);
-    return result_like(v_arrange(e->terms[0], &output), first);
+    labelled only = e->terms[0];
+    if (dtype_is_float(first->type.dtype) || only.labels.count == output.count)
+        return result_like(v_arrange(only, &output), first);
+    only.value = record_cast(only.value, FRIT_I64);
+    return result(v_arrange(only, &output));
 }

@@ -47,6 +47,7 @@ LAZY_TEST(einsum, every_form_of_equation_works) {
         IS(EINSUM("...j,j", COUNTING(2, 1, 3), v), -2, -2),
         IS(EINSUM("i...->i", COUNTING(2, 2, 2)), 6, 22),
         IS(EINSUM("ab,bC,C->a", square, x, v), -2, -10),
+        IS(EINSUM("i->", VECTOR(FRIT_U8, 200, 100)), 300),
     };
     EXPECT_ALL(table);
 }
