@@ -36,7 +36,7 @@ FRIT_API frit_tensor frit_count_nonzero(frit_tensor x, frit_dims dims, bool keep
 FRIT_API frit_tensor frit_logsumexp(frit_tensor x, frit_dims dims, bool keepdim);
 
 /// The sum of squared deviations from the mean over (count - correction). PyTorch's default
-/// correction is 1.
+/// correction is 1. This and the next two overflow or underflow only if their result does.
 FRIT_API frit_tensor frit_var(frit_tensor x, frit_dims dims, double correction, bool keepdim);
 /// The square root of frit_var().
 FRIT_API frit_tensor frit_std(frit_tensor x, frit_dims dims, double correction, bool keepdim);

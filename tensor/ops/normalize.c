@@ -1,27 +1,35 @@
 // Normalisations. All are one formula over different axes: centre, then multiply by the reciprocal
 // root of the centred variance, so nothing cancels and no element is divided.
-#include "tensor/ops/reduce.h"
+#include "tensor/ops/moments.h"
 
 #include <float.h>
 #include <frit/nn.h>
 #include <inttypes.h>
+#include <math.h>
 
-typedef struct moments {
-    value *mean, *centred, *variance;
-} moments;
-
-static moments moments_of(value *x, uint64_t axes) {
-    value *mean = v_mean(x, axes), *centred = v_sub(x, mean);
-    return (moments){mean, centred, v_mean(v_square(centred), axes)};
+// Nothing much smaller than the root of `eps` makes a difference.
+static value *unit_beside(value *x, uint64_t axes, double eps) {
+    return v_unit(x, axes, sqrt(fabs(eps)), INFINITY);
 }
 
-static value *inverse_root(value *variance, double eps) {
-    return record_unary(OP_RSQRT, v_add(variance, v_number(variance, eps)));
+static value *inverse_root(value *variance, value *eps) {
+    return record_unary(OP_RSQRT, v_add(variance, eps));
+}
+
+// What to multiply values in units by, given their sum of squares. In a huge unit `eps` underflows,
+// which matters only if they are all zero.
+static value *normaliser(value *squares, int64_t count, value *unit, double eps) {
+    value *plain_eps = v_number(unit, eps),
+          *variance = v_div(squares, v_number(unit, (double)count));
+    value *eps_in_units = v_in_units(v_in_units(plain_eps, unit), unit);
+    return v_where(v_is_zero(squares), v_mul(record_unary(OP_RSQRT, plain_eps), unit),
+                   inverse_root(variance, eps_in_units));
 }
 
 static value *standardised(value *x, uint64_t axes, double eps) {
-    moments m = moments_of(x, axes);
-    return v_mul(m.centred, inverse_root(m.variance, eps));
+    value *unit = unit_beside(x, axes, eps);
+    moments m = moments_of(x, axes, unit);
+    return v_mul(m.centred, normaliser(m.squares, count_along(&x->type, axes), unit, eps));
 }
 
 static value *affine(value *x, value *weight, value *bias) {
@@ -69,7 +77,9 @@ frit_tensor frit_rms_norm(frit_tensor x, frit_dims shape, frit_tensor weight, do
     type row = checked_type(shape, given->type.dtype);
     if (eps < 0)
         eps = v->type.dtype == FRIT_F64 ? DBL_EPSILON : FLT_EPSILON;
-    value *y = v_mul(v, inverse_root(v_mean(v_square(v), last_axes(given, &row)), eps));
+    uint64_t axes = last_axes(given, &row);
+    value *unit = unit_beside(v, axes, eps), *y = v_in_units(v, unit);
+    y = v_mul(y, normaliser(v_sum_of_squares(y, axes), type_count(&row), unit, eps));
     return result_like(affine(y, take_parameter(weight, given, &row, "weight"), NULL), given);
 }
 
@@ -117,15 +127,21 @@ frit_tensor frit_batch_norm(frit_tensor x, frit_tensor running_mean, frit_tensor
     REQUIRE(!mean == !variance && (training || mean),
             "it needs both running statistics, or when training neither");
     uint64_t axes = all_axes(v) & ~BIT(1);
-    double count = (double)count_along(&v->type, axes);
+    int64_t count = count_along(&v->type, axes);
+    value *wide = widened(v);
     REQUIRE(!training || count != 1, "training needs more than one value a channel, not %s",
             NAME_OF(v));
-    moments m = training ? moments_of(widened(v), axes)
-                         : (moments){mean, v_sub(widened(v), mean), variance};
-    value *y = affine(m.centred, affine(inverse_root(m.variance, eps), w, NULL), b);
-    if (training && mean && count > 0) {
+    if (!training) {
+        value *gain = affine(inverse_root(variance, v_number(variance, eps)), w, NULL);
+        return result_like(affine(v_sub(wide, mean), gain, b), v);
+    }
+    value *unit = unit_beside(wide, axes, eps);
+    moments m = moments_of(wide, axes, unit);
+    value *y = affine(m.centred, affine(normaliser(m.squares, count, unit, eps), w, NULL), b);
+    if (mean && count > 0) {
         pass_on(move_toward(running_mean, mean, m.mean, momentum));
-        value *unbiased = v_mul(m.variance, v_number(y, count / (count - 1)));
+        value *unbiased = v_div(m.squares, v_number(y, (double)(count - 1)));
+        unbiased = v_mul(v_mul(unbiased, unit), unit);
         pass_on(move_toward(running_var, variance, unbiased, momentum));
     }
     return result_like(y, v);

@@ -10,11 +10,11 @@
 
 typedef value *formula(value *x, uint64_t axes);
 
-static uint64_t reduced_axes(const value *x, frit_dims dims) {
+uint64_t reduced_axes(const value *x, frit_dims dims) {
     return dims.count ? checked_axes(dims, x->type.rank) : all_axes(x);
 }
 
-static frit_tensor reduced(value *v, uint64_t axes, bool keepdim) {
+frit_tensor reduced(value *v, uint64_t axes, bool keepdim) {
     return result(keepdim ? v : v_squeeze(v, axes));
 }
 
@@ -69,7 +69,7 @@ REDUCTION(count_nonzero, take_truth, sum)
 
 // Extremes.
 
-static value *extreme(op o, value *x, uint64_t axes) {
+value *v_extreme(op o, value *x, uint64_t axes) {
     REQUIRE(count_along(&x->type, axes), "%s has no elements along a dimension that is reduced",
             NAME_OF(x));
     return v_reduce(o, x, axes);
@@ -87,7 +87,7 @@ static value *positions_over(const type *t, uint64_t axes) {
 
 static value *least_matching(op o, value *x, uint64_t axes, value *positions) {
     x = record_stop_gradient(x);
-    value *matches = v_eq(x, extreme(o, x, axes));
+    value *matches = v_eq(x, v_extreme(o, x, axes));
     if (dtype_is_float(x->type.dtype))
         matches = v_or(matches, v_is_nan(x));
     value *none = record_const(&positions->type, dtype_highest(positions->type.dtype));
@@ -120,7 +120,7 @@ static callee *choosing_reduction(op o, const type *t, uint64_t axes) {
 // The primitive shares its derivative among ties, so it is wrapped in a call with another rule.
 // Finding the first of them is dead code unless that rule is used.
 value *v_first_extreme(op o, value *x, uint64_t axes) {
-    value *plain = extreme(o, x, axes);
+    value *plain = v_extreme(o, x, axes);
     if (!value_is_tracked(x))
         return plain;
     value *positions = positions_over(&x->type, axes);
@@ -136,8 +136,8 @@ static value *take_number(frit_tensor x) {
     return v;
 }
 
-static value *largest(value *x, uint64_t axes) { return extreme(OP_AMAX, x, axes); }
-static value *smallest(value *x, uint64_t axes) { return extreme(OP_AMIN, x, axes); }
+static value *largest(value *x, uint64_t axes) { return v_extreme(OP_AMAX, x, axes); }
+static value *smallest(value *x, uint64_t axes) { return v_extreme(OP_AMIN, x, axes); }
 static value *argmax(value *x, uint64_t axes) { return v_position_of_extreme(OP_AMAX, x, axes); }
 static value *argmin(value *x, uint64_t axes) { return v_position_of_extreme(OP_AMIN, x, axes); }
 
@@ -145,50 +145,6 @@ REDUCTION(amax, take_alone, largest)
 REDUCTION(amin, take_alone, smallest)
 REDUCTION(argmax, take_number, argmax)
 REDUCTION(argmin, take_number, argmin)
-
-// Spread.
-
-// Deviations are taken from the mean in a second pass, so nothing cancels.
-static value *variance(value *x, uint64_t axes, double correction) {
-    double freedom = fmax((double)count_along(&x->type, axes) - correction, 0);
-    return v_div(v_sum(v_square(v_sub(x, v_mean(x, axes))), axes), v_number(x, freedom));
-}
-
-static frit_tensor spread(value *x, frit_dims dims, double correction, bool keepdim, bool root) {
-    uint64_t axes = reduced_axes(x, dims);
-    value *v = variance(widened(x), axes, correction);
-    return reduced(record_cast(root ? record_unary(OP_SQRT, v) : v, x->type.dtype), axes, keepdim);
-}
-
-frit_tensor frit_var(frit_tensor x, frit_dims dims, double correction, bool keepdim) {
-    OPERATION();
-    return spread(take_float(x), dims, correction, keepdim, false);
-}
-
-frit_tensor frit_std(frit_tensor x, frit_dims dims, double correction, bool keepdim) {
-    OPERATION();
-    return spread(take_float(x), dims, correction, keepdim, true);
-}
-
-static value *norm(value *x, uint64_t axes, double p) {
-    if (p == 2)
-        return record_unary(OP_SQRT, v_sum(v_square(x), axes));
-    if (p == 1)
-        return v_sum(v_abs(x), axes);
-    if (p == 0)
-        return v_sum(record_cast(record_cast(x, FRIT_BOOL), x->type.dtype), axes);
-    if (isinf(p))
-        return extreme(p > 0 ? OP_AMAX : OP_AMIN, v_abs(x), axes);
-    value *powers = v_binary(OP_POW, v_abs(x), v_number(x, p));
-    return v_binary(OP_POW, v_sum(powers, axes), v_number(x, 1 / p));
-}
-
-frit_tensor frit_norm(frit_tensor x, double p, frit_dims dims, bool keepdim) {
-    OPERATION();
-    value *v = take_float(x);
-    uint64_t axes = reduced_axes(v, dims);
-    return reduced(record_cast(norm(widened(v), axes, p), v->type.dtype), axes, keepdim);
-}
 
 // Sums of exponentials.
 

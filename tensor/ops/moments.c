@@ -1,0 +1,55 @@
+// The square of an f32 overflows from 2e19 on and underflows below 1e-19, so elements are measured
+// in a unit of about their own size before they are squared. Derivatives then stay in range too.
+#include "tensor/ops/moments.h"
+
+#include "tensor/ops/contract.h"
+
+#include <float.h>
+#include <math.h>
+
+static value *bitcast(value *x, frit_dtype dtype) {
+    return record(&(node){.op = OP_BITCAST, .arity = 1, .type = type_as(&x->type, dtype)}, &x);
+}
+
+// An infinity has every bit of the exponent, and none of the fraction.
+static value *power_of_two_below(value *x) {
+    frit_dtype bits = x->type.dtype == FRIT_F64 ? FRIT_I64 : FRIT_I32;
+    return bitcast(v_and(bitcast(x, bits), bitcast(v_const(x, INFINITY), bits)), x->type.dtype);
+}
+
+value *v_unit(value *x, uint64_t axes, double least, double most) {
+    bool wide = x->type.dtype == FRIT_F64;
+    // The largest leaves room to multiply the unit by a large reciprocal.
+    least = fmax(least, wide ? DBL_MIN : FLT_MIN);
+    most = fmin(most, wide ? 0x1p900 : 0x1p100);
+    value *total = v_sum(v_abs(record_stop_gradient(x)), axes);
+    value *size = v_mul(total, v_number(x, 1 / fmax((double)count_along(&x->type, axes), 1)));
+    size = v_binary(OP_MIN, v_binary(OP_MAX, size, v_number(x, least)), v_number(x, most));
+    return power_of_two_below(size);
+}
+
+// As a contraction, each term takes one fused instruction, which pays for the change of unit.
+static value *sum_of_products(value *x, value *y, uint64_t axes) {
+    axis_labels all = {0}, kept = {0};
+    each_bit (axis, all_axes(x))
+        push_label(&all, axis);
+    each_bit (axis, all_axes(x) & ~axes)
+        push_label(&kept, axis);
+    value *sums = v_contract((labelled){x, all}, (labelled){v_expand(y, &x->type), all}, &kept);
+    return v_reshape(sums, (type[]){type_reduced(&x->type, axes)});
+}
+
+value *v_sum_of_squares(value *x, uint64_t axes) { return sum_of_products(x, x, axes); }
+
+// The terms are shrunk by a power of two above their count, so that their sum fits.
+static value *mean_in_range(value *x, uint64_t axes) {
+    int exponent = 0;
+    double fraction = frexp((double)count_along(&x->type, axes), &exponent);
+    return v_div(sum_of_products(x, v_number(x, ldexp(1, -exponent)), axes), v_number(x, fraction));
+}
+
+moments moments_of(value *x, uint64_t axes, value *unit) {
+    value *mean = mean_in_range(x, axes);
+    value *centred = v_sub(v_in_units(x, unit), v_in_units(mean, unit));
+    return (moments){mean, centred, v_sum_of_squares(centred, axes)};
+}

@@ -1,0 +1,80 @@
+// Variances and vector norms, which neither cancel nor leave the dtype's range unless they must.
+#include "tensor/ops/moments.h"
+
+#include <frit/reduce.h>
+#include <math.h>
+
+// A root of `x`, whose derivative at 0 counts as 0.
+static value *root(value *x, double degree) {
+    value *y =
+        degree == 2 ? record_unary(OP_SQRT, x) : v_binary(OP_POW, x, v_number(x, 1 / degree));
+    return degree > 1 ? v_where(v_is_zero(x), v_const(y, 0), y) : y;
+}
+
+// The mean was rounded, so the deviations from it have a small mean of their own. Its share of
+// their squares is taken out, or it would swamp a spread of a few ULP.
+static value *variance_in_units(value *x, uint64_t axes, value *unit, double correction) {
+    moments m = moments_of(x, axes, unit);
+    double count = (double)count_along(&x->type, axes);
+    value *drift = v_sum(record_stop_gradient(m.centred), axes);
+    value *excess = v_mul(drift, v_div(drift, v_number(x, fmax(count, 1))));
+    value *squares = v_sub(m.squares, v_binary(OP_MIN, excess, record_stop_gradient(m.squares)));
+    return v_div(squares, v_number(x, fmax(count - correction, 0)));
+}
+
+// The derivative passes through the unit's square, so that must fit. Squares that underflow in a
+// unit of 1 belong to a variance that does.
+frit_tensor frit_var(frit_tensor x, frit_dims dims, double correction, bool keepdim) {
+    OPERATION();
+    value *given = take_float(x), *v = widened(given);
+    uint64_t axes = reduced_axes(v, dims);
+    value *unit = v_unit(v, axes, 1, v->type.dtype == FRIT_F64 ? 0x1p500 : 0x1p56);
+    value *variance = v_mul(v_mul(variance_in_units(v, axes, unit, correction), unit), unit);
+    return reduced(record_cast(variance, given->type.dtype), axes, keepdim);
+}
+
+frit_tensor frit_std(frit_tensor x, frit_dims dims, double correction, bool keepdim) {
+    OPERATION();
+    value *given = take_float(x), *v = widened(given);
+    uint64_t axes = reduced_axes(v, dims);
+    value *unit = v_unit(v, axes, 0, INFINITY);
+    value *deviation = v_mul(root(variance_in_units(v, axes, unit, correction), 2), unit);
+    return reduced(record_cast(deviation, given->type.dtype), axes, keepdim);
+}
+
+static value *root_of_powers(value *x, uint64_t axes, double p) {
+    if (p == 2)
+        return root(v_sum_of_squares(x, axes), p);
+    return root(v_sum(v_binary(OP_POW, v_abs(x), v_number(x, p)), axes), p);
+}
+
+// Any order's powers fit if they are taken relative to the element whose power is greatest.
+static value *relative_norm(value *x, uint64_t axes, double p) {
+    value *unit = v_reduce(p > 0 ? OP_AMAX : OP_AMIN, v_abs(record_stop_gradient(x)), axes);
+    unit = v_where(v_or(v_is_zero(unit), v_is_infinite(unit)), v_const(unit, 1), unit);
+    return v_mul(root_of_powers(v_div(x, unit), axes, p), unit);
+}
+
+static value *norm(value *x, uint64_t axes, double p) {
+    if (p == 0)
+        return v_sum(record_cast(record_cast(x, FRIT_BOOL), x->type.dtype), axes);
+    if (p == 1)
+        return v_sum(v_abs(x), axes);
+    if (isinf(p))
+        return v_extreme(p > 0 ? OP_AMAX : OP_AMIN, v_abs(x), axes);
+    if (p > -1 && p < 1)
+        return root_of_powers(x, axes, p);
+    if (p != 2)
+        return relative_norm(x, axes, p);
+    if (x->type.dtype == FRIT_F32) // f64 holds its squares, which saves a pass.
+        return root_of_powers(record_cast(x, FRIT_F64), axes, 2);
+    value *unit = v_unit(x, axes, 0, INFINITY);
+    return v_mul(root_of_powers(v_in_units(x, unit), axes, 2), unit);
+}
+
+frit_tensor frit_norm(frit_tensor x, double p, frit_dims dims, bool keepdim) {
+    OPERATION();
+    value *v = take_float(x);
+    uint64_t axes = reduced_axes(v, dims);
+    return reduced(record_cast(norm(widened(v), axes, p), v->type.dtype), axes, keepdim);
+}
