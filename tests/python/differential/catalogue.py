@@ -352,7 +352,7 @@ def padding(d):
     if d.flag():
         amounts = [d.randint(-1, 3) for _ in range(2 * d.randint(1, len(x.shape)))]
         return call(x, amounts, value=d.maybe(d.choice((0, 1, 2.0))))
-    amounts = [d.randint(0, 2) for _ in range(2 * max(1, len(x.shape) - d.randint(1, 2)))]
+    amounts = [d.randint(-1, 2) for _ in range(2 * max(1, len(x.shape) - d.randint(1, 2)))]
     return call(x, amounts, mode=d.choice(("reflect", "replicate", "circular")))
 
 

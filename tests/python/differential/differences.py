@@ -1,25 +1,54 @@
-"""Where frit and PyTorch may disagree. docs/python.md and docs/numerics.md tell users the same."""
+"""Where frit and PyTorch may disagree. docs/python.md and docs/numerics.md tell users the same.
+
+Each difference covers exact inputs, and comes with an example of them. A test fails if the example
+passes without it, so none outlives its cause. There are three kinds:
+
+- `refusal`: a test of a trial in which just one side raised an error.
+- `rewriting`: what PyTorch is to run in place of the call, or None for inputs that it does not
+  cover. frit is judged by that, derivatives included.
+- `elements`: a mask of the elements of a result that are not judged.
+"""
 
 import math
 import re
+from collections.abc import Callable
+from dataclasses import dataclass
 
 import torch
-
-RULES = []
-
-
-def difference(names=".*"):
-    """Registers a test of whether a disagreement, in an operation with such a name, is expected."""
-
-    def register(applies):
-        RULES.append(lambda trial: re.search(names, trial.case.name) and applies(trial))
-        return applies
-
-    return register
+import torch.nn.functional as F
+from catalogue import Call, call
+from operands import FLOATS, Dtype, Operand
 
 
-def excuses(trial):
-    return any(rule(trial) for rule in RULES)
+@dataclass
+class Difference:
+    kind: str
+    names: str
+    example: tuple[str, Call]
+    function: Callable
+
+
+DIFFERENCES = []
+
+
+def registrar(kind):
+    def difference(names, example_name, *args, **kwargs):
+        example = example_name, call(*args, **kwargs)
+        return lambda function: DIFFERENCES.append(Difference(kind, names, example, function))
+
+    return difference
+
+
+refusal, rewriting, elements = map(registrar, ("refusal", "rewriting", "elements"))
+
+
+def of(values, dtype="float32", layout="contiguous"):
+    base = torch.tensor(values, dtype=getattr(torch, dtype))
+    return Operand(base, layout, tuple(Operand(base, layout, ()).values.shape))
+
+
+def ones(*shape, dtype="float32"):
+    return Operand(torch.ones(shape, dtype=getattr(torch, dtype)), "contiguous", shape)
 
 
 def is_constant(case, operand):
@@ -28,152 +57,233 @@ def is_constant(case, operand):
     return any(operand is each for each in (*statistics, case.kwargs.get("weight")))
 
 
-def excused_elements(trial, expected):
-    """A zero absorbs infinity and NaN in frit's derivatives, where PyTorch gives NaN."""
-    poles = re.search(
-        "pow|var|std", trial.case.name
-    )  # Their formulas meet a zero on the way there.
-    return (~expected.isfinite() if poles else expected.isnan()) & (trial.what != "value")
-
-
-def any_element(trial, condition):
-    return any(condition(o.values.double()).any() for o in trial.case.operands)
-
-
 def any_empty(trial):
     return any(0 in o.shape for o in trial.case.operands)
 
 
-# What frit does on purpose.
+def refused_dtype(trial):
+    found = re.search(r"it needs .*floats, not (\w+)|(?:of|written to,) (bool)", trial.frit_error)
+    return found and found[found.lastindex]
 
 
-@difference()
-def every_operation_takes_every_dtype_that_makes_sense(trial):
-    return re.search("not implemented for|does not support bool", trial.torch_error)
+def gives_nothing(trial):
+    return trial.torch_error and not trial.actual[0].numel()
 
 
-@difference(r"^\.(to|copy_)$")
-def floats_saturate_as_integers(trial):
-    if (
-        trial.failed
-        or trial.expected[0].is_floating_point()
-        or trial.expected[0].dtype is torch.bool
-    ):
-        return False
-    limits = torch.iinfo(trial.expected[0].dtype)
-    source = trial.case.args[-1 if trial.case.name == ".copy_" else 0]
-    x = torch.as_tensor(getattr(source, "values", source))
-    return x.is_floating_point() and not ((x > limits.min - 1.0) & (x < limits.max + 1.0)).all()
+# Calls that only PyTorch accepts.
 
 
-@difference("^(any|all)$")
-def any_and_all_give_bool_for_uint8_too(trial):
-    return not trial.failed and all(map(torch.equal, trial.actual, trial.expected))
+@refusal("avg_pool|l1_loss", "F.l1_loss", of([1], "int64"), of([3], "int64"), reduction="sum")
+def averages_need_floats(trial):
+    return refused_dtype(trial) and trial.case.args[0].dtype not in FLOATS
 
 
-@difference("einsum")
-def einsum_keeps_integer_dtypes(trial):
-    if trial.failed or trial.expected[0].dtype is not torch.int64:
-        return False
-    return trial.actual[0].equal(trial.expected[0].to(trial.actual[0].dtype))
+@refusal("cumsum_|pow|einsum|linspace", "einsum", "i,j->ij", of([1], "bool"), of([1], "bool"))
+def arithmetic_needs_numbers(trial):
+    return refused_dtype(trial) == "bool"
 
 
-@difference("linspace")
-def integer_linspace_truncates_last(trial):
-    return not trial.failed and not trial.expected[0].is_floating_point()
+@refusal("", "mm", ones(0, 4, dtype="bool"), ones(4, 1, dtype="bool"))
+def the_dtype_of_an_empty_tensor_is_checked_too(trial):
+    return any_empty(trial) and refused_dtype(trial)
 
 
-@difference("clamp")
-def a_nan_bound_is_passed_on(trial):
-    bounds = [*trial.case.args[1:], *trial.case.kwargs.values()]
-    return any(bound != bound for bound in bounds) and trial.actual[0].isnan().all()
+@refusal("index|item|gather|scatter", "index_add", ones(0, 2), 0, of([0], "int64"), ones(1, 2))
+def no_index_fits_an_empty_axis(trial):
+    return any_empty(trial) and "every index is out of range" in trial.frit_error
 
 
-@difference("avg_pool|l1_loss|cumsum_|pow|einsum|linspace")
-def averages_need_floats_and_arithmetic_needs_numbers(trial):
-    return re.search("needs floats|(not|of|written to,) bool", trial.frit_error)
+@refusal("pad", "F.pad", ones(3, 1), [1, -1], mode="circular")
+def pytorch_wraps_around_what_it_has_cropped_away(trial):
+    x, pad = trial.case.args
+    pairs = zip(reversed(x.shape), pad[::2], pad[1::2], strict=False)
+    too_wide = any(max(pair) > size + min(pair) and min(pair) < 0 for size, *pair in pairs)
+    return trial.frit_error and trial.case.kwargs.get("mode") == "circular" and too_wide
 
 
-@difference("roll|repeat_interleave")
-def rank_0_has_an_axis_0_everywhere(trial):
-    return trial.torch_error and not trial.case.args[0].shape
+@refusal("adaptive_avg_pool2d", "F.adaptive_avg_pool2d", ones(2, 2), 1)
+def pytorch_pools_to_one_element_without_checking_the_rank(trial):
+    return "it needs 3 dimensions" in trial.frit_error and trial.case.args[1] in (1, (1, 1))
 
 
-@difference()
-def empty_tensors_are_checked_like_any_other(trial):
-    return any_empty(trial) and re.search("it needs|every index is out of range", trial.frit_error)
+# Calls that only frit accepts.
 
 
-@difference("pad|norm|cross_entropy|pool|conv")
-def layers_accept_empty_axes(trial):
-    return any_empty(trial) and (trial.torch_error or 0 in trial.case.args[0].shape[:2])
+@refusal("pad|norm|pool|conv", "F.pad", ones(7, 2), [-1, -1], mode="replicate")
+def layers_may_give_no_elements(trial):
+    return gives_nothing(trial) and (any_empty(trial) or "too small" in trial.torch_error)
 
 
-@difference("(group|batch)_norm")
-def an_infinite_weight_scales_the_normalised_value(trial):
-    return not trial.failed and any_element(trial, torch.isinf)
+@refusal("index_select|gather", "index_select", ones(2, 0), 0, of([2], "int64"))
+def indices_of_elements_that_are_never_computed_are_not_checked(trial):
+    return gives_nothing(trial) and re.search("out of (range|bounds)|INDICES", trial.torch_error)
 
 
-@difference("conv|attention")
-def padded_and_masked_terms_may_count_or_not(trial):
-    return not trial.failed and any_element(trial, lambda x: ~x.isfinite())
+@rewriting("^(roll|repeat_interleave)$", "roll", of(1), [1], (0,))
+def rank_0_has_an_axis_0_everywhere(name, x, *args):
+    if not x.dim():
+        result = getattr(torch, name)(x.reshape(1), *args)
+        return result.reshape(()) if name == "roll" else result
 
 
-@difference("topk")
-def earlier_elements_win_ties(trial):
-    x, dim = trial.case.args[0].values, trial.case.args[2]
-    if trial.failed or not x.dim():
-        return False
-    if not (x.double().nan_to_num(math.inf).sort(dim).values.diff(dim=dim) == 0).any():
-        return False
-    return trial.what != "value" or trial.actual[0].nan_to_num().equal(
-        trial.expected[0].nan_to_num()
+@rewriting("conv|max_pool|pad", "F.max_pool1d", of([[1, 2]], "int16"), 2)
+def layers_take_every_dtype_that_makes_sense(name, *args, **kwargs):
+    if not args[0].is_floating_point() and ("pad" in name or args[0].dtype is not torch.bool):
+        dtype, wide = args[0].dtype, torch.float64 if "pool" in name else torch.int64
+        args = [each.to(wide) if getattr(each, "dtype", 0) == dtype else each for each in args]
+        result = getattr(F, name[2:])(*args, **kwargs)
+        return saturated(result, dtype) if "pool" in name else result.to(dtype)
+
+
+@rewriting(
+    "csr_matmul",
+    "sparse.csr_matmul",
+    ones(2, 1, dtype="int64"),
+    of([2], "int8"),
+    (3, 2),
+    ones(2, 1, dtype="int8"),
+)
+def sparse_products_take_every_dtype_that_dense_ones_do(name, indices, values, size, dense):
+    if values.dtype not in (torch.float32, torch.float64):
+        return torch.sparse_coo_tensor(indices, values, size) @ dense
+
+
+# Results that differ on purpose.
+
+
+def saturated(x, dtype):
+    limits, x = torch.iinfo(dtype), x.double().nan_to_num(0)
+    return (
+        x.to(dtype)
+        .masked_fill(x >= limits.max, limits.max)
+        .masked_fill(x <= limits.min, limits.min)
     )
 
 
-@difference("index_select|gather")
-def indices_of_elements_that_are_never_computed_are_not_checked(trial):
-    return trial.torch_error and not trial.frit_error and not trial.actual[0].numel()
+@rewriting(r"^\.(to|copy_)$", ".to", of([-3, 300, math.nan]), Dtype("uint8"))
+def floats_saturate_as_integers(name, x, other):
+    source, dtype = (x, other) if name == ".to" else (torch.as_tensor(other), x.dtype)
+    if source.is_floating_point() and not dtype.is_floating_point and dtype is not torch.bool:
+        return saturated(source, dtype) if name == ".to" else x.copy_(saturated(source, dtype))
 
 
-@difference("index_put|allclose|isclose")
-def operands_broadcast_both_ways(trial):
-    return "broadcast" in trial.torch_error and not trial.frit_error
+@rewriting("^(any|all)$", "any", of([9], "uint8"), 0)
+def any_and_all_give_bool_for_uint8_too(name, x, *args, **kwargs):
+    return getattr(torch, name)(x.bool(), *args, **kwargs) if x.dtype is torch.uint8 else None
 
 
-# Where PyTorch is no judge.
+@rewriting("linspace", "linspace", 2, 4.7, 17, dtype=Dtype("int16"))
+def integer_linspace_truncates_last(name, *args, dtype):
+    if dtype and not dtype.is_floating_point:
+        return torch.linspace(*args, dtype=torch.float64).to(dtype)
 
 
-@difference()
-def pytorch_s_two_modes_contradict_each_other(trial):
-    if trial.what == "value" or trial.failed:
-        return False
-    forward, reverse = trial.case.both_modes_in_pytorch()
-    return abs(forward - reverse) > 1e-4 * (1 + abs(forward))
+@rewriting("clamp", "clamp", of([1]), min=math.nan, max=None)
+def a_nan_bound_is_passed_on(name, x, *bounds, **named):
+    if any(isinstance(each, float) and math.isnan(each) for each in (*bounds, *named.values())):
+        return x.fill_(math.nan) if name.endswith("_") else x * math.nan
 
 
-@difference(r"^\.logical")
-def pytorch_keeps_the_derivative_of_what_a_logical_operation_overwrote(trial):
-    return trial.what != "value" and not trial.failed
+@rewriting("topk", "topk", of([0] * 9), 5, 0, largest=True)
+def earlier_elements_win_ties(name, x, k, dim, largest):
+    values, indices = x.sort(dim=dim, descending=largest, stable=True)
+    if not x.dim():
+        return (values, indices) if k == 1 else None
+    if x.dtype is torch.bool or (values.double().nan_to_num(math.inf).diff(dim=dim) == 0).any():
+        return values.narrow(dim, 0, k), indices.narrow(dim, 0, k)
 
 
-@difference("atan2|pow")
-def pytorch_squares_or_decrements_integers_in_their_own_dtype(trial):
-    narrow = any(o.dtype in ("bool", "uint8", "int8") for o in trial.case.operands)
-    return trial.what != "value" and not trial.failed and narrow
+@elements("(group|batch)_norm", "F.group_norm", of([[[1, 2]]]), 1, of([math.inf]), None)
+def an_infinite_weight_scales_the_normalised_value(trial, index):
+    """PyTorch scales the element and the mean apart, and subtracts the two infinities."""
+    x, weight = trial.case.args[0], trial.case.args[-2]
+    if weight and index == 0 and trial.what == "value":
+        channels = weight.values.isinf().view(-1, *[1] * (len(x.shape) - 2))
+        return channels & trial.expected[0].isnan() & trial.actual[0].isinf()
 
 
-@difference("max_pool|std")
-def pytorch_differentiates_a_window_of_padding_or_its_own_rounding_error(trial):
-    if trial.what == "value" or trial.failed:
-        return False
-    (value,) = trial.case.value(torch)
-    return (value.isinf() if "pool" in trial.case.name else (value > 0) & (value < 1e-6)).any()
+@elements(
+    "attention",
+    "F.scaled_dot_product_attention",
+    ones(2, 1),
+    of([[1], [math.nan]]),
+    ones(2, 1),
+    None,
+    is_causal=True,
+)
+def masked_terms_may_count_or_not(trial, index):
+    """Only where one side gives NaN, and an infinity or NaN has a path to the element."""
+    q, k, v = (~each.values.isfinite() for each in trial.case.args[:3])
+    reached = q.any(-1, True) | k.any((-2, -1), True) | v.any(-2, True)
+    return reached & (trial.expected[0].isnan() | trial.actual[0].isnan())
 
 
-@difference("adaptive|expand|broadcast_to")
-def pytorch_s_shortcuts_skip_its_own_checks(trial):
-    sizes = trial.case.args[1]
-    if "adaptive" in trial.case.name:
-        return "it needs 3 dimensions" in trial.frit_error and sizes in (1, (1, 1))
-    return "negative size" in trial.frit_error and 0 in sizes
+@elements("cross_entropy", "F.cross_entropy", ones(4, 0), ones(4, 0), reduction="mean")
+def a_loss_over_no_classes_is_zero(trial, index):
+    x = trial.case.args[0]
+    return x.shape[len(x.shape) > 1] == 0 and trial.actual[index] == 0
+
+
+@elements("", "pow", of([0]), -2)
+def zero_absorbs(trial, index):
+    expected, poles = trial.expected[index], re.search("pow|var|std", trial.case.name)
+    return (~expected.isfinite() if poles else expected.isnan()) & (trial.what != "value")
+
+
+# Where PyTorch's derivative is wrong, as its other mode or its own value shows.
+
+
+@rewriting("^trace$", "trace", ones(7, 2))
+def a_trace_is_the_sum_of_the_diagonal(name, x):
+    """Its gradient runs on past the last column of a tall matrix, and some dtypes are missing."""
+    lacking = x.dtype in (torch.bool, torch.float16, torch.bfloat16)
+    return x.diagonal().sum() if x.dim() == 2 and (lacking or x.shape[0] > x.shape[1]) else None
+
+
+@rewriting(r"^\.logical", ".logical_not_", of([1]))
+def what_a_logical_operation_overwrote_has_no_derivative(name, x, *others):
+    return x.copy_(getattr(torch, name[1:-1])(x, *others)) if x.is_floating_point() else None
+
+
+@rewriting("atan2", "atan2", of([200], "uint8"), of([1]))
+def integers_are_not_squared_in_their_own_dtype(name, *pair):
+    if any(each.dtype in (torch.bool, torch.uint8, torch.int8) for each in pair):
+        x, y = (each.to(torch.result_type(*pair)) for each in pair)
+        return x.atan2_(y) if name.endswith("_") else x.atan2(y)
+
+
+@rewriting(r"^\.?clamp_?$", "clamp", of([2]), min=None, max=of([2]))
+def at_a_bound_the_derivative_is_the_element_s(name, x, min, max):
+    if any(torch.is_tensor(bound) and (x == bound).any() for bound in (min, max)):
+        y = x if min is None else torch.where(x < min, min, x)
+        y = y if max is None else torch.where(y > max, max, y)
+        return x.copy_(y) if name.endswith("_") else y
+
+
+@rewriting(
+    "batch_norm",
+    "F.batch_norm",
+    ones(2, 2),
+    of([0, 0]),
+    of([1, 1]),
+    of([1, 2, 3, 4, 5], layout="stepped"),
+    None,
+)
+def a_strided_weight_is_read_by_its_strides(name, x, mean, variance, weight, bias, **options):
+    if weight is not None and not weight.is_contiguous():
+        return F.batch_norm(x, mean, variance, weight.contiguous(), bias, **options)
+
+
+@elements("as_strided", "as_strided", of([1, 2, 3], layout="stepped"), (1,), [1], 0)
+def as_strided_has_a_gradient_outside_the_view_that_it_was_given(trial, index):
+    x = trial.case.args[0]
+    outside = torch.full_like(x.base, trial.what == "gradient", dtype=torch.bool)
+    x.view(outside).fill_(False)
+    return trial.what == "gradient" and outside
+
+
+@elements("^(var|std)$", "var", of([1]), 0, correction=2)
+def a_variance_that_is_nan_has_no_finite_derivative(trial, index):
+    x, dims = trial.case.args
+    count = x.values.numel() / max(x.values.sum(dims).numel(), 1)
+    return trial.case.kwargs["correction"] > count and trial.actual[index].isnan()

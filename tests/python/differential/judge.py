@@ -1,6 +1,6 @@
 """Runs one call in PyTorch and in frit, for its value and both its derivatives, and compares."""
 
-import math
+import copy
 import re
 import warnings
 from dataclasses import dataclass, field
@@ -25,8 +25,8 @@ def substitute(tree, replace):
 
 
 def copy_for(t, tensor):
-    copy = tensor.clone(memory_format=torch.contiguous_format)
-    return copy if t is torch else frit.tensor(frit.from_dlpack(copy))
+    clone = tensor.clone(memory_format=torch.contiguous_format)
+    return clone if t is torch else frit.tensor(frit.from_dlpack(clone))
 
 
 def as_tuple(result):
@@ -41,9 +41,12 @@ def seeds(t, models):
 
 
 class Case:
-    def __init__(self, name, seed, widen=False):
+    def __init__(self, name, seed, call=None, widen=False):
+        """Draws a call from the seed, unless it is given one."""
         self.name, self.seed, self.draw = name, seed, Draw(f"{name} {seed}")
-        call = SAMPLERS[name](self.draw)
+        self.given, self.rewriting = call, None
+        self.differences = [d for d in differences.DIFFERENCES if re.search(d.names, name)]
+        call = copy.deepcopy(call) or SAMPLERS[name](self.draw)
         self.args, self.kwargs = call.args, call.kwargs
         found = {}
         substitute((self.args, self.kwargs), lambda leaf: found.setdefault(id(leaf), leaf))
@@ -70,7 +73,12 @@ class Case:
             return getattr(t, leaf.name) if isinstance(leaf, Dtype) else leaf
 
         args, kwargs = substitute((self.args, self.kwargs), make)
-        results = [r for r in as_tuple(resolve(t, self.name)(*args, **kwargs)) if r is not None]
+        results = None
+        if t is torch and self.rewriting:
+            results = self.rewriting(self.name, *args, **kwargs)
+        if results is None:
+            results = resolve(t, self.name)(*args, **kwargs)
+        results = [r for r in as_tuple(results) if r is not None]
         results = [r if t.is_tensor(r) else t.tensor(r) for r in results]
         written = list(bases.values())[: 1 if given else None] if self.writes else []
         return (*results, *written)
@@ -90,16 +98,8 @@ class Case:
         function, primals = self._derivative_parts(t)
         return t.func.jvp(function, primals, seeds(t, primals))[1]
 
-    def both_modes_in_pytorch(self):
-        """One number that the jvp and the gradient should both give, or NaN if one is missing."""
-
-        def weighted_sum(derivatives):
-            if isinstance(derivatives, Exception):
-                return math.nan
-            pairs = zip(derivatives, seeds(torch, derivatives), strict=True)
-            return sum((each.double() * seed).sum().item() for each, seed in pairs)
-
-        return weighted_sum(attempt(self.jvp, torch)), weighted_sum(attempt(self.gradient, torch))
+    def differences_of(self, kind):
+        return [d.function for d in self.differences if d.kind == kind]
 
 
 def attempt(run, t):
@@ -155,10 +155,20 @@ class Trial:
             except frit.Error as error:
                 self.actual = error
         problem = self._problem()
-        if problem and not differences.excuses(self):
+        if problem and all(map(self._problem_after, self.case.differences_of("rewriting"))):
             return f"{self.what} of {self.case} [seed {self.case.seed}]: {problem}"
 
+    def _problem_after(self, rewriting):
+        other = copy.copy(self)
+        other.case = copy.copy(self.case)
+        other.case.rewriting = rewriting
+        other.expected = attempt(getattr(other.case, self.what), torch)
+        return other.failed or other._problem()
+
     def _problem(self):
+        one_refused = bool(self.torch_error) != bool(self.frit_error)
+        if one_refused and any(expects(self) for expects in self.case.differences_of("refusal")):
+            return ""
         if self.torch_error and not self.frit_error:
             return f"frit accepts it, but PyTorch says {self.torch_error.splitlines()[0][:160]}"
         if self.failed:
@@ -177,6 +187,9 @@ class Trial:
             wrong = actual != expected
         elif (wrong := self._far(actual, expected)).any():
             wrong &= ~self._rounded_as_well(index)
+        for exempt in self.case.differences_of("elements") if wrong.any() else ():
+            if (mask := exempt(self, index)) is not None:
+                wrong &= ~torch.as_tensor(mask)
         if wrong.any():
             at = tuple(wrong.nonzero()[0].tolist())
             return f"{actual[at].item()} at {at}, not {expected[at].item()}"
@@ -184,12 +197,13 @@ class Trial:
     def _far(self, actual, expected):
         dtypes = [actual.dtype, *(o.base.dtype for o in self.case.operands)]
         tolerance = max(TOLERANCES.get(dtype, 0) for dtype in dtypes)
-        close = torch.isclose(actual.double(), expected.double(), tolerance, tolerance, True)
-        return ~close & ~differences.excused_elements(self, expected)
+        return ~torch.isclose(actual.double(), expected.double(), tolerance, tolerance, True)
 
     def _rounded_as_well(self, index):
         """Where frit is right by PyTorch in f64, or not much further from it than PyTorch is."""
-        wide = attempt(getattr(Case(self.case.name, self.case.seed, widen=True), self.what), torch)
+        case = Case(self.case.name, self.case.seed, self.case.given, widen=True)
+        case.rewriting = self.case.rewriting
+        wide = attempt(getattr(case, self.what), torch)
         actual, expected = self.actual[index], self.expected[index].double()
         if isinstance(wide, Exception):
             return torch.tensor(False)
@@ -198,11 +212,10 @@ class Trial:
         return ~self._far(actual, exact.to(actual.dtype)) | ((actual - exact).abs() <= 4 * worst)
 
 
-def trials(name, seed):
-    case = Case(name, seed)
+def trials(case):
     yield (value := Trial(case, "value"))
     floats = [r for r in value.pending if r.dtype.is_floating_point]
-    if floats and case.variables and case.draw.kind != "special":
+    if floats and case.variables and (case.given or case.draw.kind != "special"):
         # Where PyTorch has no derivative there is nothing to judge by.
         derivatives = (Trial(case, what) for what in ("gradient", "jvp"))
         yield from (trial for trial in derivatives if not trial.torch_error)

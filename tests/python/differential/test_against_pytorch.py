@@ -10,6 +10,7 @@ import frit
 import judge
 import pytest
 from catalogue import SAMPLERS
+from differences import DIFFERENCES
 
 NAMES = sorted(SAMPLERS)
 BATCHES = 12
@@ -27,7 +28,8 @@ def seeds(request, option):
 
 @pytest.mark.parametrize("name", NAMES)
 def test_operation_agrees_with_pytorch(name, request, reference):
-    trials = (trial for seed in seeds(request, "--cases") for trial in judge.trials(name, seed))
+    cases = (judge.Case(name, seed) for seed in seeds(request, "--cases"))
+    trials = (trial for case in cases for trial in judge.trials(case))
     if found := disagreements(trials):
         pytest.fail(found, pytrace=False)
 
@@ -37,10 +39,19 @@ def test_compiled_operations_agree_with_pytorch(batch, request):
     for seed in seeds(request, "--fused-cases"):
         # A write that is bound to fail would take the others that are pending with it.
         names = [name for name in NAMES[batch::BATCHES] if judge.is_valid(name, seed)]
-        trials = [trial for name in names for trial in judge.trials(name, seed)]
+        trials = [trial for name in names for trial in judge.trials(judge.Case(name, seed))]
         frit.realize([trial.pending for trial in trials])
         if found := disagreements(trials):
             pytest.fail(found, pytrace=False)
+
+
+@pytest.mark.parametrize("difference", DIFFERENCES, ids=lambda each: each.function.__name__)
+def test_difference_still_excuses_its_example(difference, reference):
+    name, call = difference.example
+    case = judge.Case(name, 0, call)
+    assert not disagreements(judge.trials(case))
+    case.differences = [each for each in case.differences if each is not difference]
+    assert disagreements(judge.trials(case))
 
 
 def test_every_operation_has_cases():
