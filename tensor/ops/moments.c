@@ -17,14 +17,13 @@ static value *power_of_two_below(value *x) {
     return bitcast(v_and(bitcast(x, bits), bitcast(v_const(x, INFINITY), bits)), x->type.dtype);
 }
 
-value *v_unit(value *x, uint64_t axes, double least, double most) {
+value *v_unit(value *x, uint64_t axes, double least) {
     bool wide = x->type.dtype == FRIT_F64;
-    // The largest leaves room to multiply the unit by a large reciprocal.
     least = fmax(least, wide ? DBL_MIN : FLT_MIN);
-    most = fmin(most, wide ? 0x1p900 : 0x1p100);
+    double most = wide ? 0x1p900 : 0x1p100; // leaves room to multiply it by a large reciprocal
     value *total = v_sum(v_abs(record_stop_gradient(x)), axes);
     value *size = v_mul(total, v_number(x, 1 / fmax((double)count_along(&x->type, axes), 1)));
-    size = v_binary(OP_MIN, v_binary(OP_MAX, size, v_number(x, least)), v_number(x, most));
+    size = v_binary(OP_MIN, v_binary(OP_MAX, size, v_number(x, least)), v_const(size, most));
     return power_of_two_below(size);
 }
 

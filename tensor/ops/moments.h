@@ -5,8 +5,8 @@
 #include "tensor/ops/reduce.h"
 
 // A power of two near the mean size of the elements, as a constant. It is no less than the power of
-// two below `least`, and no more than `most`. Measuring in such a unit changes no bit of a result.
-value *v_unit(value *x, uint64_t axes, double least, double most);
+// two below `least`. Measuring in such a unit changes no bit of a result.
+value *v_unit(value *x, uint64_t axes, double least);
 static inline value *v_in_units(value *x, value *unit) { return v_mul(x, v_reciprocal(unit)); }
 value *v_sum_of_squares(value *x, uint64_t axes);
 

@@ -9,7 +9,7 @@
 
 // Nothing much smaller than the root of `eps` makes a difference.
 static value *unit_beside(value *x, uint64_t axes, double eps) {
-    return v_unit(x, axes, sqrt(fabs(eps)), INFINITY);
+    return v_unit(x, axes, sqrt(fabs(eps)));
 }
 
 static value *inverse_root(value *variance, value *eps) {

@@ -17,18 +17,25 @@ static value *variance_in_units(value *x, uint64_t axes, value *unit, double cor
     moments m = moments_of(x, axes, unit);
     double count = (double)count_along(&x->type, axes);
     value *drift = v_sum(record_stop_gradient(m.centred), axes);
-    value *excess = v_mul(drift, v_div(drift, v_number(x, fmax(count, 1))));
-    value *squares = v_sub(m.squares, v_binary(OP_MIN, excess, record_stop_gradient(m.squares)));
+    value *squares = v_sub(m.squares, v_mul(drift, v_div(drift, v_number(x, fmax(count, 1)))));
+    squares = v_where(v_is_negative(squares), v_const(squares, 0), squares);
     return v_div(squares, v_number(x, fmax(count - correction, 0)));
 }
 
-// The derivative passes through the unit's square, so that must fit. Squares that underflow in a
-// unit of 1 belong to a variance that does.
+// The derivative passes through the square of a variance's unit, so that must fit. No unit below 1
+// is needed: where squares underflow, so does their mean.
+static value *unit_of_variance(value *x, uint64_t axes) {
+    bool wide = x->type.dtype == FRIT_F64;
+    value *squares = v_sum_of_squares(record_stop_gradient(x), axes);
+    return v_where(v_lt(squares, v_const(squares, wide ? 0x1p1020 : 0x1p124)), v_const(squares, 1),
+                   v_const(squares, wide ? 0x1p500 : 0x1p56));
+}
+
 frit_tensor frit_var(frit_tensor x, frit_dims dims, double correction, bool keepdim) {
     OPERATION();
     value *given = take_float(x), *v = widened(given);
     uint64_t axes = reduced_axes(v, dims);
-    value *unit = v_unit(v, axes, 1, v->type.dtype == FRIT_F64 ? 0x1p500 : 0x1p56);
+    value *unit = unit_of_variance(v, axes);
     value *variance = v_mul(v_mul(variance_in_units(v, axes, unit, correction), unit), unit);
     return reduced(record_cast(variance, given->type.dtype), axes, keepdim);
 }
@@ -37,7 +44,7 @@ frit_tensor frit_std(frit_tensor x, frit_dims dims, double correction, bool keep
     OPERATION();
     value *given = take_float(x), *v = widened(given);
     uint64_t axes = reduced_axes(v, dims);
-    value *unit = v_unit(v, axes, 0, INFINITY);
+    value *unit = v_unit(v, axes, 0);
     value *deviation = v_mul(root(variance_in_units(v, axes, unit, correction), 2), unit);
     return reduced(record_cast(deviation, given->type.dtype), axes, keepdim);
 }
@@ -68,7 +75,7 @@ static value *norm(value *x, uint64_t axes, double p) {
         return relative_norm(x, axes, p);
     if (x->type.dtype == FRIT_F32) // f64 holds its squares, which saves a pass.
         return root_of_powers(record_cast(x, FRIT_F64), axes, 2);
-    value *unit = v_unit(x, axes, 0, INFINITY);
+    value *unit = v_unit(x, axes, 0);
     return v_mul(root_of_powers(v_in_units(x, unit), axes, 2), unit);
 }
 
