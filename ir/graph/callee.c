@@ -26,29 +26,69 @@ static int depth_within(const graph *g, int depth) {
     return depth;
 }
 
+static bool has_effects(const graph *g) {
+    vec_each (n, &g->nodes)
+        if (n->op == OP_CHECK ||
+            (n->op == OP_CALL && (n->callee->has_effects ||
+                                  (n->callee->recurrence && n->callee->recurrence->conditional))))
+            return true;
+    return false;
+}
+
+static void verify_recurrence(arena *a, const graph *body, const recurrence *r) {
+    bool fits = r->steps >= 0 && r->carries + r->rows <= body->params.count &&
+                r->carries <= body->outputs.count && r->conditional <= r->carries;
+    for (int i = 0; fits && i < r->carries; i++)
+        fits = type_equal(type_at(body, body->params.at[i]), type_at(body, body->outputs.at[i]));
+    if (!fits || (r->conditional && type_at(body, body->params.at[0])->dtype != FRIT_BOOL))
+        arena_fail(a, FRIT_ERROR_INTERNAL, "internal error: a body does not fit its recurrence");
+    for (int i = r->carries; i < body->outputs.count; i++)
+        if (type_at(body, body->outputs.at[i])->rank == MAX_RANK)
+            arena_fail(a, FRIT_ERROR_LIMIT, "the steps of %s would have more than %d dimensions",
+                       type_name(type_at(body, body->outputs.at[i])).text, MAX_RANK);
+}
+
 static void copy_graphs(arena *a, void *context) {
     callee *c = context;
     c->body = graph_copy(a, c->body);
     if (c->rule)
         c->rule = graph_copy(a, c->rule);
     c->hash = hash_structure(c->body);
+    c->has_effects = has_effects(c->body) || (c->rule && has_effects(c->rule));
+    if (c->recurrence) {
+        const recurrence *r = c->recurrence = arena_copy(a, c->recurrence, 1, sizeof *r);
+        verify_recurrence(a, c->body, r);
+        c->hash = hash_mix(hash_mix(c->hash, (uint64_t)r->steps), (uint64_t)r->carries);
+        c->hash =
+            hash_mix(c->hash, 4 * (uint64_t)r->rows + 2 * (uint64_t)r->reverse + r->conditional);
+    }
     c->depth = 1 + depth_within(c->body, c->rule ? depth_within(c->rule, 0) : 0);
     if (c->depth > MAX_CALL_DEPTH)
-        arena_fail(a, FRIT_ERROR_LIMIT,
-                   "checkpoints and custom derivatives are nested more than %d deep",
-                   MAX_CALL_DEPTH);
+        arena_fail(
+            a, FRIT_ERROR_LIMIT,
+            "loops, branches, checkpoints and custom derivatives are nested more than %d deep",
+            MAX_CALL_DEPTH);
 }
 
 static void release_object(void *c) { callee_release(c); }
 
-callee *callee_new(arena *a, const graph *body, callee_derivative derivative, const graph *rule) {
+static callee *callee_like(arena *a, callee model) {
     callee *c = malloc(sizeof *c);
     if (!c)
         arena_fail(a, fail_memory(), "%s", error_message());
-    *c = (callee){.body = body, .derivative = derivative, .rule = rule, .references = 1};
+    *c = model;
+    c->references = 1;
     arena_defer(a, release_object, c);
     arena_require(a, arena_try(&c->arena, copy_graphs, c));
     return c;
+}
+
+callee *callee_new(arena *a, const graph *body, callee_derivative derivative, const graph *rule) {
+    return callee_like(a, (callee){.body = body, .derivative = derivative, .rule = rule});
+}
+
+callee *callee_repeating(arena *a, const graph *body, const recurrence *form) {
+    return callee_like(a, (callee){.body = body, .recurrence = form});
 }
 
 callee *callee_retain(callee *c) {
@@ -64,3 +104,16 @@ void callee_release(callee *c) {
 }
 
 void callee_hold(arena *a, callee *c) { arena_defer(a, release_object, callee_retain(c)); }
+
+type callee_operand_type(const callee *c, int operand) {
+    const type *t = type_at(c->body, c->body->params.at[operand]);
+    const recurrence *r = c->recurrence;
+    bool has_rows = r && operand >= r->carries && operand < r->carries + r->rows;
+    return has_rows ? type_of_rows(t, r->steps) : *t;
+}
+
+type callee_result_type(const callee *c, int result) {
+    const type *t = type_at(c->body, c->body->outputs.at[result]);
+    const recurrence *r = c->recurrence;
+    return r && result >= r->carries ? type_of_rows(t, r->steps) : *t;
+}

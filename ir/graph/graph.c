@@ -90,9 +90,9 @@ static void verify_place(const graph *g, const node *n, ref place) {
     }
     if (n->op != OP_RESULT || n->arity != 1)
         return;
-    const graph *body = node_at(g, n->in[0])->callee->body;
-    if (n->result < 0 || n->result >= body->outputs.count ||
-        !type_equal(&n->type, type_at(body, body->outputs.at[n->result])))
+    const callee *c = node_at(g, n->in[0])->callee;
+    if (n->result < 0 || n->result >= c->body->outputs.count ||
+        !type_equal(&n->type, (type[]){callee_result_type(c, n->result)}))
         broken(g, n, "the callee has no such output");
 }
 

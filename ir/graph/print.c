@@ -2,7 +2,7 @@
 //
 //     %2 = view %0 [i1, 2*i0 + 1] : f32[2, 3]
 #include "base/integer.h"
-#include "ir/graph/callee.h"
+#include "ir/graph/recurrence.h"
 
 #include <inttypes.h>
 #include <stdio.h>
@@ -65,6 +65,14 @@ static void print_labels(text *out, const char *before, const uint8_t *labels, c
         text_printf(out, "%c", 'a' + labels[i]);
 }
 
+static void print_recurrence(text *out, const recurrence *r) {
+    if (r->steps != UNBOUNDED)
+        text_printf(out, ", %s%" PRId64 " times", r->conditional ? "at most " : "", r->steps);
+    text_printf(out, "%s%s, carrying %d, with rows of %d",
+                r->conditional ? ", while its flag holds" : "", r->reverse ? ", backwards" : "",
+                r->carries, r->rows);
+}
+
 static void print_attributes(text *out, const graph *g, const node *n) {
     op_rule rule = ops[n->op].rule;
     if (n->op == OP_PARAM) {
@@ -88,6 +96,8 @@ static void print_attributes(text *out, const graph *g, const node *n) {
         print_labels(out, "->", n->labels.result, &n->type);
     } else if (n->op == OP_CALL) {
         text_printf(out, " of %d nodes", n->callee->body->nodes.count);
+        if (recurrence_of(n))
+            print_recurrence(out, recurrence_of(n));
     } else if (n->op == OP_RESULT) {
         text_printf(out, " number %d", n->result);
     } else if (rule == RULE_REDUCE) {

@@ -161,6 +161,18 @@ int64_t type_count(const type *t) {
 
 int64_t type_bytes(const type *t) { return type_count(t) * dtype_size(t->dtype); }
 
+type type_row(const type *t) {
+    type row = {t->dtype, t->rank - 1};
+    memcpy(row.dims, t->dims + 1, (size_t)row.rank * sizeof *row.dims);
+    return row;
+}
+
+type type_of_rows(const type *t, int64_t count) {
+    type rows = {t->dtype, t->rank + 1, {count}};
+    memcpy(rows.dims + 1, t->dims, (size_t)t->rank * sizeof *t->dims);
+    return rows;
+}
+
 bool type_same_shape(const type *a, const type *b) {
     if (a->rank != b->rank)
         return false;

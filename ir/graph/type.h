@@ -37,6 +37,9 @@ scalar scalar_cast(scalar value, frit_dtype from, frit_dtype to);
 
 int64_t type_count(const type *t);
 int64_t type_bytes(const type *t);
+// `t` without its first axis, and with one more, which it must have room for.
+type type_row(const type *t);
+type type_of_rows(const type *t, int64_t count);
 bool type_same_shape(const type *a, const type *b);
 bool type_equal(const type *a, const type *b);
 void type_strides(const type *t, int64_t strides[MAX_RANK]);

@@ -147,7 +147,8 @@ static const char *call_rule(const node *n, operand_types in) {
     const graph *body = n->callee->body;
     NEED(n->arity == body->params.count, "wrong number of operands");
     for (int i = 0; i < n->arity; i++)
-        NEED(type_equal(in[i], type_at(body, body->params.at[i])), "an operand has the wrong type");
+        NEED(type_equal(in[i], (type[]){callee_operand_type(n->callee, i)}),
+             "an operand has the wrong type");
     return NULL;
 }
 

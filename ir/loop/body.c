@@ -81,6 +81,11 @@ void body_set_changing(body *b, const array *a, bool changing) {
     map_slot(b->pool->arena, &b->changing, (uint64_t)a->id)->number = changing;
 }
 
+void body_set_simultaneous(body *b, bool simultaneous) {
+    b->statements++;
+    b->simultaneous = simultaneous;
+}
+
 array *body_scratch(body *b, frit_dtype dtype, int64_t count) {
     array *scratch = array_new(b->pool, SPACE_SCRATCH, dtype, count);
     body_will_write(b, scratch);
@@ -188,7 +193,7 @@ static void prepare_place(body *b, place *at) {
 }
 
 static stmt prepare_stmt(body *b, stmt s) {
-    b->statements++;
+    b->statements += !b->simultaneous;
     const expr **parts[] = {&s.value, &s.guard, &s.begin, &s.end, &s.rows, &s.columns, &s.depth};
     for (int i = 0; i < COUNT_OF(parts); i++)
         *parts[i] = prepare(b, *parts[i]);
@@ -201,7 +206,7 @@ static stmt prepare_stmt(body *b, stmt s) {
 }
 
 const expr *body_let(body *b, const expr *e) {
-    b->statements++;
+    b->statements += !b->simultaneous;
     return prepare(b, e);
 }
 

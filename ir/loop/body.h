@@ -20,6 +20,7 @@ typedef struct body {
     map changing, written;   // arrays, by id
     rewriter legal;
     int serials, locals, statements;
+    bool simultaneous;
     int widest; // bytes in the widest element of any vector so far
 } body;
 
@@ -33,6 +34,9 @@ kernel *body_finish(body *b);
 void body_will_write(body *b, const array *a);
 // While set, loads of `a` stay where they are used: for reading and writing it in one pass.
 void body_set_changing(body *b, const array *a, bool changing);
+// While set, statements share the values that depend on locals, as if they were one statement. So
+// all those values must be computed before the first local is assigned.
+void body_set_simultaneous(body *b, bool simultaneous);
 // Scratch for this kernel. Its offset is set by body_finish.
 array *body_scratch(body *b, frit_dtype dtype, int64_t count);
 

@@ -10,6 +10,9 @@ scalar evaluate_scalar(op o, frit_dtype from, frit_dtype to, const scalar *opera
 // Runs `g` on row-major host arrays, calls included. Outputs are written only once nothing can
 // fail, so they may be the memory of parameters.
 frit_status evaluate_graph(const graph *g, const void *const *params, void *const *outputs);
+// The same, calling `poll` before each step of a recurrence and stopping if that fails.
+frit_status evaluate_polling(const graph *g, const void *const *params, void *const *outputs,
+                             frit_status (*poll)(void));
 
 // Describes `value` failing `c`, the same way for every device.
 frit_status fail_check(const check *c, int64_t value);

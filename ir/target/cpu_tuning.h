@@ -101,5 +101,13 @@ enum {
     WRITES_AHEAD = 4,          // writes, by hand: how far ahead their rows are prefetched
 };
 
+// Recurrences inside one kernel.
+enum {
+    INTERLEAVED_VECTORS = 4, // vectors, reasoned: whose steps fill the latency of an operation
+    INTERLEAVED_SIZE = 600,  // instructions, by hand: that interleaving may grow a step to
+    FAR_ROW = 512,  // bytes, by hand: between one step's rows and the next's, that need prefetching
+    ROWS_AHEAD = 8, // steps, by hand: how far ahead they are prefetched
+};
+
 // The C compiler.
 enum { LONG_BLOCK = 400 }; // lines, by hand: in which gcc's scheduling only spills registers

@@ -3,9 +3,11 @@
 #pragma once
 
 enum {
-    BLOCK_THREADS = 256,     // threads, by hand: in the usual block
-    MOST_THREADS = 1024,     // threads, hardware: in any block
-    BUSY_THREADS = 1024,     // threads, reasoned: half or more of what a multiprocessor can hold
+    BLOCK_THREADS = 256, // threads, by hand: in the usual block
+    RECURRENCE_THREADS =
+        64,              // threads, by hand: in a block of points, so that few blocks still spread
+    MOST_THREADS = 1024, // threads, hardware: in any block
+    BUSY_THREADS = 1024, // threads, reasoned: half or more of what a multiprocessor can hold
     SHARED_BYTES = 48 << 10, // bytes, reasoned: for a block that leaves room for others
     FEW_POINTS = 16384, // iterations, by hand: below which a launch costs more than any schedule
     THREAD_CHAIN = 256, // terms, by hand: that one thread may add up in a row, for accuracy

@@ -35,6 +35,7 @@ enum {
     WORTH_UNROLLING = 1024, // elements, by hand: that repay code which is special to a short axis
     PACKED_REUSE = 256, // rows, reasoned: that one packing of the other factor serves, as in a tile
     SMALL_ARRAY = 1024, // elements, by hand: copied by a kernel and not by a step of the plan
+    LITTLE_PART = 8,    // ratio, by hand: of an array to what is read of it before it is changed
     SMALL_PRODUCT = 4096, // multiplications, by hand: below which a contraction is a plain sum
 };
 
@@ -48,4 +49,18 @@ enum {
     MANY_ROWS = 64,       // rows, reasoned: more than the prefetchers follow at once
     NARROW_PRODUCT = 128, // elements, by hand: the width of a factor that every strip reads in full
     PRODUCT_ROWS = 32,    // rows, by hand: the fewest in such a strip
+};
+
+// Recurrences.
+enum {
+    CHEAP_BRANCH = 1024, // instructions times elements, by hand: a branch that is better as selects
+    WRITTEN_OUT_AXIS = 4,     // elements, by hand: an axis too short to be a variable of the grid
+    MOST_POINT_VALUES = 256,  // elements, by hand: that one point carries and stacks
+    MOST_POINT_READS = 12000, // operands, by hand: that lowering one point's step may look at
+    STEP_OVERHEAD = 150,      // instructions, by hand: of a pass through a loop of the plan
+    STAGE_OVERHEAD = 15,      // instructions, by hand: of starting and ending a reduction in it
+    USUAL_STEPS = 16,         // steps, by hand: assumed of a conditional recurrence
+    UNINTERRUPTED_WORK = 1 << 30, // vector instructions, reasoned: a few tenths of a second
+    FEWEST_STEPS = 64, // steps, by hand: that a kernel takes at a time, however long they are
+    PATIENCE = 16,     // ratio, by hand: how much longer it may run if its steps are bounded
 };

@@ -4,6 +4,7 @@
 
 #include "base/integer.h"
 #include "ir/graph/build.h"
+#include "ir/graph/recurrence.h"
 
 #include <string.h>
 
@@ -11,15 +12,14 @@ typedef struct batcher {
     graph *g;
     int64_t size;
     node_notes batched;
+    map results; // of each recurrence, by its ref
 } batcher;
 
 type batched_type(graph *g, const type *t, int64_t size) {
     if (t->rank == MAX_RANK)
         arena_fail(g->arena, FRIT_ERROR_LIMIT, "a batch of %s would have more than %d dimensions",
                    type_name(t).text, MAX_RANK);
-    type result = {t->dtype, t->rank + 1, {size}};
-    memcpy(result.dims + 1, t->dims, (size_t)t->rank * sizeof *t->dims);
-    return result;
+    return type_of_rows(t, size);
 }
 
 ref move_axis(graph *g, ref x, int from, int to) {
@@ -166,7 +166,24 @@ static ref batch_call(const batcher *b, const node *n) {
     return add_call(b->g, callee_new(b->g->arena, body, c->derivative, rule), operands);
 }
 
-static ref batch_node(const batcher *b, const node *n) {
+static const ref *results_of(batcher *b, ref call) {
+    if (!map_find(&b->results, (uint64_t)call)) {
+        const node *n = node_at(b->g, call);
+        ref *batches = refs_new(b->g, n->arity);
+        for (int i = 0; i < n->arity; i++)
+            batches[i] = note_of(&b->batched, n->in[i]);
+        map_slot(b->g->arena, &b->results, (uint64_t)call)->pointer =
+            batch_recurrence(b->g, n, batches, b->size);
+    }
+    return map_find(&b->results, (uint64_t)call)->pointer;
+}
+
+static ref batch_node(batcher *b, ref r) {
+    const node *n = node_at(b->g, r);
+    if (recurrence_of(n))
+        return r; // Its results are looked up as they are met.
+    if (n->op == OP_RESULT && recurrence_of(node_at(b->g, n->in[0])))
+        return results_of(b, n->in[0])[n->result];
     if (n->op == OP_RANDOM || (n->op == OP_SEGMENT_SUM && is_batched(b, n->in[1])))
         arena_fail(b->g->arena, FRIT_ERROR_ARGUMENT, "%s cannot differ between examples",
                    n->op == OP_RANDOM ? "a random seed" : "the structure of a sparse tensor");
@@ -195,7 +212,7 @@ ref *batch_function(const subgraph *f, const ref *batches, int64_t size) {
         note_set(&b.batched, f->inputs[i], batches[i]);
     for (ref r = paths.first; r < paths.end; r++)
         if (note_of(&paths, r) != NO_REF && !is_batched(&b, r) && reads_batch(&b, node_at(b.g, r)))
-            note_set(&b.batched, r, batch_node(&b, node_at(b.g, r)));
+            note_set(&b.batched, r, batch_node(&b, r));
     ref *results = refs_new(b.g, f->output_count);
     for (int i = 0; i < f->output_count; i++)
         if (f->outputs[i] != NO_REF)

@@ -8,6 +8,9 @@
 // as it is, and an output that is NO_REF stays so.
 ref *batch_function(const subgraph *f, const ref *batches, int64_t size);
 
+// The batched results of the recurrence `n`. An operand whose batch is NO_REF stays as it is.
+ref *batch_recurrence(graph *g, const node *n, const ref *batches, int64_t size);
+
 // `t` with a new first axis.
 type batched_type(graph *g, const type *t, int64_t size);
 // `x` with axis `from` moved to position `to`.

@@ -121,11 +121,11 @@ ref add_call(graph *g, callee *c, const ref *operands) {
 }
 
 ref *call_results(graph *g, ref call) {
-    const graph *body = node_at(g, call)->callee->body;
-    ref *results = NEW_ARRAY(g->arena, ref, body->outputs.count);
-    for (int i = 0; i < body->outputs.count; i++) {
+    const callee *c = node_at(g, call)->callee;
+    ref *results = NEW_ARRAY(g->arena, ref, c->body->outputs.count);
+    for (int i = 0; i < c->body->outputs.count; i++) {
         node n = {.op = OP_RESULT, .arity = 1, .in = &call};
-        n.type = *type_at(body, body->outputs.at[i]);
+        n.type = callee_result_type(c, i);
         n.result = i;
         results[i] = graph_add(g, &n);
     }

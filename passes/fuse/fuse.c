@@ -13,6 +13,7 @@
 // higher number runs earlier, and 0 means none.
 typedef struct array_facts {
     int earliest, latest; // of the groups that use it
+    int changer;          // the earliest group that starts from it, and so would overwrite it
     bool in_memory;       // has a base, or is one
 } array_facts;
 
@@ -80,6 +81,15 @@ static const char *harm_to_product(const fuser *f, const group *earlier, const g
     return NULL;
 }
 
+static bool must_precede(const fuser *f, const group *g, int number) {
+    vec_each (s, &g->stages)
+        vec_each (use, &(*s)->accesses)
+            if (f->arrays[use->array->id].changer >= number &&
+                reads_little_of((*s)->points, use->array->count))
+                return true;
+    return false;
+}
+
 // Puts `g` in group `number` and returns NULL, or says why not. Both use `through`, if it is set.
 // Small groups join even when they have no good grid in common, and then run one after the other.
 static const char *try_join(fuser *f, int number, const group *g, const array *through) {
@@ -89,6 +99,8 @@ static const char *try_join(fuser *f, int number, const group *g, const array *t
         return "its user needs all of it first";
     if (!is_small && g->stages.at[0]->era != (*later)->stages.at[0]->era)
         return "a checkpoint lies between it and its user";
+    if (must_precede(f, g, number))
+        return "what it reads is then changed in place";
     const char *why = obstacle(f, g, *later);
     if (why)
         return why;
@@ -161,6 +173,7 @@ static void place_all(fuser *f, group_vec parts) {
                 note_use(f, use->array, number);
             if (s->base) {
                 note_use(f, s->base, number);
+                f->arrays[s->base->id].changer = (int)max64(f->arrays[s->base->id].changer, number);
                 f->arrays[s->base->id].in_memory = f->arrays[s->array->id].in_memory = true;
             }
         }
@@ -182,15 +195,20 @@ static void finish_group(fuser *f, group *g) {
 // steps of a loss, is put off to the end, where it stands between no producer and its large user.
 static group_vec single_groups(pool *p, const staged_graph *cut) {
     group_vec last = {0}, rest = {0};
-    bool *needed = NEW_ARRAY(p->arena, bool, p->arrays);
+    bool *needed = NEW_ARRAY(p->arena, bool, p->arrays),
+         *changed = NEW_ARRAY(p->arena, bool, p->arrays);
     for (int i = cut->stages.count - 1; i >= 0; i--) {
         stage *s = cut->stages.at[i];
         bool can_wait = !needed[s->array->id] && !s->has_check && stage_work(s) <= SMALL_WORK;
+        vec_each (use, &s->accesses)
+            can_wait &= !changed[use->array->id] || !reads_little_of(s->points, use->array->count);
         vec_push(p->arena, can_wait ? &last : &rest, group_of(p, s));
         vec_each (use, &s->accesses)
             needed[use->array->id] |= !can_wait;
-        if (s->base)
+        if (s->base) {
             needed[s->base->id] |= !can_wait;
+            changed[s->base->id] = true;
+        }
     }
     vec_each (g, &rest)
         vec_push(p->arena, &last, *g);

@@ -2,6 +2,7 @@
 // that would repeat more work than storing it costs. Users are decided before their operands, so by
 // the time a node's turn comes its sites say exactly how often it would be computed.
 #include "base/integer.h"
+#include "passes/lower/calls.h"
 #include "passes/lower/lost_checks.h"
 #include "passes/lower/stage_builder.h"
 
@@ -39,6 +40,12 @@ static void gather_facts(lowering *l) {
     }
     vec_each (r, &g->outputs)
         l->facts[same_elements(g, *r)].is_output = true;
+    vec_each (n, &g->nodes) {
+        for (int i = 0; n->op == OP_CALL && i < n->arity; i++)
+            l->facts[same_elements(g, n->in[i])].is_output = true;
+        if (n->op == OP_SCATTER || n->op == OP_SCATTER_ADD || n->op == OP_UPDATE)
+            l->facts[same_elements(g, n->in[0])].is_changed = true;
+    }
     for (ref r = 0; r < g->nodes.count; r++) {
         l->facts[r].cost = element_cost(l, r);
         l->facts[r].short_axes = find_short_axes(l, r);
@@ -78,13 +85,16 @@ static const char *reason_to_store(const lowering *l, ref r) {
     const node *n = node_at(l->graph, r);
     const node_facts *f = &l->facts[r];
     if (f->is_output)
-        return "it was asked for";
+        return !f->array || f->array->is_output ? "it was asked for" : "a loop reads it";
     if (f->array)
         return "part of it is then changed";
     if (!f->sites || n->arity == 0)
         return NULL;
     if (needs_loops(l, r))
         return "it needs loops of its own";
+    if (n->op == OP_GATHER && l->facts[same_elements(l->graph, n->in[0])].is_changed &&
+        reads_little_of((double)type_count(&n->type), type_count(type_at(l->graph, n->in[0]))))
+        return "what it reads is then changed in place";
     if (n->op == OP_CHECK && l->options.early_checks)
         return "it is checked before anything is overwritten";
     if (l->lost[r])
@@ -94,7 +104,9 @@ static const char *reason_to_store(const lowering *l, ref r) {
 
 static void decide(lowering *l, ref r) {
     const node *n = node_at(l->graph, r);
-    if (n->op == OP_PARAM)
+    if (n->op == OP_CALL)
+        begin_call(l, r);
+    if (n->op == OP_PARAM || ops[n->op].rule == RULE_CALL)
         return;
     const char *reason = type_count(&n->type) ? reason_to_store(l, r) : NULL;
     if (reason && n->op != OP_EMPTY) {
@@ -135,8 +147,11 @@ static void finish_stages(lowering *l, staged_graph *cut) {
     for (ref r = 0; r < l->graph->nodes.count; r++) {
         node_facts *f = &l->facts[r];
         era += node_at(l->graph, r)->op == OP_BARRIER;
-        bool is_param = node_at(l->graph, r)->op == OP_PARAM;
-        for (site *s = f->sites; s && is_param; s = s->next)
+        bool is_given =
+            node_at(l->graph, r)->op == OP_PARAM || node_at(l->graph, r)->op == OP_RESULT;
+        if (node_at(l->graph, r)->op == OP_CALL)
+            finish_call(l, r, cut);
+        for (site *s = f->sites; s && is_given; s = s->next)
             site_load(l, s);
         for (stage_builder *b = f->builders; b; b = b->next) {
             stage *s = builder_finish(l, r, b);
@@ -146,20 +161,9 @@ static void finish_stages(lowering *l, staged_graph *cut) {
                 bound_array(s);
             vec_push(a, &cut->stages, s);
         }
-        for (site *s = f->sites; s && !is_param; s = s->next)
+        for (site *s = f->sites; s && !is_given; s = s->next)
             (f->builders ? site_load : site_compute)(l, s);
     }
-}
-
-static array *output_array(lowering *l, ref r) {
-    const node *n = node_at(l->graph, r);
-    if (n->op == OP_EMPTY || type_count(&n->type) == 0)
-        return NULL;
-    if (n->op != OP_PARAM || !n->param.by_value)
-        return node_array(l, r);
-    array *copy = array_new(l->pool, SPACE_MEMORY, n->type.dtype, 1);
-    begin_copy(l, r, r, copy, "it was asked for");
-    return copy;
 }
 
 static staged_graph cut_once(lowering *l) {
@@ -176,13 +180,14 @@ static staged_graph cut_once(lowering *l) {
             cut.params[i]->space = SPACE_VALUE;
     }
     for (int i = 0; i < g->outputs.count; i++) {
-        cut.outputs[i] = output_array(l, same_elements(g, g->outputs.at[i]));
+        cut.outputs[i] = array_in_memory(l, same_elements(g, g->outputs.at[i]));
         if (cut.outputs[i])
             cut.outputs[i]->is_output = true;
     }
     for (ref r = g->nodes.count - 1; r >= 0; r--)
         decide(l, r);
     finish_stages(l, &cut);
+    keep_across_calls(l->pool, &cut);
     return cut;
 }
 

@@ -47,7 +47,7 @@ bool needs_loops(const lowering *l, ref r) {
     const node *n = node_at(l->graph, r);
     if (ops[n->op].rule == RULE_REDUCE || n->op == OP_CONTRACT || n->op == OP_CUMSUM)
         return term_count(l->graph, r) > SHORT_AXIS || !worth_unrolling(l, type_count(&n->type));
-    return n->op == OP_ARGSORT || n->op == OP_UPDATE ||
+    return n->op == OP_ARGSORT || n->op == OP_UPDATE || ops[n->op].rule == RULE_CALL ||
            (ops[n->op].rule == RULE_INDEX && n->op != OP_GATHER);
 }
 

@@ -314,3 +314,14 @@ stage *builder_finish(lowering *l, ref r, stage_builder *b) {
     }
     return s;
 }
+
+array *array_in_memory(lowering *l, ref r) {
+    const node *n = node_at(l->graph, r);
+    if (n->op == OP_EMPTY || type_count(&n->type) == 0)
+        return NULL;
+    if (n->op != OP_PARAM || !n->param.by_value)
+        return node_array(l, r);
+    array *copy = array_new(l->pool, SPACE_MEMORY, n->type.dtype, 1);
+    begin_copy(l, r, r, copy, "it is needed in memory");
+    return copy;
+}

@@ -14,3 +14,5 @@ stage *builder_finish(lowering *l, ref r, stage_builder *b);
 // The node that `r` has the same elements as, in the same order.
 ref same_elements(const graph *g, ref r);
 array *node_array(lowering *l, ref r);
+// The same, with a copy for a parameter that comes by value. NULL if there is nothing to set.
+array *array_in_memory(lowering *l, ref r);

@@ -45,16 +45,21 @@ static const char *list_ops(arena *a, const graph *g, const int_vec *nodes, bool
     return list.data;
 }
 
+static int float_operations(const expr_vec *exprs, bool only_in_loops) {
+    int count = 0;
+    vec_each (e, exprs)
+        if ((*e)->kind == X_OP && ((*e)->vars || !only_in_loops) && dtype_is_float((*e)->dtype))
+            count += (*e)->op == OP_FMA ? 2 : 1;
+    return count;
+}
+
 static int64_t group_flops(const group *g) {
     double flops = 0;
     vec_each (at, &g->stages) {
         const stage *s = *at;
         int each =
             s->combine == OP_COUNT ? 0 : s->results.count * (s->results.at[0].factor ? 2 : 1);
-        vec_each (e, &s->exprs)
-            if (s->kind != STAGE_CONTRACT && (*e)->kind == X_OP && (*e)->vars &&
-                dtype_is_float((*e)->dtype))
-                each += (*e)->op == OP_FMA ? 2 : 1;
+        each += s->kind == STAGE_CONTRACT ? 0 : float_operations(&s->exprs, true);
         flops += s->points * each;
     }
     return flops < 9e18 ? (int64_t)flops : INT64_MAX;
@@ -72,7 +77,7 @@ static int64_t kernel_bytes(const kernel *k, const map *traffic) {
 }
 
 void describe_kernels(arena *a, const graph *g, const group *from, const kernel_vec *kernels,
-                      draft_step_vec *steps) {
+                      unplaced_steps *steps) {
     int_vec nodes = group_nodes(a, from);
     map traffic = group_traffic(a, from, from->extent);
     const char *name = list_ops(a, g, &nodes, stands_out, OPS_IN_NAME, "_");
@@ -92,6 +97,32 @@ void describe_kernels(arena *a, const graph *g, const group *from, const kernel_
                   .nodes = nodes,
                   .boundary = i + 1 < kernels->count ? "the next kernel finishes its work"
                                                      : from->boundary};
-        vec_push(a, steps, (draft_step){.step = s, .group = from});
+        add_kernel_step(a, steps, s, from);
     }
+}
+
+void describe_recurrence(arena *a, const graph *g, ref call, const point_program *program,
+                         kernel *k, unplaced_steps *steps) {
+    const graph *body = node_at(g, call)->callee->body;
+    int_vec nodes = {0};
+    for (ref r = 0; r < body->nodes.count; r++)
+        vec_push(a, &nodes, r);
+    const char *name = list_ops(a, body, &nodes, stands_out, OPS_IN_NAME, "_");
+    const char *summary = list_ops(a, body, &nodes, does_work, OP_COUNT, ", ");
+    k->name = name ? arena_printf(a, "loop_%s", name) : "loop";
+    k->summary = arena_printf(a, "a loop over: %s", summary ? summary : "copies");
+    int64_t passes =
+        program->flags ? min64(program->form->steps, USUAL_STEPS) : program->form->steps;
+    double flops =
+        float_operations(&program->exprs, false) * (double)program->points * (double)passes;
+    step s = {STEP_KERNEL,
+              .kernel = k,
+              .bytes = kernel_bytes(k, &(map){0}),
+              .flops = flops < 9e18 ? (int64_t)flops : INT64_MAX,
+              .may_fail = k->checks.count > 0,
+              .graph = g,
+              .body_graph = body,
+              .boundary = "it is a loop"};
+    vec_push(a, &s.nodes, call);
+    add_kernel_step(a, steps, s, NULL);
 }

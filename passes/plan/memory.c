@@ -9,6 +9,22 @@
 
 #include <limits.h>
 
+void add_copy_step(arena *a, unplaced_steps *steps, const array *to, const array *from,
+                   const char *why) {
+    unplaced_step copy = {{STEP_COPY, .bytes = to->count * dtype_size(to->dtype), .boundary = why}};
+    // A copy that may be left out does not count as the first write.
+    vec_push(a, &copy.arrays, (kernel_argument){to});
+    vec_push(a, &copy.arrays, (kernel_argument){from, .read = true});
+    vec_push(a, steps, copy);
+}
+
+void add_kernel_step(arena *a, unplaced_steps *steps, step s, const group *from) {
+    unplaced_step added = {s, .group = from};
+    vec_each (argument, &s.kernel->arguments)
+        vec_push(a, &added.arrays, *argument);
+    vec_push(a, steps, added);
+}
+
 typedef struct life {
     const array *array;
     int first_write, last_read, last_use; // steps; the first leaves out a copy that starts it
@@ -23,7 +39,7 @@ typedef struct gap {
 
 typedef struct planner {
     arena *arena;
-    const draft_step_vec *steps;
+    const unplaced_steps *steps;
     const int *replaces;
     life *lives; // by array id
     int last_check, first_destructive;
@@ -48,17 +64,12 @@ static void note(planner *m, const array *a, int step, bool read, bool written) 
     l->first_write = written ? (int)min64(l->first_write, step) : l->first_write;
 }
 
-static void trace_lives(planner *m) {
+static void trace_lives(planner *m, bool expendable) {
     for (int i = 0; i < m->steps->count; i++) {
-        const draft_step *d = &m->steps->at[i];
-        if (!d->step.kernel) {
-            note(m, d->from, i, true, false);
-            note(m, d->to, i, false, false);
-            continue;
-        }
-        vec_each (argument, &d->step.kernel->arguments)
+        const unplaced_step *d = &m->steps->at[i];
+        vec_each (argument, &d->arrays)
             note(m, argument->array, i, argument->read, argument->written);
-        m->last_check = d->step.may_fail ? i : m->last_check;
+        m->last_check = d->step.may_fail && !expendable ? i : m->last_check;
     }
 }
 
@@ -74,7 +85,7 @@ static bool is_stored_after(const stmt *block, int at, const array *to) {
 }
 
 // Whether the kernel reads each element of `from` only just before writing that element of `to`.
-static bool reads_ahead_of_writes(const planner *m, const draft_step *d, const array *to,
+static bool reads_ahead_of_writes(const planner *m, const unplaced_step *d, const array *to,
                                   const array *from) {
     int writers = 0, loads = 0;
     vec_each (s, &d->group->stages)
@@ -107,13 +118,13 @@ static bool may_take(const planner *m, life *to, const life *from, int write) {
     if (from->param >= 0 && (output < 0 || !m->replaces || m->replaces[output] != from->param ||
                              write <= m->last_check || from->array->space != SPACE_MEMORY))
         return false;
-    const draft_step *d = &m->steps->at[write];
+    const unplaced_step *d = &m->steps->at[write];
     return from->last_read < write ||
-           (d->step.kernel && reads_ahead_of_writes(m, d, to->array, from->array));
+           (d->group && reads_ahead_of_writes(m, d, to->array, from->array));
 }
 
 // Streaming past the caches is a loss for lines that have just been read.
-static void keep_in_cache(planner *m, const draft_step *d, const array *to) {
+static void keep_in_cache(planner *m, const unplaced_step *d, const array *to) {
     stmt_vec all = d->step.kernel ? stmt_list(m->arena, d->step.kernel->body) : (stmt_vec){0};
     vec_each (s, &all)
         (*s)->stream &= (*s)->to.array != to;
@@ -130,13 +141,17 @@ static void take(planner *m, life *to, life *from, int write) {
         keep_in_cache(m, &m->steps->at[write], to->array);
 }
 
+static life *life_of(const planner *m, const unplaced_step *d, int i) {
+    return &m->lives[d->arrays.at[i].array->id];
+}
+
 // Later copies go first, so that it is known whether a chain ends in an output.
 static void drop_copies(planner *m) {
     for (int i = m->steps->count - 1; i >= 0; i--) {
-        const draft_step *d = &m->steps->at[i];
-        if (d->step.kernel)
+        const unplaced_step *d = &m->steps->at[i];
+        if (d->step.kind != STEP_COPY)
             continue;
-        life *to = &m->lives[d->to->id], *from = &m->lives[d->from->id];
+        life *to = life_of(m, d, 0), *from = life_of(m, d, 1);
         if (may_take(m, to, from, to->first_write))
             take(m, to, from, to->first_write);
         else
@@ -195,20 +210,14 @@ static home home_of(planner *m, const array *a) {
     return (home){HOME_WORKSPACE, last->offset - 1};
 }
 
-static const array *step_array(const draft_step *d, int i) {
-    if (!d->step.kernel)
-        return i == 0 ? d->to : i == 1 ? d->from : NULL;
-    return i < d->step.kernel->arguments.count ? d->step.kernel->arguments.at[i].array : NULL;
-}
-
-static step settle(planner *m, int number) {
-    const draft_step *d = &m->steps->at[number];
-    int count = d->step.kernel ? d->step.kernel->arguments.count : 2;
+static step place_step(planner *m, int number) {
+    const unplaced_step *d = &m->steps->at[number];
+    int count = d->arrays.count;
     home *homes = NEW_ARRAY(m->arena, home, count);
-    for (int i = 0; step_array(d, i); i++)
-        homes[i] = home_of(m, step_array(d, i));
-    for (int i = 0; step_array(d, i); i++) {
-        life *last = last_of_chain(&m->lives[step_array(d, i)->id]);
+    for (int i = 0; i < count; i++)
+        homes[i] = home_of(m, d->arrays.at[i].array);
+    for (int i = 0; i < count; i++) {
+        life *last = last_of_chain(life_of(m, d, i));
         if (last->offset == 0 || last->last_use != number)
             continue;
         give_back(m, (gap){last->offset - 1, last->offset - 1 + room_for(last->array)});
@@ -221,8 +230,9 @@ static step settle(planner *m, int number) {
     return result;
 }
 
-void plan_memory(pool *p, const staged_graph *cut, const draft_step_vec *steps, const int *replaces,
-                 plan *result) {
+void plan_memory(pool *p, const staged_graph *cut, const unplaced_steps *steps,
+                 const plan_options *options, plan *result) {
+    const int *replaces = options->replaces;
     arena *a = p->arena;
     planner m = {a, steps, replaces, NEW_ARRAY(a, life, p->arrays), -1, INT_MAX, {0}, 0};
     for (int id = 0; id < p->arrays; id++)
@@ -234,7 +244,7 @@ void plan_memory(pool *p, const staged_graph *cut, const draft_step_vec *steps, 
     for (int i = 0; i < cut->output_count; i++)
         if (cut->outputs[i])
             m.lives[cut->outputs[i]->id].output = i;
-    trace_lives(&m);
+    trace_lives(&m, options->expendable);
     drop_copies(&m);
     bool *in_place = NEW_ARRAY(a, bool, cut->output_count);
     for (int i = 0; replaces && i < cut->output_count; i++)
@@ -243,9 +253,9 @@ void plan_memory(pool *p, const staged_graph *cut, const draft_step_vec *steps, 
                                           &m.lives[cut->params[replaces[i]]->id]);
     vec_push(a, &m.gaps, (gap){0, INT64_MAX});
     for (int i = 0; i < steps->count; i++) {
-        const draft_step *d = &steps->at[i];
-        if (d->step.kernel || m.lives[d->to->id].before != &m.lives[d->from->id])
-            vec_push(a, &result->steps, settle(&m, i));
+        const unplaced_step *d = &steps->at[i];
+        if (d->step.kind != STEP_COPY || life_of(&m, d, 0)->before != life_of(&m, d, 1))
+            vec_push(a, &result->steps, place_step(&m, i));
     }
     result->workspace_bytes = m.workspace_bytes;
     result->in_place = in_place;

@@ -4,16 +4,21 @@
 #include "passes/fuse/fuse.h"
 #include "passes/plan/plan.h"
 
-// A step whose arrays have no homes yet: a kernel of `group`, or a copy.
-typedef struct draft_step {
+// A step whose arrays have no homes yet.
+typedef struct unplaced_step {
     step step;
-    const group *group;
-    const array *to, *from;
-} draft_step;
+    VEC(kernel_argument) arrays;         // one for each of its homes
+    const group *group;                  // of a kernel, unless that is a recurrence
+    const struct repeated_body *repeats; // of a loop
+} unplaced_step;
 
-typedef VEC(draft_step) draft_step_vec;
+typedef VEC(unplaced_step) unplaced_steps;
+
+void add_copy_step(arena *a, unplaced_steps *steps, const array *to, const array *from,
+                   const char *why);
+void add_kernel_step(arena *a, unplaced_steps *steps, step s, const group *from);
 
 // Fills in the steps of `result`, its workspace size and which outputs are in place. A copy that
 // can be had by taking over its source's memory is left out.
-void plan_memory(pool *p, const staged_graph *cut, const draft_step_vec *steps, const int *replaces,
-                 plan *result);
+void plan_memory(pool *p, const staged_graph *cut, const unplaced_steps *steps,
+                 const plan_options *options, plan *result);

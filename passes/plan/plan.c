@@ -6,20 +6,18 @@
 #include "base/integer.h"
 #include "ir/loop/verify.h"
 #include "passes/cpu/kernels.h"
+#include "passes/cpu/recurrence.h"
 #include "passes/cuda/kernels.h"
+#include "passes/cuda/recurrence.h"
 #include "passes/fuse/order.h"
 #include "passes/fuse/split.h"
 #include "passes/plan/describe.h"
+#include "passes/plan/repeat.h"
+#include "passes/plan/settle.h"
 #include "passes/simplify/simplify.h"
 
-static void add_copy(arena *a, draft_step_vec *steps, const array *to, const array *from,
-                     const char *why) {
-    step copy = {.kind = STEP_COPY, .bytes = to->count * dtype_size(to->dtype), .boundary = why};
-    vec_push(a, steps, (draft_step){.step = copy, .to = to, .from = from});
-}
-
 // Gives an array of its own to each output that is a parameter or another output.
-static void separate_outputs(pool *p, staged_graph *cut, draft_step_vec *steps) {
+static void separate_outputs(pool *p, staged_graph *cut, unplaced_steps *steps) {
     bool *owned = NEW_ARRAY(p->arena, bool, p->arrays);
     for (int i = 0; i < cut->param_count; i++)
         owned[cut->params[i]->id] = true;
@@ -27,7 +25,7 @@ static void separate_outputs(pool *p, staged_graph *cut, draft_step_vec *steps) 
         const array *shared = cut->outputs[i];
         if (shared && owned[shared->id]) {
             cut->outputs[i] = array_new(p, SPACE_MEMORY, shared->dtype, shared->count);
-            add_copy(p->arena, steps, cut->outputs[i], shared, "it needs memory of its own");
+            add_copy_step(p->arena, steps, cut->outputs[i], shared, "it needs memory of its own");
         } else if (shared) {
             owned[shared->id] = true;
         }
@@ -41,34 +39,88 @@ static bool replaces_any(const graph *g, const int *replaces) {
     return false;
 }
 
+typedef struct planning {
+    pool *pool;
+    const graph *graph;
+    const target *target;
+    const plan_options *options;
+    bool early_checks;
+    unplaced_steps steps;
+} planning;
+
+// The kernels for the stages from `first` up to `end`.
+static void plan_stages(planning *w, staged_graph cut, int first, int end) {
+    pool *p = w->pool;
+    const target *t = w->target;
+    if (first == end)
+        return;
+    cut.stages = (stage_vec){cut.stages.at + first, end - first, end - first};
+    if (t->isa != ISA_CUDA)
+        split_deep_contractions(p, &cut);
+    group_vec groups = fuse_stages(p, &cut, t, w->early_checks);
+    groups = order_groups(p, &cut, &groups, w->options->replaces);
+    vec_each (at, &groups) {
+        vec_each (s, &(*at)->stages)
+            if ((*s)->base)
+                add_copy_step(p->arena, &w->steps, (*s)->array, (*s)->base,
+                              "the old value is still needed");
+        kernel_vec kernels =
+            (t->isa == ISA_CUDA ? cuda_kernels : cpu_kernels)(p, *at, t, w->options->keep_tails);
+        describe_kernels(p->arena, w->graph, *at, &kernels, &w->steps);
+    }
+}
+
+// A recurrence is one kernel if it can be, and otherwise a loop around a plan of its own.
+static void plan_recurrence(planning *w, const staged_call *call) {
+    pool *p = w->pool;
+    const target *t = w->target;
+    const callee *c = node_at(w->graph, call->node)->callee;
+    const char *why_not = NULL;
+    const point_program *program = lower_points(p, c, call->operands, call->results, t, &why_not);
+    if (program) {
+        kernel *k = t->isa == ISA_CUDA ? cuda_recurrence_kernel(p, program)
+                                       : cpu_recurrence_kernel(p, program, t);
+        describe_recurrence(p->arena, w->graph, call->node, program, k, &w->steps);
+        return;
+    }
+    int *replaces = NEW_ARRAY(p->arena, int, c->body->outputs.count);
+    for (int i = 0; i < c->body->outputs.count; i++)
+        replaces[i] = i < c->recurrence->carries ? i : -1;
+    // A body runs many times, so it repays code that is special to its shapes.
+    plan_options inside = {replaces, .expendable = true, .fixed_shapes = true,
+                           .keep_tails = w->options->keep_tails};
+    repeat_add(p, w->graph, call, plan_graph(p->arena, c->body, t, &inside), why_not, t, &w->steps);
+}
+
+// Each round may leave the next something to remove.
+static const graph *prepared(arena *a, const graph *g, const target *t) {
+    g = simplify(a, g);
+    return has_recurrence(g) ? settle_recurrences(a, simplify(a, g), t) : g;
+}
+
 plan *plan_graph(arena *a, const graph *g, const target *t, const plan_options *options) {
     pool *p = NEW(a, pool);
     p->arena = a;
     plan *result = NEW(a, plan);
-    bool early_checks = replaces_any(g, options->replaces);
-
-    result->graph = simplify(a, g);
-    staged_graph cut =
-        cut_graph(p, result->graph, (cut_options){options->fixed_shapes, early_checks});
-    if (t->isa != ISA_CUDA)
-        split_deep_contractions(p, &cut);
-    group_vec groups = fuse_stages(p, &cut, t, early_checks);
-    groups = order_groups(p, &cut, &groups, options->replaces);
-    draft_step_vec steps = {0};
-    vec_each (at, &groups) {
-        vec_each (s, &(*at)->stages)
-            if ((*s)->base)
-                add_copy(a, &steps, (*s)->array, (*s)->base, "the old value is still needed");
-        kernel_vec kernels =
-            (t->isa == ISA_CUDA ? cuda_kernels : cpu_kernels)(p, *at, t, options->keep_tails);
-        describe_kernels(a, result->graph, *at, &kernels, &steps);
-        vec_each (k, &kernels) {
-            kernel_verify(p, *k);
-            result->scratch_bytes = max64(result->scratch_bytes, (*k)->scratch_bytes);
-        }
+    result->graph = prepared(a, g, t);
+    planning w = {p, result->graph, t, options,
+                  !options->expendable && replaces_any(g, options->replaces)};
+    staged_graph cut = cut_graph(p, w.graph, (cut_options){options->fixed_shapes, w.early_checks});
+    int planned = 0;
+    vec_each (call, &cut.calls) {
+        plan_stages(&w, cut, planned, call->after);
+        plan_recurrence(&w, call);
+        planned = call->after;
     }
-    separate_outputs(p, &cut, &steps);
-    plan_memory(p, &cut, &steps, options->replaces, result);
+    plan_stages(&w, cut, planned, cut.stages.count);
+    separate_outputs(p, &cut, &w.steps);
+    vec_each (s, &w.steps)
+        if (s->step.kernel) {
+            kernel_verify(p, s->step.kernel);
+            result->scratch_bytes = max64(result->scratch_bytes, s->step.kernel->scratch_bytes);
+        }
+    plan_memory(p, &cut, &w.steps, options, result);
+    repeat_bind(a, &w.steps, result);
     step_list all = steps_list(a, &result->steps);
     for (int i = 0; i < all.count; i++)
         all.at[i]->number = i;

@@ -15,6 +15,8 @@ typedef enum size_policy {
 typedef struct plan_options {
     // For each output, the parameter of equal size whose memory it may take, or -1. May be NULL.
     const int *replaces;
+    // A failure may leave the replaced parameters in any state, as it may the carries of a loop.
+    bool expendable;
     // The shapes will not change, so short axes are worth unrolling even in small kernels.
     bool fixed_shapes;
     // Sizes have been changing, so keep the loop tails that these sizes do not need, and the next

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "ir/graph/build.h"
+#include "passes/simplify/live.h"
 #include "passes/simplify/simplify.h"
 
 typedef struct simplifier {
@@ -12,8 +13,13 @@ typedef struct simplifier {
 
 // Any node but a parameter, call or result. Its operands may be empty.
 ref simple_node(simplifier *s, const node *n);
+// Adds the live nodes of a graph, given its live parameters, and returns its live outputs.
+ref *simple_graph(simplifier *s, const live_nodes *live, const ref *arguments);
 
-// simplify_elementwise.c
+// recurrence.c. The live results of `n`, whose dead operands are NO_REF.
+const ref *simple_recurrence(simplifier *s, const node *n, const live_nodes *live);
+
+// elementwise.c
 ref simple_elementwise(simplifier *s, const node *n);
 ref simple_binary(simplifier *s, op o, ref x, ref y);
 ref simple_where(simplifier *s, ref condition, ref x, ref y);
@@ -22,7 +28,7 @@ bool is_number(const graph *g, ref x, double value);
 // A value equal to `x` except perhaps in the signs of zeros.
 ref ignoring_zero_sign(const graph *g, ref x);
 
-// simplify_move.c. These take only the shape from `to`.
+// move.c. These take only the shape from `to`.
 ref simple_view(simplifier *s, ref x, const type *to, const view_axis *map);
 ref simple_reshape(simplifier *s, ref x, const type *to);
 ref simple_broadcast(simplifier *s, ref x, const type *to);
@@ -32,13 +38,13 @@ ref first_along(simplifier *s, ref x, uint64_t axes);
 // With no such axis it just adds `n`.
 ref compute_once(simplifier *s, const node *n, uint64_t axes);
 
-// simplify_update.c
+// update.c
 ref simple_update(simplifier *s, ref base, ref source, const view_axis *map);
 ref simple_cat(simplifier *s, const node *n);
 // If all that a view of `x` reads was written from one value, returns that, and changes `map` to
 // read it. Otherwise NO_REF.
 ref written_source(const simplifier *s, ref x, const type *to, view_axis *map);
 
-// simplify_reduce.c
+// reduce.c
 ref simple_reduce(simplifier *s, const node *n);
 ref simple_contract(simplifier *s, const node *n);

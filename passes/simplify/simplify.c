@@ -4,7 +4,6 @@
 // Every rule keeps every value, NaN, infinity and -0 included. Only sums and products of many terms
 // may be rearranged.
 #include "base/integer.h"
-#include "ir/graph/callee.h"
 #include "ir/graph/view.h"
 #include "passes/simplify/rules.h"
 
@@ -67,11 +66,10 @@ ref simple_node(simplifier *s, const node *n) {
     }
 }
 
-// Adds what `source` computes from `arguments`, and returns its outputs. It recurses only into
-// callees, which nest at most MAX_CALL_DEPTH deep.
-static const ref *add_graph(simplifier *s, const graph *source, const ref *arguments) {
+// It recurses only into callees, which nest at most MAX_CALL_DEPTH deep.
+ref *simple_graph(simplifier *s, const live_nodes *live, const ref *arguments) {
     arena *a = s->g->arena;
-    const bool *needed = graph_needed(a, source);
+    const graph *source = live->graph;
     union {
         ref value;
         const ref *results; // of a call
@@ -79,7 +77,8 @@ static const ref *add_graph(simplifier *s, const graph *source, const ref *argum
     int_vec in = {0};
     for (ref r = 0; r < source->nodes.count; r++) {
         node n = *node_at(source, r);
-        if (!needed[r])
+        image[r].value = NO_REF;
+        if (!live->is_live[r])
             continue;
         if (n.op == OP_RESULT) {
             image[r].value = image[n.in[0]].results[n.result];
@@ -89,8 +88,10 @@ static const ref *add_graph(simplifier *s, const graph *source, const ref *argum
         for (int i = 0; i < n.arity; i++)
             vec_push(a, &in, image[n.in[i]].value);
         n.in = in.at;
-        if (n.op == OP_CALL)
-            image[r].results = add_graph(s, n.callee->body, n.in);
+        if (recurrence_of(&n))
+            image[r].results = simple_recurrence(s, &n, live->within[r]);
+        else if (n.op == OP_CALL)
+            image[r].results = simple_graph(s, live->within[r], n.in);
         else if (n.op == OP_PARAM && type_count(&n.type) > 0)
             image[r].value = arguments[n.param.index];
         else
@@ -104,7 +105,7 @@ static const ref *add_graph(simplifier *s, const graph *source, const ref *argum
 
 graph *simplify(arena *a, const graph *g) {
     simplifier s = {.g = graph_new(a)};
-    const ref *outputs = add_graph(&s, g, graph_params_like(s.g, g));
+    const ref *outputs = simple_graph(&s, find_live_nodes(a, g), graph_params_like(s.g, g));
     for (int i = 0; i < g->outputs.count; i++)
         graph_output(s.g, outputs[i]);
     return graph_copy(a, s.g);

@@ -63,8 +63,16 @@ typedef struct stage {
 
 typedef VEC(stage *) stage_vec;
 
+// A recurrence of the graph. Nothing is fused across one.
+typedef struct staged_call {
+    ref node;
+    int after;                   // how many stages come before it
+    array **operands, **results; // a carry's operand is NULL if its elements do not matter
+} staged_call;
+
 typedef struct staged_graph {
     stage_vec stages; // writers before readers
+    VEC(staged_call) calls;
     int param_count, output_count;
     array **params;
     array *
@@ -81,6 +89,10 @@ staged_graph cut_graph(pool *p, const graph *g, cut_options options);
 static inline uint64_t stage_vars(const stage *s) { return ((uint64_t)1 << s->var_count) - 1; }
 static inline bool stage_reduces(const stage *s) {
     return s->kind == STAGE_REDUCE || s->kind == STAGE_CONTRACT;
+}
+// Whether reading early is cheaper than keeping a copy of an array that is about to be changed.
+static inline bool reads_little_of(double reads, int64_t count) {
+    return count > SMALL_ARRAY && reads * LITTLE_PART <= (double)count;
 }
 static inline double stage_work(const stage *s) { return s->points * s->cost; }
 // The product of the extents of `vars`.

@@ -203,7 +203,7 @@ bool program_in_place(const program *p, int output) { return p->in_place[output]
 frit_status program_run(program *p, void *const *params, void *const *outputs) {
     if (p->graph) {
         TRY(interrupt_check());
-        return evaluate_graph(p->graph, (const void *const *)params, outputs);
+        return evaluate_polling(p->graph, (const void *const *)params, outputs, interrupt_check);
     }
     return p->backend->run(p, params, outputs);
 }

@@ -34,6 +34,11 @@ static frit_status tell_step(void *context, const step *s) {
         node_print(out, s->graph, *r);
         text_put(out, "\n");
     }
+    for (ref r = 0; s->body_graph && r < s->body_graph->nodes.count; r++) {
+        text_put(out, r ? "    " : "  and in each step\n    ");
+        node_print(out, s->body_graph, r);
+        text_put(out, "\n");
+    }
     text_printf(out, "  ends here because %s\n", s->boundary);
     if (e->format == FRIT_EXPLAIN_SOURCE)
         text_printf(out, "\n%s", program_source(out->arena, s, e->device));

@@ -1,0 +1,7 @@
+// The kernel of a recurrence whose points take their steps by themselves.
+#pragma once
+
+#include "ir/loop/loop.h"
+#include "passes/lower/point.h"
+
+kernel *cuda_recurrence_kernel(pool *p, const point_program *program);
