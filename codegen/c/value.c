@@ -73,7 +73,7 @@ static operand apply_to_floats(emitter *m, op o, const operand *in) {
         return infix(m, in[0], operators[o], in[1]);
     if (o == OP_NEG)
         return c_compound(m, in[0], "-%s", c_wrapped(m, in[0]));
-    bool scalar_form = o == OP_ABS || o == OP_MAX || o == OP_MIN || o == OP_SCALE || o == OP_FMA;
+    bool scalar_form = o == OP_ABS || o == OP_MAX || o == OP_MIN || o == OP_FMA;
     for (int i = 0; i < count; i++)
         scalar_form &= !in[i].varying;
     return (scalar_form ? c_call : c_call_wide)(m, ops[o].name, count, in);

@@ -73,7 +73,6 @@ static inline f32 abs_f32(f32 a) { return __builtin_fabsf(a); }
 static inline f64 abs_f64(f64 a) { return __builtin_fabs(a); }
 static inline F max_F(F a, F b) { return b != b ? b : b > a ? b : a; }
 static inline F min_F(F a, F b) { return b != b ? b : b < a ? b : a; }
-static inline F scale_F(F a, F b) { return a != 0 && b != 0 ? a * b : 0; }
 
 static inline FxN fma_FxN(FxN a, FxN b, FxN c) {
     return HAS_FMA ? (FxN){EACH(fma_F(a[LANE], b[LANE], c[LANE]))} : a * b + c;
@@ -102,7 +101,6 @@ static inline FxN rsqrt_FxN(FxN a) { return 1 / sqrt_FxN(a); }
 static inline IxN sign_bit_FxN(FxN a) { return (IxN)a & (IxN)splat_FxN((F)-0.0); }
 static inline FxN flip_sign_FxN(FxN a, IxN sign_bit) { return (FxN)((IxN)a ^ sign_bit); }
 static inline FxN abs_FxN(FxN a) { return (FxN)((IxN)a & ~(IxN)splat_FxN((F)-0.0)); }
-static inline FxN scale_FxN(FxN a, FxN b) { return (FxN)((IxN)(a * b) & (a != 0) & (b != 0)); }
 
 // These two give `b` if the operands are equal or either is NaN.
 static inline FxN larger_FxN(FxN a, FxN b) { return select_FxN(a > b, a, b); }

@@ -44,8 +44,6 @@ template <typename E> DEVICE E minimum(E a, E b) { return a <= b || a != a ? a :
 DEVICE f32 mul(f32 a, f32 b) { return __fmul_rn(a, b); }
 DEVICE f64 mul(f64 a, f64 b) { return __dmul_rn(a, b); }
 
-template <typename E> DEVICE E scale(E a, E b) { return a == 0 || b == 0 ? (E)0 : mul(a, b); }
-
 template <typename E> DEVICE E sigmoid(E x) {
     const E small = exp(-fabs(x));
     return (x < 0 ? small : (E)1) / (1 + small);

@@ -34,6 +34,15 @@ typedef struct contraction_labels {
     uint8_t left[MAX_RANK], right[MAX_RANK], result[MAX_RANK];
 } contraction_labels;
 
+// What the maker of a graph knows of one argument, for a graph that gets no other. It tells no two
+// nodes apart, and copies lose it.
+typedef struct param_hint {
+    uint64_t repeats; // a bit for each axis along which it does not change
+    bool is_constant; // it is no input of the transform at work
+    bool is_number;   // whether every element is the float `number`
+    double number;
+} param_hint;
+
 enum { ATTRIBUTE_WORDS = 5 };
 
 typedef struct node {
@@ -46,9 +55,13 @@ typedef struct node {
         struct {
             int index;
             bool by_value; // a rank-0 value in host memory, whatever the device
+            param_hint hint;
         } param;
         scalar value;
         uint64_t axes; // a bit for each
+        // Of a where: it only clears elements of a factor that meet zeros, in case they are not
+        // finite. Batching drops it rather than copy a shared factor for each example.
+        bool dispensable;
         struct {
             int axis;
             bool descending;
@@ -105,6 +118,15 @@ bool node_equal(const node *a, const node *b);
 frit_status node_verify(const node *n, const type *const *operands);
 
 void graph_verify(const graph *g);
+// Each pass ends with this. Only a debug build spends the time.
+static inline void graph_debug_verify(const graph *g) {
+#ifdef NDEBUG
+    (void)g;
+#else
+    graph_verify(g);
+#endif
+}
+
 void graph_print(text *out, const graph *g);
 // One line of graph_print, without its end: "%3 = add %1, %2 : f32[4]".
 void node_print(text *out, const graph *g, ref r);

@@ -90,8 +90,6 @@ enum { VARIADIC = -1 };
     X(ADD,           "add",           2, RULE_SAME,     ON_NUMBER | EXACT | COMMUTES, 1)           \
     X(SUB,           "sub",           2, RULE_SAME,     ON_NUMBER | EXACT, 1)                      \
     X(MUL,           "mul",           2, RULE_SAME,     ON_NUMBER | EXACT | COMMUTES, 1)           \
-    /* The product of derivative rules: +0 where either factor is zero, whatever the other is. */  \
-    X(SCALE,         "scale",         2, RULE_SAME,     ON_FLOAT | EXACT | COMMUTES, 3)            \
     X(DIV,           "div",           2, RULE_SAME,     ON_FLOAT | EXACT, 16)                      \
     /* These two round down. A zero divisor gives 0: pass it through a check first. */             \
     X(FLOOR_DIV,     "floor_div",     2, RULE_SAME,     ON_INT | EXACT, 60)                        \

@@ -249,16 +249,10 @@ static const expr *before_adding(const expr *e, const expr *term) {
 
 // What an unrolled one-hot seed leaves behind.
 static const expr *simplify_floats(pool *p, op o, const expr *a, const expr *b) {
-    if (o == OP_SCALE && (is_float(a, 0) || is_float(b, 0)))
-        return x_number(p, a->dtype, 0);
     if (o == OP_MUL && (is_float(a, 1) || is_float(b, 1)))
         return is_float(a, 1) ? b : a;
-    // Adding +0 only turns -0 into +0, and so does scaling by one. A scale does not mind that.
+    // Adding +0 only turns -0 into +0, so once is enough.
     const expr *zero = x_number(p, a->dtype, 0);
-    if (o == OP_SCALE && (before_adding(a, zero) != a || before_adding(b, zero) != b))
-        return x_binary(p, o, before_adding(a, zero), before_adding(b, zero));
-    if (o == OP_SCALE && (is_float(a, 1) || is_float(b, 1)))
-        return x_binary(p, OP_ADD, is_float(a, 1) ? b : a, zero);
     if (o == OP_ADD && a == zero && b != zero)
         return x_binary(p, OP_ADD, b, a);
     if (o == OP_ADD && b == zero && before_adding(a, zero) != a)

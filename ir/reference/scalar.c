@@ -34,7 +34,6 @@ static double on_floats(op o, double x, double y) {
     case OP_ADD: return x + y;
     case OP_SUB: return x - y;
     case OP_MUL: return x * y;
-    case OP_SCALE: return x == 0 || y == 0 ? 0 : x * y;
     case OP_DIV: return x / y;
     case OP_FMOD: return fmod(x, y);
     case OP_POW: return pow(x, y);

@@ -89,6 +89,13 @@ static void push_label(uint8_t *labels, int label) {
     labels[0] = (uint8_t)label;
 }
 
+// The operand `r` of a contraction, without a mask that alone would make it a batch.
+static ref shared_factor(const batcher *b, ref r) {
+    const node *n = node_at(b->g, r);
+    bool can_go = n->op == OP_WHERE && n->dispensable && !is_batched(b, n->in[1]);
+    return can_go && is_batched(b, r) ? n->in[1] : r;
+}
+
 // An operand that is not batched stays so: many matrix-vector products become one matrix product.
 static ref batch_contract(const batcher *b, const node *n) {
     graph *g = b->g;
@@ -101,13 +108,19 @@ static ref batch_contract(const batcher *b, const node *n) {
     if (label >= MAX_LABELS)
         arena_fail(g->arena, FRIT_ERROR_LIMIT, "a batched product would have more than %d axes",
                    MAX_LABELS);
+    ref left = shared_factor(b, n->in[0]);
+    ref right = shared_factor(b, n->in[1]);
+    if (!is_batched(b, left) && !is_batched(b, right)) {
+        left = n->in[0];
+        right = n->in[1];
+    }
     contraction_labels labels = n->labels;
     push_label(labels.result, label);
-    if (is_batched(b, n->in[0]))
+    if (is_batched(b, left))
         push_label(labels.left, label);
-    if (is_batched(b, n->in[1]))
+    if (is_batched(b, right))
         push_label(labels.right, label);
-    return g_contract(g, if_batched(b, n->in[0]), if_batched(b, n->in[1]), &labels,
+    return g_contract(g, if_batched(b, left), if_batched(b, right), &labels,
                       batched_type(g, &n->type, b->size).rank);
 }
 
@@ -217,5 +230,6 @@ ref *batch_function(const subgraph *f, const ref *batches, int64_t size) {
     for (int i = 0; i < f->output_count; i++)
         if (f->outputs[i] != NO_REF)
             results[i] = as_batch(&b, f->outputs[i]);
+    graph_debug_verify(b.g);
     return results;
 }

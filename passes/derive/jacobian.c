@@ -14,12 +14,23 @@ ref *batched_forward_mode(const subgraph *f, const ref *seeds, int64_t width) {
     return batch_function(&linear, seeds, width);
 }
 
-// Every one-hot value of type `t`, along a new first axis.
-static ref basis(graph *g, const type *t) {
-    int64_t count = type_count(t);
-    type square = {count > INT32_MAX ? FRIT_I64 : FRIT_I32, 2, {count, count}};
+typedef ref *mode(const subgraph *f, const ref *seeds);
+
+// The `count` results of a mode for every one-hot seed of type `t`, along a new first axis. The
+// seed is written as a selection, so that its zeros absorb.
+static ref *for_each_element(mode *derive, const subgraph *f, const type *t, int count) {
+    graph *g = f->g;
+    type flags = type_as(t, FRIT_BOOL);
+    ref hot = graph_param(g, &flags, false);
+    ref one = g_number(g, t, 1);
+    ref seed = g_where(g, hot, one, g_number(g, t, 0));
+    subgraph linear = {g, &hot, 1, derive(f, &seed), count};
+
+    int64_t size = type_count(t);
+    type square = {size > INT32_MAX ? FRIT_I64 : FRIT_I32, 2, {size, size}};
     ref identity = g_binary(g, OP_EQ, g_iota(g, &square, 0), g_iota(g, &square, 1));
-    return g_reshape(g, g_cast(g, identity, t->dtype), (type[]){batched_type(g, t, count)});
+    ref basis = g_reshape(g, identity, (type[]){batched_type(g, &flags, size)});
+    return batch_function(&linear, &basis, size);
 }
 
 // `block` in the shape of the Jacobian of `output` by `input`.
@@ -41,7 +52,7 @@ ref *forward_jacobians(const subgraph *f) {
     for (int j = 0; j < f->input_count; j++) {
         const type *t = type_at(g, f->inputs[j]);
         subgraph by_one = {g, &f->inputs[j], 1, f->outputs, f->output_count};
-        ref *columns = batched_forward_mode(&by_one, (ref[]){basis(g, t)}, type_count(t));
+        ref *columns = for_each_element(forward_mode, &by_one, t, f->output_count);
         for (int i = 0; i < f->output_count; i++) {
             const type *output = type_at(g, f->outputs[i]);
             ref block = columns[i] == NO_REF ? NO_REF : move_axis(g, columns[i], 0, output->rank);
@@ -57,10 +68,8 @@ ref *reverse_jacobians(const subgraph *f) {
     ref *blocks = refs_new(g, f->output_count * f->input_count);
     for (int i = 0; i < f->output_count; i++) {
         const type *t = type_at(g, f->outputs[i]);
-        ref *seed = stand_ins(g, &f->outputs[i], 1);
         subgraph of_one = {g, f->inputs, f->input_count, &f->outputs[i], 1};
-        subgraph linear = {g, seed, 1, reverse_mode(&of_one, seed), f->input_count};
-        ref *rows = batch_function(&linear, (ref[]){basis(g, t)}, type_count(t));
+        ref *rows = for_each_element(reverse_mode, &of_one, t, f->input_count);
         for (int j = 0; j < f->input_count; j++)
             blocks[i * f->input_count + j] = shape_block(g, rows[j], f->outputs[i], f->inputs[j],
                                                          type_at(g, f->inputs[j])->dtype);

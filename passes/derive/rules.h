@@ -3,12 +3,8 @@
 
 #include "ir/graph/graph.h"
 
-// A node that has all the elements of `r`, found by looking through a few views that pad nothing.
-ref repeated_operand(const graph *g, ref r);
 // The sum of two tangents.
 ref tangent_add(graph *g, ref a, ref b);
-// A tangent times a factor, where a zero in either absorbs the other.
-ref tangent_scale(graph *g, ref tangent, ref factor);
 
 // The tangent of `y`, given those of its operands. Calls are not its business.
 ref tangent_rule(graph *g, ref y, const ref *tangents);

@@ -1,51 +1,23 @@
 // The forward rule of each primitive: its tangent, from those of its operands. These are the only
 // formulas of calculus in the library; reverse mode transposes them.
+//
+// A rule that leaves an operand out does so with a where. A zero factor would not absorb infinity.
 #include "passes/derive/rules.h"
 
 #include "base/integer.h"
 #include "ir/graph/build.h"
-#include "ir/graph/view.h"
 
 #include <math.h>
 
-ref repeated_operand(const graph *g, ref r) {
-    for (int looks = 0; looks < 4; looks++) {
-        const node *n = node_at(g, r);
-        if (n->op == OP_RESHAPE ||
-            (n->op == OP_VIEW && view_in_range(n->map, type_at(g, n->in[0]), &n->type)))
-            r = n->in[0];
-    }
-    return r;
-}
-
-// The value in every element of `r`, or NaN if it is not plainly one number.
-static double known_value(const graph *g, ref r) {
-    const node *n = node_at(g, repeated_operand(g, r));
-    return n->op == OP_CONST ? n->value.f : NAN;
-}
-
 ref tangent_add(graph *g, ref a, ref b) {
     return a == NO_REF ? b : b == NO_REF ? a : g_binary(g, OP_ADD, a, b);
-}
-
-ref tangent_scale(graph *g, ref tangent, ref factor) {
-    if (tangent == NO_REF || factor == NO_REF)
-        return NO_REF;
-    double a = known_value(g, tangent);
-    double b = known_value(g, factor);
-    if (a == 0 || b == 0)
-        return NO_REF;
-    if (a == 1 || b == 1)
-        return a == 1 ? factor : tangent;
-    // Against a finite number there is nothing for a zero to absorb.
-    return g_binary(g, isfinite(a) || isfinite(b) ? OP_MUL : OP_SCALE, tangent, factor);
 }
 
 static ref number(graph *g, ref like, double value) { return g_number(g, type_at(g, like), value); }
 static ref add(graph *g, ref a, ref b) { return tangent_add(g, a, b); }
 static ref neg(graph *g, ref a) { return a == NO_REF ? NO_REF : g_unary(g, OP_NEG, a); }
 static ref mul(graph *g, ref a, ref b) { return g_binary(g, OP_MUL, a, b); }
-static ref scale(graph *g, ref tangent, ref factor) { return tangent_scale(g, tangent, factor); }
+static ref scale(graph *g, ref dx, ref by) { return dx == NO_REF ? NO_REF : mul(g, dx, by); }
 static ref times(graph *g, double k, ref a) { return mul(g, a, number(g, a, k)); }
 static ref over(graph *g, double k, ref a) { return g_binary(g, OP_DIV, number(g, a, k), a); }
 static ref square(graph *g, ref a) { return mul(g, a, a); }
@@ -100,34 +72,43 @@ static ref slope(graph *g, op f, ref x, ref y) {
 
 static ref pow_tangent(graph *g, ref a, ref b, ref y, ref da, ref db) {
     ref zero = number(g, a, 0);
-    ref by_base = scale(g, g_binary(g, OP_POW, a, sub(g, b, number(g, b, 1))), b);
+    // a^0 does not change with a, even where a^-1 is not finite.
+    ref lower = g_binary(g, OP_POW, a, sub(g, b, number(g, b, 1)));
+    ref finite = g_binary(g, OP_LT, g_unary(g, OP_ABS, lower), number(g, a, INFINITY));
+    ref counts = g_binary(g, OP_OR, g_binary(g, OP_NE, b, zero), finite);
+    ref by_base = mul(g, g_where(g, counts, lower, zero), b);
     // 0^b does not change with b from 0 up, although log(0) is infinite.
     ref flat = g_binary(g, OP_AND, g_binary(g, OP_EQ, a, zero), g_binary(g, OP_LE, zero, b));
-    ref by_exponent = scale(g, g_unary(g, OP_LOG, g_where(g, flat, number(g, a, 1), a)), y);
+    ref by_exponent = mul(g, g_unary(g, OP_LOG, g_where(g, flat, number(g, a, 1), a)), y);
     return add(g, scale(g, da, by_base), scale(g, db, by_exponent));
 }
 
-// The share of max(a, b) that is a's: all, none, or half in a tie.
-static ref share_of_max(graph *g, ref a, ref b) {
-    return when(g, a, OP_LT, b, 0, when(g, a, OP_EQ, b, 0.5, number(g, a, 1)));
+// At the origin it is zero, as in PyTorch.
+static ref atan2_tangent(graph *g, ref a, ref b, ref da, ref db) {
+    ref radius_squared = add(g, square(g, a), square(g, b));
+    ref inverse = when(g, radius_squared, OP_EQ, number(g, a, 0), 0, over(g, 1, radius_squared));
+    return scale(g, sub(g, scale(g, da, b), scale(g, db, a)), inverse);
+}
+
+// What a maximum or minimum takes of `dx`: nothing where low < high, half in a tie, and else all.
+static ref share_unless(graph *g, ref low, ref high, ref dx) {
+    if (dx == NO_REF)
+        return NO_REF;
+    ref share = g_where(g, g_binary(g, OP_EQ, low, high), times(g, 0.5, dx), dx);
+    return when(g, low, OP_LT, high, 0, share);
 }
 
 // The tangent of y = f(a, b).
 static ref binary_tangent(graph *g, op f, ref a, ref b, ref y, ref da, ref db) {
     switch (f) {
     case OP_MUL:
-    case OP_SCALE:
         return a == b ? scale(g, da, add(g, a, a)) : add(g, scale(g, da, b), scale(g, db, a));
     case OP_DIV: return scale(g, sub(g, da, scale(g, db, y)), over(g, 1, b));
     case OP_FMOD: return sub(g, da, scale(g, db, g_unary(g, OP_TRUNC, g_binary(g, OP_DIV, a, b))));
     case OP_POW: return pow_tangent(g, a, b, y, da, db);
-    case OP_ATAN2:
-        return scale(g, sub(g, scale(g, da, b), scale(g, db, a)),
-                     over(g, 1, add(g, square(g, a), square(g, b))));
-    case OP_MAX:
-        return add(g, scale(g, da, share_of_max(g, a, b)), scale(g, db, share_of_max(g, b, a)));
-    case OP_MIN:
-        return add(g, scale(g, da, share_of_max(g, b, a)), scale(g, db, share_of_max(g, a, b)));
+    case OP_ATAN2: return atan2_tangent(g, a, b, da, db);
+    case OP_MAX: return add(g, share_unless(g, a, b, da), share_unless(g, b, a, db));
+    case OP_MIN: return add(g, share_unless(g, b, a, da), share_unless(g, a, b, db));
     default: no_derivative(g, f);
     }
 }

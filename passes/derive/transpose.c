@@ -14,7 +14,7 @@ bool op_is_linear(op o) {
 }
 
 bool has_transpose(const node *n, ref *const *sums) {
-    if (n->op == OP_MUL || n->op == OP_SCALE)
+    if (n->op == OP_MUL)
         return !sums[0] || !sums[1];
     return n->op == OP_CONTRACT || op_is_linear(n->op);
 }
@@ -76,8 +76,7 @@ static ref transposed(graph *g, const node *n, int i, ref gradient) {
     case OP_CAST: return g_cast(g, gradient, from->dtype);
     case OP_NEG: return g_unary(g, OP_NEG, gradient);
     case OP_SUB: return i == 0 ? gradient : g_unary(g, OP_NEG, gradient);
-    case OP_MUL:
-    case OP_SCALE: return tangent_scale(g, gradient, n->in[1 - i]);
+    case OP_MUL: return g_binary(g, OP_MUL, gradient, n->in[1 - i]);
     case OP_WHERE:
         return i == 1 ? g_where(g, n->in[0], gradient, zeros_like(g, gradient))
                       : g_where(g, n->in[0], zeros_like(g, gradient), gradient);

@@ -106,20 +106,6 @@ static ref divide_rule(simplifier *s, const type *t, ref x, ref y) {
     return simple_binary(s, OP_MUL, x, g_number(s->g, t, 1 / divisor));
 }
 
-// A scale gives 0 for -0. By 1 or -1 that is all it does, and an addition does it for less.
-static ref scale_rule(simplifier *s, const type *t, ref x, ref y) {
-    graph *g = s->g;
-    if (is_number(g, y, 0) || is_number(g, y, -0.0))
-        return g_number(g, t, 0);
-    if (is_number(g, y, 1))
-        return simple_binary(s, OP_ADD, x, g_number(g, t, 0));
-    if (is_number(g, y, -1))
-        return simple_binary(s, OP_SUB, g_number(g, t, 0), x);
-    ref plain_x = ignoring_zero_sign(g, x);
-    ref plain_y = ignoring_zero_sign(g, y);
-    return plain_x != x || plain_y != y ? simple_binary(s, OP_SCALE, plain_x, plain_y) : NO_REF;
-}
-
 static ref float_rule(simplifier *s, const node *n, ref x, ref y) {
     const graph *g = s->g;
     switch (n->op) {
@@ -135,7 +121,6 @@ static ref float_rule(simplifier *s, const node *n, ref x, ref y) {
                                             : NO_REF;
     case OP_MUL: return is_number(g, y, 1) ? x : NO_REF;
     case OP_DIV: return divide_rule(s, &n->type, x, y);
-    case OP_SCALE: return scale_rule(s, &n->type, x, y);
     case OP_MAX: return x == y || is_number(g, y, -INFINITY) ? x : NO_REF;
     case OP_MIN: return x == y || is_number(g, y, INFINITY) ? x : NO_REF;
     default: return NO_REF;

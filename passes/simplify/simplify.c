@@ -108,5 +108,7 @@ graph *simplify(arena *a, const graph *g) {
     const ref *outputs = simple_graph(&s, find_live_nodes(a, g), graph_params_like(s.g, g));
     for (int i = 0; i < g->outputs.count; i++)
         graph_output(s.g, outputs[i]);
-    return graph_copy(a, s.g);
+    graph *simple = graph_copy(a, s.g);
+    graph_debug_verify(simple);
+    return simple;
 }

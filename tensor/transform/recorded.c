@@ -2,11 +2,9 @@
 #include "tensor/transform/recorded.h"
 
 #include "ir/graph/build.h"
-#include "ir/graph/view.h"
 #include "passes/derive/rules.h"
 
 #include <limits.h>
-#include <math.h>
 
 void require_list(const void *items, int count, const char *what) {
     REQUIRE(count >= 0, "the number of %s is negative: %d", what, count);
@@ -158,33 +156,11 @@ ref *per_input(const recorded *r, const ref *by_mark) {
     return sums;
 }
 
-// Whether every element of node `x` is one recorded number, finite and not zero.
-static bool is_plain_number(const snapshot *s, ref x) {
-    const node *n = node_at(s->graph, repeated_operand(s->graph, x));
-    const value *v = n->op == OP_PARAM ? s->params.at[n->param.index] : NULL;
-    if (v && !v->memory && v->op == OP_VIEW &&
-        view_in_range(v->node.map, &v->in[0]->type, &v->type))
-        v = v->in[0];
-    return v && (v->kind == VALUE_SCALAR || v->op == OP_CONST) && isnormal(v->node.value.f);
-}
-
-// To the passes, the numbers in the user's formulas were parameters, which might be anything. Here
-// they are known, and a scale by one of them can be the cheaper product. Nothing is added to the
-// graph after this, so its nodes may change.
-static void relax_scales(snapshot *s) {
-    for (ref r = s->values.count; r < s->graph->nodes.count; r++) {
-        node *n = &s->graph->nodes.at[r];
-        if (n->op == OP_SCALE && (is_plain_number(s, n->in[0]) || is_plain_number(s, n->in[1])))
-            n->op = OP_MUL;
-    }
-}
-
 value **recorded_values(recorded *r, const ref *nodes, int count) {
     snapshot *s = r->snapshot;
     graph *g = s->graph;
     while (s->params.count < g->params.count)
         vec_push(g->arena, &s->params, NULL);
-    relax_scales(s);
     g->outputs.count = 0;
     for (int i = 0; i < count; i++)
         graph_output(g, nodes[i]);

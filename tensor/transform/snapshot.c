@@ -3,6 +3,7 @@
 #include "tensor/transform/snapshot.h"
 
 #include "ir/graph/build.h"
+#include "ir/graph/view.h"
 
 typedef enum leaf_rule { NAMED_LEAVES, ALL_VARIABLES, ALL_LEAVES } leaf_rule;
 
@@ -52,10 +53,27 @@ static void remember(snapshot *s, member *m, ref r) {
         vec_push(s->graph->arena, &s->values, own(value_retain(m->value)));
 }
 
+// The numbers and broadcasts in the user's formulas become parameters, but need not be unknown.
+static param_hint hint_about(const value *v) {
+    param_hint hint = {.is_constant = true};
+    if (v->kind == VALUE_NODE && v->op == OP_VIEW && !v->memory) {
+        hint.repeats = view_repeated_axes(v->node.map, v->node.map_rank, &v->type);
+        if (view_in_range(v->node.map, &v->in[0]->type, &v->type))
+            v = v->in[0];
+    }
+    hint.is_number =
+        (v->kind == VALUE_SCALAR || v->op == OP_CONST) && dtype_is_float(v->type.dtype);
+    hint.number = hint.is_number ? v->node.value.f : 0;
+    return hint;
+}
+
 // What is not in the graph by now is a parameter.
 static ref ref_of(snapshot *s, member *m) {
     if (!m->has_ref) {
-        remember(s, m, graph_param(s->graph, &m->value->type, false));
+        node param = {.op = OP_PARAM, .type = m->value->type};
+        param.param.index = s->graph->params.count;
+        param.param.hint = m->leaf ? (param_hint){0} : hint_about(m->value);
+        remember(s, m, graph_add(s->graph, &param));
         vec_push(s->graph->arena, &s->params, m->value);
     }
     return m->ref;
@@ -166,6 +184,8 @@ void instantiate(snapshot *s, const graph *g, value *const *params, value **outp
         if (!needed[r])
             continue;
         values[r] = n->op == OP_PARAM ? params[n->param.index] : find_known(s, &known, n, values);
+        if (!values[r] && n->op == OP_ALIAS)
+            values[r] = values[n->in[0]];
         if (values[r])
             continue;
         operands.count = 0;

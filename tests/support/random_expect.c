@@ -55,7 +55,6 @@ static bool steady(op o, const scalar *x, const double *slack) {
     case OP_RSQRT: return !(fabs(x[0].f) <= 2 * slack[0]);
     case OP_DIV: return !slack[1] || !(fabs(x[1].f) <= 2 * slack[1]);
     case OP_ATAN2:
-    case OP_SCALE:
         return !(slack[0] && fabs(x[0].f) <= 2 * slack[0]) &&
                !(slack[1] && fabs(x[1].f) <= 2 * slack[1]);
     default: return true;

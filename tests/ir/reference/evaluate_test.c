@@ -42,7 +42,6 @@ GRAPH_TEST(evaluate, special_values_follow_each_rule) {
     ref x = input(g, TYPE(F32, 4), LIST(INFINITY, NAN, -3, -0.0));
     ref zero = g_number(g, TYPE(F32, 4), 0);
     EXPECT(g_binary(g, OP_MUL, x, zero), NAN, NAN, -0.0, -0.0);
-    EXPECT(g_binary(g, OP_SCALE, x, zero), 0, 0, 0, 0);
     EXPECT(g_binary(g, OP_MAX, x, zero), INFINITY, NAN, 0, -0.0);
     EXPECT(g_binary(g, OP_MIN, zero, x), 0, NAN, -3, 0);
     EXPECT(g_binary(g, OP_NE, x, x), 0, 1, 0, 0);

@@ -32,7 +32,6 @@ GRAPH_TEST(simplify, exact_identities_vanish) {
     REMAINS(g_unary(g, OP_NEG, g_unary(g, OP_STOP_GRADIENT, g_unary(g, OP_NEG, x))), "");
     REMAINS(g_cast(g, g_cast(g, x, FRIT_F64), FRIT_F32), "");
     REMAINS(g_where(g, g_number(g, TYPE(BOOL, 8), 0), g_unary(g, OP_EXP, x), x), "");
-    REMAINS(with(g, OP_SCALE, g_unary(g, OP_EXP, x), 0), "const");
     REMAINS(with(g, OP_DIV, x, 8), "const mul");
     REMAINS(with(g, OP_MUL, g_cast(g, x, FRIT_I32), 0), "const");
 }
@@ -41,7 +40,6 @@ GRAPH_TEST(simplify, identities_of_real_numbers_stay) {
     ref x = graph_param(g, TYPE(F32, 8), false);
     REMAINS(with(g, OP_MUL, x, 0), "const mul");
     REMAINS(with(g, OP_ADD, x, 0), "const add");
-    REMAINS(with(g, OP_SCALE, x, 1), "const add");
     REMAINS(with(g, OP_DIV, x, 3), "const div");
     REMAINS(g_binary(g, OP_SUB, x, x), "sub");
     REMAINS(g_cast(g, g_cast(g, x, FRIT_F16), FRIT_F32), "cast cast");

@@ -95,26 +95,26 @@ TEST_IN(MODE_REFERENCE | MODE_FUSED, gradient, singular_points_give_their_finite
     EXPECT_NEAR(found[5], 0, 5, 0, 5, 0, 0, 0, 0, 0);
 }
 
-TEST_IN(MODE_REFERENCE | MODE_FUSED, gradient, zero_absorbs_infinity_and_nan_in_both_modes) {
+TEST_IN(MODE_REFERENCE | MODE_FUSED, gradient, what_was_not_selected_contributes_nothing) {
     frit_tensor x = frit_variable(F64S(-4, 0, 16));
     frit_tensor y = frit_where(frit_gt(x, frit_scalar(0)), frit_sqrt(x), times(3, x));
-    frit_tensor found[4] = {grad_of(total(y), x), tangent_of(y, x, frit_ones_like(x)),
-                            tangent_of(frit_sqrt(x), x, F64S(0, 0, 1))};
-    found[3] = GRADIENT(frit_square(frit_sqrt(x)), 0);
-    EXPECT_OK(frit_realize_all(found, 4));
+    frit_tensor found[3] = {grad_of(total(y), x), tangent_of(y, x, frit_ones_like(x))};
+    found[2] = GRADIENT(frit_relu(times(INFINITY, x)), -1);
+    EXPECT_OK(frit_realize_all(found, 3));
     EXPECT_NEAR(found[0], 3, 3, 0.125);
     EXPECT_NEAR(found[1], 3, 3, 0.125);
-    EXPECT_NEAR(found[2], 0, 0, 0.125);
-    EXPECT_NEAR(found[3], 0);
+    EXPECT_NEAR(found[2], 0);
 }
 
-TEST_IN(MODE_REFERENCE | MODE_FUSED, gradient, a_scalar_that_is_zero_or_infinite_absorbs_too) {
-    frit_tensor x, found[2];
-    found[0] = GRADIENT(frit_sqrt(times(0, x)), 1);
-    found[1] = GRADIENT(frit_relu(times(INFINITY, x)), -1);
-    EXPECT_OK(frit_realize_all(found, 2));
-    EXPECT_NEAR(found[0], 0);
-    EXPECT_NEAR(found[1], 0);
+TEST_IN(MODE_REFERENCE | MODE_FUSED, gradient, a_zero_that_was_computed_or_given_does_not_absorb) {
+    frit_tensor x = frit_variable(F64S(-4, 0, 16));
+    frit_tensor found[3] = {tangent_of(frit_sqrt(x), x, F64S(0, 0, 1))};
+    found[1] = GRADIENT(frit_square(frit_sqrt(x)), 0);
+    found[2] = GRADIENT(frit_sqrt(times(0, x)), 1);
+    EXPECT_OK(frit_realize_all(found, 3));
+    EXPECT_NEAR(found[0], NAN, NAN, 0.125);
+    EXPECT_NEAR(found[1], NAN);
+    EXPECT_NEAR(found[2], NAN);
 }
 
 TEST_IN(MODE_REFERENCE | MODE_FUSED, gradient,
