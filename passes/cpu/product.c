@@ -155,10 +155,13 @@ static void clear_padding(packer *k, place panel) {
     body_close(m->body);
 }
 
-static bool is_contiguous(pool *p, const expr *factor, const side *s) {
+// Whether `factor` reads neighbouring elements along `s`. What it reads once for each line along
+// `other`, such as a mask of rows, is too little to count.
+static bool is_contiguous(pool *p, const expr *factor, const side *s, const side *other) {
     expr_vec exprs = expr_list(p, &factor, 1);
     vec_each (e, &exprs)
-        if ((*e)->kind == X_LOAD && i_stride((*e)->in[0], s->var[0]) == 1)
+        if ((*e)->kind == X_LOAD && i_stride((*e)->in[0], s->var[0]) == 1 &&
+            (*e)->in[0]->vars & other->mask)
             return true;
     return false;
 }
@@ -175,8 +178,8 @@ static place rows_place(packer *k) {
                        side_stride(&shape->rows, k->size, factor->in[0]),
                        side_stride(&shape->depth, k->size, factor->in[0])};
     // Rows along the sum use whole lines of cache, which repays a transposition.
-    if (factor->kind == X_LOAD || is_contiguous(p, factor, &shape->depth) ||
-        !is_contiguous(p, factor, &shape->rows))
+    if (factor->kind == X_LOAD || is_contiguous(p, factor, &shape->depth, &shape->rows) ||
+        !is_contiguous(p, factor, &shape->rows, &shape->depth))
         return pack(k, "pack the rows", factor, &shape->rows, &shape->depth);
     place packed = pack(k, "pack the rows", factor, &shape->depth, &shape->rows);
     return (place){packed.array, packed.index, 1, packed.row_stride};
