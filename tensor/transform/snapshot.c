@@ -3,6 +3,7 @@
 #include "tensor/transform/snapshot.h"
 
 #include "ir/graph/build.h"
+#include "ir/graph/callee.h"
 #include "ir/graph/view.h"
 
 typedef enum leaf_rule { NAMED_LEAVES, ALL_VARIABLES, ALL_LEAVES } leaf_rule;
@@ -28,8 +29,18 @@ static bool leads_to_leaves(const value *v) {
 typedef struct member {
     value *value;
     bool leaf, depends, has_ref;
+    bool is_mark, stays_named;
+    node node; // a copy, whose operands are positions among the members
     ref ref;
 } member;
+
+// The graph is built without the lock, from members that no other thread can change.
+typedef struct building {
+    snapshot *snapshot;
+    member *members;
+    int count;
+    int_vec outputs; // their positions
+} building;
 
 // Must not fail, since the leaves' notes are set.
 static void find_members(const walk *w, member *members) {
@@ -50,7 +61,7 @@ static void remember(snapshot *s, member *m, ref r) {
     m->ref = r;
     m->has_ref = true;
     if (r == s->values.count)
-        vec_push(s->graph->arena, &s->values, own(value_retain(m->value)));
+        vec_push(s->graph->arena, &s->values, m->value);
 }
 
 // The numbers and broadcasts in the user's formulas become parameters, but need not be unknown.
@@ -67,36 +78,62 @@ static param_hint hint_about(const value *v) {
     return hint;
 }
 
+// Keeps the value of `m`, and copies what the graph needs of it.
+static void describe(member *m) {
+    const value *v = own(value_retain(m->value));
+    if (m->leaf || !m->depends) {
+        m->node = (node){.op = OP_PARAM, .type = v->type};
+        m->node.param.hint = m->leaf ? (param_hint){0} : hint_about(v);
+        return;
+    }
+    REQUIRE(!v->variable || !v->variable->is_crossing,
+            "only backward follows a move between devices: move the tensor before it is made a "
+            "variable");
+    ref *in = NEW_ARRAY(operation_arena(), ref, v->arity);
+    for (int i = 0; i < v->arity; i++)
+        in[i] = v->in[i]->position;
+    m->node = v->node;
+    m->node.in = in;
+    m->is_mark = v->kind == VALUE_MARK;
+    m->stays_named = v->variable && v->variable->handles;
+    if (v->op == OP_CALL)
+        callee_hold(operation_arena(), v->node.callee);
+}
+
 // What is not in the graph by now is a parameter.
 static ref ref_of(snapshot *s, member *m) {
     if (!m->has_ref) {
-        node param = {.op = OP_PARAM, .type = m->value->type};
-        param.param.index = s->graph->params.count;
-        param.param.hint = m->leaf ? (param_hint){0} : hint_about(m->value);
-        remember(s, m, graph_add(s->graph, &param));
+        m->node.param.index = s->graph->params.count;
+        remember(s, m, graph_add(s->graph, &m->node));
         vec_push(s->graph->arena, &s->params, m->value);
     }
     return m->ref;
 }
 
 static void add_member(snapshot *s, member *members, member *m) {
-    const value *v = m->value;
     if (m->leaf) {
         ref_of(s, m);
         return;
     }
-    REQUIRE(!v->variable || !v->variable->is_crossing,
-            "only backward follows a move between devices: move the tensor before it is made a "
-            "variable");
-    ref *in = NEW_ARRAY(s->graph->arena, ref, v->arity);
-    for (int i = 0; i < v->arity; i++)
-        in[i] = ref_of(s, &members[v->in[i]->position]);
-    node n = v->node;
+    node n = m->node;
+    ref *in = NEW_ARRAY(s->graph->arena, ref, n.arity);
+    for (int i = 0; i < n.arity; i++)
+        in[i] = ref_of(s, &members[n.in[i]]);
     n.in = in;
-    if (v->variable && v->variable->handles) // A later transform may name it, so it must not merge.
+    if (m->stays_named) // A later transform may name it, so it must not merge.
         remember(s, m, g_tagged(s->graph, OP_ALIAS, in[0]));
     else
-        remember(s, m, v->kind == VALUE_MARK ? in[0] : graph_add(s->graph, &n));
+        remember(s, m, m->is_mark ? in[0] : graph_add(s->graph, &n));
+}
+
+static void build_graph(arena *a, void *context) {
+    (void)a;
+    const building *b = context;
+    for (member *m = b->members; m < b->members + b->count; m++)
+        if (m->depends)
+            add_member(b->snapshot, b->members, m);
+    vec_each (position, &b->outputs)
+        graph_output(b->snapshot->graph, ref_of(b->snapshot, &b->members[*position]));
 }
 
 static snapshot *take_snapshot(value *const *outputs, int output_count, variable *const *leaves,
@@ -124,11 +161,12 @@ static snapshot *take_snapshot(value *const *outputs, int output_count, variable
     for (member *m = members; m < members + w.count; m++) {
         REQUIRE(m->value->history != HISTORY_SPENT || m->value->traced || !wants_variables,
                 "an earlier backward has released this history: ask it to retain the graph");
-        if (m->depends)
-            add_member(s, members, m);
+        describe(m);
     }
+    building b = {s, members, w.count};
     for (int i = 0; i < output_count; i++)
-        graph_output(s->graph, ref_of(s, &members[outputs[i]->position]));
+        vec_push(a, &b.outputs, outputs[i]->position);
+    unlocked(build_graph, &b);
     return s;
 }
 
@@ -153,12 +191,11 @@ static uint64_t key_of(const node *n, value *const *values) {
 }
 
 // The nodes of a snapshot, by what they are and the values that they read.
-static map index_snapshot(const snapshot *s) {
+static map index_snapshot(arena *a, const snapshot *s) {
     map known = {0};
     for (ref r = 0; s && r < s->values.count; r++)
         if (node_at(s->graph, r)->op != OP_PARAM)
-            map_slot(operation_arena(), &known, key_of(node_at(s->graph, r), s->values.at))
-                ->number = r;
+            map_slot(a, &known, key_of(node_at(s->graph, r), s->values.at))->number = r;
     return known;
 }
 
@@ -173,28 +210,51 @@ static value *find_known(const snapshot *s, const map *known, const node *n, val
     return s->values.at[found->number];
 }
 
+typedef struct instance {
+    const snapshot *snapshot;
+    const graph *graph;
+    value *const *params;
+    const bool *needed;
+    value **values; // by ref
+} instance;
+
+// Finds the nodes that have a value already. It only compares addresses, and so needs no lock.
+static void find_values(arena *a, void *context) {
+    instance *m = context;
+    const map known = index_snapshot(a, m->snapshot);
+    m->needed = graph_needed(a, m->graph);
+    m->values = NEW_ARRAY(a, value *, m->graph->nodes.count);
+    for (ref r = 0; r < m->graph->nodes.count; r++) {
+        const node *n = node_at(m->graph, r);
+        if (m->needed[r])
+            m->values[r] = n->op == OP_PARAM ? m->params[n->param.index]
+                                             : find_known(m->snapshot, &known, n, m->values);
+        if (m->needed[r] && !m->values[r] && n->op == OP_ALIAS)
+            m->values[r] = m->values[n->in[0]];
+    }
+}
+
 void instantiate(snapshot *s, const graph *g, value *const *params, value **outputs) {
     arena *a = operation_arena();
-    const map known = index_snapshot(s);
-    const bool *needed = graph_needed(a, g);
-    value **values = NEW_ARRAY(a, value *, g->nodes.count);
+    instance m = {s, g, params};
+    if (s)
+        unlocked(find_values, &m);
+    else
+        find_values(a, &m);
     value_vec operands = {0};
     for (ref r = 0; r < g->nodes.count; r++) {
         const node *n = node_at(g, r);
-        if (!needed[r])
-            continue;
-        values[r] = n->op == OP_PARAM ? params[n->param.index] : find_known(s, &known, n, values);
-        if (!values[r] && n->op == OP_ALIAS)
-            values[r] = values[n->in[0]];
-        if (values[r])
+        if (!m.needed[r] || m.values[r])
             continue;
         operands.count = 0;
         for (int i = 0; i < n->arity; i++)
-            vec_push(a, &operands, values[n->in[i]]);
-        values[r] = record(n, operands.at);
+            vec_push(a, &operands, m.values[n->in[i]]);
+        // The graph has verified its nodes.
+        m.values[r] =
+            n->op == OP_ALIAS ? operands.at[0] : own(value_new(n, VALUE_NODE, operands.at));
     }
     for (int i = 0; i < g->outputs.count; i++)
-        outputs[i] = values[g->outputs.at[i]];
+        outputs[i] = m.values[g->outputs.at[i]];
 }
 
 void snapshot_release_history(snapshot *s) {

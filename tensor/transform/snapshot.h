@@ -1,5 +1,6 @@
 // Between recorded values and graphs. A transform takes a snapshot of what lies between its inputs
-// and outputs, runs passes on the graph, and instantiates what they make as values again.
+// and outputs, runs passes on the graph, and instantiates what they make as values again. Both
+// release the lock for the part of their work that touches no value.
 #pragma once
 
 #include "tensor/realize/result.h"
