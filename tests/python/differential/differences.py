@@ -224,13 +224,33 @@ def a_loss_over_no_classes_is_zero(trial, index):
     return x.shape[len(x.shape) > 1] == 0 and trial.actual[index] == 0
 
 
-@elements("", "pow", of([0]), -2)
-def zero_absorbs(trial, index):
-    expected, poles = trial.expected[index], re.search("pow|var|std", trial.case.name)
-    return (~expected.isfinite() if poles else expected.isnan()) & (trial.what != "value")
+@elements("pow", "pow", of([0]), -2)
+def the_pole_of_an_inverse_square_has_no_signed_slope(trial, index):
+    """It is the reciprocal of a square, so infinity meets a computed zero."""
+    exponent = trial.case.args[1]
+    if trial.what == "value" or isinstance(exponent, Operand) or exponent != -2:
+        return False
+    return trial.expected[index].isinf() & trial.actual[index].isnan()
+
+
+@elements("^(mean|logsumexp)$|_loss$|cross_entropy", "mean", ones(0), 0)
+def what_has_no_terms_has_the_tangent_zero(trial, index):
+    """There are no elements, or every label is ignored."""
+    ignored = trial.case.kwargs.get("ignore_index")
+    no_terms = any_empty(trial) or (
+        ignored is not None and bool((trial.case.args[1].values == ignored).all())
+    )
+    differs = trial.expected[index].isnan() & (trial.actual[index] == 0)
+    return differs & (trial.what == "jvp" and no_terms)
 
 
 # Where PyTorch's derivative is wrong, as its other mode or its own value shows.
+
+
+@elements("atan2", "atan2", of([0]), of([0]))
+def an_angle_has_the_derivative_zero_at_the_origin_in_both_modes(trial, index):
+    y, x = (each.values if isinstance(each, Operand) else each for each in trial.case.args)
+    return trial.what == "jvp" and (y == 0) & (x == 0) & (trial.actual[index] == 0)
 
 
 @rewriting("^trace$", "trace", ones(7, 2))
