@@ -86,6 +86,8 @@ class Script:
 
         shown_options = (f"{name}={shown(value)}" for name, value in options.items())
         self.words.append(f"{function}({' '.join([*map(shown, args), *shown_options])})")
+        if self.t.__name__ == "torch":  # Its gradient of a channels-last group norm can crash.
+            args = [each.contiguous() if self.t.is_tensor(each) else each for each in args]
         return getattr(self.F if hasattr(self.F, function) else self.t, function)(*args, **options)
 
 
