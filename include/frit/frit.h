@@ -12,6 +12,7 @@
 #include <frit/function.h>
 #include <frit/index.h>
 #include <frit/linalg.h>
+#include <frit/loop.h>
 #include <frit/math.h>
 #include <frit/nn.h>
 #include <frit/optim.h>

@@ -68,6 +68,8 @@ static bool any_present(const ref *refs, int count) {
 // The body of a call, run again so that it neither merges nor fuses with the first run. Its inputs
 // are the operands on a path, and the others are left out so that they cost nothing.
 static subgraph run_again(sweep *s, const node *call, int *operand_of_input) {
+    if (call->callee->recurrence)
+        arena_fail(s->g->arena, FRIT_ERROR_ARGUMENT, "loops and branches have no derivatives");
     graph *g = s->g;
     ref *barriers = refs_new(g, call->arity);
     ref *inputs = refs_new(g, call->arity);

@@ -20,6 +20,7 @@ from ._exchange import *
 from ._files import *
 from ._index import *
 from ._linalg import *
+from ._loops import *
 from ._reduce import *
 from ._runtime import *
 from ._shape import *

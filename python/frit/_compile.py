@@ -77,7 +77,7 @@ def compile(function: Callable[_Arguments, _Result]) -> Callable[_Arguments, _Re
 
     @_functools.wraps(function)
     def compiled(*args: _Arguments.args, **kwargs: _Arguments.kwargs) -> _Result:
-        if _C.is_tracing():  # It becomes a part of the outer function.
+        if _C.is_tracing() or _C.is_in_body():  # It becomes a part of the outer function.
             return function(*args, **kwargs)
         return cache.call(args, kwargs)
 

@@ -65,3 +65,40 @@ def align(what: str, tree: Any, structure: Structure, repeat: bool = False) -> l
             pairs = zip(keys or range(len(tree)), structure.children, strict=True)
             return [item for key, child in pairs for item in align(what, tree[key], child, repeat)]
     raise ValueError(f"the structure of {what} does not match that of the values it is for")
+
+
+def leaf_names(name: str, structure: Structure) -> list[str]:
+    """How Python would reach each leaf from `name`, as in `state[1]['h']`."""
+    if structure is None:
+        return [name]
+    return [leaf for place, child in _places(name, structure) for leaf in leaf_names(place, child)]
+
+
+def _places(name: str, branch: Branch) -> Iterator[tuple[str, Structure]]:
+    fields = getattr(branch.kind, "_fields", None)
+    for i, child in enumerate(branch.children):
+        key = i if branch.keys is None else branch.keys[i]
+        yield f"{name}.{fields[i]}" if fields else f"{name}[{key!r}]", child
+
+
+def leaves_like(name: str, tree: Any, structure: Structure, there: str, here: str) -> list[Any]:
+    """The leaves of `tree` in the order of `structure`. An error says where the two differ."""
+    own = flatten(tree)[1]
+    if _outline(own) != _outline(structure):
+        raise TypeError(f"{name} is {_outline(structure)} {there}, but {_outline(own)} {here}")
+    if structure is None:
+        return [tree]
+    keys = range(len(tree)) if structure.keys is None else structure.keys
+    return [
+        leaf
+        for key, (place, child) in zip(keys, _places(name, structure), strict=True)
+        for leaf in leaves_like(place, tree[key], child, there, here)
+    ]
+
+
+def _outline(structure: Structure) -> str:
+    if structure is None:
+        return "a single value"
+    if structure.keys is None:
+        return f"a sequence of {len(structure.children)}"
+    return f"a dict with the keys [{', '.join(sorted(map(repr, structure.keys)))}]"

@@ -99,6 +99,8 @@ def _get_grad(self: Tensor) -> Tensor | None:
 
 
 def _set_grad(self: Tensor, gradient: Tensor | None) -> None:
+    if _C.is_in_body():
+        raise ValueError("a body cannot set a tensor's grad: use frit.func.grad inside it")
     if tracing.tracer:
         tracing.tracer.set_gradient(self, gradient)
     else:
@@ -110,6 +112,8 @@ def _set_data(self: Tensor, data: Tensor) -> None:
         raise TypeError(f"data must be a tensor, not {type(data).__name__}")
     if _C.find_alias(self, (data,)) is not None and _place(self) == _place(data):
         return  # As in `p.data -= step`.
+    if _C.is_in_body():
+        raise ValueError("a body cannot give a tensor other data: use copy_")
     if _C.is_tracing() and not tracing.tracer:
         raise ValueError("exported code cannot give a tensor other data: use data.copy_")
     if self.is_leaf:

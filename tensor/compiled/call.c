@@ -10,6 +10,7 @@
 #include "tensor/ops/generator.h"
 #include "tensor/realize/realize.h"
 #include "tensor/realize/result.h"
+#include "tensor/record/open_body.h"
 #include "tensor/storage/borrow.h"
 #include "tensor/storage/history.h"
 #include "tensor/storage/trace.h"
@@ -182,7 +183,7 @@ static bool updates_a_variable(const call *c) {
 static bool must_record(const call *c) {
     const frit_function *f = c->function;
     bool differentiates = grad_mode() && !updates_a_variable(c);
-    if (lock_holder->modes.trace || (differentiates && f->differentiable))
+    if (is_describing() || (differentiates && f->differentiable))
         return true;
     for (int i = 0; i < c->param_count + c->result_count; i++) {
         const tensor *t = c->params[i].tensor;

@@ -24,7 +24,7 @@ frit_scope frit_scope_begin(void) {
     thread *t = lock_holder;
     cell *s = t->failed_scopes ? NULL : cell_new();
     if (!s)
-        return (frit_scope){(uint64_t)++t->failed_scopes << 32};
+        return scope_failed();
     s->kind = CELL_SCOPE;
     s->owner = t->scope;
     ring_init(&s->scope.handles);
@@ -38,11 +38,8 @@ frit_status frit_scope_end(frit_scope scope) {
     STATUS_OPERATION();
     const cell *s = cell_find(scope.id);
     thread *t = lock_holder;
-    if (scope.id && !(uint32_t)scope.id && scope.id >> 32 <= (uint64_t)t->failed_scopes) {
-        t->failed_scopes = (int)(scope.id >> 32) - 1;
-        t->unreported = FRIT_OK;
+    if (scope_end_failed(scope))
         require_ok(fail_memory());
-    }
     if (!s || s->kind != CELL_SCOPE || s->scope.thread != t)
         refuse(FRIT_ERROR_HANDLE, "the scope is not open on this thread");
     t->failed_scopes = 0;

@@ -2,6 +2,8 @@
 // constant time.
 #include "tensor/frame/table.h"
 
+#include "tensor/record/open_body.h"
+
 #include <stdlib.h>
 #include <string.h>
 
@@ -92,6 +94,17 @@ void cells_release(ring *list) {
         cell_release((cell *)list->previous);
 }
 
+frit_scope scope_failed(void) { return (frit_scope){(uint64_t)++lock_holder->failed_scopes << 32}; }
+
+bool scope_end_failed(frit_scope scope) {
+    thread *t = lock_holder;
+    if (!scope.id || (uint32_t)scope.id || scope.id >> 32 > (uint64_t)t->failed_scopes)
+        return false;
+    t->failed_scopes = (int)(scope.id >> 32) - 1;
+    t->unreported = FRIT_OK;
+    return true;
+}
+
 void scopes_end_to(const cell *scope) {
     thread *t = lock_holder;
     while (t->scope != scope) {
@@ -99,6 +112,8 @@ void scopes_end_to(const cell *scope) {
         cells_release(&s->scope.handles);
         if (t->modes.trace != s->scope.saved.trace)
             trace_end(t->modes.trace);
+        if (t->modes.body && t->modes.body != s->scope.saved.body)
+            open_body_free(t->modes.body);
         t->modes = s->scope.saved;
         t->scope = s->owner;
         cell_release(s);

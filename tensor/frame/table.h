@@ -60,3 +60,7 @@ void cell_release(cell *s);
 void cells_release(ring *list);
 // Ends the thread's scopes until `scope`, which may be NULL, is the innermost.
 void scopes_end_to(const cell *scope);
+// A scope that could not be opened. Until it ends, the thread makes nothing.
+frit_scope scope_failed(void);
+// Ends `scope` if it is one of those, and returns whether it is.
+bool scope_end_failed(frit_scope scope);

@@ -1,6 +1,8 @@
-// A trace cannot know the generator of a later call, so it counts its draws from an unknown one.
+// A trace cannot know the generator of a later call, nor a body that of a step, so each counts its
+// draws from an unknown one.
 #include "tensor/ops/generator.h"
 
+#include "tensor/record/open_body.h"
 #include "tensor/record/vmap_guard.h"
 #include "tensor/storage/trace.h"
 
@@ -10,11 +12,14 @@ generator random_generator;
 
 void record_random_key(uint64_t draws, value *key[2]) {
     trace *t = lock_holder->modes.trace;
-    if (t) {
-        key[0] = trace_random_base(0);
-        value *drawn = record_const(&key[0]->type, (scalar){.i = (int64_t)t->draws});
-        key[1] = record_binary(OP_ADD, trace_random_base(1), drawn);
-        t->draws += draws;
+    open_body *b = lock_holder->modes.body;
+    if (b || t) {
+        for (int i = 0; i < 2; i++)
+            key[i] = b ? open_body_random(b, i) : trace_random_base(i);
+        uint64_t *drawn = b ? &b->draws : &t->draws;
+        value *offset = record_const(&key[1]->type, (scalar){.i = (int64_t)*drawn});
+        key[1] = record_binary(OP_ADD, key[1], offset);
+        *drawn += draws;
         return;
     }
     key[0] = record_scalar(FRIT_I64, (scalar){.i = (int64_t)random_generator.seed});

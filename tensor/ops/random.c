@@ -6,8 +6,8 @@
 #include "tensor/ops/generator.h"
 #include "tensor/ops/order.h"
 #include "tensor/ops/reduce.h"
+#include "tensor/record/open_body.h"
 
-#include <frit/function.h>
 #include <frit/nn.h>
 #include <frit/random.h>
 #include <frit/realize.h>
@@ -21,7 +21,8 @@ void frit_manual_seed(uint64_t seed) {
 
 // A compiled function is given the state on each call, so a trace has none to read or to set.
 static void require_no_trace(void) {
-    REQUIRE(!frit_is_tracing(), "the random state belongs outside a compiled function");
+    REQUIRE(!is_describing(),
+            "the random state belongs outside a compiled function, a loop or a branch");
 }
 
 static const type state_type = {FRIT_I64, 1, {2}};
@@ -211,7 +212,7 @@ static value *if_usable(value *drawn, value *weights, int axis) {
     value *total = v_sum(weights, BIT(axis));
     value *usable = v_and(v_lt(v_const(total, 0), total), v_lt(total, v_const(total, INFINITY)));
     usable = v_and(usable, v_le(v_const(total, 0), v_reduce(OP_AMIN, weights, BIT(axis))));
-    if (frit_is_tracing())
+    if (is_describing())
         return checked_index(v_where(usable, drawn, v_const(drawn, -1)), 0,
                              weights->type.dims[axis]);
     REQUIRE(*(bool *)read_to_host(v_reduce(OP_AMIN, usable, all_axes(usable))),
@@ -221,8 +222,7 @@ static value *if_usable(value *drawn, value *weights, int axis) {
 
 frit_tensor frit_multinomial(frit_tensor weights, int64_t samples, bool replacement) {
     OPERATION();
-    if (!frit_is_tracing() &&
-        is_given(weights)) // so that checking them does not compute them twice
+    if (!is_describing() && is_given(weights)) // so that checking them does not compute them twice
         pass_on(frit_realize(weights));
     value *given = take_float(weights), *w = record_cast(record_stop_gradient(given), FRIT_F64);
     int axis = w->type.rank - 1;

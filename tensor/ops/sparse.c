@@ -5,8 +5,8 @@
 
 #include "tensor/ops/gather.h"
 #include "tensor/ops/sum.h"
+#include "tensor/record/open_body.h"
 
-#include <frit/function.h>
 #include <frit/sparse.h>
 #include <inttypes.h>
 #include <stdlib.h>
@@ -61,7 +61,7 @@ static int64_t extent_of(const int64_t *coordinates, int64_t count) {
 
 // Checks a vector of coordinates along `axis`, or with `fit` makes that axis just long enough.
 static value *checked_coordinates(value *coordinates, type *t, int axis, bool fit) {
-    if (frit_is_tracing() && !fit)
+    if (is_describing() && !fit)
         return checked_index(coordinates, 0, t->dims[axis]);
     int64_t extent = extent_of(read_to_host(coordinates), coordinates->type.dims[0]);
     if (fit)
@@ -105,12 +105,12 @@ frit_tensor frit_sparse_coo_tensor(frit_tensor indices, frit_tensor values, frit
     for (int axis = 0; axis < rank; axis++)
         coordinates[axis] = checked_coordinates(v_row(at, axis), &t, axis, !size.count);
     t = checked_size(&t);
-    return new_coo(&t, v, frit_is_tracing() ? stacked(coordinates, rank) : at, false);
+    return new_coo(&t, v, is_describing() ? stacked(coordinates, rank) : at, false);
 }
 
 static value *checked_row_bounds(value *bounds, int64_t nnz) {
     int64_t count = bounds->type.dims[0];
-    if (frit_is_tracing()) {
+    if (is_describing()) {
         value *before = v_slice(bounds, 0, -1, count);
         value *rising = v_add(before, checked_index(v_sub(bounds, before), 0, nnz + 1));
         return checked_index(rising, 0, nnz + 1);
@@ -143,7 +143,7 @@ frit_tensor frit_sparse_csr_tensor(frit_tensor crow_indices, frit_tensor col_ind
     value *bounds = checked_row_bounds(take_index(crow_indices), v->type.dims[0]);
     value *across = checked_coordinates(take_index(col_indices), &t, 1, !size.count);
     t = checked_size(&t);
-    if (!frit_is_tracing())
+    if (!is_describing())
         return new_csr(&t, v, rows, columns);
     frit_dtype width = rows->type.dtype;
     return new_csr(&t, v, record_cast(bounds, width), record_cast(across, width));

@@ -301,7 +301,7 @@ frit_tensor frit_narrow_at(frit_tensor t, int dim, frit_tensor start, int64_t le
             "the start must be one integer, but is %s", type_name(given).text);
     value *position = take(start);
     value_judge(position);
-    if (position->traced)
+    if (position->traced || lock_holder->modes.body) // A branch may never be taken.
         return dynamic_view_at(&view, axis, position, length);
     scalar element;
     value_read(position, &element);

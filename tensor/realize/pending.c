@@ -6,6 +6,7 @@
 #include "base/integer.h"
 #include "tensor/frame/operation.h"
 #include "tensor/realize/realize.h"
+#include "tensor/record/open_body.h"
 
 #include <stddef.h>
 
@@ -101,7 +102,7 @@ static frit_status realize_alone(storage *s) {
 // and fails again for whoever reads it.
 void realize_neglected(void) {
     thread *t = lock_holder;
-    if (t->round_bytes < ROUND_BYTES || t->operation->outer || t->modes.trace)
+    if (t->round_bytes < ROUND_BYTES || t->operation->outer || is_describing())
         return;
     t->round_bytes = 0;
     t->round++;

@@ -3,6 +3,7 @@
 
 #include "tensor/frame/operation.h"
 #include "tensor/realize/realize.h"
+#include "tensor/record/open_body.h"
 #include "tensor/record/vmap_guard.h"
 
 #include <frit/realize.h>
@@ -31,6 +32,7 @@ void stored_export(const value *v, const layout *l, void *data, frit_dtype dtype
 
 void value_read(value *v, void *data) {
     require_known(v->traced);
+    require_same_in_every_step(v);
     require_outside_vmap(v);
     realize_value(v);
     layout l = layout_contiguous(&v->type);

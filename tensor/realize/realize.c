@@ -4,6 +4,7 @@
 #include "runtime/cuda/cuda.h"
 #include "tensor/frame/operation.h"
 #include "tensor/realize/undo.h"
+#include "tensor/record/open_body.h"
 #include "tensor/storage/borrow.h"
 #include "tensor/storage/home.h"
 #include "tensor/storage/trace.h"
@@ -176,6 +177,7 @@ storage *known_storage(const tensor *t) {
     if (!s->value->weak || s->shadows)
         require_known(s->dynamic_view || trace_storage(s)->value->traced);
     storage_refresh(s);
+    require_same_in_every_step(s->value);
     return s;
 }
 

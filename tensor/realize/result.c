@@ -5,6 +5,7 @@
 
 #include "tensor/realize/pending.h"
 #include "tensor/realize/realize.h"
+#include "tensor/record/open_body.h"
 #include "tensor/storage/borrow.h"
 
 #include <frit/realize.h>
@@ -15,7 +16,7 @@ static void finish(storage *const *storages, int count, bool shared) {
     bool now = shared;
     if (!o->outer) {
         operation_release(o);
-        for (int i = 0; i < count && !t->modes.trace; i++)
+        for (int i = 0; i < count && !is_describing(); i++)
             now = now || frit_is_eager() || too_much_pending(storages[i]);
     }
     if (now)

@@ -192,7 +192,8 @@ value *record_twin(value *v, memory *m) {
 
 void require_intact(const value *v) {
     if (v->kind == VALUE_UNKNOWN)
-        refuse(FRIT_ERROR_ARGUMENT, "the tensor was recorded while tracing, and has no value");
+        refuse(FRIT_ERROR_ARGUMENT, "the tensor was recorded %s, and has no value",
+               v->node.tag ? "in the body of a loop or a branch" : "while tracing");
     if (v->memory && !v->memory->buffer)
         refuse(FRIT_ERROR_MEMORY, "memory ran out while a shared storage was being copied");
 }

@@ -5,7 +5,7 @@
 // through that vmap's inputs.
 #include "tensor/record/vmap_guard.h"
 
-#include "tensor/record/record.h"
+#include "tensor/record/open_body.h"
 
 #include <stdlib.h>
 
@@ -49,7 +49,7 @@ void vmap_open_input(variable *input) {
 value *counter_under_vmap(value *counter) {
     vmap_close_input(NULL);
     for (const open_input *entry = open_inputs; entry; entry = entry->next)
-        if (entry->thread == thread_number())
+        if (entry->thread == thread_number() && !is_outside_body(entry->input->serial))
             counter = record_mark(counter, entry->input);
     return counter;
 }

@@ -9,7 +9,8 @@ void vmap_open_input(variable *input);
 void vmap_close_input(const variable *done);
 
 // The counter of a draw, as read through each frit_vmap_input() of this thread that still awaits
-// its frit_vmap(). That makes the draw a part of the function, although it reads no example.
+// its frit_vmap(). That makes the draw a part of the function, although it reads no example. A vmap
+// around a loop sees only the draw that seeds the loop.
 value *counter_under_vmap(value *counter);
 // Fails if `v` depends on such an input. Its numbers are only the first example's, and whatever the
 // caller decided by them would hold for every example. Makes a walk.

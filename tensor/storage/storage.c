@@ -2,6 +2,7 @@
 #include "tensor/storage/storage.h"
 
 #include "tensor/context/free_list.h"
+#include "tensor/record/open_body.h"
 
 #include <stdlib.h>
 
@@ -111,7 +112,7 @@ void storage_set(storage *s, value *v) {
 }
 
 void storage_write(storage *s, value *v) {
-    if (!s->settled && !lock_holder->modes.trace) {
+    if (!s->settled && !is_describing()) {
         s->settled = hold(s->value);
         ring_append(&lock_holder->writes, &s->writes);
     }

@@ -84,7 +84,7 @@ void storage_release(storage *s);
 storage *storage_own(storage *s);
 // Replaces the value by one with the same elements.
 void storage_set(storage *s, value *v);
-// Replaces it by any other. Outside a trace that is a pending write of this thread.
+// Replaces it by any other. Outside traces and bodies that is a pending write of this thread.
 void storage_write(storage *s, value *v);
 void storage_set_author(storage *s, family *author);
 // Drops the history of a stored value that only detached tensors can reach.

@@ -3,6 +3,7 @@
 #include "tensor/storage/tensor.h"
 
 #include "base/integer.h"
+#include "tensor/record/open_body.h"
 #include "tensor/record/vmap_guard.h"
 #include "tensor/storage/borrow.h"
 #include "tensor/storage/history.h"
@@ -120,7 +121,7 @@ static bool hides_from_history(const tensor *t, const storage *s) {
 // Lists a write that makes `next` the value of `s`, if it or one before it may yet fail.
 static void note_in_journal(storage *s, write_kind kind, const layout *l, value *source,
                             value *next) {
-    if (value_risk_of(next) == RISK_NONE || lock_holder->modes.trace) {
+    if (value_risk_of(next) == RISK_NONE || is_describing()) {
         if (s->journal)
             journal_free(&s->journal);
         return;
@@ -133,7 +134,14 @@ static void note_in_journal(storage *s, write_kind kind, const layout *l, value 
                                               .values = {source, s->value, next}});
 }
 
+static void require_made_inside_body(const storage *s) {
+    REQUIRE(!lock_holder->modes.body || !(is_outside_body(s->serial) || storage_is_shared(s)),
+            "the body of a loop or a branch cannot write into a tensor from outside it: carry the "
+            "tensor, or write into a clone and return that");
+}
+
 void tensor_write(const tensor *t, value *v) {
+    require_made_inside_body(t->storage);
     claim_device(t->storage->device);
     storage *s = trace_storage(t->storage);
     require_made_inside_vmap(v, t->storage->serial);
@@ -216,6 +224,7 @@ static bool move_variable(variable *v, const layout *l) {
 }
 
 void tensor_set_data(tensor *t, const tensor *data) {
+    require_made_inside_body(t->storage);
     variable *leaf = t->variable;
     tensor next = *data;
     next.family = family_new();
