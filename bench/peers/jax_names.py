@@ -5,11 +5,25 @@ from typing import Any
 
 import jax
 import jax.numpy as jnp
+from jax.lax import scan
 from jax.nn import logsumexp, relu, sigmoid, softmax
-from jax.numpy import cos, cumsum, exp, log, sin, sqrt, stack, tanh
+from jax.numpy import (
+    cos,
+    cumsum,
+    exp,
+    full_like,
+    linalg,
+    log,
+    roll,
+    sin,
+    sqrt,
+    stack,
+    tanh,
+    zeros_like,
+)
 
 __all__ = ["cos", "cumsum", "exp", "log", "logsumexp", "relu", "sigmoid", "sin", "softmax", "sqrt"]
-__all__ += ["stack", "tanh"]
+__all__ += ["full_like", "linalg", "roll", "scan", "stack", "tanh", "zeros_like"]
 
 erf, rsqrt = jax.lax.erf, jax.lax.rsqrt
 func = SimpleNamespace(grad=jax.grad, jacfwd=jax.jacfwd, vmap=jax.vmap)
@@ -17,6 +31,10 @@ func = SimpleNamespace(grad=jax.grad, jacfwd=jax.jacfwd, vmap=jax.vmap)
 
 def index_add(table: Any, dim: int, index: Any, source: Any) -> Any:
     return table.at[(slice(None),) * dim + (index,)].add(source)
+
+
+def while_loop(goes_on: Any, step: Any, carried: Any) -> Any:
+    return jax.lax.while_loop(lambda state: goes_on(*state), lambda state: step(*state), carried)
 
 
 class nn:

@@ -87,6 +87,10 @@ def prepare(process: Process, workload: Workload, reference: str) -> dict[str, A
     return entry
 
 
+def takes_part(contender: str, workload: Workload) -> bool:
+    return not workload.peer or contender.removesuffix(" again") in ("frit", workload.peer)
+
+
 def take_turns(processes: dict[str, Process], rounds: int, seconds: float) -> dict[str, float]:
     samples: dict[str, list[float]] = {name: [] for name in processes}
     for _ in range(rounds):
@@ -107,12 +111,16 @@ def race(options: argparse.Namespace, scratch: Path) -> dict[str, Any]:
         processes: dict[str, Process] = {}
         for contender in options.contenders:
             processes[contender + " again" * (contender in processes)] = start(contender)
-        judge = processes.get("torch") or start("torch")
+        needed = {workload.peer or "torch" for workload in options.workloads}
+        judges = {name: processes.get(name) or start(name) for name in needed}
         versions = {name: process.ask("version") for name, process in processes.items()}
         for workload in options.workloads:
-            judge.ask("write_reference", workload.name, reference)
-            entries = {name: prepare(each, workload, reference) for name, each in processes.items()}
-            right = {name: processes[name] for name in entries if "failure" not in entries[name]}
+            judges[workload.peer or "torch"].ask("write_reference", workload.name, reference)
+            entries = {
+                name: prepare(each, workload, reference) if takes_part(name, workload) else {}
+                for name, each in processes.items()
+            }
+            right = {name: processes[name] for name in entries if "first_call" in entries[name]}
             for name, median in take_turns(right, 3 if options.quick else 7, 0.06).items():
                 entries[name]["median"] = median
             rows.append({"name": workload.name, "group": workload.group, "entries": entries})

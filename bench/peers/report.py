@@ -23,13 +23,15 @@ def figure(value: float | None) -> str:
 
 
 def milliseconds(entry: Row) -> str:
-    return figure(entry["median"] * 1e3 if "median" in entry else None)
+    """A contender that takes no part in a workload has an empty entry."""
+    return figure(entry["median"] * 1e3 if "median" in entry else None) if entry else "-"
 
 
 def progress(row: Row) -> str:
     cells = (
         f"{name} {entry.get('failure') or milliseconds(entry) + ' ms'}"
         for name, entry in row["entries"].items()
+        if entry
     )
     return f"{row['name']:20} " + ", ".join(cells)
 
@@ -72,11 +74,16 @@ def time_table(results: Row) -> str:
 
 def first_call_table(results: Row) -> str:
     names, rows = list(results["versions"]), results["workloads"]
-    times = [[row["entries"][name].get("first_call") for name in names] for row in rows]
-    lines = [[row["name"], *map(figure, line)] for row, line in zip(rows, times, strict=True)]
-    means = [figure(geometric_mean(list(column))) for column in zip(*times, strict=True)]
+    entries = [list(row["entries"].values()) for row in rows]
+    lines = [
+        [row["name"], *(figure(each.get("first_call")) if each else "-" for each in line)]
+        for row, line in zip(rows, entries, strict=True)
+    ]
+    shared = [[each.get("first_call") for each in line] for line in entries if all(line)]
+    means = [figure(geometric_mean(list(column))) for column in zip(*shared, strict=True)]
     caches = "empty" if results["empty_caches"] else "kept"
-    return table([f"First call, s ({caches} caches)", *names], [*lines, ["geometric mean", *means]])
+    lines += [["geometric mean of what all run", *means]] if means else []
+    return table([f"First call, s ({caches} caches)", *names], lines)
 
 
 def markdown(results: Row) -> str:

@@ -5,9 +5,10 @@ contender. A workload is a formula with a group and seeded inputs.
 """
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
+import loops
 import numpy as np
 import resnet
 
@@ -23,6 +24,8 @@ class Workload:
     inputs: Callable[[], list[np.ndarray]]
     # What the results are checked against, if not the formula itself in f64.
     reference: Function | None = None
+    # The only peer that can run it, if any. That one is then the judge too, instead of PyTorch.
+    peer: str | None = None
 
 
 def gaussian(*shape: int, scale: float = 1) -> Input:
@@ -37,14 +40,19 @@ def labels(classes: int, *shape: int) -> Input:
     return lambda rng: rng.integers(classes, size=shape)
 
 
+def exactly(values: Any) -> Input:
+    return lambda rng: np.array(values)
+
+
 def workload(
     group: str,
     formula: Callable[[Any], Function],
     inputs: Sequence[Input],
     suffix: str = "",
+    f64: bool = False,
 ) -> Workload:
     """Names a workload after its formula. The suffix "_f64" also selects that precision."""
-    precision = np.float64 if suffix == "_f64" else np.float32
+    precision = np.float64 if f64 or suffix == "_f64" else np.float32
 
     def draw() -> list[np.ndarray]:
         rng = np.random.default_rng(0)
@@ -208,6 +216,21 @@ def classifier(batch: int) -> Workload:
     return Workload(f"resnet18_batch{batch}", "models", resnet.formula, inputs, resnet.timm_logits)
 
 
+def loop(
+    formula: Callable[[Any], Function], inputs: Sequence[Input], f64: bool = False
+) -> Workload:
+    return replace(workload("loops", formula, inputs, f64=f64), peer="jax.jit")
+
+
+def filter_matrices() -> list[Input]:
+    """A model of six states that slowly decay, of which three mixtures are measured."""
+
+    def motion(rng: np.random.Generator) -> np.ndarray:
+        return 0.9 * np.eye(6) + gaussian(6, 6, scale=0.02)(rng)
+
+    return [motion, gaussian(3, 6), exactly(0.1 * np.eye(6)), exactly(np.eye(3))]
+
+
 ROWS, ROW, SQUARE = gaussian(4096, 1024), gaussian(1024), gaussian(1024, 1024)
 MILLIONS = 1 << 22
 LAYERS = gaussian(784, 256, scale=0.03), gaussian(256), gaussian(256, 10, scale=0.06), gaussian(10)
@@ -241,6 +264,16 @@ WORKLOADS = [
     workload("variants", matmul, [gaussian(768, 768)] * 2, "_f64"),
     workload("variants", matvec, [gaussian(3072, 2050, scale=0.02), gaussian(2050)]),
     workload("variants", batched_matmul, [gaussian(384, 50, 40)] * 2),
+    loop(loops.oscillator_fit, [exactly([9.8, 0.1, 0.2]), gaussian(20000)], f64=True),
+    loop(loops.kalman_grad, [*filter_matrices(), gaussian(5000, 3)], f64=True),
+    loop(loops.lstm_grad, [gaussian(128, 512, scale=0.1)] * 2 + [gaussian(200, 16, 128)]),
+    loop(
+        loops.selective_scan,
+        [between(-2, -0.1, 768, 16), between(0, 0.1, 2048, 768), gaussian(2048, 768)]
+        + [gaussian(2048, 16)] * 2,
+    ),
+    loop(loops.kepler, [between(0, 6.28, 200000), between(0, 0.95, 200000)], f64=True),
+    loop(loops.conjugate_gradient, [gaussian(128, 128)], f64=True),
     classifier(1),
     classifier(16),
 ]

@@ -134,7 +134,9 @@ def test_export_refuses_an_array_instead_of_freezing_it(examples, tmp_path):
 
 
 @pytest.mark.parametrize(
-    "workload", [w for w in workloads.WORKLOADS if w.group != "models"], ids=lambda w: w.name
+    "workload",
+    [w for w in workloads.WORKLOADS if w.group != "models" and not w.peer],
+    ids=lambda w: w.name,
 )
 def test_benchmark_formula_agrees_with_pytorch(workload):
     inputs = workload.inputs()
