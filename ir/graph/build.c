@@ -120,6 +120,17 @@ ref g_argsort(graph *g, ref x, int axis, bool descending) {
     return graph_add(g, &n);
 }
 
+ref g_trim(graph *g, ref x, ref length, int axis) {
+    return along(g, OP_TRIM, type_at(g, x), (ref[]){x, length}, axis);
+}
+
+ref g_mask(graph *g, ref x, ref length, int axis, double filler) {
+    type t = *type_at(g, x), positions = type_as(&t, FRIT_I64);
+    ref within =
+        g_binary(g, OP_LT, g_iota(g, &positions, axis), g_broadcast(g, length, &positions));
+    return g_where(g, within, x, g_number(g, &t, filler));
+}
+
 static ref mapped(graph *g, op o, const type *to, const ref *in, const view_axis *map) {
     node n = blank(o, to, in);
     n.type.dtype = type_at(g, in[0])->dtype;

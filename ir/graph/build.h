@@ -35,6 +35,10 @@ ref g_check(graph *g, ref x, check c);
 ref g_reduce(graph *g, op o, ref x, uint64_t axes);
 ref g_cumsum(graph *g, ref x, int axis);
 ref g_argsort(graph *g, ref x, int axis, bool descending);
+// In these two `length` is an i64 scalar. From there on along `axis`, the elements of a trim are
+// unspecified and those of a mask are `filler`.
+ref g_trim(graph *g, ref x, ref length, int axis);
+ref g_mask(graph *g, ref x, ref length, int axis, double filler);
 
 // These three take only the shape from `to`.
 ref g_view(graph *g, ref x, const type *to, const view_axis *map);

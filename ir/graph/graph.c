@@ -30,6 +30,7 @@ void node_attributes(const node *n, uint64_t words[ATTRIBUTE_WORDS]) {
     case OP_ARGSORT: words[0] = 2 * (uint64_t)n->axis + n->descending; break;
     case OP_IOTA:
     case OP_CUMSUM:
+    case OP_TRIM:
     case OP_CAT: words[0] = (uint64_t)n->axis; break;
     default:
         if (ops[n->op].rule == RULE_REDUCE)

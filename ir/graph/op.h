@@ -124,6 +124,9 @@ enum { VARIADIC = -1 };
     X(CUMSUM,        "cumsum",        1, RULE_ALONG,    ON_NUMBER, 4)                              \
     /* i64 positions in stable order, NaN largest, -0 equal to 0; largest first if `descending`. */\
     X(ARGSORT,       "argsort",       1, RULE_ALONG,    ON_ANY, 200)                               \
+    /* (x, n), n an i64 scalar: x, of which only the first n positions along `axis` matter. */     \
+    /* The others are unspecified. */                                                              \
+    X(TRIM,          "trim",          2, RULE_ALONG,    ON_ANY | IDENTITY, 0)                      \
     /* The same elements in row-major order. */                                                    \
     X(RESHAPE,       "reshape",       1, RULE_MOVE,     ON_ANY, 0)                                 \
     /* Reads its operand through `map`: see view_axis. */                                          \

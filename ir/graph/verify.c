@@ -64,6 +64,8 @@ static const char *along_rule(const node *n, operand_types in) {
     NEED(has_axis(n), "the axis is out of range");
     NEED(type_same_shape(in[0], &n->type), "shapes differ");
     NEED(n->op != OP_ARGSORT || n->type.dtype == FRIT_I64, "positions are i64");
+    NEED(n->op != OP_TRIM || (in[1]->dtype == FRIT_I64 && in[1]->rank == 0),
+         "the length is an i64 scalar");
     return NULL;
 }
 

@@ -192,6 +192,16 @@ static void cumsum(int axis, dense x, dense out) {
     }
 }
 
+// What is unspecified gets a value that shows if it is used: NaN, or the highest of the dtype.
+static void trim(int axis, int64_t length, dense out) {
+    frit_dtype d = out.type->dtype;
+    scalar poison = dtype_is_float(d) ? (scalar){.f = NAN} : dtype_highest(d);
+    lines l = lines_along(out.type, axis);
+    for (int64_t line = 0; line < l.count; line++)
+        for (int64_t i = max64(length, 0); i < l.length; i++)
+            put(out, on_line(l, line, i), poison);
+}
+
 typedef struct ranked {
     int64_t key, position;
 } ranked;
@@ -389,6 +399,7 @@ frit_status evaluate_node(const node *n, const dense *in, dense out) {
     case OP_ARGSORT: return argsort(n, in[0], out);
     case OP_CONTRACT: return contract(n, in, out);
     case OP_CUMSUM: cumsum(n->axis, in[0], out); break;
+    case OP_TRIM: trim(n->axis, get(in[1], 0).i, out); break;
     case OP_VIEW: copy_through_map(n, in[0], out); break;
     case OP_UPDATE: copy_through_map(n, out, in[1]); break;
     case OP_CAT: cat(n, in, out); break;

@@ -62,7 +62,8 @@ static ref batch_in_front(const batcher *b, const node *n) {
     node batched = *n;
     ref *in = refs_new(b->g, n->arity);
     for (int i = 0; i < n->arity; i++)
-        in[i] = n->op == OP_SEGMENT_SUM && i == 1 ? n->in[i] : as_batch(b, n->in[i]);
+        in[i] = (n->op == OP_SEGMENT_SUM || n->op == OP_TRIM) && i == 1 ? n->in[i]
+                                                                        : as_batch(b, n->in[i]);
     op_rule rule = ops[n->op].rule;
     if (rule == RULE_REDUCE) {
         batched.axes <<= 1;
@@ -200,7 +201,7 @@ static ref batch_node(batcher *b, ref r) {
     if (n->op == OP_RANDOM || (n->op == OP_SEGMENT_SUM && is_batched(b, n->in[1])))
         arena_fail(b->g->arena, FRIT_ERROR_ARGUMENT, "%s cannot differ between examples",
                    n->op == OP_RANDOM ? "a random seed" : "the structure of a sparse tensor");
-    if (n->op == OP_ALIAS)
+    if (n->op == OP_ALIAS || (n->op == OP_TRIM && is_batched(b, n->in[1])))
         return as_batch(b, n->in[0]);
     if (n->op == OP_CALL)
         return batch_call(b, n);

@@ -195,6 +195,7 @@ ref tangent_rule(graph *g, ref y, const ref *tangents) {
     case OP_ALIAS:
     case OP_DISTINCT:
     case OP_BARRIER: return tangents[0];
+    case OP_TRIM: return g_mask(g, tangents[0], n->in[1], n->axis, 0);
     case OP_ADD: return add(g, tangents[0], tangents[1]);
     case OP_SUB: return sub(g, tangents[0], tangents[1]);
     case OP_CONTRACT:

@@ -80,6 +80,7 @@ static ref transposed(graph *g, const node *n, int i, ref gradient) {
     case OP_WHERE:
         return i == 1 ? g_where(g, n->in[0], gradient, zeros_like(g, gradient))
                       : g_where(g, n->in[0], zeros_like(g, gradient), gradient);
+    case OP_TRIM: return g_mask(g, gradient, n->in[1], n->axis, 0);
     case OP_SUM: return g_broadcast(g, gradient, from);
     case OP_CUMSUM: return flip(g, g_cumsum(g, flip(g, gradient, n->axis), n->axis), n->axis);
     case OP_RESHAPE: return g_reshape(g, gradient, from);

@@ -167,7 +167,7 @@ TEST_IN(MODE_REFERENCE, table, has_a_case_for_every_primitive_that_passes_floats
         bool on_floats = (ops[o].properties & (ON_FLOAT | LOOP_ONLY)) == ON_FLOAT;
         bool is_constant =
             ops[o].rule == RULE_SOURCE || ops[o].rule == RULE_COMPARE || o == OP_BITCAST;
-        bool is_recorded = o != OP_ALIAS;
+        bool is_recorded = o != OP_ALIAS && o != OP_TRIM;
         cr_expect(covered[o] || !on_floats || is_constant || !is_recorded, "no case has %s",
                   ops[o].name);
     }
