@@ -7,6 +7,7 @@ A header's opening comment introduces its section, and `///` comments describe w
 import re
 import sys
 from collections.abc import Iterator
+from itertools import groupby
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent.parent
@@ -16,9 +17,18 @@ FOLDERS = ["include/frit", "mpi/include/frit"]
 FIRST = ["types", "tensor", "create", "realize", "view", "math", "reduce"]
 INTRODUCTION = """# C API reference
 
-`#include <frit/frit.h>` declares everything but the MPI library. `scripts/api_reference.py` writes
-this page from the headers: edit those.
+`#include <frit/frit.h>` declares everything but the MPI library. To find a name, use the
+[index](#index). `scripts/api_reference.py` writes this page from the headers, so edit those.
+
+| Header | Holds |
+| --- | --- |
 """
+# A function, a type or a macro. Members and enumerators are found through their type.
+DECLARED = re.compile(
+    r"^(?:FRIT_API [^(]*?\b|#define |typedef (?:struct|enum|union) |typedef [^(]*\(\*|enum \{ )"
+    r"((?:frit|FRIT)_\w+)",
+    re.MULTILINE,
+)
 
 
 def prose(comment: list[str]) -> str:
@@ -54,18 +64,34 @@ def paragraphs(header: str) -> Iterator[str]:
     text = "\n".join(c_lines(header)) + "\n"
     for match in re.finditer(r"^((?://.*\n)*)((?:(?!//).+\n)*)", text, re.MULTILINE):
         comment, code = match[1].splitlines(), match[2].splitlines()
+        if names := DECLARED.findall(match[2]):
+            yield "".join(f'<a id="{name}"></a>' for name in names)
         if comment:
             yield prose(comment)
         if code:
             yield declarations(code)
 
 
+def summary(header: str) -> str:
+    """The first sentence of a header's opening comment."""
+    return re.split(r"(?<=\.) ", " ".join(next(paragraphs(header)).split()))[0]
+
+
+def index(sections: str) -> Iterator[str]:
+    """A paragraph of links for each first letter, not counting the prefix."""
+    names = sorted(set(re.findall(r'<a id="(\w+)">', sections)), key=lambda n: (n.lower(), n))
+    for letter, group in groupby(names, lambda name: name[len("frit_")].upper()):
+        yield f"**{letter}**\n" + ",\n".join(f"[`{name}`](#{name})" for name in group)
+
+
 def page() -> str:
     paths = {path.stem: path for folder in FOLDERS for path in (ROOT / folder).glob("*.h")}
-    names = FIRST + sorted(paths.keys() - {"frit", *FIRST})
-    parts = [INTRODUCTION, ", ".join(f"[{name}.h](#{name}h)" for name in names)]
-    for name in names:
-        parts += [f"## {name}.h", *paragraphs(paths[name].read_text())]
+    contents, parts = INTRODUCTION, []
+    for name in FIRST + sorted(paths.keys() - {"frit", *FIRST}):
+        header = paths[name].read_text()
+        contents += f"| [{name}.h](#{name}h) | {summary(header)} |\n"
+        parts += [f"## {name}.h", *paragraphs(header)]
+    parts = [contents, *parts, "## Index", *index("".join(parts))]
     return "\n\n".join(part.rstrip() for part in parts) + "\n"
 
 
