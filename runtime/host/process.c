@@ -2,14 +2,16 @@
 #include "runtime/host/process.h"
 
 #include <pthread.h>
+#include <stdatomic.h>
 #include <sys/single_threaded.h>
+#include <time.h>
 
 static pthread_mutex_t locks[LOCK_COUNT] = {[0 ... LOCK_COUNT - 1] = PTHREAD_MUTEX_INITIALIZER};
 static bool had_threads, lost_threads;
 
-// A fork is the writer, and goes first, or busy threads could keep it waiting forever.
-#define OPEN_GATE PTHREAD_RWLOCK_WRITER_NONRECURSIVE_INITIALIZER_NP
-static pthread_rwlock_t gate = OPEN_GATE;
+// A fork closes the gate first, or busy threads could keep it waiting forever.
+static pthread_mutex_t gate = PTHREAD_MUTEX_INITIALIZER;
+static atomic_int postponers;
 static _Thread_local bool postponing;
 
 void lock_take(lock_name name) { pthread_mutex_lock(&locks[name]); }
@@ -17,7 +19,9 @@ void lock_drop(lock_name name) { pthread_mutex_unlock(&locks[name]); }
 bool process_lost_threads(void) { return lost_threads; }
 
 void forks_postpone(void) {
-    pthread_rwlock_rdlock(&gate);
+    pthread_mutex_lock(&gate);
+    postponers++;
+    pthread_mutex_unlock(&gate);
     postponing = true;
 }
 
@@ -25,12 +29,17 @@ bool forks_allow(void) {
     if (!postponing)
         return false;
     postponing = false;
-    pthread_rwlock_unlock(&gate);
+    postponers--;
     return true;
 }
 
-void fork_begin(void) { pthread_rwlock_wrlock(&gate); }
-void fork_end_in_parent(void) { pthread_rwlock_unlock(&gate); }
+void fork_begin(void) {
+    pthread_mutex_lock(&gate);
+    while (postponers)
+        nanosleep(&(struct timespec){.tv_nsec = 100000}, NULL);
+}
+
+void fork_end(void) { pthread_mutex_unlock(&gate); }
 
 static void before_fork(void) {
     for (lock_name name = 0; name < LOCK_COUNT; name++)
@@ -45,7 +54,6 @@ static void after_fork(void) {
 
 static void after_fork_in_child(void) {
     lost_threads |= had_threads;
-    gate = (pthread_rwlock_t)OPEN_GATE;
     after_fork();
 }
 

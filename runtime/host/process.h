@@ -21,9 +21,9 @@ void lock_drop(lock_name name);
 // another thread waits. The second does nothing without the first, and says which was the case.
 void forks_postpone(void);
 bool forks_allow(void);
-// Waits until no thread postpones forks, and lets none begin to. The child starts with none.
+// Waits until no thread postpones forks, and lets none begin to until fork_end, in both processes.
 void fork_begin(void);
-void fork_end_in_parent(void);
+void fork_end(void);
 
 // Whether this process was forked from one with threads, which it must not wait for.
 bool process_lost_threads(void);

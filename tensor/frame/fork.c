@@ -32,9 +32,9 @@ static void before_fork(void) {
     lock(this_thread());
 }
 
-static void after_fork_in_parent(void) {
+static void after_fork(void) {
     unlock();
-    fork_end_in_parent();
+    fork_end();
 }
 
 static void after_fork_in_child(void) {
@@ -47,11 +47,11 @@ static void after_fork_in_child(void) {
             c->withdraw(c);
         thread_discharge(t);
     }
-    unlock();
+    after_fork();
 }
 
 // After the runtime's handlers, so that a fork takes its locks last. At load time, so that no
 // thread can take the lock during a fork that does not know of it.
 __attribute__((constructor(102))) static void watch_forks(void) {
-    pthread_atfork(before_fork, after_fork_in_parent, after_fork_in_child);
+    pthread_atfork(before_fork, after_fork, after_fork_in_child);
 }

@@ -65,11 +65,11 @@ TEST_IN(MODE_REFERENCE | MODE_FUSED, fork, child_computes_what_another_thread_wa
     pthread_t other;
     cr_assert_eq(pthread_create(&other, NULL, write_and_realize, NULL), 0);
     sem_wait(&inside);
-    cr_expect(in_child(takes_up_the_work));
+    cr_assert(in_child(takes_up_the_work));
     sem_post(&forked);
     void *failed = NULL;
     pthread_join(other, &failed);
-    cr_expect_null(failed);
+    cr_assert_null(failed);
     EXPECT_VALUES(state, 11, 24);
 }
 
@@ -106,7 +106,7 @@ TEST_IN(MODE_FUSED, fork, child_never_finds_memory_half_overwritten) {
     cr_assert_eq(pthread_create(&other, NULL, keep_stepping, NULL), 0);
     sem_wait(&inside);
     for (int i = 0; i < 20; i++)
-        cr_expect(in_child(finds_whole_steps));
+        cr_assert(in_child(finds_whole_steps));
     done = true;
     pthread_join(other, NULL);
     frit_function_free(step);
