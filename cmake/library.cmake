@@ -3,7 +3,7 @@
 
 file(GLOB_RECURSE frit_sources CONFIGURE_DEPENDS
      base/*.c ir/*.c passes/*.c codegen/*.c runtime/*.c tensor/*.c)
-list(FILTER frit_sources EXCLUDE REGEX "/prelude/[^/]*$")
+list(FILTER frit_sources EXCLUDE REGEX "/prelude/[^/]*$|_main\\.c$")
 set(frit_links Threads::Threads PkgConfig::frit_dependencies m ${CMAKE_DL_LIBS})
 
 add_library(frit_objects STATIC ${frit_sources})

@@ -6,6 +6,7 @@
 //     c_unit(&unit, t, text_string(&kernels), &sources);   // compile with c_flags(t)
 #pragma once
 
+#include "codegen/c/processor.h"
 #include "codegen/source/abi.h"
 #include "codegen/source/prelude.h"
 #include "codegen/source/source.h"
@@ -14,6 +15,8 @@
 
 // Fills to a kernel_function. Runs inside arena_try, and takes some microseconds a statement.
 kernel_source *c_kernel_source(arena *a, const kernel *k, const target *t);
+// A copy that depends on nothing outside `a`.
+kernel_source *c_source_copy(arena *a, const kernel_source *source);
 
 // Appends a translation unit: what `kernels` needs of the prelude, and then `kernels`, each an
 // exported symbol. It may call memcpy, memset and memmove, and for ISA_BASELINE, sqrt and sqrtf.
@@ -25,7 +28,3 @@ void c_unit(text *out, const target *t, const char *kernels, const source_vec *s
 void c_export_unit(text *out, const target *t, const char *code, const source_vec *sources);
 // Every piece that such a unit might hold, for any processor.
 const prelude *c_export_prelude(arena *a);
-
-// The options of gcc and clang that say how to compile a unit for `t`, ending in NULL. The caller
-// adds those that say what to make of it, such as -shared and -fPIC.
-const char *const *c_flags(const target *t);

@@ -108,6 +108,3 @@ void c_product(emitter *m, const stmt *s);
 // `code`, after the functions that the products of `sources` call.
 const char *c_with_tiles(arena *a, const target *machine, const char *code,
                          const source_vec *sources);
-
-// unit.c
-bool c_is_x86(const target *t);

@@ -163,3 +163,18 @@ const char *c_with_tiles(arena *a, const target *machine, const char *code,
     text_put(&tiles.text, code);
     return text_string(&tiles.text);
 }
+
+kernel_source *c_source_copy(arena *a, const kernel_source *source) {
+    kernel_source *copy = NEW(a, kernel_source);
+    *copy = (kernel_source){.text.arena = a, .longest_block = source->longest_block};
+    text_append(&copy->text, source->text.data, source->text.length);
+    copy->holes.at = arena_copy(a, source->holes.at, source->holes.count, sizeof *copy->holes.at);
+    copy->holes.count = copy->holes.capacity = source->holes.count;
+    vec_each (original, &source->tiles) {
+        register_tile *t = arena_copy(a, *original, 1, sizeof *t);
+        t->name = arena_printf(a, "%s", t->name);
+        t->type = arena_printf(a, "%s", t->type);
+        vec_push(a, &copy->tiles, t);
+    }
+    return copy;
+}

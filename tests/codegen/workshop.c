@@ -1,9 +1,13 @@
 // Trials run in a program of their own, kernel_host.c, so that an emulator can run them too.
 #include "tests/codegen/workshop.h"
 
+#include "base/integer.h"
+#include "runtime/interpret/interpret.h"
+
 #include <criterion/criterion.h>
 #include <math.h>
 #include <stdio.h>
+#include <string.h>
 
 typedef struct request {
     const toolchain *toolchain;
@@ -146,6 +150,39 @@ char *assemble_trials(workshop *w) {
     return assembly;
 }
 
+static void *aligned_room(workshop *w, int64_t bytes) {
+    char *room = arena_alloc(w->arena, (size_t)bytes + 64, 1);
+    return room + -(uintptr_t)room % 64;
+}
+
+// The trial as the interpreter leaves it, on a copy of its data.
+static trial interpreted(workshop *w, const trial *t) {
+    const kernel *k = &t->kernel;
+    trial copy = {.kernel = *k};
+    for (int i = 0; i < t->data.count; i++)
+        vec_push(w->arena, &copy.data,
+                 arena_copy(w->arena, t->data.at[i], bytes_of(k->arguments.at[i].array), 1));
+    const register_code *code = interpreter_translate(w->arena, w->arena, k, &w->toolchain->target);
+    interpreter_run(code, copy.data.at, 0, k->tasks, aligned_room(w, k->scratch_bytes), &copy.fault,
+                    aligned_room(w, code->register_bytes));
+    return copy;
+}
+
+static void expect_same_results(int number, const trial *compiled, const trial *got) {
+    cr_assert(memcmp(&compiled->fault, &got->fault, sizeof got->fault) == 0, "trial %d", number);
+    for (int i = 0; i < got->data.count; i++) {
+        const array *a = got->kernel.arguments.at[i].array;
+        int64_t size = dtype_size(a->dtype), count = a == compiled->untidy ? 0 : a->count;
+        for (int64_t at = 0; at < count; at++) {
+            scalar want = scalar_load(a->dtype, (char *)compiled->data.at[i] + at * size);
+            scalar value = scalar_load(a->dtype, (char *)got->data.at[i] + at * size);
+            if (!same_scalar(a->dtype, want, value))
+                cr_assert_fail("trial %d, argument %d, element %lld: interpreted as %llx, not %llx",
+                               number, i, (long long)at, (long long)value.i, (long long)want.i);
+        }
+    }
+}
+
 bool run_trials(workshop *w) {
     const toolchain *tools = w->toolchain;
     run_command("%s -I'" SOURCE_DIR "' '" SOURCE_DIR "/tests/codegen/kernel_host.c' -lm -o host",
@@ -153,7 +190,13 @@ bool run_trials(workshop *w) {
     if (!toolchain_runs(tools))
         return false;
     run_command("%s ./host <input >output", tools->emulator);
+    int count = *tools->emulator ? 0 : w->trials.count;
+    trial *others = NEW_ARRAY(w->arena, trial, count);
+    for (int i = 0; i < count; i++)
+        others[i] = interpreted(w, w->trials.at[i]);
     read_results(w);
+    for (int i = 0; i < count; i++)
+        expect_same_results(i, w->trials.at[i], &others[i]);
     return true;
 }
 

@@ -10,6 +10,7 @@ typedef struct trial {
     VEC(void *) data; // of each argument; the run's results replace it
     bool general;     // runs with every hole as a run-time argument
     kernel_fault fault;
+    const array *untidy; // an argument of which some elements are left as anything
 } trial;
 
 typedef struct workshop {
@@ -37,6 +38,7 @@ const expr *add_let(workshop *w, stmt *parent, const expr *value);
 stmt *add_store(workshop *w, stmt *parent, const array *to, const expr *index, const expr *value);
 
 // Compiles every trial with warnings as errors. Returns whether this machine could run them too.
+// Those that need no emulator are also interpreted, which must give the same bits and faults.
 bool run_trials(workshop *w);
 
 // What the compiler makes of them, as text.

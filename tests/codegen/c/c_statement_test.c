@@ -141,6 +141,7 @@ static trial *add_product(workshop *w, frit_dtype d, int rows, int vectors, bool
                    .row_stride = width};
     add_statement(w, t->kernel.body, s);
     t->general = resume;
+    t->untidy = rows % TILE ? s.to.array : NULL;
     return t;
 }
 

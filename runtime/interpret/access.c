@@ -1,0 +1,165 @@
+// Translating what touches memory. Consecutive elements move at once, under the processor's masks
+// if it has them, and any others lane by lane. No access reaches a byte that its kernel does not.
+#include "base/integer.h"
+#include "runtime/interpret/translator.h"
+
+typedef struct access_path {
+    frit_dtype dtype; // as it is in memory, where a bool is a byte
+    addressing start;
+    int64_t stride;
+    bool varying, has_offsets, has_guard;
+    slot offsets, guard;
+} access_path;
+
+static addressing address_of(translator *t, const array *a, const expr *index) {
+    int32_t base = REGISTER_SCRATCH;
+    if (a->space != SPACE_SCRATCH) {
+        const map_value *position = map_find(&t->arguments, (uint64_t)a->id);
+        if (!position)
+            arena_fail(t->arena, FRIT_ERROR_INTERNAL, "kernel %s does not list an array",
+                       t->kernel->name);
+        base = REGISTER_ARGUMENTS - 8 * (int32_t)position->number;
+    }
+    int size = dtype_size(a->dtype);
+    addressing at = {.base = base, .term = {REGISTER_ZERO, REGISTER_ZERO}};
+    bool has_index = index && a->space != SPACE_VALUE;
+    if (has_index && !index->varying && code_named(t, index)) {
+        at.term[0] = slot_convert(t, *code_named(t, index), FRIT_I64).at;
+        at.factor[0] = size;
+    } else if (has_index) {
+        at = code_scalar_part(t, base, index, size);
+    }
+    at.constant += a->space == SPACE_SCRATCH ? a->offset : 0;
+    return at;
+}
+
+static access_path path_to(translator *t, const array *a, const expr *index, const expr *guard) {
+    access_path p = {.dtype = a->dtype == FRIT_BOOL ? FRIT_U8 : a->dtype,
+                     .start = address_of(t, a, index),
+                     .has_guard = guard && !x_is(guard, true)};
+    if (p.has_guard)
+        p.guard = code_value(t, guard);
+    p.varying = index->varying || p.guard.varying;
+    access_shape shape = index->varying ? shape_of_access(index) : (access_shape){0};
+    p.stride = shape.stride;
+    p.has_offsets = shape.offsets != NULL;
+    if (p.has_offsets)
+        p.offsets = slot_convert(t, code_value(t, shape.offsets), FRIT_I64);
+    return p;
+}
+
+// The processor's masks cover a whole register, so its lanes past the kernel's must be off.
+static slot without_spare_lanes(translator *t, slot mask) {
+    if (t->lanes * dtype_size(mask.held) >= t->routines->bytes)
+        return mask;
+    slot count = slot_integer(t, mask.held, t->lanes);
+    return slot_of(t, OP_AND, mask, slot_of(t, OP_LT, slot_lane_numbers(t, mask.held), count));
+}
+
+static void move_lanes(translator *t, const access_path *p, slot value, bool loads) {
+    const routine_set *r = t->routines;
+    int width = width_of(p->dtype), lanes = p->varying ? t->lanes : 1;
+    int step = (int)min64(lanes, r->bytes >> width);
+    bool is_run = !p->varying || (p->stride == 1 && !p->has_offsets);
+    bool is_plain = is_run && !p->guard.varying, has_masks = is_run && r->load_masked[width];
+    routine *run = is_plain    ? (loads ? r->load : r->store)[__builtin_ctz(step) + width]
+                   : has_masks ? (loads ? r->load_masked : r->store_masked)[width]
+                               : (loads ? r->load_lanes : r->store_lanes)[width];
+    slot mask = {0};
+    if (!is_plain)
+        mask = p->guard.varying ? slot_mask(t, p->guard, p->dtype) : slot_integer(t, FRIT_BOOL, 1);
+    if (!is_plain && has_masks)
+        mask = without_spare_lanes(t, mask);
+    for (int lane = 0; lane < lanes; lane += step) {
+        lane_access move = {p->start, slot_from_lane(mask, lane),
+                            p->has_offsets ? slot_from_lane(p->offsets, lane) : NO_OFFSETS, step,
+                            p->stride};
+        move.at.run = run;
+        move.at.value = slot_from_lane(value, lane);
+        move.at.constant += lane * p->stride * dtype_size(p->dtype);
+        code_append(t, &t->body, &move, is_plain ? sizeof move.at : sizeof move);
+    }
+}
+
+static void move(translator *t, const access_path *p, slot value, bool loads) {
+    if (!p->has_guard || p->guard.varying) {
+        move_lanes(t, p, value, loads);
+        return;
+    }
+    if (loads)
+        slot_assign(t, value, slot_integer(t, p->dtype, 0));
+    size_t jump = code_emit(t, operation, t->routines->jump_unless, .a = p->guard.at);
+    move_lanes(t, p, value, loads);
+    code_land(t, jump);
+}
+
+static slot load(translator *t, const access_path *p) {
+    slot result = slot_new(t, p->dtype, p->dtype, p->varying);
+    move(t, p, result, true);
+    return result;
+}
+
+slot code_load(translator *t, const expr *e) {
+    access_path p = path_to(t, e->array, e->in[0], e->in[1]);
+    return slot_convert(t, load(t, &p), e->dtype);
+}
+
+void code_store(translator *t, const stmt *s) {
+    access_path p = path_to(t, s->to.array, s->to.index, s->guard);
+    slot value = slot_convert(t, code_value(t, s->value), p.dtype);
+    if (s->accumulate) {
+        frit_dtype wide = working_dtype(p.dtype);
+        slot old = slot_convert(t, load(t, &p), wide);
+        value = slot_of(t, s->to.array->dtype == FRIT_BOOL ? OP_OR : OP_ADD, old,
+                        slot_convert(t, value, wide));
+        value = slot_convert(t, value, p.dtype);
+    }
+    move(t, &p, value, false);
+}
+
+static int32_t pointer_to(translator *t, const place *p, int64_t elements_past) {
+    addressing at = address_of(t, p->array, p->index);
+    at.constant += elements_past * dtype_size(p->array->dtype);
+    return code_total(t, at).at;
+}
+
+static int32_t count_of(translator *t, const expr *e) {
+    return slot_convert(t, code_value(t, e), FRIT_I64).at;
+}
+
+// Takes the columns in the widest tiles that there are routines for.
+static void translate_product(translator *t, const stmt *s, block_operation b) {
+    frit_dtype d = s->to.array->dtype;
+    int in_register = t->routines->bytes / dtype_size(d), columns = s->vectors * t->lanes;
+    b.depth = count_of(t, s->depth);
+    b.resume = code_value(t, s->guard).at;
+    for (int column = 0; column < columns; column += b.lanes) {
+        int size = 2;
+        while (size >= 0 && (!t->routines->tile[d][size] || in_register << size > columns - column))
+            size--;
+        b.run = size < 0 ? t->routines->narrow_tile[d] : t->routines->tile[d][size];
+        b.lanes = size < 0 ? columns - column : in_register << size;
+        b.to = pointer_to(t, &s->to, column);
+        b.panel = pointer_to(t, &s->panel, column);
+        code_append(t, &t->body, &b, sizeof b);
+    }
+}
+
+void code_block_operation(translator *t, const stmt *s) {
+    block_operation b = {.from = pointer_to(t, &s->from, 0),
+                         .rows = count_of(t, s->rows),
+                         .lanes = t->lanes,
+                         .to_stride = s->to.row_stride,
+                         .row_stride = s->from.row_stride,
+                         .column_stride = s->from.column_stride,
+                         .panel_stride = s->panel.row_stride};
+    if (s->kind == S_PRODUCT) {
+        translate_product(t, s, b);
+        return;
+    }
+    int width = width_of(s->from.array->dtype);
+    b.run = s->kind == S_SORT ? t->routines->sort[width] : t->routines->transpose[width];
+    b.to = pointer_to(t, &s->to, 0);
+    b.columns = s->columns ? count_of(t, s->columns) : b.rows;
+    code_append(t, &t->body, &b, sizeof b);
+}
