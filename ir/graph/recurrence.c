@@ -11,6 +11,26 @@ bool has_recurrence(const graph *g) {
     return false;
 }
 
+const bool *recurrence_spread(arena *a, const callee *c, bool *marked,
+                              bool (*passes)(const node *n)) {
+    const graph *body = c->body;
+    bool *depends = NEW_ARRAY(a, bool, body->nodes.count);
+    for (bool changed = true; changed;) {
+        for (ref r = 0; r < body->nodes.count; r++) {
+            const node *n = node_at(body, r);
+            depends[r] = n->op == OP_PARAM && marked[n->param.index];
+            for (int i = 0; i < n->arity; i++)
+                depends[r] |= depends[n->in[i]] && (!passes || passes(n));
+        }
+        changed = false;
+        for (int i = 0; i < c->recurrence->carries; i++) {
+            changed |= !marked[i] && depends[body->outputs.at[i]];
+            marked[i] |= depends[body->outputs.at[i]];
+        }
+    }
+    return depends;
+}
+
 recurrence_builder recurrence_begin(graph *outer, const recurrence *form) {
     return (recurrence_builder){outer,
                                 graph_new(outer->arena),
@@ -99,4 +119,16 @@ void recurrence_end(recurrence_builder *b) {
         *(i < b->form.carries ? &order[i]->last : &b->stacked.at[i - b->form.carries]) =
             graph_add(b->outer, &result);
     }
+}
+
+void recurrence_end_with(recurrence_builder *b, const ref *seen, int carries, ref *outputs,
+                         int count) {
+    for (int i = 0; i < count; i++)
+        if (i < carries)
+            recurrence_find(b, seen[i])->next = outputs[i];
+        else
+            outputs[i] = recurrence_stack(b, outputs[i]);
+    recurrence_end(b);
+    for (int i = 0; i < count; i++)
+        outputs[i] = i < carries ? recurrence_find(b, seen[i])->last : b->stacked.at[outputs[i]];
 }

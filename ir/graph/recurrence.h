@@ -26,6 +26,10 @@ static inline const recurrence *recurrence_of(const node *n) {
 }
 
 bool has_recurrence(const graph *g);
+// Given some `marked` operands of `c`, marks each carry that comes to depend on them, through nodes
+// that `passes` if that is not NULL. Returns which nodes of the body then do.
+const bool *recurrence_spread(arena *a, const callee *c, bool *marked,
+                              bool (*passes)(const node *n));
 
 typedef struct recurrence_operand {
     operand_role role;
@@ -53,3 +57,7 @@ recurrence_operand *recurrence_find(const recurrence_builder *b, ref inside);
 int recurrence_stack(recurrence_builder *b, ref inside);
 // Adds the call and its results to the outer graph.
 void recurrence_end(recurrence_builder *b);
+// The same, for a body whose first `carries` of `count` outputs follow those of `seen`, and whose
+// others are stacked. Each output is replaced by its result.
+void recurrence_end_with(recurrence_builder *b, const ref *seen, int carries, ref *outputs,
+                         int count);

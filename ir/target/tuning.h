@@ -59,7 +59,13 @@ enum {
     MOST_POINT_READS = 12000, // operands, by hand: that lowering one point's step may look at
     STEP_OVERHEAD = 150,      // instructions, by hand: of a pass through a loop of the plan
     STAGE_OVERHEAD = 15,      // instructions, by hand: of starting and ending a reduction in it
-    USUAL_STEPS = 16,         // steps, by hand: assumed of a conditional recurrence
+    TAPE_BYTES =
+        64 << 20,    // bytes, by hand: of a tape, past which only some of its carries are kept
+    SHORT_TAPE = 16, // steps, by hand: that are all kept, however large their carries
+    HOISTED_BYTES = 64 << 20, // bytes, by hand: that batching work over all the steps may cost
+    COSTLY_FUNCTION = 12, // vector instructions, by hand: that are worth batching to fill vectors
+    MANY_STEPS = 64,      // steps, by hand: that repay a kernel for it
+    USUAL_STEPS = 16,     // steps, by hand: assumed of a conditional recurrence
     UNINTERRUPTED_WORK = 1 << 30, // vector instructions, reasoned: a few tenths of a second
     FEWEST_STEPS = 64, // steps, by hand: that a kernel takes at a time, however long they are
     PATIENCE = 16,     // ratio, by hand: how much longer it may run if its steps are bounded

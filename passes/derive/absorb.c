@@ -73,6 +73,11 @@ ref absorber_seed(absorber *a, ref seed) {
     return new_derivative(a, g_tagged(g, OP_ALIAS, seed), selected)->absorbing;
 }
 
+ref absorber_flagged_seed(absorber *a, ref seed, ref flags) {
+    selection selected = {flags != NO_REF, {{flags}}};
+    return new_derivative(a, g_tagged(a->g, OP_ALIAS, seed), selected)->absorbing;
+}
+
 // `x` with zeros for what is not selected. Costly conditions count only against a singular factor.
 static ref masked(graph *g, ref x, selection selected, bool singular, bool dispensable) {
     const type *t = type_at(g, x);
@@ -193,4 +198,8 @@ ref absorbed(absorber *a, ref r) {
             follow(a, a->next);
     const derivative *d = derivative_at(a, r);
     return d ? d->absorbing : r;
+}
+
+ref absorber_flags(absorber *a, ref r) {
+    return selection_holds(a->g, selection_of(a, absorbed(a, r)), false);
 }

@@ -11,5 +11,9 @@ absorber *absorber_new(graph *g);
 // A new node with the value of `seed`. Whatever is computed from it is a derivative. The seed's own
 // zeros absorb if it is the constant zero, or a where that has that as its last operand.
 ref absorber_seed(absorber *a, ref seed);
+// The same, selected where `flags` hold. They may be 1 long on any axis, or NO_REF for everywhere.
+ref absorber_flagged_seed(absorber *a, ref seed, ref flags);
+// Such flags for the derivative `r`.
+ref absorber_flags(absorber *a, ref r);
 // The node to use in place of the derivative `r`. NO_REF stays as it is.
 ref absorbed(absorber *a, ref r);

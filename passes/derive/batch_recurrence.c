@@ -7,26 +7,6 @@
 #include "ir/graph/build.h"
 #include "passes/derive/predicate.h"
 
-// Which nodes of the body differ between examples. Adds the carries that come to, to `batched`.
-static const bool *spread(arena *a, const callee *c, bool *batched) {
-    const graph *body = c->body;
-    bool *differs = NEW_ARRAY(a, bool, body->nodes.count);
-    for (bool changed = true; changed;) {
-        for (ref r = 0; r < body->nodes.count; r++) {
-            const node *n = node_at(body, r);
-            differs[r] = n->op == OP_PARAM && batched[n->param.index];
-            for (int i = 0; i < n->arity; i++)
-                differs[r] |= differs[n->in[i]];
-        }
-        changed = false;
-        for (int i = 0; i < c->recurrence->carries; i++) {
-            changed |= !batched[i] && differs[body->outputs.at[i]];
-            batched[i] |= differs[body->outputs.at[i]];
-        }
-    }
-    return differs;
-}
-
 // One example's step, in the body of a new recurrence, and the batches that go with its inputs.
 typedef struct example_step {
     recurrence_builder builder;
@@ -61,7 +41,7 @@ ref *batch_recurrence(graph *g, const node *n, const ref *batches, int64_t size)
     bool *batched = NEW_ARRAY(a, bool, n->arity);
     for (int i = 0; i < n->arity; i++)
         batched[i] = batches[i] != NO_REF;
-    const bool *differs = spread(a, c, batched);
+    const bool *differs = recurrence_spread(a, c, batched, NULL);
     bool diverges = form->conditional && batched[0];
 
     example_step s = {recurrence_begin(g, form), .size = size};

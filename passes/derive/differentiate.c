@@ -5,35 +5,29 @@
 #include "passes/derive/differentiate.h"
 
 #include "ir/graph/build.h"
-#include "passes/derive/absorb.h"
+#include "ir/graph/recurrence.h"
+#include "passes/derive/recurrence.h"
 #include "passes/derive/rules.h"
+#include "passes/derive/tape_budget.h"
 
 // The tangents, or the gradients, of the nodes of one function.
-typedef struct sweep {
+typedef struct derivation {
     graph *g;
-    absorber *absorber; // shared with the sweeps around and within it
+    absorber *absorber; // shared with the derivations around and within it
     node_notes paths;
     node_notes derivatives;
     map of_results; // from a call to an array with the derivative of each of its results
-} sweep;
+} derivation;
 
-static ref *forward_sweep(absorber *a, const subgraph *f, const ref *seeds);
-static ref *reverse_sweep(absorber *a, const subgraph *f, const ref *seeds);
+static ref *forward_walk(absorber *a, const subgraph *f, const ref *seeds);
+static ref *reverse_walk(absorber *a, const subgraph *f, const ref *seeds);
 
-static bool has_derivative(const node *n) {
-    return n->op == OP_CALL || (dtype_is_float(n->type.dtype) && type_count(&n->type) > 0);
-}
-
-static bool carries_derivative(const node *n) {
-    return has_derivative(n) && n->op != OP_STOP_GRADIENT;
-}
-
-static sweep sweep_new(absorber *a, const subgraph *f) {
-    return (sweep){f->g, a, subgraph_paths(f, carries_derivative), notes_new(f), {0}};
+static derivation derivation_new(absorber *a, const subgraph *f) {
+    return (derivation){f->g, a, subgraph_paths(f, carries_derivative), notes_new(f), {0}};
 }
 
 // Where the derivative of `r` is summed, or NULL if it has none.
-static ref *sum_for(sweep *s, ref r) {
+static ref *sum_for(derivation *s, ref r) {
     if (note_of(&s->paths, r) == NO_REF || !has_derivative(node_at(s->g, r)))
         return NULL;
     return &s->derivatives.at[r - s->derivatives.first];
@@ -44,14 +38,14 @@ static void add_to(graph *g, ref *sum, ref term) {
         *sum = tangent_add(g, *sum, term);
 }
 
-static ref *result_derivatives(sweep *s, ref call) {
-    map_value *slot = map_slot(s->g->arena, &s->of_results, (uint64_t)call);
-    if (!slot->pointer)
-        slot->pointer = refs_new(s->g, node_at(s->g, call)->callee->body->outputs.count);
-    return slot->pointer;
+static ref *result_derivatives(derivation *s, ref call) {
+    map_value *entry = map_slot(s->g->arena, &s->of_results, (uint64_t)call);
+    if (!entry->pointer)
+        entry->pointer = refs_new(s->g, node_at(s->g, call)->callee->body->outputs.count);
+    return entry->pointer;
 }
 
-static ref *derivatives_of(const sweep *s, const ref *nodes, int count) {
+static ref *derivatives_of(const derivation *s, const ref *nodes, int count) {
     ref *found = refs_new(s->g, count);
     for (int i = 0; i < count; i++)
         found[i] = absorbed(s->absorber, note_of(&s->derivatives, nodes[i]));
@@ -67,9 +61,8 @@ static bool any_present(const ref *refs, int count) {
 
 // The body of a call, run again so that it neither merges nor fuses with the first run. Its inputs
 // are the operands on a path, and the others are left out so that they cost nothing.
-static subgraph run_again(sweep *s, const node *call, int *operand_of_input) {
-    if (call->callee->recurrence)
-        arena_fail(s->g->arena, FRIT_ERROR_ARGUMENT, "loops and branches have no derivatives");
+static subgraph run_again(derivation *s, const node *call, const graph *body,
+                          int *operand_of_input) {
     graph *g = s->g;
     ref *barriers = refs_new(g, call->arity);
     ref *inputs = refs_new(g, call->arity);
@@ -81,12 +74,11 @@ static subgraph run_again(sweep *s, const node *call, int *operand_of_input) {
             inputs[count++] = barriers[i];
         }
     }
-    const graph *body = call->callee->body;
     return (subgraph){g, inputs, count, inline_graph(g, body, barriers), body->outputs.count};
 }
 
 // The custom rule of a call, applied to `seeds`, which are like `models`.
-static ref *apply_rule(sweep *s, ref call, const ref *seeds, const ref *models, int count) {
+static ref *apply_rule(derivation *s, ref call, const ref *seeds, const ref *models, int count) {
     graph *g = s->g;
     const node *n = node_at(g, call);
     int result_count = n->callee->body->outputs.count;
@@ -102,13 +94,13 @@ static ref *apply_rule(sweep *s, ref call, const ref *seeds, const ref *models, 
 
 // The transpose of a custom rule that takes seeds like `models`. Reverse mode gives the transpose
 // of any linear function, and of no other is the result free of the point where it is taken.
-static ref *transpose_custom_rule(sweep *s, ref call, const ref *seeds, const ref *models,
+static ref *transpose_custom_rule(derivation *s, ref call, const ref *seeds, const ref *models,
                                   int count) {
     graph *g = s->g;
     int output_count = node_at(g, call)->callee->rule->outputs.count;
     ref *point = stand_ins(g, models, count);
     subgraph rule = {g, point, count, apply_rule(s, call, point, models, count), output_count};
-    ref *results = reverse_sweep(s->absorber, &rule, seeds);
+    ref *results = reverse_walk(s->absorber, &rule, seeds);
     node_notes paths = subgraph_paths(&(subgraph){g, point, count, results, count}, NULL);
     for (int i = 0; i < count; i++)
         if (note_of(&paths, results[i]) != NO_REF)
@@ -118,28 +110,30 @@ static ref *transpose_custom_rule(sweep *s, ref call, const ref *seeds, const re
     return results;
 }
 
-static void forward_call(sweep *s, ref call, const ref *tangents) {
+static void forward_call(derivation *s, ref call, const ref *tangents) {
     graph *g = s->g;
     const node *n = node_at(g, call);
     int count = n->callee->body->outputs.count;
     ref *results;
-    if (n->callee->derivative == DERIVE_FORWARD) {
+    if (recurrence_of(n)) {
+        results = recurrence_tangents(s->absorber, g, n, tangents, forward_walk);
+    } else if (n->callee->derivative == DERIVE_FORWARD) {
         results = apply_rule(s, call, tangents, n->in, n->arity);
     } else if (n->callee->derivative == DERIVE_BACKWARD) {
         results = transpose_custom_rule(s, call, tangents, call_results(g, call), count);
     } else {
         int *operand = NEW_ARRAY(g->arena, int, n->arity);
-        subgraph body = run_again(s, n, operand);
+        subgraph body = run_again(s, n, n->callee->body, operand);
         ref *seeds = refs_new(g, body.input_count);
         for (int i = 0; i < body.input_count; i++)
             seeds[i] = tangents[operand[i]];
-        results = forward_sweep(s->absorber, &body, seeds);
+        results = forward_walk(s->absorber, &body, seeds);
     }
     map_slot(g->arena, &s->of_results, (uint64_t)call)->pointer = results;
 }
 
-static ref *forward_sweep(absorber *a, const subgraph *f, const ref *seeds) {
-    sweep s = sweep_new(a, f);
+static ref *forward_walk(absorber *a, const subgraph *f, const ref *seeds) {
+    derivation s = derivation_new(a, f);
     for (int i = 0; i < f->input_count; i++)
         add_to(s.g, sum_for(&s, f->inputs[i]), seeds[i]);
     for (ref r = s.paths.first; r < s.paths.end; r++) {
@@ -158,22 +152,28 @@ static ref *forward_sweep(absorber *a, const subgraph *f, const ref *seeds) {
     return derivatives_of(&s, f->outputs, f->output_count);
 }
 
-static void reverse_call(sweep *s, ref call, ref *const *sums) {
+static void reverse_call(derivation *s, ref call, ref *const *sums) {
     graph *g = s->g;
     const node *n = node_at(g, call);
     int count = n->callee->body->outputs.count;
     const ref *seeds = result_derivatives(s, call);
     if (!any_present(seeds, count))
         return;
-    if (!n->callee->rule) {
+    const graph *again = recurrence_of(n) ? in_runs(g->arena, n->callee) : n->callee->body;
+    if (again && !n->callee->rule) {
         int *operand = NEW_ARRAY(g->arena, int, n->arity);
-        subgraph body = run_again(s, n, operand);
-        ref *gradients = reverse_sweep(s->absorber, &body, seeds);
+        subgraph body = run_again(s, n, again, operand);
+        ref *gradients = reverse_walk(s->absorber, &body, seeds);
         for (int i = 0; i < body.input_count; i++)
             add_to(g, sums[operand[i]], gradients[i]);
         return;
     }
-    ref *gradients = n->callee->derivative == DERIVE_BACKWARD
+    bool *wanted = NEW_ARRAY(g->arena, bool, n->arity);
+    for (int i = 0; i < n->arity; i++)
+        wanted[i] = sums[i] != NULL;
+    ref *gradients = recurrence_of(n)
+                         ? recurrence_gradients(s->absorber, g, n, wanted, seeds, reverse_walk)
+                     : n->callee->derivative == DERIVE_BACKWARD
                          ? apply_rule(s, call, seeds, call_results(g, call), count)
                          : transpose_custom_rule(s, call, seeds, n->in, n->arity);
     for (int i = 0; i < n->arity; i++)
@@ -181,7 +181,7 @@ static void reverse_call(sweep *s, ref call, ref *const *sums) {
 }
 
 // Applies the forward rule of `y` to stand-ins for its operands' tangents, and transposes that.
-static void reverse_nonlinear(sweep *s, ref y, ref gradient, ref *const *sums) {
+static void reverse_nonlinear(derivation *s, ref y, ref gradient, ref *const *sums) {
     graph *g = s->g;
     const node *n = node_at(g, y);
     ref tangents[2] = {NO_REF, NO_REF};
@@ -200,12 +200,12 @@ static void reverse_nonlinear(sweep *s, ref y, ref gradient, ref *const *sums) {
     if (tangent == NO_REF)
         return;
     ref *gradients =
-        reverse_sweep(s->absorber, &(subgraph){g, inputs, count, &tangent, 1}, &gradient);
+        reverse_walk(s->absorber, &(subgraph){g, inputs, count, &tangent, 1}, &gradient);
     for (int i = 0; i < count; i++)
         add_to(g, targets[i], gradients[i]);
 }
 
-static void reverse_node(sweep *s, ref r) {
+static void reverse_node(derivation *s, ref r) {
     const node *n = node_at(s->g, r);
     ref gradient = absorbed(s->absorber, note_of(&s->derivatives, r));
     if (gradient == NO_REF && n->op != OP_CALL)
@@ -223,8 +223,8 @@ static void reverse_node(sweep *s, ref r) {
         reverse_nonlinear(s, r, gradient, sums);
 }
 
-static ref *reverse_sweep(absorber *a, const subgraph *f, const ref *seeds) {
-    sweep s = sweep_new(a, f);
+static ref *reverse_walk(absorber *a, const subgraph *f, const ref *seeds) {
+    derivation s = derivation_new(a, f);
     for (int i = 0; i < f->output_count; i++)
         add_to(s.g, sum_for(&s, f->outputs[i]), seeds[i]);
     for (ref r = s.paths.end - 1; r >= s.paths.first; r--)
@@ -233,23 +233,21 @@ static ref *reverse_sweep(absorber *a, const subgraph *f, const ref *seeds) {
     return derivatives_of(&s, f->inputs, f->input_count);
 }
 
-typedef ref *mode(absorber *a, const subgraph *f, const ref *seeds);
-
-static ref *differentiate(mode *sweep_over, const subgraph *f, const ref *given, int count) {
+static ref *differentiate(derivative_mode *mode, const subgraph *f, const ref *given, int count) {
     absorber *a = absorber_new(f->g);
     ref *seeds = refs_new(f->g, count);
     for (int i = 0; i < count; i++)
         if (given[i] != NO_REF)
             seeds[i] = absorber_seed(a, given[i]);
-    ref *results = sweep_over(a, f, seeds);
+    ref *results = mode(a, f, seeds);
     graph_debug_verify(f->g);
     return results;
 }
 
 ref *forward_mode(const subgraph *f, const ref *seeds) {
-    return differentiate(forward_sweep, f, seeds, f->input_count);
+    return differentiate(forward_walk, f, seeds, f->input_count);
 }
 
 ref *reverse_mode(const subgraph *f, const ref *seeds) {
-    return differentiate(reverse_sweep, f, seeds, f->output_count);
+    return differentiate(reverse_walk, f, seeds, f->output_count);
 }

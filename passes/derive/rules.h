@@ -3,6 +3,15 @@
 
 #include "ir/graph/graph.h"
 
+static inline bool has_derivative(const node *n) {
+    return n->op == OP_CALL || (dtype_is_float(n->type.dtype) && type_count(&n->type) > 0);
+}
+
+// Whether the derivatives of its operands reach it.
+static inline bool carries_derivative(const node *n) {
+    return has_derivative(n) && n->op != OP_STOP_GRADIENT;
+}
+
 // The sum of two tangents.
 ref tangent_add(graph *g, ref a, ref b);
 

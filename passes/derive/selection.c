@@ -32,7 +32,7 @@ static ref joined(graph *g, op o, ref a, ref b) {
     return g_binary(g, o, a, g_broadcast(g, b, &both));
 }
 
-static ref all_of(graph *g, selection s, bool with_costly) {
+ref selection_holds(graph *g, selection s, bool with_costly) {
     ref all = NO_REF;
     for (int i = 0; i < s.count; i++)
         if (with_costly || !s.at[i].costly)
@@ -41,7 +41,7 @@ static ref all_of(graph *g, selection s, bool with_costly) {
 }
 
 ref selection_flags(graph *g, selection s, const type *t, bool with_costly) {
-    ref all = all_of(g, s, with_costly);
+    ref all = selection_holds(g, s, with_costly);
     return all == NO_REF ? NO_REF : g_broadcast(g, all, t);
 }
 
@@ -63,8 +63,8 @@ static selection with(graph *g, selection s, ref holds, bool costly) {
     if (holds == NO_REF || has(s, holds))
         return s;
     if (s.count == MOST_CONDITIONS) {
-        selection cheap = with(g, everything, all_of(g, s, false), false);
-        s = with(g, cheap, all_of(g, s, true), true);
+        selection cheap = with(g, everything, selection_holds(g, s, false), false);
+        s = with(g, cheap, selection_holds(g, s, true), true);
     }
     s.at[s.count++] = (condition){holds, costly};
     return s;
@@ -141,8 +141,8 @@ selection select_either(graph *g, selection a, selection b) {
         if (!has(a, b.at[i].holds))
             only_b.at[only_b.count++] = b.at[i];
     for (int costly = 0; costly < 2 && only_a.count && only_b.count; costly++) {
-        ref x = all_of(g, only_a, costly);
-        result = with(g, result, union_of(g, x, all_of(g, only_b, costly)), costly);
+        ref x = selection_holds(g, only_a, costly);
+        result = with(g, result, union_of(g, x, selection_holds(g, only_b, costly)), costly);
     }
     return result;
 }
@@ -160,7 +160,7 @@ selection select_lines(graph *g, selection s, uint64_t axes, bool costly) {
     selection result = part_of(g, s, axes, false);
     selection varying = part_of(g, s, axes, true);
     for (int exact = costly; exact < 2; exact++) {
-        ref all = all_of(g, varying, exact);
+        ref all = selection_holds(g, varying, exact);
         if (all != NO_REF)
             result = with(g, result, g_reduce(g, OP_AMAX, all, axes & varying_axes(g, all)), exact);
     }
@@ -234,7 +234,7 @@ static ref applied_to_flags(graph *g, const node *n, const selection *operands, 
     uint64_t steady = n->op == OP_UPDATE ? 0 : ~BIT(n->axis);
     bool leaves_out = n->op == OP_SEGMENT_SUM;
     for (int i = 0; i < n->arity; i++) {
-        in[i] = is_index(n, i) ? n->in[i] : all_of(g, operands[i], with_costly);
+        in[i] = is_index(n, i) ? n->in[i] : selection_holds(g, operands[i], with_costly);
         leaves_out |= in[i] != NO_REF && !is_index(n, i);
         if (in[i] != NO_REF && !(is_index(n, i) && n->op == OP_SEGMENT_SUM))
             steady &= ~varying_axes(g, in[i]) | known_repeats(g, in[i]);

@@ -31,5 +31,7 @@ selection select_view(graph *g, selection s, const type *from, const type *to,
 // What the linear primitive `n` makes of the selections of its operands. It is no product.
 selection select_result(graph *g, const node *n, const selection *operands);
 
+// The selection as bools that are no larger than they need to be, or NO_REF if it is everything.
+ref selection_holds(graph *g, selection s, bool with_costly);
 // The selection as bools shaped like `t`, or NO_REF if it is everything.
 ref selection_flags(graph *g, selection s, const type *t, bool with_costly);

@@ -131,3 +131,34 @@ ref *call_results(graph *g, ref call) {
     }
     return results;
 }
+
+ref *call_for_steps(graph *g, const callee *c, int64_t steps, const ref *operands) {
+    recurrence form = *c->recurrence;
+    form.steps = steps;
+    return call_results(g, add_call(g, callee_repeating(g->arena, c->body, &form), operands));
+}
+
+graph *replace_calls(arena *a, const graph *source, call_replacement *replace, void *context) {
+    graph *g = graph_new(a);
+    const ref *params = graph_params_like(g, source);
+    ref *image = refs_new(g, source->nodes.count);
+    ref **results = NEW_ARRAY(a, ref *, source->nodes.count);
+    for (ref r = 0; r < source->nodes.count; r++) {
+        node n = *node_at(source, r);
+        if (n.op == OP_PARAM || n.op == OP_RESULT) {
+            image[r] = n.op == OP_PARAM ? params[n.param.index] : results[n.in[0]][n.result];
+            continue;
+        }
+        ref *in = refs_new(g, n.arity);
+        for (int i = 0; i < n.arity; i++)
+            in[i] = image[n.in[i]];
+        n.in = in;
+        if (n.op == OP_CALL)
+            results[r] = replace(g, &n, context);
+        else
+            image[r] = graph_add(g, &n);
+    }
+    vec_each (r, &source->outputs)
+        graph_output(g, image[*r]);
+    return g;
+}

@@ -51,3 +51,11 @@ ref *inline_graph(graph *g, const graph *source, const ref *arguments);
 ref add_call(graph *g, callee *c, const ref *operands);
 // A node for each result of a call.
 ref *call_results(graph *g, ref call);
+// The results of the recurrence `c` when it takes another number of steps.
+ref *call_for_steps(graph *g, const callee *c, int64_t steps, const ref *operands);
+
+// Adds to `g` what stands for the call `n`, whose operands are already there, and gives its
+// results.
+typedef ref *call_replacement(graph *g, const node *n, void *context);
+// A copy of `source` with each call replaced.
+graph *replace_calls(arena *a, const graph *source, call_replacement *replace, void *context);

@@ -14,6 +14,8 @@
 #include "passes/plan/describe.h"
 #include "passes/plan/repeat.h"
 #include "passes/plan/settle.h"
+#include "passes/simplify/hoist.h"
+#include "passes/simplify/merge.h"
 #include "passes/simplify/simplify.h"
 
 // Gives an array of its own to each output that is a parameter or another output.
@@ -92,10 +94,14 @@ static void plan_recurrence(planning *w, const staged_call *call) {
     repeat_add(p, w->graph, call, plan_graph(p->arena, c->body, t, &inside), why_not, t, &w->steps);
 }
 
-// Each round may leave the next something to remove.
+// Simplifying may make two recurrences alike, or drop different carries from two that were.
 static const graph *prepared(arena *a, const graph *g, const target *t) {
-    g = simplify(a, g);
-    return has_recurrence(g) ? settle_recurrences(a, simplify(a, g), t) : g;
+    g = simplify(a, has_recurrence(g) ? merge_recurrences(a, g) : g);
+    if (!has_recurrence(g))
+        return g;
+    g = simplify(a, merge_recurrences(a, g));
+    g = simplify(a, hoist_from_recurrences(a, g));
+    return settle_recurrences(a, g, t);
 }
 
 plan *plan_graph(arena *a, const graph *g, const target *t, const plan_options *options) {

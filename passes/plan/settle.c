@@ -29,12 +29,6 @@ static int64_t steps_at_a_time(arena *a, const callee *c, const target *t) {
                            ((program->cost + 1) * (double)ceil_div(program->points, SHORT_AXIS))));
 }
 
-static ref *call_for(graph *g, const callee *c, int64_t steps, const ref *operands) {
-    recurrence form = *c->recurrence;
-    form.steps = steps;
-    return call_results(g, add_call(g, callee_repeating(g->arena, c->body, &form), operands));
-}
-
 static ref any_of(graph *g, ref flag) {
     ref any = g_reduce(g, OP_AMAX, flag, type_long_axes(type_at(g, flag)));
     return g_reshape(g, any, &(type){.rank = 0});
@@ -49,25 +43,18 @@ static ref *wrapped(graph *g, const callee *c, int64_t steps, int64_t inner, con
     ref *seen = refs_new(g, c->body->params.count);
     for (int i = 0; i < c->body->params.count; i++)
         seen[i] = recurrence_take(&b, role_of(&form, i), operands[i]);
-    ref *results = inner ? call_for(b.body, c, inner, seen) : inline_graph(b.body, c->body, seen);
+    ref *results =
+        inner ? call_for_steps(b.body, c, inner, seen) : inline_graph(b.body, c->body, seen);
     b.flag = seen[0];
     if (type_at(g, operands[0])->rank > 0) {
         b.flag = recurrence_take(&b, ROLE_CARRY, any_of(g, operands[0]));
         recurrence_find(&b, b.flag)->next = any_of(b.body, results[0]);
     }
-    for (int i = 0; i < c->body->outputs.count; i++)
-        if (i < form.carries)
-            recurrence_find(&b, seen[i])->next = results[i];
-        else
-            results[i] = recurrence_stack(&b, results[i]);
-    recurrence_end(&b);
-    for (int i = 0; i < c->body->outputs.count; i++)
-        results[i] =
-            i < form.carries ? recurrence_find(&b, seen[i])->last : b.stacked.at[results[i]];
+    recurrence_end_with(&b, seen, form.carries, results, c->body->outputs.count);
     return results;
 }
 
-static ref *settled(graph *g, const node *n, const target *t) {
+static ref *settled(graph *g, const node *n, void *t) {
     const callee *c = n->callee;
     const recurrence *form = c->recurrence;
     int64_t inner = form->conditional ? steps_at_a_time(g->arena, c, t) : 0;
@@ -79,32 +66,11 @@ static ref *settled(graph *g, const node *n, const target *t) {
     if (form->steps == UNBOUNDED)
         return wrapped(g, c, UNBOUNDED, inner, n->in);
     ref *results = wrapped(g, c, form->steps / inner, inner, n->in);
-    return call_for(
+    return call_for_steps(
         g, c, form->steps % inner,
         refs_join(g, results, form->carries, n->in + form->carries, n->arity - form->carries));
 }
 
-const graph *settle_recurrences(arena *a, const graph *source, const target *t) {
-    graph *g = graph_new(a);
-    const ref *params = graph_params_like(g, source);
-    ref *image = refs_new(g, source->nodes.count);
-    ref **results = NEW_ARRAY(a, ref *, source->nodes.count);
-    for (ref r = 0; r < source->nodes.count; r++) {
-        node n = *node_at(source, r);
-        if (n.op == OP_PARAM || n.op == OP_RESULT) {
-            image[r] = n.op == OP_PARAM ? params[n.param.index] : results[n.in[0]][n.result];
-            continue;
-        }
-        ref *in = refs_new(g, n.arity);
-        for (int i = 0; i < n.arity; i++)
-            in[i] = image[n.in[i]];
-        n.in = in;
-        if (n.op == OP_CALL)
-            results[r] = settled(g, &n, t);
-        else
-            image[r] = graph_add(g, &n);
-    }
-    vec_each (r, &source->outputs)
-        graph_output(g, image[*r]);
-    return simplify(a, g);
+const graph *settle_recurrences(arena *a, const graph *g, const target *t) {
+    return simplify(a, replace_calls(a, g, settled, (void *)t));
 }
