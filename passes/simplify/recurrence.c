@@ -99,7 +99,7 @@ static const ref *with_a_loop(simplifier *s, const node *n, const live_nodes *li
     ref *seen = NEW_ARRAY(s->g->arena, ref, n->arity);
     bool *carried = NEW_ARRAY(s->g->arena, bool, c->body->outputs.count + n->arity);
     for (int i = 0; i < n->arity; i++) {
-        if (n->in[i] == NO_REF || is_empty_type(callee_operand_type(c, i)))
+        if (!live->is_live[c->body->params.at[i]] || is_empty_type(callee_operand_type(c, i)))
             continue;
         carried[i] = role_of(form, i) == ROLE_CARRY && !never_changes(c, i);
         seen[i] = carried[i]                      ? recurrence_take(&b, ROLE_CARRY, n->in[i])
