@@ -150,6 +150,16 @@ ref simple_update(simplifier *s, ref base, ref source, const view_axis *map) {
     return add_update(s, base, source, map, better_as_select(s, base, source, map));
 }
 
+// Whether `n` rolls one array, as a periodic stencil does with each of its neighbours. Stored,
+// every one of them would be a copy of the whole.
+static bool is_roll(const graph *g, const node *n) {
+    if (n->arity != 2)
+        return false;
+    const node *first = node_at(g, n->in[0]), *second = node_at(g, n->in[1]);
+    return first->op == OP_VIEW && second->op == OP_VIEW && first->in[0] == second->in[0] &&
+           type_same_shape(type_at(g, first->in[0]), &n->type);
+}
+
 ref simple_cat(simplifier *s, const node *n) {
     view_axis map[MAX_RANK];
     view_identity(map, n->type.rank);
@@ -160,7 +170,8 @@ ref simple_cat(simplifier *s, const node *n) {
         if (length == 0)
             continue;
         if (map[n->axis].offset == 0)
-            select = n->arity <= FEW_PARTS && better_as_select(s, result, n->in[i], map);
+            select = is_roll(s->g, n) ||
+                     (n->arity <= FEW_PARTS && better_as_select(s, result, n->in[i], map));
         result = add_update(s, result, n->in[i], map, select);
         map[n->axis].offset += length;
     }

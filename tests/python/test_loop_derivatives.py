@@ -17,7 +17,8 @@ def unrolled(f, carry, xs, reverse=False):
 
 
 def numbers(*shape):
-    return frit.tensor(np.random.default_rng(math.prod(shape)).uniform(-1, 1, shape))
+    count = math.prod(shape)
+    return frit.sin((frit.arange(count, dtype=frit.float64) + count) ** 2).reshape(shape)
 
 
 def agree(got, expected):
