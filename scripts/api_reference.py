@@ -25,8 +25,8 @@ INTRODUCTION = """# C API reference
 """
 # A function, a type or a macro. Members and enumerators are found through their type.
 DECLARED = re.compile(
-    r"^(?:FRIT_API [^(]*?\b|#define |typedef (?:struct|enum|union) |typedef [^(]*\(\*|enum \{ )"
-    r"((?:frit|FRIT)_\w+)",
+    r"^(?:FRIT_API [^(]*?\b(?=\w+\()|#define |typedef (?:struct|enum|union) |typedef [^(;]*\(\*"
+    r"|enum \{ )((?:frit|FRIT)_\w+)",
     re.MULTILINE,
 )
 
