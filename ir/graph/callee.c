@@ -1,4 +1,4 @@
-// Making and counting callees. Each has an arena of its own, so that it outlives the pass that made
+// Each callee has an arena of its own, so that it outlives the pass that made
 // it and goes away in one step.
 #include "ir/graph/callee.h"
 
@@ -70,15 +70,12 @@ static void copy_graphs(arena *a, void *context) {
             MAX_CALL_DEPTH);
 }
 
-static void release_object(void *c) { callee_release(c); }
-
 static callee *callee_like(arena *a, callee model) {
     callee *c = malloc(sizeof *c);
     if (!c)
         arena_fail(a, fail_memory(), "%s", error_message());
     *c = model;
-    c->references = 1;
-    arena_defer(a, release_object, c);
+    callee_hold(a, c);
     arena_require(a, arena_try(&c->arena, copy_graphs, c));
     return c;
 }
@@ -89,31 +86,4 @@ callee *callee_new(arena *a, const graph *body, callee_derivative derivative, co
 
 callee *callee_repeating(arena *a, const graph *body, const recurrence *form) {
     return callee_like(a, (callee){.body = body, .recurrence = form});
-}
-
-callee *callee_retain(callee *c) {
-    atomic_fetch_add(&c->references, 1);
-    return c;
-}
-
-void callee_release(callee *c) {
-    if (atomic_fetch_sub(&c->references, 1) > 1)
-        return;
-    arena_free(&c->arena);
-    free(c);
-}
-
-void callee_hold(arena *a, callee *c) { arena_defer(a, release_object, callee_retain(c)); }
-
-type callee_operand_type(const callee *c, int operand) {
-    const type *t = type_at(c->body, c->body->params.at[operand]);
-    const recurrence *r = c->recurrence;
-    bool has_rows = r && operand >= r->carries && operand < r->carries + r->rows;
-    return has_rows ? type_of_rows(t, r->steps) : *t;
-}
-
-type callee_result_type(const callee *c, int result) {
-    const type *t = type_at(c->body, c->body->outputs.at[result]);
-    const recurrence *r = c->recurrence;
-    return r && result >= r->carries ? type_of_rows(t, r->steps) : *t;
 }

@@ -2,8 +2,7 @@
 // typed and free of repeated subexpressions at all times.
 #include "ir/graph/graph.h"
 
-#include "ir/graph/callee.h"
-
+#include <stdlib.h>
 #include <string.h>
 
 static bool has_map(const node *n) { return n->op == OP_VIEW || n->op == OP_UPDATE; }
@@ -15,7 +14,7 @@ void node_attributes(const node *n, uint64_t words[ATTRIBUTE_WORDS]) {
     case OP_CONST: words[0] = (uint64_t)n->value.i; break;
     case OP_ALIAS:
     case OP_DISTINCT: words[0] = n->tag; break;
-    case OP_WHERE: words[0] = n->dispensable; break;
+    case OP_WHERE: words[0] = 2 * (uint64_t)n->shields + n->dispensable; break;
     case OP_CHECK:
         words[0] = n->check.kind;
         words[1] = (uint64_t)n->check.low;
@@ -70,6 +69,35 @@ bool node_equal(const node *a, const node *b) {
         return false;
     return !has_map(a) || !a->map_rank ||
            memcmp(a->map, b->map, (size_t)a->map_rank * sizeof *a->map) == 0;
+}
+
+static void release_object(void *c) { callee_release(c); }
+
+callee *callee_retain(callee *c) {
+    atomic_fetch_add(&c->references, 1);
+    return c;
+}
+
+void callee_release(callee *c) {
+    if (atomic_fetch_sub(&c->references, 1) > 1)
+        return;
+    arena_free(&c->arena);
+    free(c);
+}
+
+void callee_hold(arena *a, callee *c) { arena_defer(a, release_object, callee_retain(c)); }
+
+type callee_operand_type(const callee *c, int operand) {
+    const type *t = type_at(c->body, c->body->params.at[operand]);
+    const recurrence *r = c->recurrence;
+    bool has_rows = r && operand >= r->carries && operand < r->carries + r->rows;
+    return has_rows ? type_of_rows(t, r->steps) : *t;
+}
+
+type callee_result_type(const callee *c, int result) {
+    const type *t = type_at(c->body, c->body->outputs.at[result]);
+    const recurrence *r = c->recurrence;
+    return r && result >= r->carries ? type_of_rows(t, r->steps) : *t;
 }
 
 graph *graph_new(arena *a) {

@@ -7,6 +7,8 @@
 #include "base/vec.h"
 #include "ir/graph/op.h"
 
+#include <stdatomic.h>
+
 // A node's position in its graph.
 typedef int ref;
 enum { NO_REF = -1 };
@@ -59,9 +61,14 @@ typedef struct node {
         } param;
         scalar value;
         uint64_t axes; // a bit for each
-        // Of a where: it only clears elements of a factor that meet zeros, in case they are not
-        // finite. Batching drops it rather than copy a shared factor for each example.
-        bool dispensable;
+        struct {       // of a where
+            // It only clears elements of a factor that meet zeros, in case they are not finite.
+            // Batching drops it rather than copy a shared factor for each example.
+            bool dispensable;
+            // It only keeps a check from failing in a step that is not taken. Simplifying drops it
+            // if the check could not fail anyway.
+            bool shields;
+        };
         struct {
             int axis;
             bool descending;
@@ -72,8 +79,8 @@ typedef struct node {
         };
         check check;
         contraction_labels labels;
-        uint64_t tag;          // tells apart nodes that are otherwise equal
-        struct callee *callee; // see ir/graph/callee.h
+        uint64_t tag; // tells apart nodes that are otherwise equal
+        struct callee *callee;
         int result;
     };
 } node;
@@ -85,6 +92,60 @@ typedef struct graph {
     int_vec outputs;
     map known; // finds an equal node
 } graph;
+
+typedef enum callee_derivative {
+    DERIVE_BODY,     // that of a second run of the body, which is kept apart from the first
+    DERIVE_FORWARD,  // `rule` maps (operands, results, operands' tangents) to results' tangents
+    DERIVE_BACKWARD, // `rule` maps (operands, results, results' gradients) to operands' gradients
+} callee_derivative;
+
+#define UNBOUNDED INT64_MAX
+
+// How a body repeats. The first `carries` operands are the first step's parameters, and the first
+// `carries` outputs are the next step's, or the results after the last. Each of the next `rows`
+// operands has a first axis of `steps`, and a step sees its own position on it. Every step sees the
+// other operands whole. The other outputs are stacked, again with a position for each step.
+typedef struct recurrence {
+    int64_t steps; // the most that it takes; UNBOUNDED only with no rows and nothing stacked
+    int carries, rows;
+    bool reverse; // the first step has the last position
+    // Carry 0 is a bool, the flag, and a step is taken only if some element of it is true.
+    // Positions that no step reaches are stacked as zeros.
+    //
+    // A flag with axes comes from batching. Its body leaves alone the examples whose flag is false,
+    // so they may stop at any time. A carry that lacks those axes is then for the body's use only:
+    // its result is right only if some example is still going.
+    bool conditional;
+} recurrence;
+
+// Passes recurse into callees, so this bounds their stack.
+enum { MAX_CALL_DEPTH = 32 };
+
+// What an OP_CALL node runs: a graph of its own, and how to differentiate it. A callee never
+// changes once it is made, and is counted, because nodes of many graphs and threads may name it.
+//
+// Operand i is the body's parameter i, and result i is its output i. Unless the call is a
+// recurrence, everything but differentiation treats it as its body.
+typedef struct callee {
+    const graph *body;
+    callee_derivative derivative;
+    const graph *rule; // NULL unless `derivative` names it
+    // NULL if the body runs once. Otherwise this decides the derivative.
+    const recurrence *recurrence;
+    bool has_effects; // there is a check or a conditional recurrence within, so it may fail or hang
+    uint64_t hash;    // of the body's structure, and of how it repeats
+    int depth;        // 1, plus that of the deepest callee within
+    atomic_int references;
+    arena arena;
+} callee;
+
+callee *callee_retain(callee *c);
+void callee_release(callee *c);
+// Takes a reference that is released with `a`.
+void callee_hold(arena *a, callee *c);
+
+type callee_operand_type(const callee *c, int operand);
+type callee_result_type(const callee *c, int result);
 
 // Everything that builds does so inside arena_try. A node that breaks its type rule is a fault of
 // the caller and fails with FRIT_ERROR_INTERNAL; one past MAX_RANK or MAX_ELEMENTS, with

@@ -2,7 +2,7 @@
 //     a scan         takes every step, reading and stacking a row in each
 //     a while loop   is conditional, and its body computes the flag for the next step
 //     a branch       is conditional, takes at most one step, and carries its results
-// A two-way choice is two branches, one after the other. `recurrence` in callee.h has the details,
+// A two-way choice is two branches, one after the other. `recurrence` in graph.h has the details,
 // and this file builds them.
 #pragma once
 

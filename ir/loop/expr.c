@@ -227,13 +227,25 @@ static const expr *as_index(pool *p, op o, const expr *a, const expr *b) {
     return NULL;
 }
 
+// Vectors have no integer division, and rounding down by a power of two needs none.
+static const expr *as_shift(pool *p, op o, const expr *a, const expr *b) {
+    int64_t divisor = b->kind == X_CONST ? b->value.i : 0;
+    if ((o != OP_FLOOR_DIV && o != OP_FLOOR_MOD) || divisor <= 0 || divisor & (divisor - 1))
+        return NULL;
+    return o == OP_FLOOR_MOD
+               ? x_binary(p, OP_AND, a, x_number(p, a->dtype, divisor - 1))
+               : x_binary(p, OP_SHR, a, x_number(p, a->dtype, __builtin_ctzll((uint64_t)divisor)));
+}
+
 static const expr *simplify_integers(pool *p, op o, const expr *a, const expr *b) {
     if (ops[o].rule == RULE_COMPARE)
         return compare_integers(p, o, a, b);
     if ((o == OP_MAX || o == OP_MIN) && (a->high <= b->low || b->high <= a->low))
         return (a->high <= b->low) == (o == OP_MIN) ? a : b;
-    if (a->dtype != FRIT_BOOL || (o != OP_AND && o != OP_OR))
-        return as_index(p, o, a, b);
+    if (a->dtype != FRIT_BOOL || (o != OP_AND && o != OP_OR)) {
+        const expr *index = as_index(p, o, a, b);
+        return index ? index : as_shift(p, o, a, b);
+    }
     if (a == b || x_is(a, o == OP_OR) || x_is(b, o == OP_AND))
         return a;
     return x_is(b, o == OP_OR) || x_is(a, o == OP_AND) ? b : NULL;
@@ -284,6 +296,8 @@ const expr *x_binary(pool *p, op o, const expr *a, const expr *b) {
 const expr *x_where(pool *p, const expr *condition, const expr *a, const expr *b) {
     if (condition->kind == X_CONST || a == b)
         return x_is(condition, 0) ? b : a;
+    if (a->dtype == FRIT_BOOL && x_is(a, true) && x_is(b, false))
+        return condition;
     if (a->kind == X_LOAD && a->in[1] == condition && b == x_number(p, b->dtype, 0))
         return a;
     const expr *in[] = {condition, a, b};

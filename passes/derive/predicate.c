@@ -46,8 +46,9 @@ static ref add_when(graph *g, node n, ref *in, ref active) {
     n.in = in;
     if (n.op == OP_CHECK) {
         scalar harmless = {.i = n.check.kind == CHECK_DIVISOR ? 1 : n.check.low};
-        in[0] = choose(g, active, in[0],
-                       g_const(g, &n.type, scalar_cast(harmless, FRIT_I64, n.type.dtype)));
+        ref shielded[] = {g_broadcast(g, active, &n.type), in[0],
+                          g_const(g, &n.type, scalar_cast(harmless, FRIT_I64, n.type.dtype))};
+        in[0] = g_like(g, &(node){.op = OP_WHERE, .arity = 3, .shields = true}, &n.type, shielded);
     }
     if (recurrence_of(&n) && recurrence_of(&n)->conditional)
         in[0] = choose(g, active, in[0], g_number(g, type_at(g, in[0]), 0));

@@ -11,11 +11,11 @@
 #include "passes/cuda/recurrence.h"
 #include "passes/fuse/order.h"
 #include "passes/fuse/split.h"
+#include "passes/hoist/hoist.h"
+#include "passes/hoist/merge.h"
 #include "passes/plan/describe.h"
 #include "passes/plan/repeat.h"
 #include "passes/plan/settle.h"
-#include "passes/simplify/hoist.h"
-#include "passes/simplify/merge.h"
 #include "passes/simplify/simplify.h"
 
 // Gives an array of its own to each output that is a parameter or another output.

@@ -77,7 +77,10 @@ static ref unary_rule(simplifier *s, const node *n, ref x) {
     case OP_ALIAS: return x;
     case OP_DISTINCT:
     case OP_BARRIER: return is_const(g, x) ? x : NO_REF;
-    case OP_CHECK: return always_passes(&n->check, operand) ? x : NO_REF;
+    case OP_CHECK:
+        while (node_at(g, x)->op == OP_WHERE && node_at(g, x)->shields)
+            x = node_at(g, x)->in[1];
+        return always_passes(&n->check, node_at(g, x)) ? x : NO_REF;
     case OP_NEG:
     case OP_NOT: return undo(g, n->op, x);
     case OP_ABS:

@@ -287,7 +287,7 @@ static void put_graph(key_writer *k, const graph *g);
 // All of a node but its operands.
 static void put_node(key_writer *k, const node *n) {
     put_head(k, n->op, n->arity, &n->type);
-    if (op_is_elementwise(n->op) && n->op != OP_CHECK && !node_has_tag(n))
+    if (op_is_elementwise(n->op) && n->op != OP_CHECK && n->op != OP_WHERE && !node_has_tag(n))
         return;
     uint64_t words[COUNT_OF(n->attribute_words)];
     node_attributes(n, words);

@@ -1,6 +1,6 @@
 // Both modes begin by running a recurrence again, with its carries first and more added. Whether
 // they are the same carries is seen by adding both bodies to one graph, where equal nodes merge.
-#include "passes/simplify/merge.h"
+#include "passes/hoist/merge.h"
 
 #include "ir/graph/recurrence.h"
 #include "passes/derive/subgraph.h"
