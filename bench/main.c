@@ -239,6 +239,7 @@ int main(int argc, char **argv) {
     require_known_names(&r);
     setvbuf(stdout, NULL, _IOLBF, 0);
     frit_set_eager(false);
+    frit_set_compile_policy("always");
     if (r.cold)
         frit_set_cache_dir("");
     bool timing = !r.list && !r.explain;

@@ -104,6 +104,7 @@ int main(int argc, char **argv) {
         fprintf(stderr, "usage: %s [PART OF A WORKLOAD'S NAME]\n", argv[0]);
         return 2;
     }
+    frit_set_compile_policy("always");
     int failures = 0;
     printf("%-20s %12s %12s %8s\n", "workload", "compiled ms", "exported ms", "ratio");
     for (const workload *w = workloads; w < workloads + STANDARD_WORKLOADS; w++) {

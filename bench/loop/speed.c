@@ -100,6 +100,7 @@ static const char *race(frit_function *f, const frit_tensor *in) {
 int main(void) {
     frit_scope scope = frit_scope_begin();
     frit_set_device((frit_device){FRIT_CPU, -1});
+    frit_set_compile_policy("always");
     frit_tensor in[] = {frit_from_data((double[]){9.8, 0.1, 0.2}, FRIT_DIMS(3), FRIT_F64),
                         frit_randn(FRIT_DIMS(STEPS), FRIT_F64)};
     frit_function *f = NULL;

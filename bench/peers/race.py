@@ -42,6 +42,7 @@ class Process:
         settings = {
             "OMP_NUM_THREADS": str(threads),
             "FRIT_CACHE_DIR": str(caches / "frit"),
+            "FRIT_COMPILE": "always",
             "TORCHINDUCTOR_CACHE_DIR": str(caches / "inductor"),
             "TORCHINDUCTOR_COMPILE_THREADS": "1",  # A pool of compiler processes cannot be stopped.
             "JAX_PLATFORMS": "cpu",

@@ -99,6 +99,7 @@ def run(command: list[Any], **environment: str) -> Run:
     """Runs a command to its end, for what it prints and its peak resident memory."""
     with tempfile.TemporaryFile("w+", errors="replace") as log:
         words = [str(word) for word in command]
+        environment["FRIT_COMPILE"] = "always"  # So that every timed step runs compiled kernels.
         child = subprocess.Popen(words, stdout=log, stderr=log, env=os.environ | environment)
         _, status, usage = os.wait4(child.pid, 0)
         child.returncode = os.waitstatus_to_exitcode(status)

@@ -12,6 +12,18 @@ FRIT_API frit_status frit_set_compiler(const char *compiler);
 /// The string lasts as long as the process, like those of the other settings.
 FRIT_API const char *frit_get_compiler(void);
 
+/// When CPU kernels that no cache has are compiled. The results are the same in every case.
+/// - "adaptive": each is interpreted until compiling it would have been cheaper, and for good if
+///   there is no compiler.
+/// - "always": before they run, so that timings are steady. A compiled function made earlier
+///   catches up at its next call. Having no compiler is an error.
+/// - "never": frit starts no compiler.
+///
+/// NULL restores the default: `FRIT_COMPILE`, or "adaptive".
+FRIT_API frit_status frit_set_compile_policy(const char *name);
+/// One of those three names.
+FRIT_API const char *frit_get_compile_policy(void);
+
 /// How long one compiler run may take before it is killed. Default: `FRIT_COMPILE_TIMEOUT_MS`, or
 /// two minutes.
 FRIT_API frit_status frit_set_compile_timeout(int64_t milliseconds);
@@ -52,9 +64,9 @@ FRIT_API frit_status frit_set_cpu_target(const char *name);
 /// The target in use, so never "native".
 FRIT_API const char *frit_get_cpu_target(void);
 
-/// What frit prints to standard error; each level adds to the one before. 0: nothing. 1: compiler
-/// runs and the time of each kernel. 2: each new plan's simplified graph and steps. 3: its loop
-/// IR. 4: its source. Default: `FRIT_DEBUG`, or 0.
+/// What frit prints to standard error; each level adds to the one before. 0: nothing. 1: the time
+/// of each plan, compiler run and kernel. 2: each new plan's simplified graph and steps. 3: its
+/// loop IR. 4: its source. Default: `FRIT_DEBUG`, or 0.
 FRIT_API frit_status frit_set_debug(int level);
 /// From 0 to 4.
 FRIT_API int frit_get_debug(void);

@@ -25,14 +25,14 @@ enum {
     ABANDONED_SECONDS = 600, // a partial file of this age has lost its writer
 };
 
-static const char format[8] = "fritkc1";
+static const char format[8] = "fritkc2";
 static const char entry_suffix[] = ".kernel", partial_suffix[] = ".partial";
 static const char inner_name[] = "frit-private";
 
 typedef struct header {
     digest checksum; // of all that follows it
     char format[sizeof format];
-    uint64_t key_count;
+    uint64_t maker, key_count;
     digest keys[];
 } header;
 
@@ -149,9 +149,11 @@ bool disk_cache_find(arena *a, int directory, digest key, build *b) {
     struct stat about;
     if (directory < 0 || fstatat(directory, name.text, &about, AT_SYMLINK_NOFOLLOW) != 0)
         return false;
-    if (about.st_size <= MAX_ENTRY_BYTES &&
-        unpack(read_entry(a, directory, name.text, about.st_size), about.st_size, key, b))
-        return true;
+    const header *h = about.st_size <= MAX_ENTRY_BYTES
+                          ? read_entry(a, directory, name.text, about.st_size)
+                          : NULL;
+    if (unpack(h, about.st_size, key, b))
+        return !b->maker || b->maker == h->maker;
     unlinkat(directory, name.text, 0);
     return false;
 }
@@ -238,8 +240,11 @@ static void publish(int directory, const header *h, size_t bytes) {
         return;
     bool written = write_all(descriptor, h, bytes);
     if (close(descriptor) == 0 && written) {
-        for (uint64_t i = 1; i < h->key_count; i++)
-            linkat(directory, partial.text, directory, name_of(h->keys[i], entry_suffix).text, 0);
+        for (uint64_t i = 1; i < h->key_count; i++) {
+            file_name name = name_of(h->keys[i], entry_suffix);
+            unlinkat(directory, name.text, 0);
+            linkat(directory, partial.text, directory, name.text, 0);
+        }
         renameat(directory, partial.text, directory, name_of(h->keys[0], entry_suffix).text);
     }
     unlinkat(directory, partial.text, 0);
@@ -251,6 +256,7 @@ void disk_cache_store(arena *a, int directory, const digest *keys, int count, co
     size_t bytes = sizeof(header) + count * sizeof *keys + b->image_bytes;
     header *h = arena_alloc(a, bytes, 1);
     memcpy(h->format, format, sizeof format);
+    h->maker = b->maker;
     h->key_count = count;
     memcpy(h->keys, keys, count * sizeof *keys);
     memcpy(h->keys + count, b->image, b->image_bytes);

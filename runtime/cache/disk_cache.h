@@ -10,7 +10,7 @@
 // there is none that only this user can write, which the user is told once. The two functions below
 // accept -1.
 int disk_cache_open(arena *a);
-// Fills in the image that holds the kernel of this key.
+// Fills in the image that holds the kernel of this key, if it is by b->maker or that is 0.
 bool disk_cache_find(arena *a, int directory, digest key, build *b);
-// Keeps an image under the key of each kernel in it.
+// Keeps an image under the key of each kernel in it, in place of any other.
 void disk_cache_store(arena *a, int directory, const digest *keys, int count, const build *b);

@@ -16,10 +16,10 @@ static digest fold(digest d, int64_t a, int64_t b) {
     return XXH3_128bits(words, sizeof words);
 }
 
-kernel_request kernel_request_new(const kernel_source *source, const target *t) {
+kernel_request kernel_request_new(const kernel *k, const kernel_source *source, const target *t) {
     digest hash = XXH3_128bits(source->text.data, source->text.length);
-    return (kernel_request){.source = source,
-                            .template_hash = fold(hash, t->isa, t->gpu.architecture)};
+    return (kernel_request){
+        .kernel = k, .source = source, .template_hash = fold(hash, t->isa, t->gpu.architecture)};
 }
 
 digest kernel_request_key(const kernel_request *r) {

@@ -5,13 +5,15 @@
 #include "runtime/device/backend.h"
 
 typedef struct kernel_request {
+    const kernel *kernel;
     const kernel_source *source;
-    digest template_hash; // with the target
-    const bool *general;  // for each hole, or NULL if none is
-    void *entry;          // once it has been found or compiled
+    digest template_hash;        // with the target
+    const bool *general;         // for each hole, or NULL if none is
+    void *entry;                 // once it has been found or compiled
+    struct candidate *candidate; // what stands for the entry, if the kernel is to be interpreted
 } kernel_request;
 
-kernel_request kernel_request_new(const kernel_source *source, const target *t);
+kernel_request kernel_request_new(const kernel *k, const kernel_source *source, const target *t);
 // Equal for requests that can share compiled code.
 digest kernel_request_key(const kernel_request *r);
 

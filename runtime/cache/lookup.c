@@ -1,174 +1,29 @@
 // A kernel comes from memory, from disk or from the compiler, in that order. Memory is searched by
-// template and sizes, which is cheap. The disk is searched by the whole source and the compiler's
-// identity, which stays right when the library or the compiler is upgraded. Starting a compiler
-// costs as much as a small kernel does, so the missing kernels share as few runs as keep every
-// processor busy.
+// template and sizes, which is cheap. On the CPU, a kernel that is in neither place is left to the
+// interpreter, unless its first run alone would take longer that way than compiling it does.
 #include "runtime/cache/lookup.h"
 
 #include "base/integer.h"
-#include "runtime/cache/disk_cache.h"
+#include "runtime/cache/batch.h"
 #include "runtime/cache/kernel_cache.h"
+#include "runtime/cache/promotion.h"
 #include "runtime/host/counters.h"
-#include "runtime/host/quota.h"
+#include "runtime/host/settings.h"
+#include "runtime/interpret/interpret.h"
 
-#include <inttypes.h>
-#include <stdlib.h>
-
-// Bytes of a kernel's source with its prelude, which stand for compile time.
-enum {
-    BYTES_WORTH_A_RUN = 8 << 10, // less is quicker to compile than a compiler is to start
-    MOST_BYTES_IN_A_RUN = 512 << 10,
-};
-
-// A distinct kernel that is not in memory.
-typedef struct wanted {
-    digest key, disk_key;
-    const char *symbol, *text;
-    const kernel_source *source;
-    int64_t weight;
-    void *entry;
-} wanted;
-
-typedef VEC(wanted *) wanted_vec;
+#include <stdio.h>
 
 typedef struct lookup {
     arena *arena, *keeper;
     device device;
     const target *target;
-    const toolchain *tools;
-    digest identity;
-    int directory;
-    map modules; // by the hash of their image
+    kernel_request *requests, *end;
 } lookup;
 
-static const char *unit_of(const lookup *l, const char *kernels, const source_vec *sources,
-                           size_t *length) {
-    text unit = {.arena = l->arena};
-    l->tools->unit(&unit, l->target, kernels, sources);
-    *length = unit.length;
-    return text_string(&unit);
-}
-
-static wanted *want(const lookup *l, const kernel_request *r, digest key) {
-    wanted *w = NEW(l->arena, wanted);
-    w->key = key;
-    w->source = r->source;
-    w->symbol = arena_printf(l->arena, "kernel_%016" PRIx64, key.low64);
-    text filled = {.arena = l->arena};
-    source_fill(&filled, r->source, w->symbol, r->general);
-    w->text = text_string(&filled);
-    size_t length = 0;
-    const char *alone = unit_of(l, w->text, &(source_vec){&w->source, 1, 1}, &length);
-    const digest parts[] = {l->identity, XXH3_128bits(alone, length)};
-    w->disk_key = XXH3_128bits(parts, sizeof parts);
-    w->weight = (int64_t)length;
-    return w;
-}
-
-// False, with the thread's error set, if the image does not load or lacks the kernel.
-static bool load(lookup *l, const build *b, wanted *w) {
-    map_value *known = map_slot(l->arena, &l->modules, XXH3_64bits(b->image, b->image_bytes));
-    if (!known->pointer)
-        known->pointer = module_load(l->arena, l->device, b);
-    if (known->pointer)
-        w->entry = kernel_cache_add(l->keeper, w->key, known->pointer, w->symbol);
-    return w->entry;
-}
-
-static int heaviest_first(const void *a, const void *b) {
-    const wanted *const *left = a, *const *right = b;
-    return ((*left)->weight < (*right)->weight) - ((*left)->weight > (*right)->weight);
-}
-
-// Deals the kernels out, each to the lightest run so far. Returns the number of runs.
-static int divide(arena *a, wanted_vec missing, wanted_vec **runs) {
-    int64_t total = 0;
-    vec_each (w, &missing)
-        total += (*w)->weight;
-    int64_t spread = max64(min64(total / BYTES_WORTH_A_RUN, processor_count()),
-                           ceil_div(total, MOST_BYTES_IN_A_RUN));
-    int count = (int)min64(spread, missing.count);
-    int64_t *weights = NEW_ARRAY(a, int64_t, count);
-    *runs = NEW_ARRAY(a, wanted_vec, count);
-    qsort(missing.at, missing.count, sizeof *missing.at, heaviest_first);
-    vec_each (w, &missing) {
-        int lightest = 0;
-        for (int run = 1; run < count; run++)
-            lightest = weights[run] < weights[lightest] ? run : lightest;
-        weights[lightest] += (*w)->weight;
-        vec_push(a, &(*runs)[lightest], *w);
-    }
-    return count;
-}
-
-static void accept(lookup *l, const build *b, wanted_vec run) {
-    digest *keys = NEW_ARRAY(l->arena, digest, run.count);
-    for (int i = 0; i < run.count; i++) {
-        if (!load(l, b, run.at[i]))
-            arena_fail(l->arena,
-                       l->device.kind == DEVICE_CUDA ? FRIT_ERROR_DEVICE : FRIT_ERROR_COMPILER,
-                       "%s", error_message());
-        keys[i] = run.at[i]->disk_key;
-    }
-    disk_cache_store(l->arena, l->directory, keys, run.count, b);
-}
-
-static void compile(lookup *l, wanted_vec missing) {
-    wanted_vec *runs = NULL;
-    int count = divide(l->arena, missing, &runs);
-    build *builds = NEW_ARRAY(l->arena, build, count);
-    for (int i = 0; i < count; i++) {
-        text kernels = {.arena = l->arena};
-        source_vec sources = {0};
-        vec_each (w, &runs[i]) {
-            text_printf(&kernels, "%s\n", (*w)->text);
-            vec_push(l->arena, &sources, (*w)->source);
-        }
-        size_t length = 0;
-        builds[i].source = unit_of(l, text_string(&kernels), &sources, &length);
-    }
-    int64_t start = clock_now();
-    counter_add(FRIT_COUNTER_COMPILES, count);
-    l->tools->compile(l->arena, l->target, builds, count);
-    profiler_record(&(activity){.name = "(compiler)"}, start);
-    for (int i = 0; i < count; i++)
-        accept(l, &builds[i], runs[i]);
-}
-
-static void fetch(lookup *l, kernel_request *requests, int count) {
-    l->identity = l->tools->identify(l->arena, l->target);
-    l->directory = disk_cache_open(l->arena);
-    wanted_vec missing = {0};
-    map by_key = {0};
-    wanted **wishes = NEW_ARRAY(l->arena, wanted *, count);
-    for (int i = 0; i < count; i++) {
-        if (requests[i].entry)
-            continue;
-        digest key = kernel_request_key(&requests[i]);
-        map_value *known = map_slot(l->arena, &by_key, key.low64);
-        if (!known->pointer) {
-            wanted *w = want(l, &requests[i], key);
-            known->pointer = w;
-            build stored = {0};
-            if (disk_cache_find(l->arena, l->directory, w->disk_key, &stored) &&
-                load(l, &stored, w))
-                counter_add(FRIT_COUNTER_DISK_HITS, 1);
-            else
-                vec_push(l->arena, &missing, w);
-        }
-        wishes[i] = known->pointer;
-    }
-    if (missing.count)
-        compile(l, missing);
-    for (int i = 0; i < count; i++)
-        if (wishes[i])
-            requests[i].entry = wishes[i]->entry;
-}
-
 // Returns whether every request has its entry now.
-static bool find_in_memory(const lookup *l, kernel_request *requests, int count) {
+static bool find_in_memory(const lookup *l) {
     bool all = true;
-    for (kernel_request *r = requests; r < requests + count; r++) {
+    for (kernel_request *r = l->requests; r < l->end; r++) {
         if (r->entry)
             continue;
         r->entry = kernel_cache_find(l->keeper, l->device, kernel_request_key(r));
@@ -178,13 +33,81 @@ static bool find_in_memory(const lookup *l, kernel_request *requests, int count)
     return all;
 }
 
+static void compile_all(const lookup *l) {
+    batch *b = batch_new(l->arena, l->keeper, l->device, l->target);
+    for (kernel_request *r = l->requests; r < l->end; r++)
+        if (!r->entry)
+            batch_add(b, r);
+    batch_compile(b, "before the first run");
+}
+
+// The disk was searched when a kernel became a candidate, and is again before it is compiled.
+static void find_candidates(const lookup *l) {
+    batch *b = NULL;
+    for (kernel_request *r = l->requests; r < l->end; r++) {
+        if (r->entry || (r->candidate = candidate_find(l->keeper, kernel_request_key(r))))
+            continue;
+        b = b ? b : batch_new(l->arena, l->keeper, l->device, l->target);
+        if (!batch_find(b, r))
+            r->candidate = candidate_add(l->keeper, r, l->target);
+    }
+}
+
+// For each candidate, the time that one run of this plan would spend on it.
+static prospect_vec foresee(const lookup *l) {
+    prospect_vec prospects = {0};
+    map positions = {0};
+    for (kernel_request *r = l->requests; r < l->end; r++) {
+        if (r->entry)
+            continue;
+        map_value *position = map_slot(l->arena, &positions, (uintptr_t)r->candidate);
+        if (!position->number) {
+            vec_push(l->arena, &prospects, (prospect){r->candidate});
+            position->number = prospects.count;
+        }
+        int64_t threads = max64(min64(l->target->threads, r->kernel->tasks), 1);
+        prospects.at[position->number - 1].worth +=
+            interpreter_estimate(l->arena, r->kernel) / (double)threads;
+    }
+    return prospects;
+}
+
+static void tell_of_no_compiler(void) {
+    static atomic_bool told;
+    if (!atomic_exchange(&told, true))
+        (void)fprintf(stderr,
+                      "frit: cannot find the C compiler \"%s\", so kernels that are not in the "
+                      "cache are interpreted, which is slower. Install gcc or clang, name one in "
+                      "FRIT_CC, or set FRIT_COMPILE=never to silence this.\n",
+                      frit_get_compiler());
+}
+
+static void compile_large_work(const lookup *l) {
+    prospect_vec prospects = foresee(l);
+    if (prospects.count && !promotion_is_possible(l->arena)) {
+        tell_of_no_compiler();
+        return;
+    }
+    prospects.count = promotion_choose(prospects);
+    promotion_force(l->arena, prospects, "for large work");
+    for (kernel_request *r = l->requests; r < l->end; r++)
+        if (r->candidate)
+            r->entry = r->candidate->entry;
+}
+
 void lookup_kernels(arena *a, arena *keeper, device d, const target *t, size_policy sizes,
                     kernel_request *requests, int count) {
-    lookup l = {
-        .arena = a, .keeper = keeper, .device = d, .target = t, .tools = &backend_of(d)->toolchain};
-    if (find_in_memory(&l, requests, count)) // one made for exactly these sizes is always the best
+    const lookup l = {a, keeper, d, t, requests, requests + count};
+    if (find_in_memory(&l)) // one made for exactly these sizes is always the best
         return;
     kernel_requests_generalise(a, requests, count, sizes);
-    if (!find_in_memory(&l, requests, count))
-        fetch(&l, requests, count);
+    if (find_in_memory(&l))
+        return;
+    compile_policy policy = d.kind == DEVICE_CPU ? settings_compile_policy() : COMPILE_ALWAYS;
+    if (policy == COMPILE_ALWAYS)
+        compile_all(&l);
+    else
+        find_candidates(&l);
+    if (policy == COMPILE_ADAPTIVE)
+        compile_large_work(&l);
 }

@@ -61,8 +61,7 @@ static bool keep(size_record *r, int64_t value) {
     return true;
 }
 
-// A graph is planned as a whole, so all its sizes count as one.
-size_policy size_history_note_graph(const graph *g) {
+graph_outline graph_outline_of(const graph *g) {
     uint64_t structure = 0, sizes = 0;
     vec_each (n, &g->nodes) {
         structure = hash_mix(structure, (uint64_t)n->op << 16 | n->type.dtype << 8 | n->type.rank);
@@ -71,9 +70,15 @@ size_policy size_history_note_graph(const graph *g) {
         for (int i = 0; i < n->type.rank; i++)
             sizes = hash_mix(sizes, (uint64_t)n->type.dims[i]);
     }
+    return (graph_outline){structure, sizes};
+}
+
+// A graph is planned as a whole, so all its sizes count as one.
+size_policy size_history_note_graph(const graph *g) {
+    graph_outline outline = graph_outline_of(g);
     lock_take(LOCK_KERNELS);
-    size_record *record = records_of(structure, 1);
-    bool settled = !record || keep(record, (int64_t)sizes);
+    size_record *record = records_of(outline.structure, 1);
+    bool settled = !record || keep(record, (int64_t)outline.sizes);
     lock_drop(LOCK_KERNELS);
     return settled ? SIZES_ADAPT : SIZES_GENERAL;
 }

@@ -3,6 +3,12 @@
 
 #include "passes/plan/plan.h"
 
+// Hashes of a graph without its sizes, and of those.
+typedef struct graph_outline {
+    uint64_t structure, sizes;
+} graph_outline;
+graph_outline graph_outline_of(const graph *g);
+
 // Notes the sizes of `g`, which is about to be planned. SIZES_GENERAL if graphs of its structure
 // keep coming in new sizes, and otherwise SIZES_ADAPT.
 size_policy size_history_note_graph(const graph *g);

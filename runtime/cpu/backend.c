@@ -7,11 +7,13 @@
 #include "runtime/cpu/allocator.h"
 #include "runtime/cpu/compiler.h"
 #include "runtime/cpu/parallel.h"
+#include "runtime/cpu/tiers.h"
 #include "runtime/host/counters.h"
 #include "runtime/host/openmp.h"
 #include "runtime/host/process.h"
 #include "runtime/host/processor.h"
 #include "runtime/host/settings.h"
+#include "runtime/interpret/interpret.h"
 
 #include <string.h>
 
@@ -99,12 +101,14 @@ static frit_status fill(int index, void *target, const void *element, int size, 
 }
 
 typedef struct run {
-    const program *program;
+    program *program;
     void *const *params, *const *outputs;
-    char *workspace, *scratch;
-    int64_t scratch_stride;
+    char *workspace, *scratch; // a thread's scratch starts with the interpreter's registers
+    int64_t scratch_stride, register_bytes;
     int threads;
     const launch *launch;
+    kernel_function *entry; // the launch's, when it began
+    bool needs_review;      // of the program's tiers
     void **arguments, **cursors;
     bool timed;
     bool committed; // it has overwritten a parameter, so it cannot be interrupted
@@ -124,10 +128,13 @@ static void note_fault(run *r, const kernel_fault *fault, int64_t task) {
 
 static void run_tasks(void *context, int64_t first, int64_t end, int thread) {
     run *r = context;
-    kernel_function *function = (kernel_function *)r->launch->entry;
+    char *registers = r->scratch + thread * r->scratch_stride;
+    char *scratch = registers + r->register_bytes;
     kernel_fault fault = {0};
-    function(r->arguments, r->launch->sizes, first, end, r->scratch + thread * r->scratch_stride,
-             &fault);
+    if (r->entry)
+        r->entry(r->arguments, r->launch->sizes, first, end, scratch, &fault);
+    else
+        interpreter_run(r->launch->code, r->arguments, first, end, scratch, &fault, registers);
     if (fault.check)
         note_fault(r, &fault, first);
 }
@@ -141,24 +148,44 @@ static char *address_of(const run *r, home h) {
     }
 }
 
+static void note_time(run *r, bool interpreted, int64_t start) {
+    activity what = r->launch->activity;
+    what.interpreted = interpreted;
+    if (interpreted)
+        r->needs_review |= tiers_charge(r->program, r->launch, start);
+    if (r->timed)
+        profiler_record(&what, start);
+}
+
+// What may fail between steps, and so is left out once a parameter has been overwritten.
+static frit_status look_around(run *r) {
+    if (r->needs_review)
+        TRY(tiers_review(r->program));
+    r->needs_review = false;
+    return interrupt_check();
+}
+
 static frit_status run_step(void *context, const step *s) {
     run *r = context;
-    const launch *l = r->launch = &r->program->launches[s->number];
+    launch *l = &r->program->launches[s->number];
     if (!r->committed)
-        TRY(interrupt_check());
+        TRY(look_around(r));
+    r->launch = l;
+    r->entry = (kernel_function *)tiers_entry(l);
+    bool interpreted = l->code && !r->entry;
     r->committed |= s->destructive;
     counter_add(FRIT_COUNTER_KERNELS, s->kind == STEP_KERNEL);
     for (int i = 0; i < s->home_count; i++)
         r->arguments[i] = address_of(r, s->homes[i]);
-    int64_t start = r->timed ? clock_now() : 0;
+    int64_t start = r->timed || interpreted ? clock_now() : 0;
     if (s->kind == STEP_COPY)
         move_bytes(r->arguments[0], r->arguments[1], s->bytes);
     else if (l->tasks == 1)
         run_tasks(r, 0, 1, 0);
     else
         parallel_for(r->threads, l->tasks, l->even_split, run_tasks, r);
-    if (r->timed)
-        profiler_record(&l->activity, start);
+    if (r->timed || interpreted)
+        note_time(r, interpreted, start);
     return r->fault.check ? fail_check(&l->checks[r->fault.check - 1], r->fault.value) : FRIT_OK;
 }
 
@@ -172,12 +199,16 @@ static frit_status run_pass(void *context, const step *loop, int64_t done, bool 
 }
 
 static frit_status run_program(program *p, void *const *params, void *const *outputs) {
+    if (p->interprets)
+        TRY(tiers_review(p));
+    int64_t register_bytes = p->interprets ? p->register_bytes : 0;
     run r = {.program = p,
              .timed = profiler_active(),
              .params = params,
              .outputs = outputs,
              .threads = p->parallel ? parallel_threads() : 1,
-             .scratch_stride = round_up(p->scratch_bytes, 64) + SCRATCH_GAP_BYTES};
+             .register_bytes = register_bytes,
+             .scratch_stride = register_bytes + round_up(p->scratch_bytes, 64) + SCRATCH_GAP_BYTES};
     int64_t scratch_at = round_up(p->workspace_bytes, 64);
     int64_t arguments_at = scratch_at + r.threads * r.scratch_stride;
     int64_t bytes = arguments_at + (p->most_arguments + p->cursor_count) * (int64_t)sizeof(void *);
@@ -210,6 +241,7 @@ const backend cpu_backend = {
     .fill = fill,
     .describe = describe,
     .toolchain = {c_kernel_source, c_unit, compiler_identify, compiler_compile, compiler_load,
-                  compiler_find, compiler_unload},
+                  compiler_find, compiler_unload, c_source_copy, compiler_maker, compiler_start,
+                  compiler_finish},
     .run = run_program,
 };

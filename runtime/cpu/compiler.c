@@ -9,13 +9,13 @@
 #include "runtime/host/command.h"
 #include "runtime/host/file.h"
 #include "runtime/host/process.h"
+#include "runtime/host/quota.h"
 #include "runtime/host/settings.h"
 
 #include <dirent.h>
 #include <dlfcn.h>
 #include <elf.h>
 #include <fcntl.h>
-#include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -31,17 +31,17 @@ static const char *compiler_path(arena *a) {
     if (!path)
         arena_fail(a, FRIT_ERROR_COMPILER,
                    "cannot find the C compiler \"%s\": install gcc or clang, name one (without "
-                   "flags) in FRIT_CC, or use FRIT_DEVICE=reference",
+                   "flags) in FRIT_CC, or use FRIT_COMPILE=adaptive",
                    name);
     return path;
 }
 
 // The command line without its files. Kernels find memcpy and its kin in the host.
-static string_vec command_line(arena *a, const target *t) {
+static string_vec command_line(arena *a, const char *compiler, const target *t) {
     static const char *const shared_object[] = {"-shared", "-fPIC", "-nostdlib", "-pipe",
                                                 "-Wl,-z,noseparate-code"};
     string_vec words = {0};
-    vec_push(a, &words, compiler_path(a));
+    vec_push(a, &words, compiler);
     for (const char *const *flag = c_flags(t); *flag; flag++)
         vec_push(a, &words, *flag);
     for (int i = 0; i < COUNT_OF(shared_object); i++)
@@ -49,17 +49,23 @@ static string_vec command_line(arena *a, const target *t) {
     return words;
 }
 
-// A compiler is known by its file, because asking for its version would be most of a warm start.
 digest compiler_identify(arena *a, const target *t) {
-    string_vec words = command_line(a, t);
-    struct stat about = {0};
-    stat(words.at[0], &about);
+    string_vec words = command_line(a, "", t);
     text identity = {.arena = a};
-    text_printf(&identity, "%d %d %" PRId64 " %" PRId64 ".%ld", KERNEL_ABI_VERSION, t->isa,
-                (int64_t)about.st_size, (int64_t)about.st_mtim.tv_sec, about.st_mtim.tv_nsec);
+    text_printf(&identity, "%d %d", KERNEL_ABI_VERSION, t->isa);
     vec_each (word, &words)
         text_printf(&identity, " %s", *word);
     return XXH3_128bits(identity.data, identity.length);
+}
+
+// A compiler is known by its file, because asking for its version would be most of a warm start.
+uint64_t compiler_maker(arena *a) {
+    const char *path = command_find(a, frit_get_compiler());
+    struct stat about;
+    if (!path || stat(path, &about) != 0)
+        return 0;
+    const int64_t version[] = {about.st_size, about.st_mtim.tv_sec, about.st_mtim.tv_nsec};
+    return XXH3_64bits_withSeed(path, strlen(path), XXH3_64bits(version, sizeof version)) | 1;
 }
 
 // Lists the directory into the stack, since this also runs when there is no memory.
@@ -124,15 +130,24 @@ static _Noreturn void report(arena *a, const command *c) {
                *c->output ? ":\n" : "", c->output);
 }
 
-void compiler_compile(arena *a, const target *t, build *builds, int count) {
-    const char *directory = temporary_directory(a);
+typedef struct compilation {
+    arena *arena;
+    build *builds;
+    int count;
+    const char **objects;
+    command *commands;
+    command_set *running;
+} compilation;
+
+void *compiler_start(arena *a, const target *t, build *builds, int count, int processors) {
+    const char *compiler = compiler_path(a), *directory = temporary_directory(a);
     command *commands = NEW_ARRAY(a, command, count);
     const char **objects = NEW_ARRAY(a, const char *, count);
     for (int i = 0; i < count; i++) {
         const char *source = arena_printf(a, "%s/kernels%d.c", directory, i);
         write_source(a, source, builds[i].source);
         objects[i] = arena_printf(a, "%s/kernels%d.so", directory, i);
-        string_vec words = command_line(a, t);
+        string_vec words = command_line(a, compiler, t);
         const char *rest[] = {source, "-o", objects[i], t->isa == ISA_BASELINE ? "-lm" : NULL,
                               NULL};
         for (int w = 0; w < COUNT_OF(rest); w++)
@@ -140,10 +155,23 @@ void compiler_compile(arena *a, const target *t, build *builds, int count) {
         commands[i].arguments = words.at;
     }
     threads_make_room();
-    commands_run(a, commands, count, directory);
-    for (int i = 0; i < count; i++)
-        if (commands[i].status != 0 || !read_image(a, objects[i], &builds[i]))
-            report(a, &commands[i]);
+    command_set *running = commands_start(a, commands, count, directory, processors);
+    return arena_copy(a, &(compilation){a, builds, count, objects, commands, running}, 1,
+                      sizeof(compilation));
+}
+
+bool compiler_finish(void *running, bool wait) {
+    const compilation *c = running;
+    if (!commands_finish(c->running, wait))
+        return false;
+    for (int i = 0; i < c->count; i++)
+        if (c->commands[i].status != 0 || !read_image(c->arena, c->objects[i], &c->builds[i]))
+            report(c->arena, &c->commands[i]);
+    return true;
+}
+
+void compiler_compile(arena *a, const target *t, build *builds, int count) {
+    compiler_finish(compiler_start(a, t, builds, count, processor_count()), true);
 }
 
 // The loader hands back any library that it has loaded under the same name, and descriptors are

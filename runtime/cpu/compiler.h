@@ -6,6 +6,9 @@
 
 digest compiler_identify(arena *a, const target *t);
 void compiler_compile(arena *a, const target *t, build *builds, int count);
+uint64_t compiler_maker(arena *a);
+void *compiler_start(arena *a, const target *t, build *builds, int count, int processors);
+bool compiler_finish(void *running, bool wait);
 
 frit_status compiler_load(int index, const void *image, size_t bytes, void **module);
 frit_status compiler_find(int index, void *module, const char *symbol, void **entry);

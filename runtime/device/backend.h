@@ -14,6 +14,7 @@ typedef XXH128_hash_t digest;
 // One compiler run: a translation unit of one or more kernels in, a binary image out.
 typedef struct build {
     const char *source;
+    uint64_t maker;    // from toolchain.maker
     const void *image; // in the arena
     size_t image_bytes;
 } build;
@@ -23,18 +24,32 @@ typedef struct toolchain {
     kernel_source *(*emit)(arena *a, const kernel *k, const target *t);
     // Appends a whole translation unit around the text of some filled `sources`.
     void (*unit)(text *out, const target *t, const char *kernels, const source_vec *sources);
-    // A hash of all but the source that decides an image: compiler, flags and target.
+    // A hash of all but the source that decides an image, such as flags and target.
     digest (*identify)(arena *a, const target *t);
     // Fills in each image, in parallel if it can. The caller counts and times the runs.
     void (*compile)(arena *a, const target *t, build *builds, int count);
     frit_status (*load)(int index, const void *image, size_t bytes, void **module);
     frit_status (*find)(int index, void *module, const char *symbol, void **entry);
     void (*unload)(int index, void *module);
+
+    // The rest is NULL for a device whose kernels cannot be interpreted.
+    kernel_source *(*copy)(arena *a, const kernel_source *source);
+    // A hash of the compiler, or 0 if there is none. It is not part of `identify`, so that a
+    // machine without a compiler can use what any has made.
+    uint64_t (*maker)(arena *a);
+    // `compile` in two parts, on that many processors. The second returns whether the images are
+    // in.
+    void *(*start)(arena *a, const target *t, build *builds, int count, int processors);
+    bool (*finish)(void *running, bool wait);
 } toolchain;
 
 // What running a step needs besides the step itself.
 typedef struct launch {
-    void *entry;          // of a kernel, from toolchain.find
+    // A kernel, from toolchain.find. On the CPU it may be NULL until `candidate` has been compiled,
+    // and `code` is interpreted meanwhile: see runtime/cpu/tiers.h.
+    void *_Atomic entry;
+    struct candidate *candidate;
+    const struct register_code *code;
     const int64_t *sizes; // the values of the holes that are arguments
     int size_count;
     int64_t tasks;
@@ -54,6 +69,9 @@ typedef struct program {
     launch *launches; // by a step's number
     int launch_count, param_count, output_count, cursor_count;
     int64_t workspace_bytes, scratch_bytes;
+    atomic_bool interprets; // some launch may still have no entry
+    int64_t register_bytes; // the most that any needs for that
+    int urgency;            // how many times over its time counts towards compiling
     const bool *in_place;
     int most_arguments;
     bool parallel;      // of any launch

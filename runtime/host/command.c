@@ -5,7 +5,7 @@
 
 #include "base/vec.h"
 #include "runtime/host/profiler.h"
-#include "runtime/host/quota.h"
+#include "runtime/host/progress.h"
 #include "runtime/host/settings.h"
 
 #include <errno.h>
@@ -133,43 +133,65 @@ static void stop(command *c) {
     }
 }
 
-// Waits a moment for news of the running commands, and lowers `running` for those that ended.
-static frit_status attend(command *commands, int count, struct pollfd *pipes, int *running) {
+struct command_set {
+    arena *arena;
+    command *commands;
+    int count, most, started, running;
+    char *const *environment;
+    struct pollfd *pipes;
+};
+
+static void stop_all(void *object) {
+    const command_set *s = object;
+    for (command *c = s->commands; c < s->commands + s->started; c++)
+        if (c->process)
+            stop(c);
+}
+
+static void start_more(command_set *s) {
+    for (; s->started < s->count && s->running < s->most; s->running++)
+        arena_require(s->arena, start(&s->commands[s->started++], s->environment));
+}
+
+command_set *commands_start(arena *a, command *commands, int count, const char *directory,
+                            int most) {
+    command_set *s = NEW(a, command_set);
+    *s = (command_set){a, commands, count, most, .environment = environment_with(a, directory)};
+    s->pipes = NEW_ARRAY(a, struct pollfd, count);
+    arena_defer(a, stop_all, s);
+    start_more(s);
+    return s;
+}
+
+static void await_news(const command_set *s) {
     int watched = 0;
-    for (command *c = commands; c < commands + count; c++)
+    for (const command *c = s->commands; c < s->commands + s->started; c++)
         if (c->process && c->pipe >= 0)
-            pipes[watched++] = (struct pollfd){.fd = c->pipe, .events = POLLIN};
-    poll(pipes, watched, watched < *running ? 1 : GLANCE_MILLISECONDS);
-    for (command *c = commands; c < commands + count; c++) {
+            s->pipes[watched++] = (struct pollfd){.fd = c->pipe, .events = POLLIN};
+    poll(s->pipes, watched, watched < s->running ? 1 : GLANCE_MILLISECONDS);
+}
+
+static void collect(command_set *s) {
+    for (command *c = s->commands; c < s->commands + s->started; c++) {
         if (!c->process)
             continue;
         take_output(c);
         if (reap(c, WNOHANG))
-            --*running;
+            s->running--;
         else if (clock_now() > c->deadline)
-            return fail(FRIT_ERROR_COMPILER,
-                        "the compiler %s was stopped after %" PRId64
-                        " ms; FRIT_COMPILE_TIMEOUT_MS sets that limit",
-                        c->arguments[0], frit_get_compile_timeout());
+            arena_fail(s->arena, FRIT_ERROR_COMPILER,
+                       "the compiler %s was stopped after %" PRId64
+                       " ms; FRIT_COMPILE_TIMEOUT_MS sets that limit",
+                       c->arguments[0], frit_get_compile_timeout());
     }
-    return interrupt_check();
+    start_more(s);
 }
 
-void commands_run(arena *a, command *commands, int count, const char *directory) {
-    char *const *environment = environment_with(a, directory);
-    struct pollfd *pipes = NEW_ARRAY(a, struct pollfd, count);
-    int started = 0, running = 0, most = processor_count();
-    frit_status status = FRIT_OK;
-    while (status == FRIT_OK && (started < count || running > 0)) {
-        if (started < count && running < most) {
-            status = start(&commands[started++], environment);
-            running++;
-        } else {
-            status = attend(commands, started, pipes, &running);
-        }
+bool commands_finish(command_set *s, bool wait) {
+    for (collect(s); wait && s->running; collect(s)) {
+        progress_show("compiling kernels, %d of %d parts done", s->started - s->running, s->count);
+        arena_require(s->arena, interrupt_check());
+        await_news(s);
     }
-    for (command *c = commands; c < commands + started; c++)
-        if (c->process)
-            stop(c);
-    arena_require(a, status);
+    return !s->running;
 }

@@ -21,7 +21,13 @@ typedef struct command {
 // The path of the program `name`, as a shell would find it, or NULL.
 const char *command_find(arena *a, const char *name);
 
-// Runs the commands, as many at once as processor_count says, with TMPDIR set to `directory`. Fails
-// through the arena, having killed the rest, if one cannot start, outlasts the compile timeout, or
-// the host interrupts.
-void commands_run(arena *a, command *commands, int count, const char *directory);
+typedef struct command_set command_set;
+
+// Starts running the commands, `most` at a time, with TMPDIR set to `directory`. Freeing the arena
+// kills those that still run. Both functions fail through the arena if a command cannot start or
+// outlasts the compile timeout.
+command_set *commands_start(arena *a, command *commands, int count, const char *directory,
+                            int most);
+// Collects those that have ended, starts others, and returns whether all are done. With `wait` it
+// goes on until they are, and fails if the host interrupts.
+bool commands_finish(command_set *s, bool wait);

@@ -15,6 +15,13 @@ static const char *const names[] = {
     [FRIT_COUNTER_ALLOCATIONS] = "allocations",
     [FRIT_COUNTER_LIVE_BYTES] = "live_bytes",
     [FRIT_COUNTER_PEAK_BYTES] = "peak_bytes",
+    [FRIT_COUNTER_PLAN_NS] = "plan_ns",
+    [FRIT_COUNTER_PLANS_FOR_NEW_SIZES] = "plans_for_new_sizes",
+    [FRIT_COUNTER_COMPILE_NS] = "compile_ns",
+    [FRIT_COUNTER_KERNELS_COMPILED] = "kernels_compiled",
+    [FRIT_COUNTER_KERNELS_RECOMPILED] = "kernels_recompiled",
+    [FRIT_COUNTER_KERNELS_INTERPRETED] = "kernels_interpreted",
+    [FRIT_COUNTER_INTERPRET_NS] = "interpret_ns",
 };
 
 static _Atomic int64_t values[COUNT_OF(names)];

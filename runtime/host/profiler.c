@@ -7,6 +7,7 @@
 #include "base/map.h"
 #include "base/text.h"
 #include "base/vec.h"
+#include "runtime/host/counters.h"
 #include "runtime/host/file.h"
 #include "runtime/host/process.h"
 #include "runtime/host/settings.h"
@@ -67,14 +68,19 @@ static decimal ratio(double amount, double per) {
     return d;
 }
 
+static const char *remark_on(const activity *what) {
+    return what->interpreted ? " (interpreted)" : "";
+}
+
 static row *row_of(arena *a, const activity *what) {
-    uint64_t key = XXH3_64bits_withSeed(what->name, strlen(what->name), what->identity);
+    uint64_t key =
+        XXH3_64bits_withSeed(what->name, strlen(what->name), what->identity + what->interpreted);
     map_value *known =
         map_slot(a, &profile.known, hash_mix(hash_mix(key, what->bytes), what->flops));
     if (!known->pointer) {
         row *r = NEW(a, row);
         r->what = *what;
-        r->what.name = arena_printf(a, "%s", what->name);
+        r->what.name = arena_printf(a, "%s%s", what->name, remark_on(what));
         vec_push(a, &profile.rows, r);
         known->pointer = r;
     }
@@ -101,13 +107,19 @@ static void add_measurement(arena *a, void *context) {
 void profiler_record(const activity *what, int64_t start) {
     measurement m = {what, start, clock_now() - start};
     if (frit_get_debug() >= DEBUG_TIMES)
-        (void)fprintf(stderr, "frit: %12s us %8s GB/s %8s GFLOP/s  %s\n",
+        (void)fprintf(stderr, "frit: %12s us %8s GB/s %8s GFLOP/s  %s%s\n",
                       ratio(m.nanoseconds, 1e3).text, ratio(what->bytes, m.nanoseconds).text,
-                      ratio(what->flops, m.nanoseconds).text, what->name);
+                      ratio(what->flops, m.nanoseconds).text, what->name, remark_on(what));
     lock_take(LOCK_PROFILE);
     if (recording && start >= profile.start)
         profile.incomplete |= arena_try(&profile.arena, add_measurement, &m) != FRIT_OK;
     lock_drop(LOCK_PROFILE);
+}
+
+void profiler_count(frit_counter counter, const char *name, int64_t start) {
+    counter_add(counter, clock_now() - start);
+    if (profiler_active())
+        profiler_record(&(activity){.name = name}, start);
 }
 
 void frit_profile_start(void) {

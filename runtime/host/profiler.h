@@ -1,6 +1,7 @@
-// Timing of kernels and compiler runs, for the profile and for the first debug level.
+// Timing of kernels, plans and compiler runs, for the profile and for the first debug level.
 #pragma once
 
+#include <frit/profile.h>
 #include <stdbool.h>
 #include <stdint.h>
 
@@ -14,7 +15,10 @@ typedef struct activity {
     const char *name;
     uint64_t identity; // activities with equal names and identities share a row of the table
     int64_t bytes, flops;
+    bool interpreted;
 } activity;
 
 // Notes that `what` took from `start` until now, on this thread.
 void profiler_record(const activity *what, int64_t start);
+// The same for work that is no kernel, whose nanoseconds are always added to a counter.
+void profiler_count(frit_counter counter, const char *name, int64_t start);

@@ -60,6 +60,14 @@ static struct {
     atomic_bool senseless;
 } cpu_target;
 
+static const char *const policy_names[] = {"adaptive", "always", "never"};
+
+static struct {
+    char initial[32];
+    _Atomic compile_policy chosen;
+    atomic_bool senseless;
+} policy;
+
 static struct {
     bool (*_Atomic should_stop)(void *context);
     void *context;
@@ -120,6 +128,24 @@ static void read_cpu_target(void) {
     cpu_target.chosen = h;
 }
 
+static frit_status choose_policy(const char *setter, const char *name) {
+    for (int i = 0; i < COUNT_OF(policy_names); i++) {
+        if (strcmp(name, policy_names[i]) != 0)
+            continue;
+        policy.senseless = false;
+        policy.chosen = (compile_policy)i;
+        return FRIT_OK;
+    }
+    return fail(FRIT_ERROR_ARGUMENT, "%s: expected adaptive, always or never, got \"%s\"", setter,
+                name);
+}
+
+static void read_policy(void) {
+    (void)snprintf(policy.initial, sizeof policy.initial, "%s",
+                   variable_or("FRIT_COMPILE", policy_names[COMPILE_ADAPTIVE]));
+    policy.senseless = choose_policy("FRIT_COMPILE", policy.initial) != FRIT_OK;
+}
+
 static void read_thread_defaults(void) {
     int64_t requested = strtoll(variable_or("OMP_NUM_THREADS", ""), NULL, 10);
     const char *policy = variable_or("OMP_WAIT_POLICY", "");
@@ -138,6 +164,7 @@ static void read_environment(void) {
                    variable_or("FRIT_CC", "cc"));
     read_cache_path(cache_path.initial, sizeof cache_path.initial);
     read_cpu_target();
+    read_policy();
     read_thread_defaults();
 }
 
@@ -153,6 +180,8 @@ frit_status settings_check(void) {
             return fail(FRIT_ERROR_ARGUMENT,
                         "%s is \"%s\": expected a whole number from %" PRId64 " to %" PRId64,
                         s->variable, variable_or(s->variable, ""), s->low, s->high);
+    if (policy.senseless)
+        return choose_policy("FRIT_COMPILE", policy.initial);
     if (!cpu_target.senseless)
         return FRIT_OK;
     const host_target *h = NULL;
@@ -259,6 +288,21 @@ frit_status frit_set_compiler(const char *compiler) {
 const char *frit_get_compiler(void) { return get_path(&compiler_path); }
 frit_status frit_set_cache_dir(const char *path) { return set_path(&cache_path, path); }
 const char *frit_get_cache_dir(void) { return get_path(&cache_path); }
+
+frit_status frit_set_compile_policy(const char *name) {
+    compile_policy before = settings_compile_policy();
+    TRY(choose_policy("frit_set_compile_policy", name ? name : policy.initial));
+    if (policy.chosen != before)
+        settings_advance_epoch();
+    return FRIT_OK;
+}
+
+compile_policy settings_compile_policy(void) {
+    start();
+    return policy.chosen;
+}
+
+const char *frit_get_compile_policy(void) { return policy_names[settings_compile_policy()]; }
 
 frit_status frit_set_cpu_target(const char *name) {
     start();

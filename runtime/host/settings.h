@@ -7,6 +7,9 @@
 
 enum { DEBUG_TIMES = 1, DEBUG_GRAPH, DEBUG_LOOPS, DEBUG_SOURCE };
 
+typedef enum compile_policy { COMPILE_ADAPTIVE, COMPILE_ALWAYS, COMPILE_NEVER } compile_policy;
+compile_policy settings_compile_policy(void);
+
 // Fails if the environment gave a setting a senseless value that nothing has replaced since.
 frit_status settings_check(void);
 

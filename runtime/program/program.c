@@ -1,19 +1,27 @@
-// Making a program: plan the graph, print each kernel as a template, get those compiled, and keep
+// Making a program: plan the graph, print each kernel as a template, look those up, and keep
 // only what running needs. The plan and everything that the passes made are then thrown away.
 #include "runtime/program/program.h"
 
 #include "base/integer.h"
 #include "ir/reference/evaluate.h"
+#include "runtime/cache/candidate.h"
 #include "runtime/cache/kernel_cache.h"
 #include "runtime/cache/lookup.h"
+#include "runtime/cache/size_history.h"
 #include "runtime/host/counters.h"
+#include "runtime/host/progress.h"
+#include "runtime/host/seen.h"
 #include "runtime/host/settings.h"
+#include "runtime/interpret/interpret.h"
 
 #include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
 
-enum { MOST_NAME_BYTES = 200 };
+enum {
+    MOST_NAME_BYTES = 200,
+    FUNCTION_URGENCY = 8, // a compiled function is meant to run often, so its time counts this much
+};
 
 typedef struct request {
     program *program;
@@ -109,25 +117,72 @@ static void keep_kernel(program *p, launch *l, const kernel_request *r) {
     l->activity.identity = r->template_hash.low64;
 }
 
-static void load_kernels(arena *a, program *p, const step_list *steps, const target *t,
-                         size_policy sizes) {
-    kernel_request *requests = NEW_ARRAY(a, kernel_request, p->launch_count);
-    launch **users = NEW_ARRAY(a, launch *, p->launch_count);
-    int count = 0;
+// The kernels of a plan, and the launch of each.
+typedef struct needs {
+    kernel_request *requests;
+    launch **users;
+    int count;
+} needs;
+
+static needs print_kernels(arena *a, program *p, const step_list *steps, const target *t) {
+    needs n = {NEW_ARRAY(a, kernel_request, p->launch_count),
+               NEW_ARRAY(a, launch *, p->launch_count)};
     vec_each (s, steps)
         if ((*s)->kind == STEP_KERNEL) {
-            users[count] = &p->launches[(*s)->number];
-            requests[count++] =
-                kernel_request_new(p->backend->toolchain.emit(a, (*s)->kernel, t), t);
+            const kernel *k = (*s)->kernel;
+            progress_show("preparing step %d of %d", (*s)->number + 1, p->launch_count);
+            n.users[n.count] = &p->launches[(*s)->number];
+            n.requests[n.count++] = kernel_request_new(k, p->backend->toolchain.emit(a, k, t), t);
         }
-    lookup_kernels(a, &p->arena, p->device, t, sizes, requests, count);
-    for (int i = 0; i < count; i++)
-        keep_kernel(p, users[i], &requests[i]);
+    return n;
+}
+
+// Launches of one kernel with the same sizes share their register code.
+static void translate_kernels(arena *a, program *p, needs n, const target *t) {
+    int64_t start = clock_now();
+    map codes = {0};
+    for (int i = 0; i < n.count; i++) {
+        kernel_request exact = n.requests[i];
+        if (exact.entry)
+            continue;
+        exact.general = NULL;
+        map_value *known = map_slot(a, &codes, kernel_request_key(&exact).low64);
+        if (!known->constant)
+            known->constant = interpreter_translate(a, &p->arena, exact.kernel, t);
+        n.users[i]->code = known->constant;
+        p->register_bytes = max64(p->register_bytes, n.users[i]->code->register_bytes);
+        n.users[i]->candidate = exact.candidate;
+    }
+    p->interprets = codes.count > 0;
+    if (codes.count)
+        profiler_count(FRIT_COUNTER_PLAN_NS, "(planning) translating for the interpreter", start);
+}
+
+static void load_kernels(arena *a, program *p, needs n, const target *t, size_policy sizes) {
+    lookup_kernels(a, &p->arena, p->device, t, sizes, n.requests, n.count);
+    for (int i = 0; i < n.count; i++)
+        keep_kernel(p, n.users[i], &n.requests[i]);
+    p->urgency = sizes == SIZES_FIXED ? FUNCTION_URGENCY : 1;
+    translate_kernels(a, p, n, t);
+}
+
+// Why `g` needs a plan, as a row of the profile.
+static const char *reason_to_plan(const graph *g) {
+    graph_outline outline = graph_outline_of(g);
+    uint64_t sized = hash_mix(outline.structure, outline.sizes);
+    bool known = seen_before(outline.structure), known_sizes = seen_before(sized);
+    bool known_settings = seen_before(hash_mix(sized, (uint64_t)settings_epoch()));
+    counter_add(FRIT_COUNTER_PLANS_FOR_NEW_SIZES, known && !known_sizes);
+    return !known            ? "(planning) a new graph"
+           : !known_sizes    ? "(planning) again, for new sizes"
+           : !known_settings ? "(planning) again, after a setting changed"
+                             : "(planning) again, for other constants or views, or no longer kept";
 }
 
 static void compile_graph(arena *a, void *context) {
     const request *r = context;
     program *p = r->program;
+    int64_t start = clock_now();
     target t = target_of(a, p->device);
     const plan *source = plan_for(a, r->graph, p->device, &t, r->replaces, r->sizes);
     if (frit_get_debug() >= DEBUG_GRAPH)
@@ -142,7 +197,9 @@ static void compile_graph(arena *a, void *context) {
     p->launches = NEW_ARRAY(&p->arena, launch, p->launch_count);
     vec_each (s, &all)
         keep_step(p, *s);
-    load_kernels(a, p, &all, &t, r->sizes);
+    needs kernels = print_kernels(a, p, &all, &t);
+    profiler_count(FRIT_COUNTER_PLAN_NS, reason_to_plan(r->graph), start);
+    load_kernels(a, p, kernels, &t, r->sizes);
     if (p->backend->prepare)
         p->backend->prepare(p, source);
 }
@@ -176,9 +233,11 @@ frit_status program_new(const graph *g, device d, const int *replaces, size_poli
                    .output_count = g->outputs.count};
     counter_add(FRIT_COUNTER_PLANS, 1);
     arena scratch = {0};
+    progress_begin();
     frit_status status =
         arena_try(&p->arena, fill_program, &(request){p, g, replaces, sizes, &scratch});
     arena_free(&scratch);
+    progress_end();
     if (status == FRIT_OK)
         *result = p;
     else
@@ -209,6 +268,7 @@ frit_status program_run(program *p, void *const *params, void *const *outputs) {
 }
 
 void frit_empty_cache(void) {
+    candidates_trim(0);
     kernel_cache_trim(0);
     cpu_backend.trim();
     cuda_backend.trim();

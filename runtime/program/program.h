@@ -1,5 +1,6 @@
-// A program is a plan with its kernels loaded. It is immutable and counted, and any number of
-// threads may run it at once.
+// A program is a plan with its kernels loaded. It is counted, and any number of threads may run it
+// at once. Nothing in it changes, except that kernels are replaced by faster ones with the same
+// bits.
 #pragma once
 
 #include "passes/plan/plan.h"
@@ -7,8 +8,8 @@
 
 typedef struct program program;
 
-// Plans `g` and finds or compiles its kernels. Keeps nothing of `g`. `replaces` is as in
-// plan_options.
+// Plans `g` and finds, compiles or prepares to interpret its kernels. Keeps nothing of `g`.
+// `replaces` is as in plan_options.
 frit_status program_new(const graph *g, device d, const int *replaces, size_policy sizes,
                         program **result);
 program *program_retain(program *p);
@@ -19,7 +20,8 @@ bool program_in_place(const program *p, int output);
 
 // Runs on row-major arrays in the device's memory, aligned to their elements; by-value parameters
 // are in host memory. An output overlaps nothing else unless it is in place. If it fails, no
-// parameter has been written. Allocates nothing once the thread has run it before.
+// parameter has been written. Allocates nothing once its kernels are compiled and the thread has
+// run it before.
 frit_status program_run(program *p, void *const *params, void *const *outputs);
 
 // The plan that program_new would make, with nothing compiled, and the source of one of its

@@ -45,6 +45,21 @@ Test(compiled_graphs, a_bad_index_is_reported_before_any_parameter_is_written) {
     run_batches(judge_bad_index, 4000, 2, (sample_options){.most_elements = 2000});
 }
 
+// These are the programs of the tests above, so that the cache has their kernels.
+Test(compiled_graphs, bits_are_the_same_interpreted) {
+    run_batches(judge_interpreted, 0, 4, (sample_options){0});
+    cr_assert_eq(frit_set_cpu_target("baseline"), FRIT_OK);
+    run_batches(judge_interpreted, 1000, 2, (sample_options){0});
+    cr_assert_eq(frit_set_cpu_target("baseline64"), FRIT_OK);
+    run_batches(judge_interpreted, 2000, 1, (sample_options){0});
+}
+
+Test(compiled_graphs, the_interpreter_agrees_with_the_evaluator_and_reports_bad_indices) {
+    cr_assert(frit_set_compile_policy("never") == FRIT_OK && frit_set_cache_dir("") == FRIT_OK);
+    run_batches(judge_cpu, 6000, 12, (sample_options){0});
+    run_batches(judge_bad_index, 7000, 4, (sample_options){.most_elements = 2000});
+}
+
 // Stands for a compiler that gets one primitive wrong.
 static const char *judge_with_wrong_maximum(arena *a, const sample *s) {
     graph wrong = *s->graph;

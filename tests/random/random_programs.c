@@ -14,7 +14,8 @@
 static const char usage[] =
     "usage: random-programs [-j JUDGE] [-s SEED] [-n PROGRAMS] [-b BATCH] "
     "[-z SIZES] [-e ELEMENTS] [-v]\n"
-    "  JUDGE     cpu (the default), cuda, unfused, repeatable, bad-index or simplify\n"
+    "  JUDGE     cpu (the default), cuda, unfused, repeatable, interpreted, bad-index or\n"
+    "            simplify\n"
     "  BATCH     programs to a compiler run (16)\n"
     "  SIZES     adapt, general or fixed; by default batches take turns\n"
     "  ELEMENTS  the most in one value\n"
@@ -29,10 +30,10 @@ static const char *judge_cuda(arena *a, const sample *s) {
     return judge_on_device(a, s, (device){DEVICE_CUDA, 0});
 }
 
-static const char *const judge_names[] = {"cpu",       "cuda",     "unfused", "repeatable",
-                                          "bad-index", "simplify", NULL};
-static judge *const judges[] = {judge_cpu,        judge_cuda,      judge_unfused,
-                                judge_repeatable, judge_bad_index, judge_simplify};
+static const char *const judge_names[] = {"cpu",       "cuda",     "unfused",     "repeatable",
+                                          "bad-index", "simplify", "interpreted", NULL};
+static judge *const judges[] = {judge_cpu,       judge_cuda,     judge_unfused,    judge_repeatable,
+                                judge_bad_index, judge_simplify, judge_interpreted};
 static const char *const size_names[] = {"adapt", "general", "fixed", NULL};
 static judge *chosen = judge_cpu;
 

@@ -4,6 +4,7 @@
 #include "ir/graph/build.h"
 #include "tests/support/random_graph.h"
 
+#include <frit/profile.h>
 #include <frit/settings.h>
 #include <math.h>
 #include <string.h>
@@ -161,6 +162,40 @@ const char *judge_repeatable(arena *a, const sample *s) {
     for (int i = 0; i < s->graph->outputs.count && !fault; i++)
         fault = differs(a, &bounds[s->graph->outputs.at[i]], first[i], second[i]);
     return fault;
+}
+
+static bool has_same_bits(const type *t, const char *a, const char *b) {
+    for (int64_t at = 0; at < type_bytes(t); at += dtype_size(t->dtype)) {
+        scalar x = scalar_load(t->dtype, a + at), y = scalar_load(t->dtype, b + at);
+        if (x.i != y.i && !(dtype_is_float(t->dtype) && isnan(x.f) && isnan(y.f)))
+            return false;
+    }
+    return true;
+}
+
+// A change of policy hides the kernels that are in memory.
+const char *judge_interpreted(arena *a, const sample *s) {
+    arena_require(a, frit_set_compile_policy("always"));
+    void **compiled = run_sample(a, s, host, FRIT_OK);
+    arena_require(a, frit_set_compile_policy("never"));
+    arena_require(a, frit_set_cache_dir(""));
+    frit_reset_counters();
+    void **interpreted = run_sample(a, s, host, FRIT_OK);
+    arena_require(a, frit_set_cache_dir(NULL));
+    if (frit_counter_value(FRIT_COUNTER_KERNELS_INTERPRETED) !=
+        frit_counter_value(FRIT_COUNTER_KERNELS))
+        return "some kernel was not interpreted";
+    const expected *bounds = NULL; // for outputs with elements that nobody may rely on
+    for (int i = 0; i < s->graph->outputs.count; i++) {
+        ref output = s->graph->outputs.at[i];
+        if (has_same_bits(type_at(s->graph, output), compiled[i], interpreted[i]))
+            continue;
+        bounds = bounds ? bounds : expect_nodes(a, s);
+        const char *fault = differs(a, &bounds[output], compiled[i], interpreted[i]);
+        if (fault)
+            return arena_printf(a, "output %d: %s", i, fault);
+    }
+    return NULL;
 }
 
 // Running each node as a program of its own would take a compiler run for each. Instead one program

@@ -48,6 +48,8 @@ judge judge_cpu;
 judge judge_bad_index;
 // The bits on the CPU are the same with other threads, and with kernels general in their sizes.
 judge judge_repeatable;
+// The bits on the CPU are the same interpreted as compiled.
+judge judge_interpreted;
 // For elementwise samples: the bits on the CPU are the same fused as one node at a time.
 judge judge_unfused;
 
