@@ -7,7 +7,7 @@ import typing as _typing
 
 import numpy as _np
 
-from . import _C, _create, _shape, _types
+from . import _C, _create, _errors, _shape, _types
 
 if _typing.TYPE_CHECKING:
     from collections.abc import Sequence
@@ -40,6 +40,40 @@ def _subscript(target: Tensor, item: Any) -> tuple[int, int, int, int, Any]:
 
 def _subscripts(target: Tensor, key: Any) -> tuple[Any, ...]:
     return tuple(_subscript(target, item) for item in (key if isinstance(key, tuple) else (key,)))
+
+
+def _is_position(tensor: Any) -> bool:
+    return not tensor.ndim and tensor.dtype in (_types.int64, _types.int32)
+
+
+def _view_at_unknown_positions(target: Tensor, subscripts: tuple[Any, ...]) -> Tensor:
+    whole = _subscript(target, slice(None))
+    view = _C.index(target, tuple(whole if s[0] == _TENSOR else s for s in subscripts))
+    unnamed = target.ndim - sum(s[0] in (_AT, _SLICE, _TENSOR) for s in subscripts)
+    axis = 0
+    for kind, *_, position in subscripts:
+        if kind == _TENSOR:
+            view = _C.select(_C.narrow_at(view, axis, position, 1), axis, 0)
+        elif kind != _AT:
+            axis += unnamed if kind == _ELLIPSIS else 1
+    return view
+
+
+def _get_item(target: Tensor, key: Any) -> Tensor:
+    """An integer tensor with no dimensions is a position, as an int is, and so gives a view."""
+    subscripts = _subscripts(target, key)
+    tensors = [s[-1] for s in subscripts if s[0] == _TENSOR]
+    if not tensors or not all(map(_is_position, tensors)):
+        return _C.index(target, subscripts)
+    if _C.is_tracing():
+        return _view_at_unknown_positions(target, subscripts)
+    try:
+        known = [(_AT, int(s[-1]), 0, 0, None) if s[0] == _TENSOR else s for s in subscripts]
+    except _errors.Error as error:
+        if type(error) is not _errors.Error:  # It is not the mere refusal of a vmap or a loop.
+            raise
+        return _view_at_unknown_positions(target, subscripts)
+    return _C.index(target, tuple(known))
 
 
 def index_put(

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import builtins
+import copy
 import threading
 from collections.abc import Callable, Iterator
 from typing import TYPE_CHECKING, Any, overload
@@ -228,7 +229,7 @@ class Tensor(_methods.Methods):
         return self
 
     def __getitem__(self, key: Any) -> Tensor:
-        return _C.index(self, _index._subscripts(self, key))
+        return _index._get_item(self, key)
 
     def __iter__(self) -> Iterator[Tensor]:
         return (self.select(0, i) for i in range(len(self)))
@@ -314,7 +315,20 @@ class Tensor(_methods.Methods):
         return format(repr(self) if self.ndim or _C.is_tracing() else self.item(), specification)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return _restore, (_exchange._read(self), self.dtype, str(self.device), self.requires_grad)
+        parts = _exchange._read(self), self.dtype, str(self.device), self.requires_grad
+        return _restore, parts, vars(self) or None
+
+    def __copy__(self) -> Tensor:
+        twin = self.detach().requires_grad_(self.requires_grad)
+        vars(twin).update(vars(self))
+        return twin
+
+    def __deepcopy__(self, memo: dict[Int, Any]) -> Tensor:
+        twin: Tensor = self.detach().clone().requires_grad_(self.requires_grad)
+        memo[id(self)] = twin
+        twin.grad = copy.deepcopy(self.grad, memo)
+        vars(twin).update(copy.deepcopy(vars(self), memo))
+        return twin
 
     # Sharing memory.
 

@@ -104,6 +104,64 @@ def test_global_that_flips_keeps_both_traces(compile):
         yield f(vector(1))
 
 
+@pytest.mark.parametrize(
+    "read",
+    [
+        lambda a, b, text: a == b,
+        lambda a, b, text: a in [b],
+        lambda a, b, text: len(repr(a)),
+        lambda a, b, text: len(f"{a}") * a.table["used"],
+        lambda a, b, text: len(text.format([a])),
+    ],
+)
+def test_namespace_that_is_read_without_naming_its_attributes(read):
+    def program(compile):
+        a, b = (types.SimpleNamespace(rate=1, table={"used": 1, "other": 1}) for _ in "ab")
+        text = "{0[0].rate}"
+        f = compile(lambda x: x * read(a, b, text))
+        for a.rate, a.table["other"] in ((1, 1), (1, 200), (30, 200)):
+            yield f(vector(1))
+
+    assert "uncompiled" not in compare(program)[0]
+
+
+@compiles(traces=1)
+def test_namespace_may_change_where_it_is_not_read(compile):
+    settings = types.SimpleNamespace(shape=(1,), step=0)
+
+    def double(x):
+        if x.shape != settings.shape:
+            raise ValueError(f"{x.shape} is wrong")
+        return 2 * x
+
+    f = compile(double)
+    for settings.step in range(3):
+        yield f(vector(1))
+
+
+@compiles(traces=3)
+def test_function_that_is_only_asked_its_name(compile):
+    f = compile(lambda x, activation: x * len(activation.__name__))
+    for activation in (plain, vector, variable):
+        yield f(vector(1), activation)
+
+
+@runs_uncompiled("not detached")
+def test_step_that_takes_gradients_keeps_the_history_of_its_result(compile):
+    w, gain = variable(1), variable(2)
+
+    @compile
+    def step(x):
+        loss = (w * w * gain * x).sum()
+        (slope,) = frit.autograd.grad(loss, [w], retain_graph=True)
+        with frit.no_grad():
+            w.sub_(0.1 * slope)
+        return gain * x
+
+    (step(vector(3)) + gain).sum().backward()
+    yield w, gain.grad
+
+
 @compiles(traces=6)
 def test_numbers_that_compare_equal_are_told_apart(compile):
     by = None

@@ -89,6 +89,31 @@ def test_tensors_follow_python_protocols(reference):
         assert (twin.dtype, twin.tolist()) == (frit.bfloat16, x.tolist())
 
 
+def test_copies_keep_what_pytorch_keeps(reference):
+    x = frit.ones(1, requires_grad=True)
+    x.grad, x.tags = frit.full((1,), 3.0), ["bias"]
+    shallow, deep, pickled = copy.copy(x), copy.deepcopy(x), pickle.loads(pickle.dumps(x))
+    x.data.add_(1), x.grad.zero_(), x.tags.clear()
+    assert [(t.item(), t.tags) for t in (shallow, deep, pickled)] == [(2, []), *[(1, ["bias"])] * 2]
+    assert deep.grad.item() == 3 and deep.is_leaf and deep.requires_grad
+
+
+@pytest.mark.parametrize("prepare", [lambda function: function, frit.compile])
+def test_an_index_with_no_dimensions_gives_a_view(reference, prepare):
+    def write(x, i, j):
+        x[i][0].fill_(1)
+        x[None, 0, ..., j].add_(2)
+        x[i, 1:, j].mul_(3)
+
+    x, expected = frit.ones(2, 2, 3) * 5, np.full((2, 2, 3), 5.0)
+    prepare(write)(x, frit.tensor(1), frit.tensor(-1))
+    expected[1, 0], expected[0, :, -1], expected[1, 1, -1] = 1, 7, 15
+    assert x.tolist() == expected.tolist()
+    assert frit.func.vmap(lambda i: x[i, 1, 2])(frit.tensor([1, 0])).tolist() == [15, 7]
+    with pytest.raises(IndexError):
+        prepare(write)(x, frit.tensor(2), frit.tensor(0))
+
+
 @pytest.mark.parametrize(
     "mistake, kind, words",
     [

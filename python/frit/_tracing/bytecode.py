@@ -22,7 +22,13 @@ _MUTATING_METHODS = frozenset(
     """append appendleft extend extendleft insert pop popleft popitem remove discard add clear
     update setdefault sort reverse rotate move_to_end fill __setitem__ __delitem__""".split()
 )
-_FIELD_WITH_ATTRIBUTE = re.compile(r"\{\w*\.\w")  # For str.format.
+_COMPARE_OR_SHOW = frozenset(
+    """repr str ascii format format_map index count remove eq ne contains countOf indexOf
+    __eq__ __ne__ __contains__ __repr__ __str__ __format__""".split()
+)
+_TENSOR_FACTS = "shape", "ndim", "dtype", "device"
+_STATEMENT_ENDS = "STORE", "POP", "JUMP", "RETURN", "YIELD", "RAISE"
+_FIELD_WITH_ATTRIBUTE = re.compile(r"\{[^{}:!]*\.\w")  # For str.format.
 
 
 @dataclass
@@ -39,6 +45,12 @@ class Usage:
     probed: set[str] = field(default_factory=set)  # Attributes that it can do without.
     any_attribute: bool = False
     mutates_containers: bool = False
+    compares_or_shows: bool = False  # An object, which may be of any kind.
+
+    def formats_attributes(self) -> bool:
+        """Whether a string such as "{0.rate}" may be what names an attribute."""
+        may_format = "format" in self.attributes or "format_map" in self.attributes
+        return may_format and any(map(_FIELD_WITH_ATTRIBUTE.search, self.strings))
 
     def use(self, name: str, keys: list[Any] | None) -> None:
         known = self.keys.get(name, [])
@@ -66,12 +78,27 @@ def _literal_attribute(after: list[dis.Instruction]) -> str | None:
     return None
 
 
+def _compares_or_shows(instructions: list[dis.Instruction], i: int) -> bool:
+    op, name = instructions[i].opname, instructions[i].argval
+    before = instructions[i - 1]
+    if op in ("COMPARE_OP", "CONTAINS_OP"):
+        is_fact = before.opname == "LOAD_ATTR" and before.argval in _TENSOR_FACTS
+        return before.opname not in _CONSTANTS and not is_fact
+    is_named = instructions[i].opcode in dis.hasname and name in _COMPARE_OR_SHOW
+    is_percent = op == "BINARY_MODULO" or (op == "BINARY_OP" and "%" in instructions[i].argrepr)
+    if not (is_named or is_percent or op.startswith(("FORMAT", "CONVERT_VALUE"))):
+        return False
+    rest = (instructions[j].opname for j in range(i, len(instructions)))
+    end = next((each for each in rest if each.startswith(_STATEMENT_ENDS)), "")
+    return not end.startswith("RAISE")  # The text of an error is no result.
+
+
 def usage_of(code: CodeType) -> Usage:
     usage = Usage(strings={each for each in code.co_consts if isinstance(each, str)})
-    usage.any_attribute = any(map(_FIELD_WITH_ATTRIBUTE.search, usage.strings))
     instructions = [each for each in dis.get_instructions(code) if each.opname not in _PADDING]
     for i, instruction in enumerate(instructions):
         op, name = instruction.opname, instruction.argval
+        usage.compares_or_shows = usage.compares_or_shows or _compares_or_shows(instructions, i)
         if op == "IMPORT_NAME":
             usage.imports.append(name)
         elif op == "MATCH_CLASS":

@@ -51,6 +51,7 @@ _VIEWS: dict[type, Callable[[Any], Any]] = {
     types.MappingProxyType: lambda proxy: tuple(proxy.items()),
     weakref.ref: weakref.ref.__call__,
 }
+_FUNCTION_MEMBERS = "__name__", "__qualname__", "__doc__", "__module__", "__code__", "__defaults__"
 _WITHOUT_IDENTITY = tuple, types.MethodType, slice, np.generic
 _NAMED_CALLERS = operator.attrgetter, operator.methodcaller
 
@@ -65,6 +66,7 @@ class Node:
     label: str
     loose: bool = False
     in_arguments: bool = False
+    in_namespace: bool = False  # It is held by a SimpleNamespace, or is the dict of one.
     attributes: Node | None = None  # Their dict.
     taken: set[Any] = field(default_factory=set)  # The keys or attributes that are guarded.
     whole: bool = False  # For a dict: all of it is guarded.
@@ -140,6 +142,7 @@ class State:
         """Adds what code can reach. The frame is there if its variables count too."""
         known = self.usage
         is_new = usage.any_attribute > known.any_attribute
+        is_new |= usage.compares_or_shows > known.compares_or_shows
         is_new |= not known.attributes.keys() >= usage.attributes.keys()
         is_new |= not (known.assigned >= usage.assigned and known.probed >= usage.probed)
         known.attributes |= usage.attributes
@@ -148,6 +151,7 @@ class State:
         known.assigned |= usage.assigned
         known.any_attribute |= usage.any_attribute
         known.mutates_containers |= usage.mutates_containers
+        known.compares_or_shows |= usage.compares_or_shows
         known.probed |= usage.probed
         for name, keys in usage.keys.items():
             known.use(name, keys)
@@ -229,6 +233,7 @@ class State:
             node.register = step(*self._check_for(node), label)
             self.pending.append(node)
         if kind is dict:
+            node.in_namespace |= parent.in_namespace
             self._add_keys(node, name)
             if name and not node.whole:
                 self.dicts.append((node, name))
@@ -253,6 +258,8 @@ class State:
     def _finish(self) -> None:
         while self.pending:
             self._enter(self.pending.popleft())
+        if not self.usage.any_attribute and self.usage.formats_attributes():
+            self.add_names(bytecode.Usage(any_attribute=True), None)
 
     # What each kind of object holds.
 
@@ -377,7 +384,9 @@ class State:
 
     def _add_keys(self, node: Node, name: str | None) -> None:
         """Guards as much of a dict as code can use that calls it `name`."""
-        keys = self.usage.keys.get(name) if name and not self.usage.any_attribute else None
+        usage = self.usage
+        is_by_name = not usage.any_attribute and not (usage.compares_or_shows and node.in_namespace)
+        keys = usage.keys.get(name) if name and is_by_name else None
         if keys is None:
             self._add_entries(node)
         for key in keys or ():
@@ -468,6 +477,7 @@ class State:
         register = self.guards.add(node.register, fetch, key, *check, node.label)
         holder = node.value if isinstance(node.value, type) else attributes
         node.attributes = known or Node(holder, register, hash((node.route, ".")), node.label)
+        node.attributes.in_namespace |= isinstance(node.value, types.SimpleNamespace)
         if holder is attributes:
             self.nodes[id(holder)] = node.attributes
         node.keys = frozenset(attributes)
@@ -485,7 +495,9 @@ class State:
         else:
             is_library = foreign.is_library(value)
             names += ["__getattr__"] if "__getattr__" in present else []
-        if usage.any_attribute:
+        # Its own `==` and `repr` are native, and read all that it has.
+        is_read_whole = usage.compares_or_shows and isinstance(value, types.SimpleNamespace)
+        if usage.any_attribute or is_read_whole:
             hidden = "__", "_abc_"
             names += [
                 name
@@ -506,6 +518,10 @@ class State:
                 names += sorted(absent - present.keys())
             for name in names:
                 self._add_attribute(node, node.attributes, name)
+        if isinstance(value, types.FunctionType):
+            members = [m for m in _FUNCTION_MEMBERS if m in usage.attributes]
+            self._add_members(node, [m for m in members if m not in node.taken])
+            node.taken.update(members)
         if not isinstance(value, type | _C.TensorBase):
             self._add_declared(node)
 

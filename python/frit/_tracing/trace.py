@@ -196,7 +196,7 @@ class _Tracer:
                     _C.swap_stand_ins(outer[1])
                 trace.compiled = _C.compile(self.inputs.items(), [(None, y) for y in outputs])
             self._require_arrays_apart()
-            if _C.function_drops_history(trace.compiled) and not self.watch.took_gradients:
+            if _C.function_drops_history(trace.compiled):
                 raise Uncompilable("it writes a variable, and a result is not detached")
         except Uncompilable as obstacle:
             trace.obstacle = type(obstacle)(obstacle.reason, obstacle.lasting)  # With no frames.

@@ -24,7 +24,6 @@ class Watch:
         self.started: dict[int, CodeType] = {}  # By address, as is the next.
         self.nested: set[int] = set()  # Code of which the function may make closures of its own.
         self.named: set[tuple[int, int]] = set()  # Code and globals whose names have been added.
-        self.took_gradients = False  # By a transform, which leaves the history in place.
         self.uses_offsets = False
         self.has_failed = False
         self.stopped: BaseException | None = None
@@ -72,7 +71,6 @@ class Watch:
                 self._start(frame)
             elif event == "c_call":
                 foreign.require_harmless(native)
-                self.took_gradients |= native in (_C.grad, _C.vjp)
                 if native in (_C.from_dlpack, _C.from_dlpack_legacy) and self.reached.arrays:
                     raise Uncompilable("it shares the memory of an array")
             elif event == "c_exception" and native.__module__ == _C.__name__:
