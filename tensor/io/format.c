@@ -3,6 +3,7 @@
 #include "tensor/io/format.h"
 
 #include "base/integer.h"
+#include "tensor/io/lookalike.h"
 
 #include <string.h>
 
@@ -16,42 +17,6 @@ static const char *const foreign_extensions[] = {
     ".h5",  ".hdf5", ".keras", ".pb",   ".tflite", ".msgpack", ".mat",    ".parquet", ".csv",
     ".tsv", ".txt",  ".zip",   ".tar",  ".gz",     ".bz2",     ".xz",     ".zst",
 };
-
-// Kinds of file that people mistake for ours.
-static const struct {
-    const char *start, *kind;
-} lookalikes[] = {
-    {"version https:",
-     "a Git LFS pointer, not the data that it points to: fetch that with `git lfs pull`"},
-    {"\x1f\x8b\x08", "compressed with gzip: unpack it first"},
-    {"<!DOCTYPE", "a web page: download the file itself, not the page that shows it"},
-    {"<!doctype", "a web page: download the file itself, not the page that shows it"},
-    {"\x89HDF", "in the HDF5 format, which frit does not read"},
-    {"GGUF", "in the GGUF format, which frit does not read"},
-    {"\xff\xfe", "UTF-16 text: save it as UTF-8"},
-    {"\xfe\xff", "UTF-16 text: save it as UTF-8"},
-};
-
-void refuse_pytorch_pickle(arena *a) {
-    MALFORMED(a, "the file is a PyTorch pickle, which frit does not open because a pickle can run "
-                 "any code. Convert it in Python: safetensors.torch.save_file(torch.load(path, "
-                 "weights_only=True), \"model.safetensors\")");
-}
-
-static bool starts_with(const char *bytes, const char *start) {
-    return strncmp(bytes, start, strlen(start)) == 0;
-}
-
-// A pickle starts with its protocol. The older form of torch.save then pickles a magic number.
-static void refuse_pickles(arena *a, const signature *start) {
-    static const char torch_magic[] = "\x8a\x0a\x6c\xfc\x9c\x46\xf9\x20\x6a\xa8\x50\x19";
-    if (start->bytes[0] != '\x80' || start->bytes[1] < 2 || start->bytes[1] > 5)
-        return;
-    if (memmem(start->bytes, sizeof start->bytes, torch_magic, strlen(torch_magic)))
-        refuse_pytorch_pickle(a);
-    MALFORMED(a, "the file is a Python pickle, which frit does not open because a pickle can run "
-                 "any code. Load it in Python, and save its arrays with numpy.savez");
-}
 
 static bool has_extension(const char *path, const char *extension) {
     size_t length = strlen(path), ending = strlen(extension);
@@ -73,16 +38,24 @@ const file_format *format_of_contents(arena *a, const contents *c, const file_fo
     for (int i = 0; i < COUNT_OF(formats); i++)
         if (formats[i]->recognises(&start))
             return formats[i];
-    refuse_pickles(a, &start);
-    for (int i = 0; i < COUNT_OF(lookalikes); i++)
-        if (starts_with(start.bytes, lookalikes[i].start))
-            MALFORMED(a, "the file is %s", lookalikes[i].kind);
+    refuse_lookalikes(a, &start);
     return expected ? expected : format_of_name(c->path, &safetensors_format);
+}
+
+static catalogue read_part(arena *a, const char *path) {
+    const contents *c = contents_open(a, path);
+    const file_format *format = format_of_contents(a, c, NULL);
+    if (format->read_index)
+        MALFORMED(a, "a shard cannot be another index");
+    return format_read(a, format, c);
 }
 
 catalogue format_read(arena *a, const file_format *format, const contents *c) {
     catalogue found = {0};
-    format->read(a, c, &found);
+    if (format->read_index)
+        format->read_index(a, c, read_part, &found);
+    else
+        format->read(a, c, &found);
     const char *twice = catalogue_sort(a, &found);
     if (twice)
         MALFORMED(a, "the file has a duplicate key \"%s\"", twice);

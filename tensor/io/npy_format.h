@@ -1,7 +1,7 @@
 // One array in the .npy format, which may be a whole file or a member of a .npz archive.
 #pragma once
 
-#include "tensor/io/format.h"
+#include "tensor/io/file_format.h"
 
 // Fills in `array` from the header at the start of its stretch. If the header is sound but frit
 // cannot hold the array, it sets `unsupported` before it fails.

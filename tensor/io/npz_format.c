@@ -1,5 +1,6 @@
 // A .npz file is a zip archive with a member NAME.npy for each array. NumPy has no metadata, so
 // frit keeps that in one more member, as JSON.
+#include "tensor/io/lookalike.h"
 #include "tensor/io/npy_format.h"
 #include "tensor/io/zip.h"
 

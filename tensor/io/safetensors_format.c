@@ -3,7 +3,7 @@
 //     {"w": {"dtype": "F32", "shape": [2, 3], "data_offsets": [0, 24]}, "__metadata__": {"k": "v"}}
 //
 // The tensors must cover the data exactly, so that no byte of a file can mean two things or none.
-#include "tensor/io/format.h"
+#include "tensor/io/file_format.h"
 
 #include "base/integer.h"
 #include "base/json.h"

@@ -4,7 +4,7 @@
 //
 // A shard's name is checked as text, and links are then followed wherever they lead, because in the
 // Hugging Face cache every file is a link out of its folder.
-#include "tensor/io/format.h"
+#include "tensor/io/file_format.h"
 
 #include "base/json.h"
 
@@ -69,23 +69,22 @@ static named_items read_index(arena *a, const contents *c, named_items *metadata
 
 typedef struct shard {
     const char *path;
+    part_reader *read;
     catalogue catalogue;
 } shard;
 
 static void read_shard(arena *a, void *context) {
     shard *s = context;
-    const contents *c = contents_open(a, s->path);
-    const file_format *format = format_of_contents(a, c, NULL);
-    if (format == &sharded_format)
-        MALFORMED(a, "a shard cannot be another index");
-    s->catalogue = format_read(a, format, c);
+    s->catalogue = s->read(a, s->path);
 }
 
-static const shard *open_shard(arena *a, const char *index_path, const char *name) {
+static const shard *open_shard(arena *a, const char *index_path, const char *name,
+                               part_reader *read) {
     if (*name == '/' || strstr(arena_printf(a, "/%s/", name), "/../"))
         MALFORMED(a, "the shard \"%s\" is outside the index's folder", name);
     const char *slash = strrchr(index_path, '/');
     shard *s = NEW(a, shard);
+    s->read = read;
     s->path =
         arena_printf(a, "%.*s%s", slash ? (int)(slash + 1 - index_path) : 0, index_path, name);
     concerning(a, s->path, read_shard, s);
@@ -93,20 +92,22 @@ static const shard *open_shard(arena *a, const char *index_path, const char *nam
 }
 
 // Each once, however many tensors it has. Sorted by name.
-static named_items open_shards(arena *a, const char *index_path, const named_items *places) {
+static named_items open_shards(arena *a, const char *index_path, const named_items *places,
+                               part_reader *read) {
     named_items names = {0}, shards = {0};
     vec_each (place, places)
         vec_push(a, &names, (named_item){place->meaning});
     sort_items(&names);
     vec_each (item, &names)
         if (!shards.count || strcmp(item->name, vec_last(&shards).name) != 0)
-            vec_push(a, &shards, (named_item){item->name, open_shard(a, index_path, item->name)});
+            vec_push(a, &shards,
+                     (named_item){item->name, open_shard(a, index_path, item->name, read)});
     return shards;
 }
 
-static void read_file(arena *a, const contents *c, catalogue *found) {
+static void read_file(arena *a, const contents *c, part_reader *read, catalogue *found) {
     named_items places = read_index(a, c, &found->metadata);
-    named_items shards = open_shards(a, c->path, &places);
+    named_items shards = open_shards(a, c->path, &places, read);
     vec_each (place, &places) {
         const shard *s = find_item(&shards, place->meaning);
         const stored_array *array = find_item(&s->catalogue.names, place->name);
@@ -117,4 +118,4 @@ static void read_file(arena *a, const contents *c, catalogue *found) {
     }
 }
 
-const file_format sharded_format = {"sharded", ".json", recognises, read_file};
+const file_format sharded_format = {"sharded", ".json", recognises, .read_index = read_file};
