@@ -1,24 +1,31 @@
-# Each C block of the tutorial is a program, and the text block after it is what it must print.
+# A C block of the manual that is followed by a text block is a program, and must print that text.
+# Every C block of the tutorial is one.
 
-set(tutorial ${PROJECT_SOURCE_DIR}/docs/tutorial.md)
-set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${tutorial})
-file(READ ${tutorial} rest)
-set(number 0)
-while(rest MATCHES "```c\n(([^`]|`[^`])*)```\n\n```text\n([^`]*)```(.*)")
-  math(EXPR number "${number} + 1")
-  set(name tutorial_${number})
-  set(stem ${PROJECT_BINARY_DIR}/tutorial/${name})
-  set(rest "${CMAKE_MATCH_4}")
-  file(GENERATE OUTPUT ${stem}.c CONTENT "${CMAKE_MATCH_1}")
-  file(GENERATE OUTPUT ${stem}.txt CONTENT "${CMAKE_MATCH_3}")
-  add_executable(${name} ${stem}.c)
-  target_link_libraries(${name} PRIVATE frit::frit)
-  add_test(NAME ${name} COMMAND bash -c "set -o pipefail && \"$0\" | diff \"$1\" -"
-                                $<TARGET_FILE:${name}> ${stem}.txt)
-endwhile()
-if(rest MATCHES "```c\n" OR number EQUAL 0)
-  message(FATAL_ERROR "A program in ${tutorial} is not followed by its output")
-endif()
+file(GLOB pages CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/docs/*.md)
+list(FILTER pages EXCLUDE REGEX "api\\.md$")
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${pages})
+foreach(page IN LISTS pages)
+  get_filename_component(topic ${page} NAME_WE)
+  file(READ ${page} rest)
+  string(REGEX MATCHALL "```c\n" blocks "${rest}")
+  set(number 0)
+  while(rest MATCHES "```c\n(#include ([^`]|`[^`])*)```\n\n```text\n([^`]*)```(.*)")
+    math(EXPR number "${number} + 1")
+    set(name ${topic}_${number})
+    set(stem ${PROJECT_BINARY_DIR}/manual/${name})
+    set(rest "${CMAKE_MATCH_4}")
+    file(GENERATE OUTPUT ${stem}.c CONTENT "${CMAKE_MATCH_1}")
+    file(GENERATE OUTPUT ${stem}.txt CONTENT "${CMAKE_MATCH_3}")
+    add_executable(${name} ${stem}.c)
+    target_link_libraries(${name} PRIVATE frit::frit)
+    add_test(NAME ${name} COMMAND bash -c "set -o pipefail && \"$0\" | diff \"$1\" -"
+                                  $<TARGET_FILE:${name}> ${stem}.txt)
+  endwhile()
+  list(LENGTH blocks block_count)
+  if(topic STREQUAL "tutorial" AND (number EQUAL 0 OR NOT number EQUAL block_count))
+    message(FATAL_ERROR "A program in ${page} is not followed by its output")
+  endif()
+endforeach()
 
 # The public headers are C++ too.
 add_test(NAME headers_compile_as_cxx
