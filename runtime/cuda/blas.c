@@ -2,6 +2,7 @@
 // asked for result' = right' * left', with the operands exchanged.
 #include "runtime/cuda/blas.h"
 
+#include "runtime/cuda/plain_product.h"
 #include "runtime/cuda/pool.h"
 
 #include <inttypes.h>
@@ -103,20 +104,20 @@ frit_status blas_prepare(gpu *g, blas_call *call) {
     return status;
 }
 
-static void *first_element(const gpu_matrix *m, const uint64_t *arguments) {
-    return (void *)(arguments[m->argument] + (uint64_t)(m->offset * dtype_size(m->dtype)));
-}
-
 frit_status blas_run(gpu *g, const blas_call *call, const uint64_t *arguments, CUstream stream) {
     static const float narrow_one = 1;
     static const double wide_one = 1, zero = 0; // whose first four bytes are a float zero too
     const gpu_product *p = &call->product;
     const void *one = p->result.dtype == FRIT_F64 ? (const void *)&wide_one : &narrow_one;
     void *result = first_element(&p->result, arguments);
-    return BLAS(cublasLtMatmul, g->blas, call->operation, one, first_element(&p->right, arguments),
-                call->right, first_element(&p->left, arguments), call->left, &zero, result,
-                call->result, result, call->result, &call->algorithm, (void *)g->blas_workspace,
-                BLAS_WORKSPACE_BYTES, stream);
+    cublasStatus_t status = cublas.cublasLtMatmul(
+        g->blas, call->operation, one, first_element(&p->right, arguments), call->right,
+        first_element(&p->left, arguments), call->left, &zero, result, call->result, result,
+        call->result, &call->algorithm, (void *)g->blas_workspace, BLAS_WORKSPACE_BYTES, stream);
+    bool refused = status == CUBLAS_STATUS_NOT_SUPPORTED || status == CUBLAS_STATUS_ARCH_MISMATCH ||
+                   status == CUBLAS_STATUS_INVALID_VALUE;
+    return refused ? plain_product_run(g, p, arguments, stream)
+                   : blas_status(status, "cublasLtMatmul");
 }
 
 void blas_free(blas_call *call) {

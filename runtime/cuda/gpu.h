@@ -44,6 +44,7 @@ typedef struct gpu {
     } verdict;
     cublasLtHandle_t blas;
     CUdeviceptr blas_workspace;
+    CUfunction plain_product; // once cuBLASLt has refused a call
 } gpu;
 
 // FRIT_OK if frit can use GPU `index`. Unlike opening, it creates no context.

@@ -120,6 +120,9 @@
     X(CUDA_R_16BF, 14)                                                                             \
     X(CUBLAS_STATUS_SUCCESS, 0)                                                                    \
     X(CUBLAS_STATUS_ALLOC_FAILED, 3)                                                               \
+    X(CUBLAS_STATUS_INVALID_VALUE, 7) \
+    X(CUBLAS_STATUS_ARCH_MISMATCH, 8) \
+    X(CUBLAS_STATUS_NOT_SUPPORTED, 15) \
     X(CUBLAS_OP_N, 0)                                                                              \
     X(CUBLAS_OP_T, 1)                                                                              \
     X(CUBLAS_COMPUTE_32F, 68)                                                                      \

@@ -122,6 +122,20 @@ Test(library, that_declines_is_replaced) { expect_a_generated_product(LIBRARY_DE
 Test(library, that_finds_nothing_is_replaced) { expect_a_generated_product(LIBRARY_FINDS_NOTHING); }
 Test(library, that_finds_a_bad_one_is_replaced) { expect_a_generated_product(LIBRARY_FINDS_BAD); }
 
+Test(library, that_refuses_at_the_launch_is_replaced) {
+    begin_on_gpu();
+    frit_tensor x = frit_ones(FRIT_DIMS(512, 512), FRIT_F32), result;
+    frit_scope trace = frit_trace_begin();
+    frit_named in = {"x", frit_input(x)}, out = {"y", frit_matmul(in.tensor, in.tensor)};
+    frit_function *f;
+    EXPECT_OK(frit_compile(&in, 1, &out, 1, &f));
+    frit_scope_end(trace);
+    cr_assert_eq(
+        frit_counter_value(FRIT_COUNTER_COMPILES) + frit_counter_value(FRIT_COUNTER_DISK_HITS), 0);
+    stand_in.library = LIBRARY_DECLINES;
+    EXPECT_OK(frit_call(f, &x, 1, &result, 1));
+}
+
 static void begin_with_nvrtc_hanging(void) {
     setenv("FRIT_CACHE_DIR", sandbox_path("kernels"), 1);
     begin_on_gpu();

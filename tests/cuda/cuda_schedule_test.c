@@ -1,6 +1,7 @@
 // Each of the GPU's schedules, at a size that calls for it, against the reference device. The
 // stand-in has few multiprocessors here, so that modest sizes fill it.
 #include "bench/workloads.h"
+#include "runtime/cuda/plain_product.h"
 #include "tests/support/modes.h"
 
 #include <stdlib.h>
@@ -39,7 +40,7 @@ static frit_tensor drawn(frit_dims shape, frit_dtype dtype, int64_t limit) {
 static void give(results *r, frit_tensor t) { r->at[r->count++] = t; }
 
 // `words` must be in the source of the first result's kernels.
-static void check(void (*program)(results *), double tolerance, const char *words) {
+static void check_program(void (*program)(results *), double tolerance, const char *words) {
     setenv("STAND_IN_MULTIPROCESSORS", "4", 0);
     frit_scope scope = frit_scope_begin();
     results made[2] = {0};
@@ -63,7 +64,7 @@ static void check(void (*program)(results *), double tolerance, const char *word
 
 #define SCHEDULE_TEST(name, tolerance, words)                                                      \
     static void name(results *r);                                                                  \
-    Test(schedule, name) { check(name, (tolerance), (words)); }                                    \
+    Test(schedule, name) { check_program(name, (tolerance), (words)); }                            \
     static void name(results *r)
 
 static frit_tensor sum_along(frit_tensor x, int dim) { return frit_sum(x, FRIT_DIMS(dim), false); }
@@ -255,4 +256,30 @@ Test(schedule, the_workloads_match_the_reference) {
         for (int k = 0; k < workloads[i].output_count; k++)
             cr_expect_lt(workload_error(outputs[1][i][k], outputs[0][i][k]), 2e-5, "%s",
                          workloads[i].name);
+}
+
+Test(plain_product, is_right_in_each_dtype_and_order) {
+    frit_scope scope = frit_scope_begin();
+    static const frit_dtype dtypes[] = {FRIT_F32, FRIT_F64, FRIT_F16, FRIT_BF16};
+    for (int i = 0; i < 4; i++) {
+        frit_dtype d = dtypes[i];
+        frit_tensor left = counting(FRIT_DIMS(2, 2, 3), d), right = counting(FRIT_DIMS(2, 3), d);
+        frit_tensor result = frit_zeros(FRIT_DIMS(2, 2, 2), d);
+        const uint64_t arguments[] = {(uint64_t)frit_device_ptr(left),
+                                      (uint64_t)frit_device_ptr(right),
+                                      (uint64_t)frit_device_ptr(result)};
+        gpu_product p = {2,
+                         2,
+                         2,
+                         3,
+                         .left = {0, d, false, 0, 3, 6},
+                         .right = {1, d, true, 0, 3, 0},
+                         .result = {2, d, false, 0, 2, 4}};
+        gpu *g;
+        EXPECT_OK(gpu_enter(0, &g));
+        EXPECT_OK(gpu_order(g));
+        EXPECT_OK(gpu_leave(g, plain_product_run(g, &p, arguments, g->stream)));
+        EXPECT_VALUES(result, 5, 14, 14, 50, 23, 86, 32, 122);
+    }
+    frit_scope_end(scope);
 }
