@@ -70,7 +70,7 @@ static void copy_body(hoister *h) {
             ref operand = h->call->in[n->param.index];
             h->inside[r] = recurrence_take(b, role, operand);
             h->outside[r] = role == ROLE_FIXED  ? operand
-                            : role == ROLE_ROWS ? stand_in(h, &n->type, operand)
+                            : role == ROLE_ROWS ? add_stand_in(h, &n->type, operand)
                                                 : NO_REF;
             continue;
         }

@@ -33,7 +33,7 @@ ref copy_node(graph *g, const node *n, const ref *image) {
     return g_like(g, n, &n->type, in);
 }
 
-ref stand_in(hoister *h, const type *t, ref batch) {
+ref add_stand_in(hoister *h, const type *t, ref batch) {
     graph *g = h->b.outer;
     ref one = g_tagged(g, OP_ALIAS, g_empty(g, t));
     vec_push(g->arena, &h->stand_ins, one);
@@ -49,7 +49,7 @@ ref all_steps(const hoister *h, ref one) {
 void keep(hoister *h, ref r) {
     if (h->outside[r] != NO_REF)
         return;
-    h->outside[r] = stand_in(h, type_at(h->body, r), NO_REF);
+    h->outside[r] = add_stand_in(h, type_at(h->body, r), NO_REF);
     vec_push(h->b.outer->arena, &h->kept,
              (kept){h->batches.count - 1, recurrence_stack(&h->b, h->inside[r])});
 }

@@ -36,7 +36,7 @@ ref copy_node(graph *g, const node *n, const ref *image);
 bool afford(hoister *h, ref r);
 
 // What one step has of `batch`, outside.
-ref stand_in(hoister *h, const type *t, ref batch);
+ref add_stand_in(hoister *h, const type *t, ref batch);
 // Every step of what `one` is for a single step.
 ref all_steps(const hoister *h, ref one);
 // Sees to it that every step of `r` can be had after the last, through `outside`.
