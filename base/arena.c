@@ -59,6 +59,8 @@ static bool grow(arena *a, size_t bytes) {
     a->next = block->data;
     a->end = block->data + size;
     a->bytes += size;
+    if (a->on_growth)
+        a->on_growth();
     return true;
 }
 

@@ -14,6 +14,7 @@ typedef struct arena {
     size_t bytes;    // taken from the heap so far
     jmp_buf *escape; // the innermost arena_try
     frit_status status;
+    void (*on_growth)(void); // may be NULL. Long work takes memory all along, so this is its pulse
 } arena;
 
 // Runs `work`. Returns FRIT_OK, or the status of the allocation or arena_fail that ended it. The

@@ -37,6 +37,9 @@ FRIT_API void frit_reset_counters(void);
 FRIT_API void frit_profile_start(void);
 /// Stops timing. The profile stays until the next start.
 FRIT_API void frit_profile_stop(void);
+/// Adds work of your own to the profile, if one is being taken: `name` took `nanoseconds`, and has
+/// just ended. It may have had kernels inside it, so it is left out of the table's total.
+FRIT_API frit_status frit_profile_note(const char *name, int64_t nanoseconds);
 /// A table of the profile with a row for each kernel, slowest first: calls, time, bytes and flops.
 /// Planning and compiling have a row for each reason, and interpreted launches rows of their own.
 /// Release `*text` with free().

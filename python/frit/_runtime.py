@@ -40,10 +40,29 @@ def explain(tensor: Tensor | Callable[..., Any], format: _Format = "text") -> st
     return _C.explain(tensor, _format_code(format))
 
 
+_tracing_counters = {"traces": 0, "retraces": 0, "trace_ns": 0}
+
+
+def _note_trace(why: str, is_repeat: bool, nanoseconds: int) -> None:
+    for name, amount in zip(_tracing_counters, (1, is_repeat, nanoseconds), strict=True):
+        _tracing_counters[name] += amount
+    line = "".join(c if c.isprintable() else "?" for c in why)
+    _C.profile_note(f"(tracing) {line}", nanoseconds)
+
+
 def stats() -> dict[str, int]:
-    """The counters since `reset_stats`: "kernels", "compiles", "peak_bytes" and others."""
+    """The counters since `reset_stats`: "kernels", "compiles", "plan_ns", "retraces" and others.
+
+    Names that end in "_ns" are times in nanoseconds. `profile` says why each thing was done.
+    """
     names = _itertools.takewhile(bool, map(_C.counter_name, _itertools.count()))
-    return {name: _C.counter_value(counter) for counter, name in enumerate(names)}
+    return {name: _C.counter_value(at) for at, name in enumerate(names)} | _tracing_counters
+
+
+def reset_stats() -> None:
+    """Sets the peak to the bytes now live, and every other counter to zero."""
+    _C.reset_counters()
+    _tracing_counters.update(dict.fromkeys(_tracing_counters, 0))
 
 
 class Profile:
@@ -60,7 +79,7 @@ class Profile:
 
 @_contextlib.contextmanager
 def profile() -> Iterator[Profile]:
-    """Times the kernels and compiler runs of every thread while the block runs."""
+    """Times the kernels, traces, plans and compiler runs of every thread while the block runs."""
     _C.profile_start()
     try:
         yield Profile()
@@ -68,8 +87,7 @@ def profile() -> Iterator[Profile]:
         _C.profile_stop()
 
 
-# These are the functions of frit/settings.h, frit/profile.h and frit/realize.h.
-reset_stats: Callable[[], None] = _C.reset_counters
+# These are the functions of frit/settings.h and frit/realize.h.
 empty_cache: Callable[[], None] = _C.empty_cache
 set_eager: Callable[[bool], None] = _C.set_eager
 is_eager: Callable[[], bool] = _C.is_eager

@@ -122,6 +122,15 @@ void profiler_count(frit_counter counter, const char *name, int64_t start) {
         profiler_record(&(activity){.name = name}, start);
 }
 
+frit_status frit_profile_note(const char *name, int64_t nanoseconds) {
+    if (!name || nanoseconds < 0)
+        return fail(FRIT_ERROR_ARGUMENT, "frit_profile_note: %s",
+                    name ? "the time is negative" : "the name is NULL");
+    if (profiler_active())
+        profiler_record(&(activity){.name = name, .encloses = true}, clock_now() - nanoseconds);
+    return FRIT_OK;
+}
+
 void frit_profile_start(void) {
     lock_take(LOCK_PROFILE);
     arena_free(&profile.arena);
@@ -145,7 +154,7 @@ static void print_table(arena *a, void *context) {
     qsort(rows, profile.rows.count, sizeof *rows, slowest_first);
     double total = 0;
     for (int i = 0; i < profile.rows.count; i++)
-        total += rows[i]->nanoseconds;
+        total += rows[i]->what.encloses ? 0 : rows[i]->nanoseconds;
     text out = {.arena = a};
     text_printf(&out, format, "%", "total ms", "calls", "us/call", "bytes/call", "GB/s",
                 "flops/call", "GFLOP/s", "kernel");

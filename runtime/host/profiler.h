@@ -16,6 +16,7 @@ typedef struct activity {
     uint64_t identity; // activities with equal names and identities share a row of the table
     int64_t bytes, flops;
     bool interpreted;
+    bool encloses; // other activities, whose time it includes
 } activity;
 
 // Notes that `what` took from `start` until now, on this thread.

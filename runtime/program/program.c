@@ -130,7 +130,6 @@ static needs print_kernels(arena *a, program *p, const step_list *steps, const t
     vec_each (s, steps)
         if ((*s)->kind == STEP_KERNEL) {
             const kernel *k = (*s)->kernel;
-            progress_show("preparing step %d of %d", (*s)->number + 1, p->launch_count);
             n.users[n.count] = &p->launches[(*s)->number];
             n.requests[n.count++] = kernel_request_new(k, p->backend->toolchain.emit(a, k, t), t);
         }
@@ -221,6 +220,8 @@ static void fill_program(arena *kept, void *context) {
         arena_require(kept, arena_try(r->scratch, compile_graph, r));
 }
 
+static void show_planning(void) { progress_show("planning"); }
+
 frit_status program_new(const graph *g, device d, const int *replaces, size_policy sizes,
                         program **result) {
     program *p = malloc(sizeof *p);
@@ -232,7 +233,7 @@ frit_status program_new(const graph *g, device d, const int *replaces, size_poli
                    .param_count = g->params.count,
                    .output_count = g->outputs.count};
     counter_add(FRIT_COUNTER_PLANS, 1);
-    arena scratch = {0};
+    arena scratch = {.on_growth = show_planning};
     progress_begin();
     frit_status status =
         arena_try(&p->arena, fill_program, &(request){p, g, replaces, sizes, &scratch});

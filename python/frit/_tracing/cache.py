@@ -8,12 +8,13 @@ from __future__ import annotations
 
 import os
 import threading
+import time
 import weakref
 from collections import deque
 from collections.abc import Callable
 from typing import Any
 
-from .. import _C, _errors
+from .. import _C, _errors, _runtime
 from .foreign import Unwatched
 from .state import Routes
 from .trace import Trace, make_trace
@@ -101,7 +102,10 @@ class Cache(Unwatched):
         return None, None
 
     def _add(self, args: Any, kwargs: Any, cause: str, cost: int) -> tuple[Any, Any]:
+        start = time.monotonic_ns()
         trace = make_trace(self.function, args, kwargs, self.routes)
+        name = getattr(self.function, "__qualname__", type(self.function).__name__)
+        _runtime._note_trace(f"{name}: {cause}", self.trace_count > 0, time.monotonic_ns() - start)
         self.trace_count += 1
         self.history.append(f"trace {self.trace_count}: {cause}")
         is_behind = self.debt >= _MOST_DEBT
