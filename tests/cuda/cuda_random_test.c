@@ -18,3 +18,11 @@ Test(gpu_graphs, agree_with_the_evaluator_under_each_size_policy) {
         arena_free(&a);
     }
 }
+
+Test(gpu_graphs, loops_and_branches_agree_with_the_unrolled_program) {
+    arena a = {0};
+    sample_options options = {.loops = true, .most_elements = 300, .sizes = SIZES_FIXED};
+    const char *fault = judge_programs(&a, judge_gpu, 0, BATCH / 2, options);
+    cr_expect_null(fault, "%s", fault);
+    arena_free(&a);
+}

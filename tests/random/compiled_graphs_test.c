@@ -32,6 +32,10 @@ Test(compiled_graphs, agree_with_the_schedules_of_64_byte_vectors) {
     run_batches(judge_cpu, 2000, 1, (sample_options){0});
 }
 
+Test(compiled_graphs, loops_and_branches_agree_with_the_unrolled_program) {
+    run_batches(judge_cpu, 6000, 2, (sample_options){.loops = true, .most_elements = 2000});
+}
+
 Test(compiled_graphs, elementwise_bits_are_the_same_fused_or_not) {
     run_batches(judge_unfused, 3000, 1,
                 (sample_options){.elementwise = true, .most_elements = 2000});

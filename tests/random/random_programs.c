@@ -13,12 +13,13 @@
 
 static const char usage[] =
     "usage: random-programs [-j JUDGE] [-s SEED] [-n PROGRAMS] [-b BATCH] "
-    "[-z SIZES] [-e ELEMENTS] [-v]\n"
+    "[-z SIZES] [-e ELEMENTS] [-l] [-v]\n"
     "  JUDGE     cpu (the default), cuda, unfused, repeatable, interpreted, bad-index or\n"
     "            simplify\n"
     "  BATCH     programs to a compiler run (16)\n"
     "  SIZES     adapt, general or fixed; by default batches take turns\n"
     "  ELEMENTS  the most in one value\n"
+    "  -l        make programs with loops and branches\n"
     "  -v        judge the programs once more, in this process, to let "
     "FRIT_DEBUG or a debugger see\n"
     "            the smallest failing one\n"
@@ -95,7 +96,7 @@ static int position(const char *const *names, const char *name) {
 
 static request parse(int argc, char **argv) {
     request r = {.programs = 1000, .batch = 16, .sizes = -1};
-    for (int option; (option = getopt(argc, argv, "j:s:n:b:z:e:v")) != -1;) {
+    for (int option; (option = getopt(argc, argv, "j:s:n:b:z:e:lv")) != -1;) {
         switch (option) {
         case 'j': chosen = judges[position(judge_names, optarg)]; break;
         case 's': r.seed = strtoull(optarg, NULL, 10); break;
@@ -103,6 +104,7 @@ static request parse(int argc, char **argv) {
         case 'b': r.batch = atoi(optarg); break;
         case 'z': r.sizes = position(size_names, optarg); break;
         case 'e': r.options.most_elements = atoll(optarg); break;
+        case 'l': r.options.loops = true; break;
         case 'v': r.verbose = true; break;
         default: r.batch = 0;
         }

@@ -14,6 +14,7 @@
 #include <inttypes.h>
 #include <math.h>
 #include <stdio.h>
+#include <string.h>
 
 // The slack of a zero whose sign is open.
 #define EITHER_SIGN DBL_MIN
@@ -248,9 +249,68 @@ static expected expect_node(arena *a, const node *n, const expected *in) {
     return out;
 }
 
+static const expected *expect_graph(arena *a, const graph *g, const expected *params);
+
+static expected *expect_outputs(arena *a, const graph *g, const expected *params) {
+    const expected *all = expect_graph(a, g, params);
+    expected *outputs = NEW_ARRAY(a, expected, g->outputs.count);
+    for (int i = 0; i < g->outputs.count; i++)
+        outputs[i] = all[g->outputs.at[i]];
+    return outputs;
+}
+
+static expected zeros(arena *a, type t) {
+    return (expected){arena_copy(a, &t, 1, sizeof t), NEW_ARRAY(a, char, type_bytes(&t)),
+                      NEW_ARRAY(a, double, type_count(&t))};
+}
+
+static expected row_of(const expected *rows, const type *row, int64_t position) {
+    return (expected){row, rows->data + position * type_bytes(row),
+                      rows->slack + position * type_count(row)};
+}
+
+static bool any_true(const expected *flag) {
+    return memchr(flag->data, 1, (size_t)type_count(flag->type));
+}
+
+// The unrolled program. After a flag that may go either way, the results may be anything.
+static const expected *expect_recurrence(arena *a, const node *n, const expected *in) {
+    const graph *body = n->callee->body;
+    const recurrence *form = n->callee->recurrence;
+    expected *seen = arena_copy(a, in, (size_t)n->arity, sizeof *in);
+    expected *results = NEW_ARRAY(a, expected, body->outputs.count);
+    for (int i = 0; i < body->outputs.count; i++)
+        results[i] = i < form->carries ? in[i] : zeros(a, callee_result_type(n->callee, i));
+    for (int64_t step = 0; step < form->steps; step++) {
+        if (form->conditional && any_slack(&seen[0])) {
+            for (int i = 0; i < body->outputs.count; i++) {
+                results[i].slack = NEW_ARRAY(a, double, type_count(results[i].type));
+                fill(results[i].slack, results[i].type, INFINITY);
+            }
+        }
+        if (form->conditional && !any_true(&seen[0]))
+            break;
+        int64_t position = form->reverse ? form->steps - 1 - step : step;
+        for (int i = form->carries; i < form->carries + form->rows; i++)
+            seen[i] = row_of(&in[i], type_at(body, body->params.at[i]), position);
+        bool open = form->conditional && any_slack(&seen[0]);
+        const expected *outputs = expect_outputs(a, body, seen);
+        for (int i = 0; i < body->outputs.count; i++) {
+            const type *t = outputs[i].type;
+            if (i < form->carries)
+                results[i] = seen[i] = zeros(a, *t);
+            expected place = i < form->carries ? results[i] : row_of(&results[i], t, position);
+            memcpy(place.data, outputs[i].data, (size_t)type_bytes(t));
+            for (int64_t k = 0; k < type_count(t); k++)
+                place.slack[k] = open ? INFINITY : outputs[i].slack[k];
+        }
+    }
+    return results;
+}
+
 static const expected *expect_graph(arena *a, const graph *g, const expected *params) {
     expected *all = NEW_ARRAY(a, expected, g->nodes.count);
-    const expected **bodies = NEW_ARRAY(a, const expected *, g->nodes.count);
+    const expected **results = NEW_ARRAY(a, const expected *, g->nodes.count);
     for (ref r = 0; r < g->nodes.count; r++) {
         const node *n = node_at(g, r);
         expected *in = NEW_ARRAY(a, expected, n->arity);
@@ -259,9 +319,10 @@ static const expected *expect_graph(arena *a, const graph *g, const expected *pa
         if (n->op == OP_PARAM)
             all[r] = params[n->param.index];
         else if (n->op == OP_CALL)
-            bodies[r] = expect_graph(a, n->callee->body, in);
+            results[r] = n->callee->recurrence ? expect_recurrence(a, n, in)
+                                               : expect_outputs(a, n->callee->body, in);
         else if (n->op == OP_RESULT)
-            all[r] = bodies[n->in[0]][node_at(g, n->in[0])->callee->body->outputs.at[n->result]];
+            all[r] = results[n->in[0]][n->result];
         else
             all[r] = expect_node(a, n, in);
     }

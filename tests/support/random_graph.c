@@ -56,13 +56,13 @@ static void add_outputs(maker *m) {
 
 static sample one_program(arena *a, uint64_t seed, sample_options options) {
     sample s = {.graph = graph_new(a)};
-    maker m = {.sample = &s, .g = s.graph, .state = seed};
+    maker m = {.sample = &s, .g = s.graph, .state = seed, .loops = options.loops};
     m.state = draw_bits(&m);
     choose_character(&m, options.most_elements);
     type t = draw_type(&m);
     ref first = draw_param(&m, &t, false);
     vec_push(a, &m.pool, first);
-    int64_t most_steps = m.most_elements <= 2000 && one_in(&m, 40) ? 100 : 10;
+    int64_t most_steps = m.loops ? 4 : m.most_elements <= 2000 && one_in(&m, 40) ? 100 : 10;
     for (int64_t left = options.steps ? options.steps : 2 + draw_below(&m, most_steps); left > 0;
          left--)
         draw_step(&m, options.elementwise);

@@ -17,6 +17,7 @@ typedef struct sample_options {
     int steps;             // of each program, of a few nodes each; 0 for a random number
     int64_t most_elements; // in any value; 0 for mostly small programs and some large ones
     bool elementwise;      // only elementwise primitives and movement
+    bool loops;            // many loops and branches, nested, batched and differentiated
     size_policy sizes;
 } sample_options;
 

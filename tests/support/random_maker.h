@@ -4,6 +4,7 @@
 
 #include "base/integer.h"
 #include "ir/graph/build.h"
+#include "ir/graph/recurrence.h"
 #include "tests/support/random_graph.h"
 
 enum { PALETTE = 4, MOST_RANK = 5 };
@@ -17,6 +18,11 @@ typedef struct maker {
     frit_dtype dtype; // of most values
     bool specials;    // whether the data has NaN, infinities and extremes
     int favourite;    // picks a step that this program takes often
+    bool loops;       // whether it may draw loops and branches,
+    bool bounded;     // and whether each needs a limit on its steps
+    // If `g` is a body: the maker around it, and the recurrence that it will be the body of.
+    struct maker *outer;
+    recurrence_builder *loop;
 } maker;
 
 uint64_t draw_bits(maker *m);
@@ -36,6 +42,9 @@ int64_t draw_size(maker *m, const type *t);
 type draw_type(maker *m);
 int draw_axis(maker *m, ref x);
 void draw_step(maker *m, bool only_elementwise);
+
+// Adds the results of a loop or a branch to the pool.
+void draw_loop(maker *m);
 
 ref draw_softmax(maker *m);
 ref draw_attention(maker *m);

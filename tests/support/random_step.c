@@ -367,6 +367,10 @@ static const struct {
 };
 
 void draw_step(maker *m, bool only_elementwise) {
+    if (m->loops && (!m->outer || !m->outer->outer) && one_in(m, m->outer ? 8 : 2)) {
+        draw_loop(m);
+        return;
+    }
     int chosen = one_in(m, 4) ? m->favourite % COUNT_OF(steps) : 0;
     for (bool again = !chosen; again || (only_elementwise && !steps[chosen].elementwise);) {
         chosen = (int)draw_below(m, COUNT_OF(steps));

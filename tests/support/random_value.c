@@ -34,6 +34,8 @@ static scalar some_scalar(maker *m, frit_dtype d, bool special) {
 }
 
 ref draw_param(maker *m, const type *t, bool by_value) {
+    if (m->outer)
+        return recurrence_take(m->loop, ROLE_FIXED, draw_param(m->outer, t, by_value));
     char *data = arena_alloc(m->g->arena, (size_t)type_bytes(t), 1);
     int64_t rarity = one_in(m, 2) ? 4 : type_count(t) / 2 + 1;
     for (int64_t i = 0, count = type_count(t); i < count; i++) {
