@@ -19,8 +19,10 @@ static bool launch(void (*kernel)(P...), unsigned blocks, unsigned threads, int 
            launch_with(kernel, blocks, threads, shared_bytes, stream, (P)arguments...);
 }
 
+// After an even number of steps, a carry that takes turns between two arrays is already in place.
 static inline bool copy_bytes(void *to, const void *from, size_t bytes, cudaStream_t stream) {
-    return cudaMemcpyAsync(to, from, bytes, cudaMemcpyDeviceToDevice, stream) == cudaSuccess;
+    return to == from ||
+           cudaMemcpyAsync(to, from, bytes, cudaMemcpyDeviceToDevice, stream) == cudaSuccess;
 }
 
 static inline bool clear_fault(void *fault, cudaStream_t stream) {

@@ -2,7 +2,7 @@
 #include "bench/workloads.h"
 #include "runtime/host/command.h"
 #include "tests/cuda/stand_in/stand_in.h"
-#include "tests/support/modes.h"
+#include "tests/support/loops.h"
 #include "tests/support/sandbox.h"
 
 #include <cuda.h>
@@ -104,6 +104,25 @@ static void check_workloads(int first, int end) {
 Test(cuda_export, first_workloads_match) { check_workloads(0, STANDARD_WORKLOADS / 2); }
 Test(cuda_export, last_workloads_match) {
     check_workloads(STANDARD_WORKLOADS / 2, STANDARD_WORKLOADS);
+}
+
+Test(cuda_export, loops_and_their_gradients_match) {
+    for (int wide = 0; wide < 2; wide++) {
+        const char *name = wide ? "wide" : "narrow";
+        frit_tensor x = frit_linspace(0, 1, wide ? 3000 : 3, FRIT_F64), expected[2], outputs[2];
+        frit_function *f = compile_noisy_loop(frit_numel(x), 4);
+        frit_manual_seed(7);
+        EXPECT_OK(frit_call(f, &x, 1, expected, 2));
+        entry_point *entry = build(f, name);
+        for (int i = 0; i < 2; i++)
+            outputs[i] = frit_to_device(frit_zeros_like(x), gpu);
+        void *arguments[12] = {frit_device_ptr(frit_to_device(x, gpu)), (uint64_t[]){7, 0},
+                               frit_device_ptr(outputs[0]), frit_device_ptr(outputs[1]),
+                               workspace_for(name)};
+        cr_assert_eq(call(entry, arguments), 0, "%s: %s", name, stand_in.problem);
+        for (int i = 0; i < 2; i++)
+            cr_expect_lt(workload_error(outputs[i], expected[i]), 1e-12, "%s %d", name, i);
+    }
 }
 
 Test(cuda_export, constants_draws_and_checks_work_and_a_failure_updates_nothing) {
