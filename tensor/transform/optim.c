@@ -6,7 +6,7 @@
 #include <frit/optim.h>
 #include <frit/view.h>
 
-#include "tensor/realize/result.h"
+#include "tensor/realize/write_set.h"
 #include "tensor/storage/trace.h"
 
 #include <math.h>
@@ -42,10 +42,19 @@ static frit_tensor one_number(frit_tensor t, const char *what) {
 
 static frit_tensor times(double k, frit_tensor x) { return frit_mul(x, frit_scalar(k)); }
 
-// An error in `next` ends the step here, before the state has changed.
-static frit_tensor write_state(frit_tensor state, frit_tensor next) {
-    tensor_of(next);
-    return frit_copy_(state, next);
+// Returns what `target` will hold.
+static frit_tensor will_write(write_set *w, frit_tensor target, frit_tensor next) {
+    next = frit_cast(next, dense_of(target)->layout.type.dtype);
+    write_set_add(w, target, take(next));
+    return next;
+}
+
+static frit_tensor finish_step(write_set *w, frit_tensor parameter, frit_tensor next) {
+    const type *t = &dense_of(parameter)->layout.type;
+    REQUIRE(dtype_is_float(t->dtype), "the parameter must be of floats, not %s", type_name(t).text);
+    will_write(w, parameter, next);
+    write_set_finish(w);
+    return parameter;
 }
 
 static void restore_grad_mode(const bool *previous) { frit_set_grad_enabled(*previous); }
@@ -67,18 +76,19 @@ frit_tensor frit_sgd_(frit_tensor parameter, frit_tensor gradient, frit_tensor v
     require_like(parameter, gradient, "gradient");
     frit_tensor rate = one_number(learning_rate, "learning rate");
 
+    write_set writes = {0};
     frit_tensor g =
         o.weight_decay > 0 ? frit_add(gradient, times(o.weight_decay, parameter)) : gradient;
     if (o.momentum > 0) {
         require_state(parameter, velocity, "velocity");
-        frit_tensor v = write_state(velocity, frit_add(times(o.momentum, velocity), g));
+        frit_tensor v = will_write(&writes, velocity, frit_add(times(o.momentum, velocity), g));
         g = o.nesterov ? frit_add(g, times(o.momentum, v)) : v;
     }
-    return overwrite(parameter, take(frit_sub(parameter, frit_mul(g, rate))));
+    return finish_step(&writes, parameter, frit_sub(parameter, frit_mul(g, rate)));
 }
 
-static frit_tensor moving_average(frit_tensor average, frit_tensor x, double beta) {
-    return write_state(average, frit_add(times(beta, average), times(1 - beta, x)));
+static frit_tensor moving_average(write_set *w, frit_tensor average, frit_tensor x, double beta) {
+    return will_write(w, average, frit_add(times(beta, average), times(1 - beta, x)));
 }
 
 // 1 - beta^step, by which an average that started at zero falls short.
@@ -108,11 +118,12 @@ frit_tensor frit_adamw_(frit_tensor parameter, frit_tensor gradient, frit_tensor
     frit_tensor rate = one_number(learning_rate, "learning rate");
     frit_tensor t = one_number(step, "step count");
 
-    frit_tensor m = moving_average(exp_avg, gradient, o.beta1);
-    frit_tensor v = moving_average(exp_avg_sq, frit_square(gradient), o.beta2);
+    write_set writes = {0};
+    frit_tensor m = moving_average(&writes, exp_avg, gradient, o.beta1);
+    frit_tensor v = moving_average(&writes, exp_avg_sq, frit_square(gradient), o.beta2);
     frit_tensor spread =
         frit_add(frit_mul(frit_sqrt(v), frit_rsqrt(bias(o.beta2, t))), frit_scalar(o.eps));
     frit_tensor change = frit_div(frit_mul(m, frit_div(rate, bias(o.beta1, t))), spread);
     frit_tensor decay = frit_sub(frit_scalar(1), times(o.weight_decay, rate));
-    return overwrite(parameter, take(frit_sub(frit_mul(parameter, decay), change)));
+    return finish_step(&writes, parameter, frit_sub(frit_mul(parameter, decay), change));
 }

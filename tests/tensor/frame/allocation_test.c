@@ -241,6 +241,27 @@ TEST_IN(MODE_REFERENCE | MODE_FUSED, allocation, call_changes_all_of_its_state_o
     fail_a_step_in_turn(strided_and_shared);
 }
 
+// Each tensor has a pending write that must stay.
+TEST_IN(MODE_REFERENCE, allocation, optimiser_changes_all_of_its_state_or_none) {
+    long allocation = 0;
+    for (failed = true; failed; allocation++) {
+        frit_scope scope = frit_scope_begin();
+        frit_tensor t[3], gradient = numbers(3, 3, 3, 3), one = frit_scalar(1);
+        for (int i = 0; i < 3; i++)
+            t[i] = frit_add_(frit_transpose(numbers(0, 0, 0, 0), 0, 1), one);
+        failed = false;
+        countdown = allocation;
+        frit_tensor stepped = frit_adamw_(t[0], gradient, t[1], t[2], one, one, NULL);
+        countdown = -1;
+        bool succeeded = frit_check(stepped) == FRIT_OK;
+        frit_realize(gradient); // which reports the failure
+        for (int i = 0; i < 3; i++)
+            cr_assert_eq(sum_of_four(t[i]) != 4, succeeded, "tensor %d at %ld", i, allocation);
+        EXPECT_OK(frit_scope_end(scope));
+    }
+    cr_assert_gt(allocation, 20);
+}
+
 // A new size each time, so that the plan cache misses and every pass runs.
 TEST_IN(MODE_FUSED, allocation, failure_while_planning_leaves_the_library_usable) {
     stays_failing = false;
