@@ -8,7 +8,7 @@ typedef struct access_path {
     addressing start;
     int64_t stride;
     bool varying, has_offsets, has_guard;
-    slot offsets, guard;
+    reg offsets, guard;
 } access_path;
 
 static addressing address_of(translator *t, const array *a, const expr *index) {
@@ -24,7 +24,7 @@ static addressing address_of(translator *t, const array *a, const expr *index) {
     addressing at = {.base = base, .term = {REGISTER_ZERO, REGISTER_ZERO}};
     bool has_index = index && a->space != SPACE_VALUE;
     if (has_index && !index->varying && code_named(t, index)) {
-        at.term[0] = slot_convert(t, *code_named(t, index), FRIT_I64).at;
+        at.term[0] = reg_convert(t, *code_named(t, index), FRIT_I64).at;
         at.factor[0] = size;
     } else if (has_index) {
         at = code_scalar_part(t, base, index, size);
@@ -44,19 +44,19 @@ static access_path path_to(translator *t, const array *a, const expr *index, con
     p.stride = shape.stride;
     p.has_offsets = shape.offsets != NULL;
     if (p.has_offsets)
-        p.offsets = slot_convert(t, code_value(t, shape.offsets), FRIT_I64);
+        p.offsets = reg_convert(t, code_value(t, shape.offsets), FRIT_I64);
     return p;
 }
 
 // The processor's masks cover a whole register, so its lanes past the kernel's must be off.
-static slot without_spare_lanes(translator *t, slot mask) {
+static reg without_spare_lanes(translator *t, reg mask) {
     if (t->lanes * dtype_size(mask.held) >= t->routines->bytes)
         return mask;
-    slot count = slot_integer(t, mask.held, t->lanes);
-    return slot_of(t, OP_AND, mask, slot_of(t, OP_LT, slot_lane_numbers(t, mask.held), count));
+    reg count = reg_integer(t, mask.held, t->lanes);
+    return reg_of(t, OP_AND, mask, reg_of(t, OP_LT, reg_lane_numbers(t, mask.held), count));
 }
 
-static void move_lanes(translator *t, const access_path *p, slot value, bool loads) {
+static void move_lanes(translator *t, const access_path *p, reg value, bool loads) {
     const routine_set *r = t->routines;
     int width = width_of(p->dtype), lanes = p->varying ? t->lanes : 1;
     int step = (int)min64(lanes, r->bytes >> width);
@@ -65,54 +65,54 @@ static void move_lanes(translator *t, const access_path *p, slot value, bool loa
     routine *run = is_plain    ? (loads ? r->load : r->store)[__builtin_ctz(step) + width]
                    : has_masks ? (loads ? r->load_masked : r->store_masked)[width]
                                : (loads ? r->load_lanes : r->store_lanes)[width];
-    slot mask = {0};
+    reg mask = {0};
     if (!is_plain)
-        mask = p->guard.varying ? slot_mask(t, p->guard, p->dtype) : slot_integer(t, FRIT_BOOL, 1);
+        mask = p->guard.varying ? reg_mask(t, p->guard, p->dtype) : reg_integer(t, FRIT_BOOL, 1);
     if (!is_plain && has_masks)
         mask = without_spare_lanes(t, mask);
     for (int lane = 0; lane < lanes; lane += step) {
-        lane_access move = {p->start, slot_from_lane(mask, lane),
-                            p->has_offsets ? slot_from_lane(p->offsets, lane) : NO_OFFSETS, step,
+        lane_access move = {p->start, reg_from_lane(mask, lane),
+                            p->has_offsets ? reg_from_lane(p->offsets, lane) : NO_OFFSETS, step,
                             p->stride};
         move.at.run = run;
-        move.at.value = slot_from_lane(value, lane);
+        move.at.value = reg_from_lane(value, lane);
         move.at.constant += lane * p->stride * dtype_size(p->dtype);
         code_append(t, &t->body, &move, is_plain ? sizeof move.at : sizeof move);
     }
 }
 
-static void move(translator *t, const access_path *p, slot value, bool loads) {
+static void move(translator *t, const access_path *p, reg value, bool loads) {
     if (!p->has_guard || p->guard.varying) {
         move_lanes(t, p, value, loads);
         return;
     }
     if (loads)
-        slot_assign(t, value, slot_integer(t, p->dtype, 0));
+        reg_assign(t, value, reg_integer(t, p->dtype, 0));
     size_t jump = code_emit(t, operation, t->routines->jump_unless, .a = p->guard.at);
     move_lanes(t, p, value, loads);
     code_land(t, jump);
 }
 
-static slot load(translator *t, const access_path *p) {
-    slot result = slot_new(t, p->dtype, p->dtype, p->varying);
+static reg load(translator *t, const access_path *p) {
+    reg result = reg_new(t, p->dtype, p->dtype, p->varying);
     move(t, p, result, true);
     return result;
 }
 
-slot code_load(translator *t, const expr *e) {
+reg code_load(translator *t, const expr *e) {
     access_path p = path_to(t, e->array, e->in[0], e->in[1]);
-    return slot_convert(t, load(t, &p), e->dtype);
+    return reg_convert(t, load(t, &p), e->dtype);
 }
 
 void code_store(translator *t, const stmt *s) {
     access_path p = path_to(t, s->to.array, s->to.index, s->guard);
-    slot value = slot_convert(t, code_value(t, s->value), p.dtype);
+    reg value = reg_convert(t, code_value(t, s->value), p.dtype);
     if (s->accumulate) {
         frit_dtype wide = working_dtype(p.dtype);
-        slot old = slot_convert(t, load(t, &p), wide);
-        value = slot_of(t, s->to.array->dtype == FRIT_BOOL ? OP_OR : OP_ADD, old,
-                        slot_convert(t, value, wide));
-        value = slot_convert(t, value, p.dtype);
+        reg old = reg_convert(t, load(t, &p), wide);
+        value = reg_of(t, s->to.array->dtype == FRIT_BOOL ? OP_OR : OP_ADD, old,
+                       reg_convert(t, value, wide));
+        value = reg_convert(t, value, p.dtype);
     }
     move(t, &p, value, false);
 }
@@ -124,7 +124,7 @@ static int32_t pointer_to(translator *t, const place *p, int64_t elements_past) 
 }
 
 static int32_t count_of(translator *t, const expr *e) {
-    return slot_convert(t, code_value(t, e), FRIT_I64).at;
+    return reg_convert(t, code_value(t, e), FRIT_I64).at;
 }
 
 // Takes the columns in the widest tiles that there are routines for.

@@ -37,12 +37,12 @@ static uint64_t key_of(const expr *e) {
     return numbered ? (uint64_t)e->value.i << 2 | e->kind : (uint64_t)e->id << 2;
 }
 
-const slot *code_named(const translator *t, const expr *e) {
+const reg *code_named(const translator *t, const expr *e) {
     const map_value *found = map_find(&t->names, key_of(e));
     return found ? found->constant : NULL;
 }
 
-static void give_name(translator *t, const expr *e, slot s) {
+static void give_name(translator *t, const expr *e, reg s) {
     map_value *entry = map_slot(t->arena, &t->names, key_of(e));
     vec_push(t->arena, &t->namings, (naming){key_of(e), entry->constant});
     entry->constant = arena_copy(t->arena, &s, 1, sizeof s);
@@ -53,19 +53,19 @@ static void forget_names(translator *t, int kept) {
         map_find(&t->names, vec_last(&t->namings).key)->constant = vec_last(&t->namings).hidden;
 }
 
-static slot copy_of(translator *t, slot a, bool varying) {
-    slot copy = slot_new(t, a.dtype, a.held, varying);
-    slot_assign(t, copy, a);
+static reg copy_of(translator *t, reg a, bool varying) {
+    reg copy = reg_new(t, a.dtype, a.held, varying);
+    reg_assign(t, copy, a);
     return copy;
 }
 
 static void translate_let(translator *t, const expr *e) {
-    slot value = code_compute(t, e);
+    reg value = code_compute(t, e);
     give_name(t, e, value.is_local ? copy_of(t, value, value.varying) : value);
 }
 
 static void translate_declaration(translator *t, const stmt *s) {
-    slot local = copy_of(t, code_value(t, s->value), s->target->varying);
+    reg local = copy_of(t, code_value(t, s->value), s->target->varying);
     local.is_local = true;
     give_name(t, s->target, local);
 }
@@ -78,14 +78,14 @@ static void translate_body(translator *t, const stmt *s) {
 }
 
 static void translate_loop(translator *t, const stmt *s) {
-    slot begin = slot_convert(t, code_value(t, s->begin), FRIT_I64);
-    slot end = slot_convert(t, code_value(t, s->end), FRIT_I64);
-    slot variable = slot_new(t, FRIT_I64, FRIT_I64, false);
+    reg begin = reg_convert(t, code_value(t, s->begin), FRIT_I64);
+    reg end = reg_convert(t, code_value(t, s->end), FRIT_I64);
+    reg variable = reg_new(t, FRIT_I64, FRIT_I64, false);
     give_name(t, s->target, variable);
     size_t entry = code_emit(t, operation, t->routines->enter_loop, variable.at, begin.at, end.at);
     size_t first = t->body.length;
     translate_body(t, s);
-    int32_t step = slot_integer(t, FRIT_I64, s->step).at, back = (int32_t)(t->body.length - first);
+    int32_t step = reg_integer(t, FRIT_I64, s->step).at, back = (int32_t)(t->body.length - first);
     code_emit(t, operation, t->routines->repeat_loop, variable.at, step, end.at, -back);
     code_land(t, entry);
 }
@@ -106,7 +106,7 @@ static void translate_statement(translator *t, const stmt *s) {
     case S_BLOCK: translate_body(t, s); break;
     case S_FOR: translate_loop(t, s); break;
     case S_IF: translate_choice(t, s); break;
-    case S_ASSIGN: slot_assign(t, code_value(t, s->target), code_value(t, s->value)); break;
+    case S_ASSIGN: reg_assign(t, code_value(t, s->target), code_value(t, s->value)); break;
     case S_STORE: code_store(t, s); break;
     case S_PREFETCH: break;
     case S_TRANSPOSE:
@@ -121,7 +121,7 @@ static void translate_statement(translator *t, const stmt *s) {
 static void name_task_limit(translator *t, int variable, int32_t at) {
     code_append(t, &t->prologue, &(operation){t->routines->splat[width_of(FRIT_I64)], at, at},
                 sizeof(operation));
-    give_name(t, &(expr){.kind = X_VAR, .value.i = variable}, (slot){at, FRIT_I64, FRIT_I64});
+    give_name(t, &(expr){.kind = X_VAR, .value.i = variable}, (reg){at, FRIT_I64, FRIT_I64});
 }
 
 const register_code *interpreter_translate(arena *a, arena *keeper, const kernel *k,

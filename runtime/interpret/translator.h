@@ -20,17 +20,17 @@ enum {
 
 // Where a value is. A vector that is longer than a register takes several in a row, and each
 // operation on it takes as many instructions.
-typedef struct slot {
+typedef struct reg {
     int32_t at;
     frit_dtype dtype;
     frit_dtype held; // the dtype, or the integer that a bool's mask is made of
     bool varying;
     bool is_local; // so it may change
-} slot;
+} reg;
 
 typedef struct naming {
     uint64_t key;
-    const slot *hidden; // what the key meant before
+    const reg *hidden; // what the key meant before
 } naming;
 
 typedef struct translator {
@@ -42,9 +42,9 @@ typedef struct translator {
     int32_t top, highest, lowest; // the ends of the stack, now and ever, and of the constants
     map constants;                // a register for each pattern of bits
     map arguments;                // the position of each array, by its id
-    map names;                    // the slot of an expression, a variable or a local
+    map names;                    // the reg of an expression, a variable or a local
     VEC(naming) namings;          // what to undo in `names` when a block closes
-    slot lane_numbers[WIDTHS];
+    reg lane_numbers[WIDTHS];
 } translator;
 
 static inline int width_of(frit_dtype d) { return __builtin_ctz(dtype_size(d)); }
@@ -55,35 +55,35 @@ size_t code_append(translator *t, text *part, const void *instruction, size_t by
 #define code_emit(t, T, ...) code_append((t), &(t)->body, &(T){__VA_ARGS__}, sizeof(T))
 // Makes the operation at `position` jump to the next instruction to be appended.
 void code_land(translator *t, size_t position);
-// The slot that a statement in scope gave `e`, or NULL.
-const slot *code_named(const translator *t, const expr *e);
+// The reg that a statement in scope gave `e`, or NULL.
+const reg *code_named(const translator *t, const expr *e);
 
-// slot.c: registers, primitives and conversions.
-slot slot_new(translator *t, frit_dtype dtype, frit_dtype held, bool varying);
+// reg.c: registers, primitives and conversions.
+reg reg_new(translator *t, frit_dtype dtype, frit_dtype held, bool varying);
 // The register that holds `a` from this lane on.
-int32_t slot_from_lane(slot a, int lane);
-slot slot_constant(translator *t, frit_dtype dtype, scalar value);
-slot slot_integer(translator *t, frit_dtype dtype, int64_t value);
-slot slot_lane_numbers(translator *t, frit_dtype dtype);
-void slot_assign(translator *t, slot to, slot from);
+int32_t reg_from_lane(reg a, int lane);
+reg reg_constant(translator *t, frit_dtype dtype, scalar value);
+reg reg_integer(translator *t, frit_dtype dtype, int64_t value);
+reg reg_lane_numbers(translator *t, frit_dtype dtype);
+void reg_assign(translator *t, reg to, reg from);
 // A bool whose lanes are as wide as those of `like`.
-slot slot_mask(translator *t, slot condition, frit_dtype like);
-slot slot_apply(translator *t, op o, const slot *in);
-#define slot_of(t, o, ...) slot_apply((t), (o), (const slot[3]){__VA_ARGS__})
-slot slot_fold(translator *t, op o, slot a);
-slot slot_convert(translator *t, slot a, frit_dtype to);
+reg reg_mask(translator *t, reg condition, frit_dtype like);
+reg reg_apply(translator *t, op o, const reg *in);
+#define reg_of(t, o, ...) reg_apply((t), (o), (const reg[3]){__VA_ARGS__})
+reg reg_fold(translator *t, op o, reg a);
+reg reg_convert(translator *t, reg a, frit_dtype to);
 
 // value.c: expressions.
-// The slot of `e` if it has one, or else code_compute.
-slot code_value(translator *t, const expr *e);
-slot code_compute(translator *t, const expr *e);
+// The reg of `e` if it has one, or else code_compute.
+reg code_value(translator *t, const expr *e);
+reg code_compute(translator *t, const expr *e);
 // base + scale * (the constant and the scalar terms of `index`), with no routine or value yet.
 addressing code_scalar_part(translator *t, int32_t base, const expr *index, int64_t scale);
 // Works that out, as an i64.
-slot code_total(translator *t, addressing sum);
+reg code_total(translator *t, addressing sum);
 
 // access.c: memory.
-slot code_load(translator *t, const expr *e);
+reg code_load(translator *t, const expr *e);
 void code_store(translator *t, const stmt *s);
 // S_PRODUCT, S_TRANSPOSE or S_SORT.
 void code_block_operation(translator *t, const stmt *s);

@@ -3,8 +3,8 @@
 #include "base/integer.h"
 #include "runtime/interpret/translator.h"
 
-slot code_total(translator *t, addressing sum) {
-    slot result = slot_new(t, FRIT_I64, FRIT_I64, false);
+reg code_total(translator *t, addressing sum) {
+    reg result = reg_new(t, FRIT_I64, FRIT_I64, false);
     sum.run = t->routines->sum;
     sum.value = result.at;
     code_append(t, &t->body, &sum, sizeof sum);
@@ -20,7 +20,7 @@ static int64_t wrapping_product(int64_t a, int64_t b) {
 }
 
 static void add_term(translator *t, addressing *sum, const expr *term, int64_t factor) {
-    int32_t at = slot_convert(t, code_value(t, term), FRIT_I64).at;
+    int32_t at = reg_convert(t, code_value(t, term), FRIT_I64).at;
     if (sum->factor[1])
         *sum = only_base(code_total(t, *sum).at);
     int free = sum->factor[0] != 0;
@@ -40,56 +40,56 @@ addressing code_scalar_part(translator *t, int32_t base, const expr *index, int6
     return sum;
 }
 
-static slot affine(translator *t, const expr *e) {
+static reg affine(translator *t, const expr *e) {
     addressing part = code_scalar_part(t, REGISTER_ZERO, e, 1);
-    slot sum = part.factor[0] ? slot_convert(t, code_total(t, part), e->dtype)
-                              : slot_integer(t, e->dtype, part.constant);
+    reg sum = part.factor[0] ? reg_convert(t, code_total(t, part), e->dtype)
+                             : reg_integer(t, e->dtype, part.constant);
     for (int i = 0; i < e->arity; i++) {
         if (!e->in[i]->varying)
             continue;
-        slot term = slot_convert(t, code_value(t, e->in[i]), e->dtype);
+        reg term = reg_convert(t, code_value(t, e->in[i]), e->dtype);
         if (abs64(e->factor[i]) != 1)
-            term = slot_of(t, OP_MUL, term, slot_integer(t, e->dtype, e->factor[i]));
-        sum = slot_of(t, e->factor[i] == -1 ? OP_SUB : OP_ADD, sum, term);
+            term = reg_of(t, OP_MUL, term, reg_integer(t, e->dtype, e->factor[i]));
+        sum = reg_of(t, e->factor[i] == -1 ? OP_SUB : OP_ADD, sum, term);
     }
     return sum;
 }
 
-static slot division(translator *t, const expr *e) {
+static reg division(translator *t, const expr *e) {
     int64_t divisor = e->value.i;
     frit_dtype d = divisor > dtype_highest(e->dtype).i ? FRIT_I64 : e->dtype;
-    slot a = slot_convert(t, code_value(t, e->in[0]), d);
+    reg a = reg_convert(t, code_value(t, e->in[0]), d);
     if (divisor & (divisor - 1))
-        a = slot_of(t, e->kind == X_DIV ? OP_FLOOR_DIV : OP_FLOOR_MOD, a,
-                    slot_integer(t, d, divisor));
+        a = reg_of(t, e->kind == X_DIV ? OP_FLOOR_DIV : OP_FLOOR_MOD, a,
+                   reg_integer(t, d, divisor));
     else if (e->kind == X_DIV)
-        a = slot_of(t, OP_SHR, a, slot_integer(t, d, __builtin_ctzll(divisor)));
+        a = reg_of(t, OP_SHR, a, reg_integer(t, d, __builtin_ctzll(divisor)));
     else
-        a = slot_of(t, OP_AND, a, slot_integer(t, d, divisor - 1));
-    return slot_convert(t, a, e->dtype);
+        a = reg_of(t, OP_AND, a, reg_integer(t, d, divisor - 1));
+    return reg_convert(t, a, e->dtype);
 }
 
-static slot primitive(translator *t, const expr *e) {
-    slot in[3] = {0};
+static reg primitive(translator *t, const expr *e) {
+    reg in[3] = {0};
     for (int i = 0; i < e->arity; i++)
         in[i] = code_value(t, e->in[i]);
     if (e->op == OP_CAST)
-        return slot_convert(t, in[0], e->dtype);
+        return reg_convert(t, in[0], e->dtype);
     if (e->op != OP_BITCAST)
-        return slot_apply(t, e->op, in);
+        return reg_apply(t, e->op, in);
     in[0].dtype = in[0].held = e->dtype;
     return in[0];
 }
 
-static slot failure(translator *t, const check *c, slot a) {
+static reg failure(translator *t, const check *c, reg a) {
     if (c->kind == CHECK_DIVISOR)
-        return slot_of(t, OP_EQ, a, slot_integer(t, a.dtype, 0));
+        return reg_of(t, OP_EQ, a, reg_integer(t, a.dtype, 0));
     int64_t low = max64(c->low, dtype_lowest(a.dtype).i);
     int64_t last = min64(c->high - 1, dtype_highest(a.dtype).i);
     if (last < low)
-        return slot_integer(t, FRIT_BOOL, true);
-    slot below = slot_of(t, OP_LT, a, slot_integer(t, a.dtype, low));
-    return slot_of(t, OP_OR, below, slot_of(t, OP_LT, slot_integer(t, a.dtype, last), a));
+        return reg_integer(t, FRIT_BOOL, true);
+    reg below = reg_of(t, OP_LT, a, reg_integer(t, a.dtype, low));
+    return reg_of(t, OP_OR, below, reg_of(t, OP_LT, reg_integer(t, a.dtype, last), a));
 }
 
 static int check_number(const translator *t, const check *c) {
@@ -99,43 +99,43 @@ static int check_number(const translator *t, const check *c) {
     arena_fail(t->arena, FRIT_ERROR_INTERNAL, "kernel %s does not list a check", t->kernel->name);
 }
 
-static slot checked(translator *t, const expr *e) {
-    slot a = code_value(t, e->in[0]), bad = failure(t, e->check, a), failed = bad;
+static reg checked(translator *t, const expr *e) {
+    reg a = code_value(t, e->in[0]), bad = failure(t, e->check, a), failed = bad;
     if (!x_is(e->in[1], true))
-        failed = slot_of(t, OP_AND, code_value(t, e->in[1]), bad);
-    failed = slot_mask(t, failed, e->dtype);
+        failed = reg_of(t, OP_AND, code_value(t, e->in[1]), bad);
+    failed = reg_mask(t, failed, e->dtype);
     int lanes = e->varying ? t->lanes : 1;
     int step = (int)min64(lanes, t->routines->bytes / dtype_size(e->dtype));
     for (int lane = 0; lane < lanes; lane += step)
         code_emit(t, complaint, t->routines->complain[e->dtype], REGISTER_FAULT,
-                  slot_from_lane(a, lane), slot_from_lane(failed, lane), step,
+                  reg_from_lane(a, lane), reg_from_lane(failed, lane), step,
                   check_number(t, e->check));
     int64_t harmless = e->check->kind == CHECK_DIVISOR ? 1 : e->check->low;
-    return slot_of(t, OP_WHERE, bad, slot_integer(t, e->dtype, harmless), a);
+    return reg_of(t, OP_WHERE, bad, reg_integer(t, e->dtype, harmless), a);
 }
 
-slot code_compute(translator *t, const expr *e) {
+reg code_compute(translator *t, const expr *e) {
     switch (e->kind) {
-    case X_CONST: return slot_constant(t, e->dtype, e->value);
-    case X_LANE: return slot_lane_numbers(t, e->dtype);
+    case X_CONST: return reg_constant(t, e->dtype, e->value);
+    case X_LANE: return reg_lane_numbers(t, e->dtype);
     case X_AFFINE: return affine(t, e);
     case X_DIV:
     case X_MOD: return division(t, e);
     case X_OP: return primitive(t, e);
     case X_CHECK: return checked(t, e);
     case X_LOAD: return code_load(t, e);
-    case X_FOLD: return slot_fold(t, e->op, code_value(t, e->in[0]));
+    case X_FOLD: return reg_fold(t, e->op, code_value(t, e->in[0]));
     case X_VAR:
     case X_LOCAL: break;
     }
-    const slot *named = code_named(t, e);
+    const reg *named = code_named(t, e);
     if (!named)
         arena_fail(t->arena, FRIT_ERROR_INTERNAL, "kernel %s uses a variable outside its scope",
                    t->kernel->name);
     return *named;
 }
 
-slot code_value(translator *t, const expr *e) {
-    const slot *named = code_named(t, e);
+reg code_value(translator *t, const expr *e) {
+    const reg *named = code_named(t, e);
     return named ? *named : code_compute(t, e);
 }

@@ -10,37 +10,37 @@ static frit_dtype integer_like(frit_dtype d) {
     return by_width[width_of(d)];
 }
 
-static int lanes_of(const translator *t, slot a) { return a.varying ? t->lanes : 1; }
+static int lanes_of(const translator *t, reg a) { return a.varying ? t->lanes : 1; }
 static int lanes_in_register(const translator *t, frit_dtype d) {
     return t->routines->bytes / dtype_size(d);
 }
-static int32_t bytes_of(const translator *t, slot a) {
+static int32_t bytes_of(const translator *t, reg a) {
     return (int32_t)max64(t->routines->bytes, lanes_of(t, a) * dtype_size(a.held));
 }
 
-static slot retyped(slot a, frit_dtype dtype) {
+static reg retyped(reg a, frit_dtype dtype) {
     a.dtype = a.held = dtype;
     return a;
 }
 
-static slot as_bool(slot mask) {
+static reg as_bool(reg mask) {
     mask.held = integer_like(mask.held);
     mask.dtype = FRIT_BOOL;
     return mask;
 }
 
-slot slot_new(translator *t, frit_dtype dtype, frit_dtype held, bool varying) {
-    slot made = {t->top, dtype, held, varying};
+reg reg_new(translator *t, frit_dtype dtype, frit_dtype held, bool varying) {
+    reg made = {t->top, dtype, held, varying};
     t->top += bytes_of(t, made);
     t->highest = (int32_t)max64(t->highest, t->top);
     return made;
 }
 
-int32_t slot_from_lane(slot a, int lane) { return a.at + a.varying * lane * dtype_size(a.held); }
+int32_t reg_from_lane(reg a, int lane) { return a.at + a.varying * lane * dtype_size(a.held); }
 
 // A scalar bool is a mask of any width. A varying local that starts as one is most often of this.
-slot slot_constant(translator *t, frit_dtype dtype, scalar value) {
-    slot made = {REGISTER_ZERO, dtype, dtype == FRIT_BOOL ? FRIT_I32 : dtype};
+reg reg_constant(translator *t, frit_dtype dtype, scalar value) {
+    reg made = {REGISTER_ZERO, dtype, dtype == FRIT_BOOL ? FRIT_I32 : dtype};
     char bytes[8];
     for (int at = 0; at < 8; at += dtype_size(made.held))
         scalar_store(made.held, bytes + at, dtype == FRIT_BOOL ? (scalar){.i = -value.i} : value);
@@ -57,101 +57,101 @@ slot slot_constant(translator *t, frit_dtype dtype, scalar value) {
     return made;
 }
 
-slot slot_integer(translator *t, frit_dtype dtype, int64_t value) {
-    return slot_constant(t, dtype, scalar_cast((scalar){.i = value}, FRIT_I64, dtype));
+reg reg_integer(translator *t, frit_dtype dtype, int64_t value) {
+    return reg_constant(t, dtype, scalar_cast((scalar){.i = value}, FRIT_I64, dtype));
 }
 
-slot slot_lane_numbers(translator *t, frit_dtype dtype) {
-    slot *known = &t->lane_numbers[width_of(dtype)];
+reg reg_lane_numbers(translator *t, frit_dtype dtype) {
+    reg *known = &t->lane_numbers[width_of(dtype)];
     if (known->varying)
         return retyped(*known, dtype);
-    *known = (slot){0, dtype, dtype, true};
+    *known = (reg){0, dtype, dtype, true};
     known->at = t->lowest -= bytes_of(t, *known);
     for (int lane = 0; lane < t->lanes; lane += lanes_in_register(t, dtype)) {
-        operation count = {t->routines->count_lanes[width_of(dtype)], slot_from_lane(*known, lane),
+        operation count = {t->routines->count_lanes[width_of(dtype)], reg_from_lane(*known, lane),
                            .c = lane};
         code_append(t, &t->prologue, &count, sizeof count);
     }
     return *known;
 }
 
-void slot_assign(translator *t, slot to, slot from) {
+void reg_assign(translator *t, reg to, reg from) {
     if (to.dtype == FRIT_BOOL)
-        from = slot_mask(t, from, to.held);
+        from = reg_mask(t, from, to.held);
     for (int lane = 0; lane < lanes_of(t, to); lane += lanes_in_register(t, to.held))
-        code_emit(t, operation, t->routines->copy, slot_from_lane(to, lane),
-                  slot_from_lane(from, lane));
+        code_emit(t, operation, t->routines->copy, reg_from_lane(to, lane),
+                  reg_from_lane(from, lane));
 }
 
 // The first lane of `a`, or the low bytes of it, as a scalar.
-static slot first_lane(translator *t, slot a, frit_dtype dtype) {
-    slot result = slot_new(t, dtype, dtype, false);
+static reg first_lane(translator *t, reg a, frit_dtype dtype) {
+    reg result = reg_new(t, dtype, dtype, false);
     code_emit(t, operation, t->routines->splat[width_of(dtype)], result.at, a.at);
     return result;
 }
 
 // The operands' lanes are all as wide as `d`, and only the first `lanes` of them matter.
-static slot compute(translator *t, op o, frit_dtype d, const slot *in, int lanes) {
-    slot result = slot_new(t, d, d, in[0].varying || in[1].varying || in[2].varying);
+static reg compute(translator *t, op o, frit_dtype d, const reg *in, int lanes) {
+    reg result = reg_new(t, d, d, in[0].varying || in[1].varying || in[2].varying);
     routine *run = t->routines->apply[o][only_moves_bits(o) ? FRIT_I64 : d];
     int step = lanes_in_register(t, d);
     lanes = result.varying ? lanes : 1;
     for (int lane = 0; lane < lanes; lane += step)
-        code_emit(t, operation, run, slot_from_lane(result, lane), slot_from_lane(in[0], lane),
-                  slot_from_lane(in[1], lane),
-                  goes_by_lane(o, d) ? (int32_t)min64(step, lanes) : slot_from_lane(in[2], lane));
+        code_emit(t, operation, run, reg_from_lane(result, lane), reg_from_lane(in[0], lane),
+                  reg_from_lane(in[1], lane),
+                  goes_by_lane(o, d) ? (int32_t)min64(step, lanes) : reg_from_lane(in[2], lane));
     if (goes_by_lane(o, d) && !result.varying)
         result = first_lane(t, result, d);
     return ops[o].rule == RULE_COMPARE ? as_bool(result) : result;
 }
 
 // As an integer true is -1, which turns the order of bools around.
-static slot apply_to_bools(translator *t, op o, const slot *in, int lanes) {
+static reg apply_to_bools(translator *t, op o, const reg *in, int lanes) {
     frit_dtype mask = in[0].held;
     for (int i = 0; i < ops[o].arity; i++)
         mask = in[i].varying ? in[i].held : mask;
-    slot masks[3] = {0};
+    reg masks[3] = {0};
     for (int i = 0; i < ops[o].arity; i++)
-        masks[ops[o].rule == RULE_COMPARE ? 1 - i : i] = slot_mask(t, in[i], mask);
+        masks[ops[o].rule == RULE_COMPARE ? 1 - i : i] = reg_mask(t, in[i], mask);
     return as_bool(compute(t, o == OP_MAX ? OP_OR : o == OP_MIN ? OP_AND : o, mask, masks, lanes));
 }
 
-static slot apply(translator *t, op o, const slot *in, int lanes) {
+static reg apply(translator *t, op o, const reg *in, int lanes) {
     frit_dtype d = in[o == OP_WHERE].dtype;
     if (d == FRIT_BOOL)
         return apply_to_bools(t, o, in, lanes);
     if (o == OP_WHERE)
-        return compute(t, o, d, (const slot[]){slot_mask(t, in[0], d), in[1], in[2]}, lanes);
+        return compute(t, o, d, (const reg[]){reg_mask(t, in[0], d), in[1], in[2]}, lanes);
     return compute(t, o, d, in, lanes);
 }
 
-slot slot_apply(translator *t, op o, const slot *in) { return apply(t, o, in, t->lanes); }
+reg reg_apply(translator *t, op o, const reg *in) { return apply(t, o, in, t->lanes); }
 
 // Combines the first half of the lanes with the second, then the first quarter, and so on.
-slot slot_fold(translator *t, op o, slot a) {
+reg reg_fold(translator *t, op o, reg a) {
     for (int distance = t->lanes / 2; distance; distance /= 2) {
-        slot far = a;
-        far.at = slot_from_lane(a, distance);
-        a = apply(t, o, (const slot[3]){a, far}, distance);
+        reg far = a;
+        far.at = reg_from_lane(a, distance);
+        a = apply(t, o, (const reg[3]){a, far}, distance);
     }
-    slot result = first_lane(t, a, a.held);
+    reg result = first_lane(t, a, a.held);
     result.dtype = a.dtype;
     return result;
 }
 
-static slot convert_once(translator *t, slot a, frit_dtype to) {
+static reg convert_once(translator *t, reg a, frit_dtype to) {
     if (a.held == to)
         return a;
-    slot result = slot_new(t, to, to, a.varying);
+    reg result = reg_new(t, to, to, a.varying);
     int step = (int)min64(lanes_in_register(t, to), lanes_in_register(t, a.held));
     for (int lane = 0; lane < lanes_of(t, a); lane += step)
-        code_emit(t, operation, t->routines->convert[a.held][to], slot_from_lane(result, lane),
-                  slot_from_lane(a, lane));
+        code_emit(t, operation, t->routines->convert[a.held][to], reg_from_lane(result, lane),
+                  reg_from_lane(a, lane));
     return result;
 }
 
 // Integers narrow by halves, and widen by way of 32 bits.
-static slot resize(translator *t, slot a, frit_dtype to) {
+static reg resize(translator *t, reg a, frit_dtype to) {
     static const frit_dtype halved[] = {[2] = FRIT_I8, [4] = FRIT_I16, [8] = FRIT_I32};
     if (!a.varying && dtype_size(a.held) > dtype_size(to))
         return first_lane(t, a, to);
@@ -162,32 +162,32 @@ static slot resize(translator *t, slot a, frit_dtype to) {
     return dtype_size(a.held) == dtype_size(to) ? retyped(a, to) : convert_once(t, a, to);
 }
 
-slot slot_mask(translator *t, slot condition, frit_dtype like) {
+reg reg_mask(translator *t, reg condition, frit_dtype like) {
     frit_dtype mask = integer_like(like);
     return as_bool(condition.varying ? resize(t, condition, mask) : retyped(condition, mask));
 }
 
-static slot saturate(translator *t, slot a, frit_dtype to) {
+static reg saturate(translator *t, reg a, frit_dtype to) {
     if (to == FRIT_I64)
         a = convert_once(t, a, FRIT_F64);
     a = convert_once(t, a, integer_like(a.dtype));
     if (a.dtype == to)
         return a;
-    a = slot_of(t, OP_MAX, a, slot_constant(t, a.dtype, dtype_lowest(to)));
-    return resize(t, slot_of(t, OP_MIN, a, slot_constant(t, a.dtype, dtype_highest(to))), to);
+    a = reg_of(t, OP_MAX, a, reg_constant(t, a.dtype, dtype_lowest(to)));
+    return resize(t, reg_of(t, OP_MIN, a, reg_constant(t, a.dtype, dtype_highest(to))), to);
 }
 
-slot slot_convert(translator *t, slot a, frit_dtype to) {
+reg reg_convert(translator *t, reg a, frit_dtype to) {
     if (dtype_is_half(a.dtype) && a.dtype != to)
         a = convert_once(t, a, FRIT_F32);
     if (a.dtype == to)
         return a;
     if (dtype_is_half(to))
-        return convert_once(t, slot_convert(t, a, FRIT_F32), to);
+        return convert_once(t, reg_convert(t, a, FRIT_F32), to);
     if (to == FRIT_BOOL)
-        return slot_of(t, OP_NE, a, slot_integer(t, a.dtype, 0));
+        return reg_of(t, OP_NE, a, reg_integer(t, a.dtype, 0));
     if (a.dtype == FRIT_BOOL)
-        return slot_of(t, OP_AND, retyped(slot_mask(t, a, to), to), slot_integer(t, to, 1));
+        return reg_of(t, OP_AND, retyped(reg_mask(t, a, to), to), reg_integer(t, to, 1));
     if (dtype_is_float(a.dtype))
         return dtype_is_float(to) ? convert_once(t, a, to) : saturate(t, a, to);
     if (!dtype_is_float(to))
