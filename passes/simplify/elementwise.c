@@ -171,9 +171,19 @@ static ref given(const graph *g, ref condition, int branch, ref x) {
     return undo(g, OP_WHERE, x) == condition ? node_at(g, x)->in[branch] : x;
 }
 
+// A loss finds its label's class by comparing, so its condition may be all that reads the check.
+static bool follows_a_check(const graph *g, ref x, int depth) {
+    const node *n = node_at(g, x);
+    for (int i = 0; depth > 0 && n->arity <= 2 && i < n->arity; i++)
+        if (follows_a_check(g, n->in[i], depth - 1))
+            return true;
+    return n->op == OP_CHECK;
+}
+
 static ref where_rule(simplifier *s, ref condition, ref x, ref y) {
     const graph *g = s->g;
-    if (x == y || is_number(g, condition, 1) || node_at(g, y)->op == OP_EMPTY)
+    if ((x == y && !follows_a_check(g, condition, 6)) || is_number(g, condition, 1) ||
+        node_at(g, y)->op == OP_EMPTY)
         return x;
     if (is_number(g, condition, 0) || node_at(g, x)->op == OP_EMPTY)
         return y;

@@ -89,6 +89,11 @@ def test_tensors_follow_python_protocols(reference):
         assert (twin.dtype, twin.tolist()) == (frit.bfloat16, x.tolist())
 
 
+def test_a_bad_label_is_an_error_although_all_scores_are_one_constant():
+    with pytest.raises(IndexError):
+        frit.nn.functional.cross_entropy(frit.zeros(2, 3), frit.tensor([7, 0])).item()
+
+
 def test_copies_keep_what_pytorch_keeps(reference):
     x = frit.ones(1, requires_grad=True)
     x.grad, x.tags = frit.full((1,), 3.0), ["bias"]
