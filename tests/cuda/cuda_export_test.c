@@ -45,7 +45,7 @@ static void run_nvcc(arena *a, void *name) {
                                path_of(name, "o"),
                                NULL};
     command nvcc = {.arguments = arguments};
-    commands_run(a, &nvcc, 1, sandbox_path(""));
+    commands_finish(commands_start(a, &nvcc, 1, sandbox_path(""), 1), true);
     cr_expect_eq(nvcc.status, 0, "%s: %s", (char *)name, nvcc.output);
 }
 
