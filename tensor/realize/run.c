@@ -161,7 +161,7 @@ static void let_go(run *r) {
     program_release(r->program);
 }
 
-void job_run(const job *j) {
+static bool run_job(const job *j, bool may_plan) {
     arena *a = j->arena;
     run r = {.job = j,
              .arguments = NEW_ARRAY(a, void *, j->parameter_count),
@@ -179,9 +179,12 @@ void job_run(const job *j) {
             vec_push(a, &r.claimed, e->value);
     r.key = job_key(j, plan_settings(j->device));
     r.program = plan_cache_find(r.key);
+    if (!r.program && !may_plan)
+        return false;
     if (!r.program) {
         r.graph = job_graph(j);
-        r.sizes = frit_is_eager() ? SIZES_GENERAL : size_history_note_graph(r.graph);
+        r.sizes = frit_is_eager() ? SIZES_GENERAL
+                                  : size_history_note_graph(r.graph);
     }
     take_hold(&r);
     frit_status status = r.program ? FRIT_OK : find_program(&r);
@@ -191,4 +194,8 @@ void job_run(const job *j) {
         store_results(&r);
     let_go(&r);
     require_ok(status);
+    return true;
 }
+
+void job_run(const job *j) { run_job(j, true); }
+bool job_run_if_planned(const job *j) { return run_job(j, false); }

@@ -7,3 +7,5 @@
 void job_run(const job *j);
 // Gives a pending value its memory, and lets go of what it no longer needs.
 void value_store(value *v, memory *m, int64_t offset);
+// Does so only if the plan cache has its program, and returns whether it had.
+bool job_run_if_planned(const job *j);

@@ -1,13 +1,11 @@
-// What needs no kernel, and how a huge graph is cut into pieces.
+// What needs no kernel, and which graphs are run in pieces.
 #include "tensor/realize/store.h"
 
-#include "base/integer.h"
 #include "ir/graph/view.h"
 #include "tensor/frame/operation.h"
+#include "tensor/realize/pieces.h"
 #include "tensor/realize/run.h"
 #include "tensor/storage/borrow.h"
-
-enum { PIECE_VALUES = MAX_JOB_VALUES / 4 };
 
 const value *uniform_source(const value *v) {
     while (value_is_pending(v) &&
@@ -54,54 +52,8 @@ static bool store_directly(value *v, device d) {
     return v->memory;
 }
 
-// An operation of its own, so that its arena is freed before the next piece.
-static frit_status run_piece(const value_vec *roots, device d) {
-    STATUS_OPERATION();
-    walk w = walk_pending(roots->at, roots->count);
-    const job *j = job_new(&w, d, roots->at, roots->count, NULL, 0);
-    if (j->output_count)
-        job_run(j);
-    return FRIT_OK;
-}
-
-static bool is_storable(const value *v) {
-    return value_is_worth_storing(v) || (value_computes(v) && type_count(&v->type) < HUGE_ELEMENTS);
-}
-
-// Stores, piece by piece, what later pieces of the walk need of earlier ones.
-static void run_all_but_last_piece(const walk *w, device d) {
-    arena *a = operation_arena();
-    value **order = NEW_ARRAY(a, value *, w->count);
-    int *last_use = NEW_ARRAY(a, int, w->count); // the piece
-    each_value (v, w)
-        order[v->position] = v;
-    int piece_count = (w->count - 1) / PIECE_VALUES;
-    value_vec *pieces = NEW_ARRAY(a, value_vec, piece_count + 1);
-    for (int at = w->count - 1; at >= 0; at--) {
-        value *v = order[at];
-        int needed_in = (int)max64(last_use[at], at / PIECE_VALUES);
-        if (needed_in > at / PIECE_VALUES && is_storable(v)) {
-            needed_in = at / PIECE_VALUES;
-            vec_push(a, &pieces[needed_in], v);
-        }
-        for (int i = 0; value_is_pending(v) && i < v->arity; i++)
-            last_use[v->in[i]->position] = (int)max64(last_use[v->in[i]->position], needed_in);
-    }
-    for (int p = 0; p < piece_count; p++)
-        vec_each (v, &pieces[p])
-            value_retain(*v);
-    frit_status status = FRIT_OK;
-    for (int p = 0; p < piece_count; p++) {
-        if (status == FRIT_OK)
-            status = run_piece(&pieces[p], d);
-        vec_each (v, &pieces[p])
-            value_release(*v);
-    }
-    pass_on(status);
-}
-
 void realize_roots(value **roots, int count, device d, const storage_vec *writes) {
-    for (bool cut = false;; cut = true) {
+    for (bool may_repeat = true, may_be_huge = true;;) {
         int pending = 0;
         for (int i = 0; i < count; i++) {
             value_judge(roots[i]);
@@ -112,15 +64,23 @@ void realize_roots(value **roots, int count, device d, const storage_vec *writes
         if (!count)
             return;
         walk w = walk_pending(roots, count);
-        if (w.count > MAX_JOB_VALUES && !cut) {
-            run_all_but_last_piece(&w, d);
+        bool huge = w.count > MAX_JOB_VALUES && may_be_huge;
+        const job *j = huge ? NULL : job_new(&w, d, roots, count, writes->at, writes->count);
+        if (j && !j->output_count)
             continue;
+        if (may_repeat && w.count >= SHORTEST_REPETITION) {
+            may_repeat = false;
+            if (j && job_run_if_planned(j)) // then it was found to repeat nothing
+                return;
+            if (run_repetitions(&w, d, roots, count, writes))
+                continue;
         }
-        const job *j = job_new(&w, d, roots, count, writes->at, writes->count);
-        if (j->output_count) {
+        if (j) {
             job_run(j);
             return;
         }
+        may_be_huge = false;
+        run_all_but_last_piece(&w, d);
     }
 }
 

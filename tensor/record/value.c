@@ -10,9 +10,15 @@
 #include <stdlib.h>
 #include <string.h>
 
+enum { DEEP = 8 };
+
 static uint64_t last_serial, last_walk;
 static uint64_t leaves_lost; // variables and inputs that have lost their last handle
 static memory *released;
+
+// Whether `v` is a mere view or a small constant. Such values stay pending from one call to the
+// next, and would make the place where work is cut depend on the calls before.
+static bool is_idle(const value *v) { return v->depth == 0 || (v->depth < DEEP && v->extent <= 1); }
 
 static void measure(value *v) {
     v->measured = ++lock_holder->clock;
@@ -22,13 +28,17 @@ static void measure(value *v) {
     int64_t sum = 0;
     for (int i = 0; i < v->arity; i++) {
         if (value_is_pending(v->in[i])) {
-            v->measured = min64(v->measured, v->in[i]->measured);
+            if (!is_idle(v->in[i]))
+                v->measured = min64(v->measured, v->in[i]->measured);
+            v->depth = (uint8_t)max64(v->depth, v->in[i]->depth);
             if (v->in[i]->risk != RISK_NONE)
                 v->risk = RISK_UNTESTED;
         }
         v->extent = max64(v->extent, v->in[i]->extent);
         sum = min64(sum + v->in[i]->extent, MAX_ELEMENTS);
     }
+    bool only_moves = v->op == OP_VIEW || value_is_alias(v);
+    v->depth += v->arity && v->depth < DEEP && (!only_moves || v->depth);
     if (v->op == OP_CAT)
         v->extent = sum;
 }

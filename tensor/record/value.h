@@ -84,6 +84,7 @@ typedef struct value {
     value_risk risk; // while it is pending
     bool traced;     // it depends in any way on an input or an unknown
     bool weak;       // a user's plain number: bool, i64 or f64, giving way to any tensor's dtype
+    uint8_t depth;   // of the pending computation behind it, up to a few levels
 
     int64_t measured; // by the thread's clock, when all that is pending behind it was last counted
     int64_t extent;   // the elements in the largest thing that it is computed from
