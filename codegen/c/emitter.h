@@ -39,6 +39,16 @@ typedef struct emitter {
     bool streams;
 } emitter;
 
+// A generated function that kernels call, and that a unit defines once for all of them. It is the
+// first member of a struct of `size` bytes, which has whatever else `print` needs and points into
+// no arena.
+typedef struct routine {
+    const char *name;
+    size_t size;
+    int lanes;
+    void (*print)(emitter *m, const struct routine *r);
+} routine;
+
 // kernel.c: lines and names.
 void c_line(emitter *m, const char *format, ...) PRINTF_LIKE(2);
 // The same for a line that opens or closes a block.
@@ -105,6 +115,3 @@ void c_transpose(emitter *m, const stmt *s);
 
 // product.c
 void c_product(emitter *m, const stmt *s);
-// `code`, after the functions that the products of `sources` call.
-const char *c_with_tiles(arena *a, const target *machine, const char *code,
-                         const source_vec *sources);

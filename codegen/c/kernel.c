@@ -17,7 +17,8 @@ void c_line(emitter *m, const char *format, ...) {
     va_start(arguments, format);
     text_vprintf(&line, format, arguments);
     va_end(arguments);
-    text_printf(out, "%*s", 4 * m->indent, "");
+    for (int i = 0; i < m->indent; i++)
+        text_put(out, "    ");
     const char *at = text_string(&line);
     for (char *mark; (mark = strchr(at, *MARK_HOLE)); at = mark + 1) {
         text_append(out, at, (size_t)(mark - at));
@@ -80,7 +81,9 @@ static const char *loop_limit(emitter *m, const expr *e) {
 static void print_opening(emitter *m, const stmt *s) {
     if (s->kind == S_FOR) {
         const char *i = c_value(m, s->target).text;
-        const char *step = s->step == 1 ? "++" : arena_printf(m->arena, " += %" PRId64, s->step);
+        const char *step = s->step_is_size ? arena_printf(m->arena, " += %s", c_hole(m, s->step))
+                           : s->step == 1  ? "++"
+                                           : arena_printf(m->arena, " += %" PRId64, s->step);
         const char *begin = loop_limit(m, s->begin), *end = loop_limit(m, s->end);
         c_brace_line(m, "for (i64 %s = %s; %s < %s; %s%s) {", i, begin, i, end, i, step);
     } else if (s->kind == S_IF) {
@@ -187,7 +190,7 @@ kernel_source *c_kernel_source(arena *a, const kernel *k, const target *t) {
     if (m.streams)
         c_line(&m, "    stream_fence();");
 
-    whole->tiles = body.tiles;
+    whole->routines = body.routines;
     whole->longest_block = body.longest_block;
     m.source = whole;
     m.block_lines = 0;
@@ -200,4 +203,18 @@ kernel_source *c_kernel_source(arena *a, const kernel *k, const target *t) {
     vec_each (h, &body.holes)
         vec_push(a, &whole->holes, *h);
     return whole;
+}
+
+kernel_source *c_source_copy(arena *a, const kernel_source *source) {
+    kernel_source *copy = NEW(a, kernel_source);
+    *copy = (kernel_source){.text.arena = a, .longest_block = source->longest_block};
+    text_append(&copy->text, source->text.data, source->text.length);
+    copy->holes.at = arena_copy(a, source->holes.at, source->holes.count, sizeof *copy->holes.at);
+    copy->holes.count = copy->holes.capacity = source->holes.count;
+    vec_each (original, &source->routines) {
+        routine *r = arena_copy(a, *original, 1, (*original)->size);
+        r->name = arena_printf(a, "%s", r->name);
+        vec_push(a, &copy->routines, r);
+    }
+    return copy;
 }

@@ -8,30 +8,31 @@
 #include "ir/target/cpu_tuning.h"
 
 typedef struct register_tile {
-    const char *name;
-    int height, vectors, lanes;
+    routine routine;
+    int height, vectors;
     bool fetches; // prefetches its panel
     operand vector;
-    const char *type, *element;
+    const char *element;
 } register_tile;
+
+static void print_tile(emitter *m, const routine *r);
 
 // Notes that the kernel calls the tile for `s`, and returns its name.
 static const char *use_tile(emitter *m, const stmt *s, int height) {
     frit_dtype dtype = s->to.array->dtype;
     int64_t width = (int64_t)s->vectors * m->lanes * dtype_size(dtype);
     register_tile *t = NEW(m->arena, register_tile);
-    *t = (register_tile){.height = height,
+    *t = (register_tile){{.size = sizeof *t, .lanes = m->lanes, .print = print_tile},
+                         .height = height,
                          .vectors = s->vectors,
-                         .lanes = m->lanes,
                          .fetches =
                              width >= WIDE_PANEL && width * s->depth->high > m->target->l1_bytes,
                          .vector = {.dtype = dtype, .varying = true},
-                         .type = c_vector_type(m, dtype),
                          .element = c_element_type(dtype)};
-    t->name = arena_printf(m->arena, "tile_%dx%d_%s%s", height, t->vectors, t->type,
-                           t->fetches ? "_fetching" : "");
-    vec_push(m->arena, &m->source->tiles, t);
-    return t->name;
+    t->routine.name = arena_printf(m->arena, "tile_%dx%d_%s%s", height, t->vectors,
+                                   c_type(m, t->vector), t->fetches ? "_fetching" : "");
+    vec_push(m->arena, &m->source->routines, &t->routine);
+    return t->routine.name;
 }
 
 // The arguments for one matrix, from row `first` on.
@@ -79,14 +80,15 @@ static operand sum_name(emitter *m, const register_tile *t, int r, int v) {
 
 // Loads one row of the panel, and then needs only one more register, for each element of `from`.
 static void print_step(emitter *m, const register_tile *t) {
+    const char *type = c_type(m, t->vector);
     int size = dtype_size(t->vector.dtype), width = t->vectors * m->lanes;
     for (int at = 0; t->fetches && at < width; at += CACHE_LINE / size)
         c_line(m, "__builtin_prefetch(&b[%d * panel_stride + %d]);", STEPS_AHEAD, at);
     for (int v = 0; v < t->vectors; v++)
-        c_line(m, "%s b%d = load_%s(&b[%d]);", t->type, v, t->type, v * m->lanes);
+        c_line(m, "%s b%d = load_%s(&b[%d]);", type, v, type, v * m->lanes);
     for (int r = 0; r < t->height; r++) {
         c_line(m, "IN_ORDER(at);");
-        c_line(m, "%s a%d = splat_%s(from%d[at]);", t->type, r, t->type, r);
+        c_line(m, "%s a%d = splat_%s(from%d[at]);", type, r, type, r);
         for (int v = 0; v < t->vectors; v++) {
             operand in[] = {c_term(m, t->vector, "a%d", r), c_term(m, t->vector, "b%d", v),
                             sum_name(m, t, r, v)};
@@ -105,7 +107,7 @@ static void print_start(emitter *m, const register_tile *t) {
         text row = {.arena = m->arena};
         for (int v = 0; v < t->vectors; v++)
             text_printf(&row, "%s%s = {0}", v ? ", " : "", sum_name(m, t, r, v).text);
-        c_line(m, "%s %s;", t->type, row.data);
+        c_line(m, "%s %s;", c_type(m, t->vector), row.data);
     }
 }
 
@@ -117,20 +119,21 @@ static void print_finish(emitter *m, const register_tile *t) {
     for (int r = 0; r < t->height; r++)
         for (int v = 0; v < t->vectors; v++)
             c_line(m, "    %s += load_%s(&out[%d * to_stride + %d]);", sum_name(m, t, r, v).text,
-                   t->type, r, v * m->lanes);
+                   c_type(m, t->vector), r, v * m->lanes);
     c_line(m, "}");
     for (int r = 0; r < t->height; r++)
         for (int v = 0; v < t->vectors; v++)
-            c_line(m, "store_%s(&out[%d * to_stride + %d], %s);", t->type, r, v * m->lanes,
-                   sum_name(m, t, r, v).text);
+            c_line(m, "store_%s(&out[%d * to_stride + %d], %s);", c_type(m, t->vector), r,
+                   v * m->lanes, sum_name(m, t, r, v).text);
 }
 
-static void print_tile(emitter *m, const register_tile *t) {
+static void print_tile(emitter *m, const routine *r) {
+    const register_tile *t = (const register_tile *)r;
     const char *e = t->element;
     c_line(m,
            "// to = from * panel, or with `resume` to += that, in tiles of %d rows by %d vectors.",
            t->height, t->vectors);
-    c_line(m, "static __attribute__((noinline)) void %s(", t->name);
+    c_line(m, "static __attribute__((noinline)) void %s(", t->routine.name);
     m->indent++;
     c_line(
         m,
@@ -149,32 +152,4 @@ static void print_tile(emitter *m, const register_tile *t) {
     print_finish(m, t);
     m->indent = 0;
     c_line(m, "    }\n}\n");
-}
-
-const char *c_with_tiles(arena *a, const target *machine, const char *code,
-                         const source_vec *sources) {
-    kernel_source tiles = {.text.arena = a};
-    map defined = {0};
-    vec_each (s, sources)
-        vec_each (t, &(*s)->tiles)
-            if (add_word(a, &defined, (*t)->name))
-                print_tile(&(emitter){a, .target = machine, .source = &tiles, .lanes = (*t)->lanes},
-                           *t);
-    text_put(&tiles.text, code);
-    return text_string(&tiles.text);
-}
-
-kernel_source *c_source_copy(arena *a, const kernel_source *source) {
-    kernel_source *copy = NEW(a, kernel_source);
-    *copy = (kernel_source){.text.arena = a, .longest_block = source->longest_block};
-    text_append(&copy->text, source->text.data, source->text.length);
-    copy->holes.at = arena_copy(a, source->holes.at, source->holes.count, sizeof *copy->holes.at);
-    copy->holes.count = copy->holes.capacity = source->holes.count;
-    vec_each (original, &source->tiles) {
-        register_tile *t = arena_copy(a, *original, 1, sizeof *t);
-        t->name = arena_printf(a, "%s", t->name);
-        t->type = arena_printf(a, "%s", t->type);
-        vec_push(a, &copy->tiles, t);
-    }
-    return copy;
 }

@@ -17,15 +17,28 @@ static void print_opening(text *out, const source_vec *sources) {
     text_put(out, "\n");
 }
 
+// `code`, after the routines that `sources` call.
+static const char *with_routines(arena *a, const target *t, const char *code,
+                                 const source_vec *sources) {
+    kernel_source whole = {.text.arena = a};
+    map defined = {0};
+    vec_each (s, sources)
+        vec_each (r, &(*s)->routines)
+            if (add_word(a, &defined, (*r)->name))
+                (*r)->print(&(emitter){a, .target = t, .source = &whole, .lanes = (*r)->lanes}, *r);
+    text_put(&whole.text, code);
+    return text_string(&whole.text);
+}
+
 void c_unit(text *out, const target *t, const char *kernels, const source_vec *sources) {
-    kernels = c_with_tiles(out->arena, t, kernels, sources);
+    kernels = with_routines(out->arena, t, kernels, sources);
     print_opening(out, sources);
     prelude_print(out, c_prelude_files(t, false), kernels);
     text_printf(out, "\n%s", kernels);
 }
 
 void c_export_unit(text *out, const target *t, const char *code, const source_vec *sources) {
-    code = c_with_tiles(out->arena, t, code, sources);
+    code = with_routines(out->arena, t, code, sources);
     text_put(out, "#ifdef _OPENMP\n#include <omp.h>\n#endif\n\n");
     text_put(out, "#if __FLT_EVAL_METHOD__ == 2\n#error \"The x87 rounds too late: build this with "
                   "-msse2 -mfpmath=sse.\"\n#endif\n");

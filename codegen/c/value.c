@@ -96,6 +96,8 @@ operand c_apply(emitter *m, op o, const operand *in) {
 }
 
 static operand cast(emitter *m, const expr *from, frit_dtype to) {
+    if (from->kind == X_CONST && from->dtype == to) // a size, even if it is 0
+        return c_term(m, (operand){.dtype = to}, "%s", c_hole(m, from->value.i));
     operand a = c_value(m, from);
     if (a.varying && a.dtype == FRIT_I64 && dtype_is_float(to) &&
         x_within(from, INT32_MIN, INT32_MAX))

@@ -18,8 +18,8 @@ typedef struct kernel_source {
     text text;
     VEC(int64_t) holes; // their values, in order of appearance
     // What a unit of C must know of its kernels. These follow from the template.
-    VEC(const struct register_tile *) tiles; // the functions that it calls for its products
-    int longest_block;                       // lines with no block opening or closing among them
+    VEC(const struct routine *) routines; // the generated functions that it calls
+    int longest_block;                    // lines with no block opening or closing among them
 } kernel_source;
 
 typedef VEC(const kernel_source *) source_vec;

@@ -33,6 +33,12 @@ FRIT_API bool frit_is_tracing(void);
 FRIT_API frit_status frit_compile(const frit_named *inputs, int input_count,
                                   const frit_named *outputs, int output_count,
                                   frit_function **result);
+/// As frit_compile(), for code that is traced again for each of many sizes. On a CPU these
+/// functions share their kernels, so that few of them wait for the compiler. One that runs for long
+/// gets kernels of its own. The results have the same bits throughout.
+FRIT_API frit_status frit_compile_general(const frit_named *inputs, int input_count,
+                                          const frit_named *outputs, int output_count,
+                                          frit_function **result);
 /// Whether the trace had results that could be differentiated, which a call gives without history
 /// because the function also updates a variable.
 FRIT_API bool frit_function_drops_history(const frit_function *function);

@@ -226,6 +226,11 @@ void body_for(body *b, const expr *var, const expr *begin, const expr *end, int6
     open_scope(b, &loop, false);
 }
 
+void body_for_pieces(body *b, const expr *var, const expr *begin, const expr *end, int64_t size) {
+    body_for(b, var, begin, end, size);
+    vec_last(&b->scopes).stmt->step_is_size = true;
+}
+
 void body_if(body *b, const expr *condition) {
     stmt branch = prepare_stmt(b, (stmt){.kind = S_IF, .guard = condition});
     open_scope(b, &branch, false);

@@ -43,6 +43,8 @@ array *body_scratch(body *b, frit_dtype dtype, int64_t count);
 // Each of these opens a block, which body_close ends.
 void body_pass(body *b, const char *comment);
 void body_for(body *b, const expr *var, const expr *begin, const expr *end, int64_t step);
+// The same for a loop over tiles or blocks, whose step follows from the sizes.
+void body_for_pieces(body *b, const expr *var, const expr *begin, const expr *end, int64_t size);
 void body_if(body *b, const expr *condition);
 void body_close(body *b);
 

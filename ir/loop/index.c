@@ -1,6 +1,6 @@
-// Index expressions. Everything is an affine sum of terms that are not themselves sums, ordered by
-// id. Division and remainder peel off what the divisor divides and what intervals settle; sums put
-// the pieces of a division back together.
+// Index expressions. Everything is an affine sum of terms that are not themselves sums, in a fixed
+// order. Division and remainder peel off what the divisor divides and what intervals settle; sums
+// put the pieces of a division back together.
 #include "ir/loop/index.h"
 
 #include "base/integer.h"
@@ -27,9 +27,15 @@ const expr *i_lane(pool *p, int lanes) {
     return expr_intern(p, &(expr){.kind = X_LANE, .dtype = FRIT_I64, .high = lanes - 1});
 }
 
+// Ids come last, because they depend on what the pool happened to hold already, and the same kernel
+// would read differently at other sizes.
+static bool comes_before(const expr *a, const expr *b) {
+    return a->vars != b->vars ? a->vars < b->vars : a->id < b->id;
+}
+
 static void add_atom(pool *p, sum *s, const expr *atom, int64_t factor) {
     int at = 0;
-    while (at < s->terms.count && s->terms.at[at].atom->id < atom->id)
+    while (at < s->terms.count && comes_before(s->terms.at[at].atom, atom))
         at++;
     if (at == s->terms.count || s->terms.at[at].atom != atom) {
         vec_push(p->arena, &s->terms, (term){0});

@@ -52,9 +52,10 @@ typedef struct stmt {
     place to, from, panel;
     const expr *rows, *columns, *depth;
     int tile_rows, vectors;
-    bool accumulate; // S_STORE adds to what is there; lanes never share an element
-    bool stream;     // S_STORE of whole vectors that nothing will read soon: it may bypass caches
-    bool unroll;     // S_FOR with constant bounds, on a GPU
+    bool accumulate;   // S_STORE adds to what is there; lanes never share an element
+    bool stream;       // S_STORE of whole vectors that nothing will read soon: it may bypass caches
+    bool unroll;       // S_FOR with constant bounds, on a GPU
+    bool step_is_size; // S_FOR: other sizes would have another step, and may share the code
     const struct gpu_stmt *gpu;
     VEC(struct stmt *) body;
 } stmt;
@@ -78,6 +79,7 @@ typedef struct kernel {
     int lanes;       // a power of two from 2; no varying value is wider than the target's vectors
     int64_t tasks;   // 1 if the work is too small to share
     bool even_split; // each call has a fixed cost, so give each thread one range of tasks
+    bool general;    // it is meant for many sizes, so short code counts for more than speed
     const struct gpu_launch *gpu; // NULL on the CPU
     const void *schedule;         // the cpu_schedule or cuda_schedule that it was written from
     void (*print_schedule)(text *out, const void *schedule);

@@ -109,5 +109,13 @@ enum {
     ROWS_AHEAD = 8, // steps, by hand: how far ahead they are prefetched
 };
 
+// General kernels.
+enum {
+    GENERAL_COUNT =
+        4096, // elements, reasoned: more than any step, tile or block that tests a count
+    GENERAL_EXTENT = 256, // elements, by hand: what any axis that is not short is priced as
+    GENERAL_SLOWDOWN = 4, // ratio, by hand: what a product may lose by keeping its usual way round
+};
+
 // The C compiler.
 enum { LONG_BLOCK = 400 }; // lines, by hand: in which gcc's scheduling only spills registers

@@ -195,11 +195,12 @@ static int choose_lanes(pool *p, const group *g, const target *t) {
     return halve ? wide.lanes : narrow.lanes;
 }
 
-cpu_schedule *cpu_choose(pool *p, const group *g, const target *t, int lanes) {
+cpu_schedule *cpu_choose(pool *p, const group *g, const target *t, int lanes, bool general) {
     cpu_schedule *s =
         arena_alloc(p->arena, sizeof *s + (size_t)g->stages.count * sizeof(sweep_choice), 1);
     s->lanes = lanes ? lanes : choose_lanes(p, g, t);
     s->parallel = group_work(g) / s->lanes >= PARALLEL_WORK;
+    s->general = general;
     s->strip = NO_AXIS;
     const chooser c = {{.pool = p, .target = t, .lanes = s->lanes}, g, s};
     if (choose_scatter(&c))

@@ -5,5 +5,5 @@
 #include "passes/cpu/schedule.h"
 #include "passes/fuse/fuse.h"
 
-// With `lanes` if that is not 0. It depends on the group and the target alone.
-cpu_schedule *cpu_choose(pool *p, const group *g, const target *t, int lanes);
+// With `lanes` if that is not 0. It depends on its arguments alone.
+cpu_schedule *cpu_choose(pool *p, const group *g, const target *t, int lanes, bool general);

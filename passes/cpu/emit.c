@@ -5,6 +5,7 @@
 
 #include "base/integer.h"
 #include "ir/loop/index.h"
+#include "passes/cpu/general.h"
 #include "passes/cpu/mask.h"
 #include "passes/cpu/scatter.h"
 #include "passes/cpu/sweep.h"
@@ -56,9 +57,10 @@ static void start_partial(task_writer *c, const stage *s) {
 }
 
 static void set_tile(tiling *t, int v, const expr *origin, int64_t size) {
-    range whole = range_of(t->m.pool, t->group->extent[v]);
+    range whole = range_whole(&t->m, t->group->extent[v]);
     t->origin[v] = origin;
-    t->range[v] = size < whole.most ? range_part(&t->m, whole, origin, size) : whole;
+    t->range[v] =
+        x_is(origin, 0) ? whole : range_part(&t->m, whole, origin, min64(size, whole.most));
 }
 
 // Opens loops over the tiles of a task, and returns how many.
@@ -69,12 +71,22 @@ static int open_tiles(tiling *t) {
         if (t->schedule->size[v] == t->schedule->span[v])
             continue;
         const expr *origin = i_var(p, VAR_ORIGIN + v, t->group->extent[v]);
-        body_for(t->m.body, origin, t->origin[v], i_add(p, t->origin[v], t->range[v].count),
-                 t->schedule->size[v]);
+        body_for_pieces(t->m.body, origin, t->origin[v], i_add(p, t->origin[v], t->range[v].count),
+                        t->schedule->size[v]);
         set_tile(t, v, origin, t->schedule->size[v]);
         open++;
     }
     return open;
+}
+
+static const expr *open_tasks(const machine *m, int64_t tasks, bool shared) {
+    if (m->general)
+        return general_task_loop(m, tasks, shared);
+    pool *p = m->pool;
+    const expr *task = i_var(p, VAR_TASK, tasks);
+    body_for(m->body, task, shared ? i_var(p, VAR_FIRST_TASK, tasks) : i_const(p, 0),
+             shared ? i_var(p, VAR_END_TASK, tasks + 1) : i_const(p, tasks), 1);
+    return task;
 }
 
 static void emit_tasks(task_writer *c) {
@@ -86,18 +98,21 @@ static void emit_tasks(task_writer *c) {
         tasks *= tasks_along(t, v);
     bool shared = t->schedule->parallel && tasks > 1;
     b->kernel->tasks = shared ? tasks : 1;
-    const expr *task = tasks > 1 ? i_var(p, VAR_TASK, tasks) : i_const(p, 0);
-    if (tasks > 1)
-        body_for(b, task, shared ? i_var(p, VAR_FIRST_TASK, tasks) : i_const(p, 0),
-                 shared ? i_var(p, VAR_END_TASK, tasks + 1) : i_const(p, tasks), 1);
+    bool has_loop = tasks > 1 || t->m.general;
+    const expr *task = has_loop ? open_tasks(&t->m, tasks, shared) : i_const(p, 0);
+    uint64_t hidden = t->m.general ? ~divided_vars(t->group) : 0;
     int64_t stride = 1;
     for (int v = t->group->rank - 1; v >= 0; stride *= tasks_along(t, v--)) {
         c->task_at[v] = i_digit(p, task, stride, tasks_along(t, v));
-        set_tile(t, v, i_scale(p, c->task_at[v], t->schedule->span[v]), t->schedule->span[v]);
+        int64_t span = t->schedule->span[v];
+        set_tile(t, v,
+                 hidden & BIT(v) ? general_origin(p, task, stride, tasks_along(t, v), span)
+                                 : i_scale(p, c->task_at[v], span),
+                 span);
     }
     vec_each (s, &t->group->stages)
         start_partial(c, *s);
-    int open = open_tiles(t) + (tasks > 1);
+    int open = open_tiles(t) + has_loop;
     sweep_vec sweeps = sweeps_of(t);
     if (t->schedule->kind == CPU_STRIPS)
         limit_masked_loops(t, &sweeps);
@@ -108,11 +123,11 @@ static void emit_tasks(task_writer *c) {
 
 static void print_schedule(text *out, const void *s) { cpu_schedule_print(out, s); }
 
-kernel *cpu_emit(pool *p, const group *g, const target *t, cpu_schedule *s, bool keep_tails,
-                 stage_vec *combining) {
+kernel *cpu_emit(pool *p, const group *g, const target *t, cpu_schedule *s, stage_vec *combining) {
     body *b = body_new(p);
-    task_writer c = {.t = {{p, b, t, s->lanes, keep_tails}, g, s}};
+    task_writer c = {.t = {{p, b, t, s->lanes, s->general}, g, s}};
     b->kernel->lanes = s->lanes;
+    b->kernel->general = s->general;
     b->kernel->schedule = s;
     b->kernel->print_schedule = print_schedule;
     vec_each (each, &g->stages)

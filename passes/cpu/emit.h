@@ -7,6 +7,5 @@
 
 // Settles what `s` leaves open, and the kernel refers to it. Adds to `combining` a stage for each
 // reduction that the tasks leave in parts. Returns NULL, and adds nothing, if some value needs
-// wider vectors than the target has; half the lanes will do. `keep_tails` is as in plan_options.
-kernel *cpu_emit(pool *p, const group *g, const target *t, cpu_schedule *s, bool keep_tails,
-                 stage_vec *combining);
+// wider vectors than the target has; half the lanes will do.
+kernel *cpu_emit(pool *p, const group *g, const target *t, cpu_schedule *s, stage_vec *combining);

@@ -5,5 +5,5 @@
 #include "passes/fuse/fuse.h"
 
 // The group's kernel, and after it one for each reduction that its tasks leave in parts. They have
-// no names yet. `keep_tails` is as in plan_options.
-kernel_vec cpu_kernels(pool *p, const group *g, const target *t, bool keep_tails);
+// no names yet. `general` is as in plan_options.
+kernel_vec cpu_kernels(pool *p, const group *g, const target *t, bool general);

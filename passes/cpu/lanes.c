@@ -20,7 +20,7 @@ expr_vec nest_exprs(pool *p, const nest *n) {
 static double points(const nest *n, uint64_t vars) {
     double count = 1;
     each_bit (v, vars & n->vars)
-        count *= (double)n->range[v].most;
+        count *= (double)nest_extent(n, v);
     return count;
 }
 
@@ -29,13 +29,23 @@ static double importance(const nest *n, const array *a, const expr *index) {
     return points(n, index->vars) * (a->space == SPACE_SCRATCH ? 1 : MEMORY_WEIGHT);
 }
 
+// The order of a sum must not depend on how the tile's origin is written, as the depth does.
+static bool is_plain(const nest *n, const expr *index) {
+    if (!nest_combines(n))
+        return index->depth < 2;
+    each_bit (v, index->vars & n->vars)
+        if (i_stride(index, v) == IRREGULAR)
+            return false;
+    return true;
+}
+
 const expr *nest_main_address(const nest *n, const expr_vec *exprs) {
     const expr *best = n->lines.at[0].index;
     double most = 0;
     vec_each (l, &n->lines) {
         if (l->overrun)
             return l->index;
-        if (l->to && l->index->depth < 2 && importance(n, l->to, l->index) > most) {
+        if (l->to && is_plain(n, l->index) && importance(n, l->to, l->index) > most) {
             most = importance(n, l->to, l->index);
             best = l->index;
         }
@@ -116,7 +126,7 @@ static double cycles(const machine *m, const nest *n, const expr_vec *exprs, int
         total += line_cycles(m, n, l, lane);
     if (lane < 0)
         return total;
-    int64_t most = n->range[lane].most;
+    int64_t most = nest_extent(n, lane);
     return total * (double)ceil_div(most, m->lanes) / (double)most;
 }
 
@@ -141,7 +151,7 @@ lane_choice nest_choose_lanes(const machine *m, const nest *n) {
     each_bit (v, possible_axes(n)) {
         double price = cycles(m, n, &exprs, v);
         if (price <= best.cycles ||
-            (only && isfinite(price) && n->range[v].most < 4 * (int64_t)m->lanes))
+            (only && isfinite(price) && nest_extent(n, v) < 4 * (int64_t)m->lanes))
             best = (lane_choice){v, price, best.cost};
     }
     return best;

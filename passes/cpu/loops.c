@@ -72,7 +72,7 @@ static int map_copies(const loops *l, int cost) {
 
 static int choose_copies(const loops *l, int cost) {
     const nest *n = l->n;
-    if (l->lane < 0)
+    if (l->lane < 0 || n->free_of_sizes)
         return 1;
     int sums = 0;
     bool across_lanes = false;
@@ -84,6 +84,8 @@ static int choose_copies(const loops *l, int cost) {
         return map_copies(l, cost);
     if (across_lanes && n->range[l->lane].most < LONG_ROW)
         return 1;
+    if (!across_lanes && l->m->general) // each lane has its own sum, so any number will do
+        return 2;
     int copies = across_lanes ? MOST_COPIES / 2 : MOST_COPIES,
         room = l->m->target->vector_registers / 2;
     while (copies > 1 && (copies * sums > room || copies * cost > UNROLLED_COST * room / 8 ||
@@ -121,7 +123,7 @@ static void block_long_sum(loops *l) {
 // The processor's prefetchers need a long run to get going, and do not cross pages, so short rows
 // that lie far apart are fetched by hand.
 static void prefetch_rows(const loops *l, nest *n) {
-    if (l->lane < 0 || l->depth < 2 || l->order[l->depth - 1] != l->lane)
+    if (l->lane < 0 || n->free_of_sizes || l->depth < 2 || l->order[l->depth - 1] != l->lane)
         return;
     int outer = level_var(l, l->depth - 2);
     expr_vec exprs = nest_exprs(l->m->pool, n);

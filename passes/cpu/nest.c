@@ -3,15 +3,22 @@
 
 #include "base/integer.h"
 #include "ir/loop/index.h"
+#include "passes/cpu/general.h"
 
 range range_of(pool *p, int64_t count) { return (range){i_const(p, count), count, count}; }
 
+range range_whole(const machine *m, int64_t count) {
+    const expr *exact = i_const(m->pool, count);
+    return (range){count > 1 ? general_count(m, exact, count) : exact, count, count};
+}
+
 range range_part(const machine *m, range whole, const expr *origin, int64_t size) {
     pool *p = m->pool;
-    if (size == 1 || (whole.multiple % size == 0 && !m->keep_tails))
+    if (size == 1 || (whole.multiple % size == 0 && !m->general))
         return range_of(p, size);
     const expr *left = i_mix(p, whole.count, -1, origin);
-    return (range){x_binary(p, OP_MIN, left, i_const(p, size)), size, gcd64(whole.multiple, size)};
+    const expr *count = x_binary(p, OP_MIN, left, general_count(m, i_const(p, size), size));
+    return (range){general_count(m, count, size), size, gcd64(whole.multiple, size)};
 }
 
 const expr *range_var(pool *p, int v, range r) {
@@ -29,6 +36,13 @@ nest nest_of_store(pool *p, const char *comment, const array *to, const expr *in
     vec_push(p->arena, &n.lines,
              (line){.to = to, .index = index, .value = value, .combine = OP_COUNT});
     return n;
+}
+
+bool nest_combines(const nest *n) {
+    vec_each (l, &n->lines)
+        if (l->combine != OP_COUNT)
+            return true;
+    return n->serial;
 }
 
 nest whole_nest(pool *p, const stage *s) {

@@ -6,6 +6,7 @@
 #include "ir/loop/body.h"
 #include "ir/target/cpu_tuning.h"
 #include "ir/target/target.h"
+#include "ir/target/tuning.h"
 #include "passes/cpu/schedule.h"
 
 // What every part of a kernel's schedule shares.
@@ -14,7 +15,7 @@ typedef struct machine {
     body *body;
     const target *target;
     int lanes;
-    bool keep_tails;
+    bool general; // see general.h
 } machine;
 
 // Whether `a` is unlikely to be in a core's own caches.
@@ -57,12 +58,15 @@ typedef struct nest {
     uint64_t serial;         // never across lanes
     const expr *begin, *end; // as in a stage, for the one serial variable
     VEC(place) upcoming;     // to prefetch, by the nest's variables
-    map *transposed; // if set, loads that earlier nests over the same ranges have transposed
+    map *transposed;    // if set, loads that earlier nests over the same ranges have transposed
+    bool free_of_sizes; // see general.h; nest_emit_as sets it
 } nest;
 
-// Whether the count is always `most`, even if keep_tails has left it as an expression.
+// Whether the count is always `most`, even if a general kernel does not know that.
 static inline bool range_is_full(range r) { return r.multiple == r.most; }
 range range_of(pool *p, int64_t count);
+// The same for a loop of the kernel.
+range range_whole(const machine *m, int64_t count);
 // The part of `whole` that starts at `origin` and is at most `size` long.
 range range_part(const machine *m, range whole, const expr *origin, int64_t size);
 // Variable `v` for a loop over `r`, or 0 if it needs none.
@@ -72,6 +76,12 @@ void nest_loop(nest *n, int v, range r);
 // A nest with the one line to[index] = value, and no loops yet.
 nest nest_of_store(pool *p, const char *comment, const array *to, const expr *index,
                    const expr *value);
+// Whether some line reduces, scans or scatters, so that the order of the loops matters.
+bool nest_combines(const nest *n);
+// How long the loop over `v` is taken to be, when choosing.
+static inline int64_t nest_extent(const nest *n, int v) {
+    return n->free_of_sizes && n->range[v].most > SHORT_AXIS ? GENERAL_EXTENT : n->range[v].most;
+}
 // `s` as a nest over all of its points, for pricing.
 nest whole_nest(pool *p, const stage *s);
 

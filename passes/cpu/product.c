@@ -55,14 +55,16 @@ static bool has_no_holes(const packer *k, const side *s) {
     return true;
 }
 
-// Opens a loop over pieces of `v`, and returns where the piece starts.
-static const expr *open_pieces(packer *k, int v, int number, int64_t size) {
+// Opens a loop over pieces of `v`, and returns where the piece starts. If there is only one piece,
+// that takes no loop unless it is wanted `always`.
+static const expr *open_pieces(packer *k, int v, int number, int64_t size, bool always) {
     pool *p = k->m->pool;
     range whole = k->range[v];
-    if (size >= whole.most)
+    if (size >= whole.most && !(always && whole.most > 1))
         return i_const(p, 0);
+    size = min64(size, whole.most);
     const expr *origin = i_var(p, number, whole.most);
-    body_for(k->m->body, origin, i_const(p, 0), whole.count, size);
+    body_for_pieces(k->m->body, origin, i_const(p, 0), whole.count, size);
     k->open++;
     k->range[v] = range_part(k->m, whole, origin, size);
     k->size[v] = size;
@@ -122,7 +124,7 @@ static place panel_place(packer *k) {
         bool is_small = stride * flatten(k, &shape->depth).most * dtype_size(factor->dtype) <=
                         k->m->target->l1_bytes;
         if (in_scratch ? columns.most % k->m->lanes == 0
-                       : is_small && columns.multiple % k->m->lanes == 0 && !k->m->keep_tails)
+                       : is_small && columns.multiple % k->m->lanes == 0 && !k->m->general)
             return (place){
                 factor->array,
                 at_start(k->m->pool, factor->in[0], shape->depth.mask | shape->columns.mask),
@@ -138,7 +140,7 @@ static void clear_padding(packer *k, place panel) {
     machine *m = k->m;
     pool *p = m->pool;
     flat_side rows = flatten(k, &k->shape.depth), columns = flatten(k, &k->shape.columns);
-    if (panel.array->space != SPACE_SCRATCH || (columns.multiple % m->lanes == 0 && !m->keep_tails))
+    if (panel.array->space != SPACE_SCRATCH || (columns.multiple % m->lanes == 0 && !m->general))
         return;
     const expr *missing = i_mix(p, whole_vectors(m, columns.count), -1, columns.count);
     range down = {rows.count, rows.most, 1}, across = {missing, m->lanes, 1};
@@ -171,7 +173,8 @@ static place rows_place(packer *k) {
     const product *shape = &k->shape;
     const expr *factor = shape->broadcast;
     k->how->packs_rows |=
-        !broadcasts_in_place(k->m, shape, factor, k->size) || !has_no_holes(k, &shape->rows);
+        !broadcasts_in_place(k->m, shape, factor, k->size) || !has_no_holes(k, &shape->rows) ||
+        (k->m->general && side_stride(&shape->depth, k->size, factor->in[0]) > SHORT_AXIS);
     if (!k->how->packs_rows)
         return (place){factor->array,
                        at_start(p, factor->in[0], shape->depth.mask | shape->rows.mask),
@@ -203,11 +206,11 @@ static void emit_register_tiles(packer *k, stmt tile) {
     int64_t lanes = k->m->lanes, width = k->how->vectors * lanes;
     const expr *padded = whole_vectors(k->m, columns.count);
     const expr *middle = i_scale(p, i_div(p, padded, width), width);
-    if (round_up(columns.most, lanes) >= width)
+    if (round_up(columns.most, lanes) >= width || k->m->general)
         emit_columns(k, tile, i_const(p, 0), middle, k->how->vectors);
     if (padded->kind == X_CONST && padded != middle)
         emit_columns(k, tile, middle, padded, (int)((padded->value.i - middle->value.i) / lanes));
-    else if (padded->kind != X_CONST && (columns.multiple % width != 0 || k->m->keep_tails))
+    else if (padded->kind != X_CONST && (columns.multiple % width != 0 || k->m->general))
         emit_columns(k, tile, middle, padded, 1);
 }
 
@@ -220,7 +223,8 @@ static void emit_blocks(packer *k, place to) {
     const expr *done = i_const(p, 0);
     for (int i = shape->depth.count - 1; i >= 0; i--) {
         int v = shape->depth.var[i];
-        done = i_add(p, done, open_pieces(k, v, VAR_ORIGIN + v, block[v]));
+        bool always = k->m->general && shape->depth.count == 1;
+        done = i_add(p, done, open_pieces(k, v, VAR_ORIGIN + v, block[v], always));
     }
     body_pass(k->m->body, "a block of the sum");
     k->open++;
@@ -231,9 +235,10 @@ static void emit_blocks(packer *k, place to) {
                  .guard = x_binary(p, OP_LT, i_const(p, 0), done)};
     clear_padding(k, tile.panel);
     int row = shape->rows.var[0];
-    if (flatten(k, &shape->rows).most == k->size[row] && k->size[row] > 3 * k->how->chunk_rows / 2)
-        tile.to.index =
-            i_mix(p, to.index, to.row_stride, open_pieces(k, row, VAR_ROWS, k->how->chunk_rows));
+    if (flatten(k, &shape->rows).most == k->size[row] &&
+        (k->m->general || k->size[row] > 3 * k->how->chunk_rows / 2))
+        tile.to.index = i_mix(p, to.index, to.row_stride,
+                              open_pieces(k, row, VAR_ROWS, k->how->chunk_rows, true));
     tile.from = rows_place(k);
     tile.rows = flatten(k, &shape->rows).count;
     emit_register_tiles(k, tile);

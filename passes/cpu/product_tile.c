@@ -82,14 +82,33 @@ static double product_cycles(const chooser *c, const stage *s, const product *p)
            (transposed ? RESULT_TRANSPOSE_CYCLES * vectors * (double)rows : 0);
 }
 
+// Only a product's own sum is the same whatever the tiles are.
+static bool tiles_change_no_sum(const group *g) {
+    vec_each (s, &g->stages)
+        if ((*s)->kind != STAGE_MAP && (*s)->kind != STAGE_CONTRACT)
+            return false;
+    return true;
+}
+
+// A general kernel has its result's rows across lanes at any size, unless that is far slower. It
+// adds in the blocks of the `best` way.
+static candidate general_way(const chooser *c, const stage *s, candidate best, candidate other) {
+    bool is_usual = i_stride(s->results.at[0].index, other.shape.columns.var[0]) == 1;
+    if (!is_usual || !tiles_change_no_sum(c->group) || best.shape.depth.count > 1 ||
+        product_cycles(c, s, &other.shape) > GENERAL_SLOWDOWN * product_cycles(c, s, &best.shape))
+        return best;
+    other.how.block_depth = best.how.block_depth;
+    return other;
+}
+
 static candidate best_way(const chooser *c, const stage *s) {
     if (c->schedule->strip != NO_AXIS)
         for (int second = 0; second < 2; second++)
             if (stage_side(s, second) & BIT(c->schedule->strip))
                 return oriented(c, s, second);
-    candidate first = oriented(c, s, false), second = oriented(c, s, true);
-    return product_cycles(c, s, &first.shape) < product_cycles(c, s, &second.shape) ? first
-                                                                                    : second;
+    candidate ways[] = {oriented(c, s, false), oriented(c, s, true)};
+    int best = product_cycles(c, s, &ways[0].shape) >= product_cycles(c, s, &ways[1].shape);
+    return c->schedule->general ? general_way(c, s, ways[best], ways[!best]) : ways[best];
 }
 
 static double task_count(const chooser *c) {
@@ -99,12 +118,9 @@ static double task_count(const chooser *c) {
     return tasks;
 }
 
-// The threads to cut tiles for. Only a product's own sum is the same whatever the tiles are.
+// The threads to cut tiles for.
 static int expected_threads(const chooser *c) {
-    vec_each (s, &c->group->stages)
-        if ((*s)->kind != STAGE_MAP && (*s)->kind != STAGE_CONTRACT)
-            return 2;
-    return (int)max64(c->m.target->threads, 2);
+    return tiles_change_no_sum(c->group) ? (int)max64(c->m.target->threads, 2) : 2;
 }
 
 static double tolerated_overhead(const chooser *c, double tasks) {

@@ -48,6 +48,7 @@ typedef struct cpu_schedule {
     cpu_kind kind;
     int lanes;
     bool parallel;
+    bool general;           // see general.h
     scatter_choice scatter; // CPU_SCATTER has this, and the other kinds have what follows
 
     int rank;                     // of the grid

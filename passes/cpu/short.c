@@ -74,6 +74,7 @@ static bool can_join(const nest *n, const stage *as_stage, int outer, int inner)
         if ((l->reduced >> outer & 1) != (l->reduced >> inner & 1))
             return false;
     return outer != inner && range_is_full(n->range[inner]) &&
+           !(n->free_of_sizes && n->range[inner].most > SHORT_AXIS) &&
            stage_can_join(as_stage, outer, inner);
 }
 

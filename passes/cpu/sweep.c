@@ -227,7 +227,7 @@ static void emit_sort(tiling *t, const stage *s) {
                               x_load(p, positions, at, x_bool(p, true)));
     nest_loop(&fill, along, row);
     range wanted = row;
-    wanted.count = i_const(p, s->wanted);
+    wanted.count = s->wanted == row.most ? row.count : i_const(p, s->wanted);
     wanted.multiple = s->wanted;
     nest_loop(&copy, along, wanted);
     nest_emit(&t->m, &fill);

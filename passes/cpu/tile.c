@@ -10,7 +10,7 @@ range tile_range(const tiling *t, const stage *s, int v) {
     if (v < t->group->rank)
         return t->range[v];
     const map_value *limit = map_find(&t->limits, stage_key(s, v));
-    return limit ? (range){limit->constant, s->extent[v], 1} : range_of(t->m.pool, s->extent[v]);
+    return limit ? (range){limit->constant, s->extent[v], 1} : range_whole(&t->m, s->extent[v]);
 }
 
 static void find_digits(arena *a, const stage *s, scratch_array *l) {

@@ -8,14 +8,14 @@ int transposable_along(const machine *m, const nest *n, const expr *load, int la
     const expr *index = load->in[0];
     int64_t bytes = dtype_size(load->dtype), stride = i_stride(index, lane);
     if (!x_is(load->in[1], 1) || stride <= 1 || n->begin || bytes < 4 ||
-        n->range[lane].most < m->lanes)
+        nest_extent(n, lane) < m->lanes)
         return -1;
     int along = -1;
     each_bit (v, index->vars & n->vars) {
         if (i_stride(index, v) == IRREGULAR)
             return -1;
         bytes = min64(bytes * n->range[v].most, INT32_MAX);
-        along = i_stride(index, v) == 1 && 2 * n->range[v].most >= m->lanes ? v : along;
+        along = i_stride(index, v) == 1 && 2 * nest_extent(n, v) >= m->lanes ? v : along;
     }
     return bytes <= m->target->l2_bytes ? along : -1;
 }
@@ -40,8 +40,8 @@ static void transpose_into(machine *m, const nest *n, const expr *load, int lane
         size[v == along] = range_part(m, n->range[v], var, m->lanes).count;
     }
     int64_t stride = i_stride(load->in[0], lane);
-    for (int row = 0;
-         is_far(m, load->array) && stride >= 2 * n->range[along].most && row < m->lanes; row++)
+    bool prefetches = !m->general && is_far(m, load->array) && stride >= 2 * n->range[along].most;
+    for (int row = 0; prefetches && row < m->lanes; row++)
         body_add(m->body,
                  &(stmt){.kind = S_PREFETCH,
                          .to = {load->array, i_offset(p, load->in[0], stride * (m->lanes + row))}});

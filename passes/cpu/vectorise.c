@@ -14,6 +14,7 @@
 //     y = the sum of total's lanes;
 #include "base/integer.h"
 #include "ir/loop/index.h"
+#include "passes/cpu/general.h"
 #include "passes/cpu/loops.h"
 
 // What differs between the main part of the lanes' loop and its tail.
@@ -131,20 +132,33 @@ static void emit_lane_part(const loops *l, int level, frame f, const expr *begin
     body_close(m->body);
 }
 
+// Where masks cost next to nothing, a general kernel has just the tail, and half the code.
+static bool is_all_tail(const loops *l) {
+    vec_each (ln, &l->n->lines)
+        if (can_stream(l, ln))
+            return false;
+    return l->m->general && l->copies == 1 && l->m->target->isa == ISA_AVX512;
+}
+
 static void emit_lane_loop(const loops *l, int level, frame f, const expr *begin, const expr *end) {
     machine *m = l->m;
     pool *p = m->pool;
+    if (is_all_tail(l)) {
+        f.copies = 1;
+        emit_lane_part(l, level, f, begin, end, true);
+        return;
+    }
     range r = l->n->range[l->lane];
     int64_t step = (int64_t)l->copies * m->lanes;
-    bool has_tail = m->keep_tails || r.multiple % step != 0;
+    bool has_tail = m->general || r.multiple % step != 0;
     const expr *whole = i_div(p, i_mix(p, end, -1, begin), step);
     const expr *middle = has_tail ? i_mix(p, begin, step, whole) : end;
     f.copies = l->copies;
-    if (m->keep_tails || r.most >= step)
+    if (m->general || r.most >= step)
         emit_lane_part(l, level, f, begin, middle, false);
     f.copies = 1;
     if (has_tail)
-        emit_lane_part(l, level, f, middle, end, m->keep_tails || r.multiple % m->lanes != 0);
+        emit_lane_part(l, level, f, middle, end, m->general || r.multiple % m->lanes != 0);
 }
 
 static void emit_loop(const loops *l, int level, frame f) {
@@ -227,6 +241,7 @@ static void clear(machine *m, const nest *n, const line *ln) {
 }
 
 void nest_emit_as(machine *m, nest *n, loops_choice *choice) {
+    n->free_of_sizes = is_free_of_sizes(m, n);
     nest_remove_short_loops(m, n);
     lane_choice lanes = nest_choose_lanes(m, n);
     lanes.var = nest_allows_axis(m, n, choice->axis) ? choice->axis : lanes.var;

@@ -6,5 +6,5 @@
 
 // The kernels that do `g`, in order, without names or summaries. Their arguments may include new
 // arrays, and private ones of `g`, which then need memory like any other.
-// `keep_tails` is as in plan_options.
+// `keep_tails` is plan_options.general.
 kernel_vec cuda_kernels(pool *p, const group *g, const target *t, bool keep_tails);

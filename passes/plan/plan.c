@@ -67,7 +67,7 @@ static void plan_stages(planning *w, staged_graph cut, int first, int end) {
                 add_copy_step(p->arena, &w->steps, (*s)->array, (*s)->base,
                               "the old value is still needed");
         kernel_vec kernels =
-            (t->isa == ISA_CUDA ? cuda_kernels : cpu_kernels)(p, *at, t, w->options->keep_tails);
+            (t->isa == ISA_CUDA ? cuda_kernels : cpu_kernels)(p, *at, t, w->options->general);
         describe_kernels(p->arena, w->graph, *at, &kernels, &w->steps);
     }
 }
@@ -90,7 +90,7 @@ static void plan_recurrence(planning *w, const staged_call *call) {
         replaces[i] = i < c->recurrence->carries ? i : -1;
     // A body runs many times, so it repays code that is special to its shapes.
     plan_options inside = {replaces, .expendable = true, .fixed_shapes = true,
-                           .keep_tails = w->options->keep_tails};
+                           .general = w->options->general};
     repeat_add(p, w->graph, call, plan_graph(p->arena, c->body, t, &inside), why_not, t, &w->steps);
 }
 

@@ -9,8 +9,14 @@
 typedef enum size_policy {
     SIZES_ADAPT,   // kernels are specialised at first, then general in what is seen to change
     SIZES_GENERAL, // general from the start: eager mode, and graphs whose sizes keep changing
+    SIZES_HOT,     // exact, for such a graph once it has run long enough in the same sizes
     SIZES_FIXED,   // compiled functions
+    SIZES_MANY,    // general, for a compiled function that is one of many; SIZES_FIXED once hot
 } size_policy;
+
+static inline bool sizes_are_general(size_policy s) {
+    return s == SIZES_GENERAL || s == SIZES_MANY;
+}
 
 typedef struct plan_options {
     // For each output, the parameter of equal size whose memory it may take, or -1. May be NULL.
@@ -19,9 +25,9 @@ typedef struct plan_options {
     bool expendable;
     // The shapes will not change, so short axes are worth unrolling even in small kernels.
     bool fixed_shapes;
-    // Sizes have been changing, so keep the loop tails that these sizes do not need, and the next
-    // sizes will find the same kernels. Results do not depend on it.
-    bool keep_tails;
+    // Sizes have been changing, so write kernels that the next sizes will find again. Results do
+    // not depend on it.
+    bool general;
 } plan_options;
 
 typedef struct plan {

@@ -59,13 +59,13 @@ static void generalise(arena *a, const template_uses *u, size_policy sizes) {
     int holes = u->requests.at[0]->source->holes.count;
     bool *general = NEW_ARRAY(a, bool, holes);
     for (int h = 0; h < holes; h++)
-        general[h] = sizes == SIZES_GENERAL;
+        general[h] = sizes_are_general(sizes);
     if (sizes == SIZES_ADAPT)
         add_changes(u->requests.at[0], general);
     if (sizes == SIZES_ADAPT && any(general, holes))
         for (int i = 1; i < u->requests.count; i++)
             add_changes(u->requests.at[i], general);
-    if (u->distinct.count > (sizes == SIZES_FIXED ? KERNELS_IN_FUNCTION : KERNELS_IN_PLAN))
+    if (u->distinct.count > (sizes == SIZES_ADAPT ? KERNELS_IN_PLAN : KERNELS_IN_FUNCTION))
         add_differences(u, general);
     for (int i = 0; i < u->requests.count; i++)
         u->requests.at[i]->general = general;

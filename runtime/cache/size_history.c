@@ -12,7 +12,7 @@
 enum {
     SETS = 2048,
     KEYS_IN_SET = 4,
-    VALUES_KEPT = 2, // of each size. A graph is planned generally for any further one
+    VALUES_KEPT = 2, // of each size
 };
 
 typedef struct size_record {
@@ -74,11 +74,13 @@ graph_outline graph_outline_of(const graph *g) {
 }
 
 // A graph is planned as a whole, so all its sizes count as one.
-size_policy size_history_note_graph(const graph *g) {
+size_policy size_history_note_graph(const graph *g, bool can_specialise) {
     graph_outline outline = graph_outline_of(g);
     lock_take(LOCK_KERNELS);
     size_record *record = records_of(outline.structure, 1);
-    bool settled = !record || keep(record, (int64_t)outline.sizes);
+    int64_t sizes = (int64_t)outline.sizes;
+    bool settled =
+        !record || (keep(record, sizes) && (!can_specialise || record->values[0] == sizes));
     lock_drop(LOCK_KERNELS);
     return settled ? SIZES_ADAPT : SIZES_GENERAL;
 }

@@ -10,8 +10,9 @@ typedef struct graph_outline {
 graph_outline graph_outline_of(const graph *g);
 
 // Notes the sizes of `g`, which is about to be planned. SIZES_GENERAL if graphs of its structure
-// keep coming in new sizes, and otherwise SIZES_ADAPT.
-size_policy size_history_note_graph(const graph *g);
+// have come in other sizes, and otherwise SIZES_ADAPT. Unless a general program `can_specialise`
+// later, it takes two other sizes.
+size_policy size_history_note_graph(const graph *g, bool can_specialise);
 
 // Notes the values of the holes of the template with this hash, and sets the flag of each hole that
 // has ever had another value.

@@ -74,9 +74,10 @@ typedef struct program {
     int urgency;            // how many times over its time counts towards compiling
     const bool *in_place;
     int most_arguments;
-    bool parallel;      // of any launch
-    const graph *graph; // on the reference device, instead of steps
-    void *state;        // the back end's
+    bool parallel;                   // of any launch
+    const graph *graph;              // on the reference device, instead of steps
+    struct specialiser *specialiser; // if its kernels are general
+    void *state;                     // the back end's
 } program;
 
 typedef struct backend {

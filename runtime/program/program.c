@@ -13,6 +13,7 @@
 #include "runtime/host/seen.h"
 #include "runtime/host/settings.h"
 #include "runtime/interpret/interpret.h"
+#include "runtime/program/specialise.h"
 
 #include <inttypes.h>
 #include <stdio.h>
@@ -40,8 +41,8 @@ static target target_of(arena *a, device d) {
 static plan *plan_for(arena *a, const graph *g, device d, target *t, const int *replaces,
                       size_policy sizes) {
     const plan_options options = {.replaces = replaces,
-                                  .fixed_shapes = sizes == SIZES_FIXED,
-                                  .keep_tails = sizes == SIZES_GENERAL};
+                                  .fixed_shapes = sizes == SIZES_FIXED || sizes == SIZES_MANY,
+                                  .general = sizes_are_general(sizes)};
     plan *made = plan_graph(a, g, t, &options);
     if (!t->gpu.library || !backend_of(d)->library_refuses(a, d.index, made))
         return made;
@@ -161,7 +162,7 @@ static void load_kernels(arena *a, program *p, needs n, const target *t, size_po
     lookup_kernels(a, &p->arena, p->device, t, sizes, n.requests, n.count);
     for (int i = 0; i < n.count; i++)
         keep_kernel(p, n.users[i], &n.requests[i]);
-    p->urgency = sizes == SIZES_FIXED ? FUNCTION_URGENCY : 1;
+    p->urgency = sizes == SIZES_FIXED || sizes == SIZES_MANY ? FUNCTION_URGENCY : 1;
     translate_kernels(a, p, n, t);
 }
 
@@ -218,6 +219,8 @@ static void fill_program(arena *kept, void *context) {
         keep_graph(r->program, r);
     else
         arena_require(kept, arena_try(r->scratch, compile_graph, r));
+    if (r->program->device.kind == DEVICE_CPU && sizes_are_general(r->sizes))
+        specialise_later(r->program, r->graph, r->replaces, r->sizes);
 }
 
 static void show_planning(void) { progress_show("planning"); }
@@ -265,7 +268,7 @@ frit_status program_run(program *p, void *const *params, void *const *outputs) {
         TRY(interrupt_check());
         return evaluate_polling(p->graph, (const void *const *)params, outputs, interrupt_check);
     }
-    return p->backend->run(p, params, outputs);
+    return (p->specialiser ? specialise_and_run : p->backend->run)(p, params, outputs);
 }
 
 void frit_empty_cache(void) {

@@ -222,7 +222,7 @@ static void keep(arena *a, void *context) {
 
 static void make_program(arena *a, void *context) {
     frit_function *f = context;
-    arena_require(a, program_new(f->graph, f->device, f->replaces, SIZES_FIXED, &f->program));
+    arena_require(a, program_new(f->graph, f->device, f->replaces, f->sizes, &f->program));
 }
 
 static void free_function(frit_function *f) {
@@ -249,11 +249,8 @@ static void require_distinct_names(const compiler *c, int output_count) {
         REQUIRE(strcmp(names[i - 1], names[i]) != 0, "the name \"%s\" is used twice", names[i]);
 }
 
-frit_status frit_compile(const frit_named *inputs, int input_count, const frit_named *outputs,
-                         int output_count, frit_function **result) {
-    if (result)
-        *result = NULL;
-    STATUS_OPERATION();
+static void compile(const frit_named *inputs, int input_count, const frit_named *outputs,
+                    int output_count, bool general, frit_function **result) {
     report_unreported();
     require_scope();
     REQUIRE(result && input_count >= 0 && output_count >= 0 && (inputs || !input_count) &&
@@ -288,6 +285,7 @@ frit_status frit_compile(const frit_named *inputs, int input_count, const frit_n
     if (!f)
         require_ok(fail_memory());
     *f = (frit_function){.device = d,
+                         .sizes = general && d.kind == DEVICE_CPU ? SIZES_MANY : SIZES_FIXED,
                          .input_count = input_count,
                          .output_count = output_count,
                          .draws = c->trace->draws,
@@ -296,6 +294,24 @@ frit_status frit_compile(const frit_named *inputs, int input_count, const frit_n
     unlocked(make_program, f);
     c->function = NULL;
     *result = f;
+}
+
+frit_status frit_compile(const frit_named *inputs, int input_count, const frit_named *outputs,
+                         int output_count, frit_function **result) {
+    if (result)
+        *result = NULL;
+    STATUS_OPERATION();
+    compile(inputs, input_count, outputs, output_count, false, result);
+    return FRIT_OK;
+}
+
+frit_status frit_compile_general(const frit_named *inputs, int input_count,
+                                 const frit_named *outputs, int output_count,
+                                 frit_function **result) {
+    if (result)
+        *result = NULL;
+    STATUS_OPERATION();
+    compile(inputs, input_count, outputs, output_count, true, result);
     return FRIT_OK;
 }
 

@@ -23,6 +23,7 @@ typedef struct function_param {
 struct frit_function {
     arena arena;
     device device;
+    size_policy sizes;
     // Its parameters are the inputs and then the rest. Its outputs are the results and then the
     // new value of each parameter that is state.
     const graph *graph;

@@ -184,7 +184,7 @@ static bool run_job(const job *j, bool may_plan) {
     if (!r.program) {
         r.graph = job_graph(j);
         r.sizes = frit_is_eager() ? SIZES_GENERAL
-                                  : size_history_note_graph(r.graph);
+                                  : size_history_note_graph(r.graph, j->device.kind == DEVICE_CPU);
     }
     take_hold(&r);
     frit_status status = r.program ? FRIT_OK : find_program(&r);

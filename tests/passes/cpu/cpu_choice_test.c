@@ -15,8 +15,8 @@ static void (*alter)(cpu_schedule *s);
 __typeof__(cpu_choose) real_choose __asm__("__real_cpu_choose");
 __typeof__(cpu_choose) wrapped_choose __asm__("__wrap_cpu_choose");
 
-cpu_schedule *wrapped_choose(pool *p, const group *g, const target *t, int lanes) {
-    cpu_schedule *s = real_choose(p, g, t, lanes);
+cpu_schedule *wrapped_choose(pool *p, const group *g, const target *t, int lanes, bool general) {
+    cpu_schedule *s = real_choose(p, g, t, lanes, general);
     if (alter)
         alter(s);
     return s;
