@@ -207,6 +207,33 @@ def batched_matmul(t: Any) -> Function:
     return lambda left, right: left @ right.mT
 
 
+def solve(t: Any) -> Function:
+    return lambda a, b: t.linalg.solve(a, b)
+
+
+def small_solves(t: Any) -> Function:
+    return solve(t)
+
+
+def cholesky(t: Any) -> Function:
+    return lambda a: t.linalg.cholesky(a)
+
+
+def regular(*shape: int) -> Input:
+    """Positive definite, and far from singular."""
+
+    def draw(rng: np.random.Generator) -> np.ndarray:
+        a = rng.standard_normal((*shape, shape[-1]))
+        return a @ a.swapaxes(-1, -2) / shape[-1] + np.eye(shape[-1])
+
+    return draw
+
+
+def shuffled(matrices: Input) -> Input:
+    """With their rows out of order, so that pivoting has work to do."""
+    return lambda rng: rng.permutation(matrices(rng), axis=-2)
+
+
 def classifier(batch: int) -> Workload:
     def inputs() -> list[np.ndarray]:
         images = np.random.default_rng(0).standard_normal((batch, 3, 224, 224), dtype=np.float32)
@@ -264,6 +291,15 @@ WORKLOADS = [
     workload("variants", matmul, [gaussian(768, 768)] * 2, "_f64"),
     workload("variants", matvec, [gaussian(3072, 2050, scale=0.02), gaussian(2050)]),
     workload("variants", batched_matmul, [gaussian(384, 50, 40)] * 2),
+    *(
+        workload("linalg", formula, inputs, suffix)
+        for formula, inputs in [
+            (small_solves, [shuffled(regular(100000, 6)), gaussian(100000, 6, 1)]),
+            (cholesky, [regular(1000)]),
+            (solve, [shuffled(regular(1000)), gaussian(1000, 1)]),
+        ]
+        for suffix in ("", "_f64")
+    ),
     loop(loops.oscillator_fit, [exactly([9.8, 0.1, 0.2]), gaussian(20000)], f64=True),
     loop(loops.kalman_grad, [*filter_matrices(), gaussian(5000, 3)], f64=True),
     loop(loops.lstm_grad, [gaussian(128, 512, scale=0.1)] * 2 + [gaussian(200, 16, 128)]),

@@ -36,7 +36,7 @@ static void print_check(cuda_emitter *e, const expr *x, const char *name) {
     const check *c = x->check;
     const expr *value = x->in[0];
     const char *good = next_name(e, "good");
-    if (c->kind == CHECK_INDEX)
+    if (c->kind != CHECK_DIVISOR)
         cuda_print(e, "const bool %s = %e >= %n && %e < %n;\n", good, value, c->low, value,
                    c->high);
     else
@@ -47,7 +47,7 @@ static void print_check(cuda_emitter *e, const expr *x, const char *name) {
     cuda_print(e, "    report(fault, checks, %d, %e);\n", check_position(e->kernel, c), value);
     start_line(e);
     cuda_print(e, "const %s %s = %s ? %e : %n;\n", cuda_type(x), name, good, value,
-               c->kind == CHECK_INDEX ? c->low : 1);
+               c->kind != CHECK_DIVISOR ? c->low : 1);
 }
 
 static void print_let(cuda_emitter *e, const expr *x) {

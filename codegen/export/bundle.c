@@ -129,7 +129,9 @@ const char *bundle_address(const bundle *b, const plan *p, home h) {
 
 const char *bundle_failure(const bundle *b, const check *c) {
     return arena_printf(b->arena, "%s_%s", b->macro,
-                        c->kind == CHECK_INDEX ? "BAD_INDEX" : "ZERO_DIVISION");
+                        c->kind == CHECK_INDEX     ? "BAD_INDEX"
+                        : c->kind == CHECK_DIVISOR ? "ZERO_DIVISION"
+                                                   : "BAD_MATRIX");
 }
 
 // As bit patterns, which keep every NaN and need no rounding.

@@ -158,6 +158,8 @@ static void print_macros(text *out, const bundle *b, bundle_needs needs) {
                     m);
     if (is_cuda(b))
         text_printf(out, "#define %s_CUDA_ERROR 4 // a call of the CUDA runtime failed\n", m);
+    text_printf(out, "#define %s_BAD_MATRIX 5 // a matrix was singular, or not positive definite\n",
+                m);
 }
 
 void bundle_print_header(text *out, const bundle *b, bundle_needs needs) {

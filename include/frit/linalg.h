@@ -1,5 +1,6 @@
 // Products of vectors, matrices and batches of them. Operands have one dtype and any strides; f16
-// and bf16 accumulate in f32.
+// and bf16 accumulate in f32. Then solving and factoring, which take f32 or f64 matrices in the
+// last two axes; the axes before those are batches, and broadcast.
 #ifndef FRIT_LINALG_H
 #define FRIT_LINALG_H
 
@@ -25,5 +26,50 @@ FRIT_API frit_tensor frit_trace(frit_tensor x);
 /// Einstein summation, such as "bij,bjk->bik", with `...`, repeated letters and implicit output.
 /// Operands are contracted in pairs, cheapest first. A sum over one operand of integers is i64.
 FRIT_API frit_tensor frit_einsum(const char *equation, const frit_tensor *operands, int count);
+
+/// The x with a x = b, or with x a = b if not `left`, by LU with partial pivoting. `b` holds
+/// vectors if it has one axis, or the shape of `a` without its last. A pivot of zero is
+/// FRIT_ERROR_LINALG, when the result is computed.
+FRIT_API frit_tensor frit_solve(frit_tensor a, frit_tensor b, bool left);
+/// The same for matrices `b`, reading only one triangle of `a`, and not its diagonal if it is
+/// `unitriangular`. A zero there is no error: it gives infinities or NaN.
+FRIT_API frit_tensor frit_solve_triangular(frit_tensor a, frit_tensor b, bool upper, bool left,
+                                           bool unitriangular);
+/// The inverse. A pivot of zero is FRIT_ERROR_LINALG.
+FRIT_API frit_tensor frit_inv(frit_tensor a);
+
+/// The lower triangle L with L L^T = a, or its transpose if `upper`. Only that triangle of `a` is
+/// read. A matrix that is not positive definite is FRIT_ERROR_LINALG. The gradient is symmetric.
+FRIT_API frit_tensor frit_cholesky(frit_tensor a, bool upper);
+/// The x with a x = b for matrices `b`, given the `factor` that frit_cholesky() made of a.
+FRIT_API frit_tensor frit_cholesky_solve(frit_tensor b, frit_tensor factor, bool upper);
+
+/// The factors of P a = L U, in LAPACK's form.
+typedef struct frit_lu_factors {
+    frit_tensor lu;     ///< U, and below it L without its diagonal of ones.
+    frit_tensor pivots; ///< i32: the row, counted from 1, that each row in turn was swapped with.
+} frit_lu_factors;
+/// Factors matrices of any shape, with partial pivoting. A pivot of zero is FRIT_ERROR_LINALG.
+FRIT_API frit_lu_factors frit_lu_factor(frit_tensor a);
+
+/// The factors of a = Q R.
+typedef struct frit_qr_factors {
+    frit_tensor q; ///< Its columns are orthonormal.
+    frit_tensor r; ///< Upper triangular. Its diagonal may be negative.
+} frit_qr_factors;
+/// Factors m x n matrices by Householder reflections. Q has min(m, n) columns, or m if `complete`.
+/// The derivative is finite only if the first min(m, n) columns are independent.
+FRIT_API frit_qr_factors frit_qr(frit_tensor a, bool complete);
+
+/// The determinant. Its gradient is the matrix of cofactors, at a singular matrix too.
+FRIT_API frit_tensor frit_det(frit_tensor a);
+
+/// A determinant, in a form that does not overflow.
+typedef struct frit_log_determinant {
+    frit_tensor sign;      ///< 1, -1, or 0 for a singular matrix.
+    frit_tensor logabsdet; ///< The logarithm of its absolute value.
+} frit_log_determinant;
+/// The sign and the logarithm of the determinant.
+FRIT_API frit_log_determinant frit_slogdet(frit_tensor a);
 
 #endif

@@ -56,6 +56,17 @@ FRIT_API frit_tensor frit_log_softmax(frit_tensor x, int dim);
 FRIT_API frit_tensor frit_cumsum(frit_tensor x, int dim);
 /// The in-place form of frit_cumsum().
 FRIT_API frit_tensor frit_cumsum_(frit_tensor x, int dim);
+/// Running products along `dim`. Integers and bools give i64.
+FRIT_API frit_tensor frit_cumprod(frit_tensor x, int dim);
+/// The in-place form of frit_cumprod().
+FRIT_API frit_tensor frit_cumprod_(frit_tensor x, int dim);
+/// The largest element so far along `dim`, and its position: the last among equals, or the last
+/// NaN. It alone gets the derivative.
+FRIT_API frit_ranked frit_cummax(frit_tensor x, int dim);
+/// The smallest element so far, likewise.
+FRIT_API frit_ranked frit_cummin(frit_tensor x, int dim);
+/// The logarithm of the running sums of exp(x) along `dim`, for floats, without overflow.
+FRIT_API frit_tensor frit_logcumsumexp(frit_tensor x, int dim);
 
 /// Sorts along `dim`. The sort is always stable, and NaN counts as largest.
 FRIT_API frit_ranked frit_sort(frit_tensor x, int dim, bool descending);

@@ -26,6 +26,7 @@ typedef enum frit_status {
     FRIT_ERROR_FILE = 9,          ///< A file cannot be read or written, or is malformed.
     FRIT_ERROR_INTERRUPTED = 10,  ///< The interrupt callback asked to stop.
     FRIT_ERROR_INTERNAL = 11,     ///< A fault in frit itself.
+    FRIT_ERROR_LINALG = 12,       ///< A matrix is singular, or not positive definite.
 } frit_status;
 
 /// The type of a tensor's elements.

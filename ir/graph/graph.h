@@ -23,9 +23,12 @@ typedef struct view_axis {
     int64_t step[MAX_RANK]; // zero past the view's rank
 } view_axis;
 
+// The last two are of a matrix. What fails them is the place of a bad pivot, counted from 1.
+typedef enum check_kind { CHECK_INDEX, CHECK_DIVISOR, CHECK_SINGULAR, CHECK_INDEFINITE } check_kind;
+
 typedef struct check {
-    enum { CHECK_INDEX, CHECK_DIVISOR } kind;
-    int64_t low, high; // an index must be at least low and below high
+    check_kind kind;
+    int64_t low, high; // a divisor must not be zero; all else must be at least low and below high
     const char *who;   // the public operation to blame, in static storage
 } check;
 

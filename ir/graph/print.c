@@ -86,7 +86,7 @@ static void print_attributes(text *out, const graph *g, const node *n) {
         text_printf(out, " tag %" PRIu64, n->tag);
     } else if (n->op == OP_WHERE && n->dispensable) {
         text_put(out, " dispensable");
-    } else if (n->op == OP_CHECK && n->check.kind == CHECK_INDEX) {
+    } else if (n->op == OP_CHECK && n->check.kind != CHECK_DIVISOR) {
         text_printf(out, " in [%" PRId64 ", %" PRId64 ")", n->check.low, n->check.high);
     } else if (n->op == OP_CHECK) {
         text_put(out, " not zero");

@@ -315,12 +315,12 @@ const expr *x_fma(pool *p, const expr *a, const expr *b, const expr *c) {
 }
 
 const expr *x_check(pool *p, const check *c, const expr *a, const expr *guard) {
-    if (c->kind == CHECK_INDEX ? x_within(a, c->low, c->high - 1) : a->low > 0 || a->high < 0)
+    if (c->kind != CHECK_DIVISOR ? x_within(a, c->low, c->high - 1) : a->low > 0 || a->high < 0)
         return a;
     const expr *in[] = {a, guard};
     expr e = unbounded(X_CHECK, 0, a->dtype, 2, in);
     e.check = c;
-    if (c->kind == CHECK_INDEX)
+    if (c->kind != CHECK_DIVISOR)
         bound(&e, c->low, max64(c->low, c->high - 1));
     return expr_intern(p, &e);
 }

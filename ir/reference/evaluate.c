@@ -172,6 +172,14 @@ frit_status evaluate_graph(const graph *g, const void *const *params, void *cons
 frit_status fail_check(const check *c, int64_t value) {
     if (c->kind == CHECK_DIVISOR)
         return fail(FRIT_ERROR_ZERO_DIVISION, "%s: integer division by zero", c->who);
+    if (c->kind == CHECK_SINGULAR)
+        return fail(FRIT_ERROR_LINALG, "%s: the matrix is singular: pivot %" PRId64 " is zero",
+                    c->who, value);
+    if (c->kind == CHECK_INDEFINITE)
+        return fail(FRIT_ERROR_LINALG,
+                    "%s: the matrix is not positive definite: its leading minor of order %" PRId64
+                    " is not positive",
+                    c->who, value);
     return fail(FRIT_ERROR_INDEX,
                 "%s: index %" PRId64 " is out of range: it must be at least %" PRId64
                 " and below %" PRId64,

@@ -133,7 +133,7 @@ static void generate(const node *n, const dense *in, dense out) {
 static frit_status run_check(const check *c, dense x) {
     for (int64_t i = 0, count = type_count(x.type); i < count; i++) {
         int64_t value = get(x, i).i;
-        if (c->kind == CHECK_INDEX ? value < c->low || value >= c->high : value == 0)
+        if (c->kind != CHECK_DIVISOR ? value < c->low || value >= c->high : value == 0)
             return fail_check(c, value);
     }
     return FRIT_OK;

@@ -149,6 +149,9 @@ struct DLManagedTensor **as_new_legacy_dlpack(call *c);
 
 PyObject *give_tensor(call *c, frit_tensor t);
 PyObject *give_ranked(call *c, frit_ranked r);
+PyObject *give_lu_factors(call *c, frit_lu_factors f);
+PyObject *give_qr_factors(call *c, frit_qr_factors f);
+PyObject *give_log_determinant(call *c, frit_log_determinant d);
 PyObject *give_status(call *c, frit_status status);
 PyObject *give_int(call *c, int64_t value);
 PyObject *give_size(call *c, int64_t value); // negative after a failure

@@ -29,6 +29,18 @@ PyObject *give_ranked(call *Py_UNUSED(c), frit_ranked r) {
     return tuple_of_tensors((frit_tensor[]){r.values, r.indices}, 2);
 }
 
+PyObject *give_lu_factors(call *Py_UNUSED(c), frit_lu_factors f) {
+    return tuple_of_tensors((frit_tensor[]){f.lu, f.pivots}, 2);
+}
+
+PyObject *give_qr_factors(call *Py_UNUSED(c), frit_qr_factors f) {
+    return tuple_of_tensors((frit_tensor[]){f.q, f.r}, 2);
+}
+
+PyObject *give_log_determinant(call *Py_UNUSED(c), frit_log_determinant d) {
+    return tuple_of_tensors((frit_tensor[]){d.sign, d.logabsdet}, 2);
+}
+
 PyObject *give_int(call *Py_UNUSED(c), int64_t value) { return PyLong_FromLongLong(value); }
 PyObject *give_flag(call *Py_UNUSED(c), bool value) { return PyBool_FromLong(value); }
 PyObject *give_scope(call *c, frit_scope scope) { return give_int(c, (int64_t)scope.id); }

@@ -17,6 +17,10 @@ class DivisionError(Error, ZeroDivisionError):
     """An integer was divided by zero."""
 
 
+class LinAlgError(Error):
+    """A matrix is singular, or not positive definite."""
+
+
 class OutOfMemoryError(Error, MemoryError):
     """Host or device memory ran out."""
 
@@ -50,4 +54,4 @@ def _file_error_that_is(builtin: type) -> type[FileError]:
 
 _BY_STATUS = _collections.defaultdict[int, type[Error]](lambda: Error)
 _BY_STATUS.update({3: OutOfRangeError, 4: DivisionError, 5: OutOfMemoryError})
-_BY_STATUS.update({7: CompilerError, 8: DeviceError, 9: FileError})
+_BY_STATUS.update({7: CompilerError, 8: DeviceError, 9: FileError, 12: LinAlgError})

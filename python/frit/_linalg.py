@@ -1,4 +1,4 @@
-"""Products of vectors, matrices and batches of them."""
+"""Products of vectors, matrices and batches of them, and the solvers that are also methods."""
 
 from __future__ import annotations
 
@@ -10,6 +10,11 @@ if _typing.TYPE_CHECKING:
     from collections.abc import Sequence
 
     from ._tensor import Tensor
+
+
+class LogDeterminant(_typing.NamedTuple):
+    sign: Tensor
+    logabsdet: Tensor
 
 
 def matmul(input: Tensor, other: Tensor) -> Tensor:
@@ -43,3 +48,24 @@ def trace(input: Tensor) -> Tensor:
 def einsum(equation: str, *operands: Tensor | Sequence[Tensor]) -> Tensor:
     listed = len(operands) == 1 and not isinstance(operands[0], _C.TensorBase)
     return _C.einsum(equation, operands[0] if listed else operands)
+
+
+def cholesky(input: Tensor, upper: bool = False) -> Tensor:
+    return _C.cholesky(input, upper)
+
+
+def cholesky_solve(input: Tensor, input2: Tensor, upper: bool = False) -> Tensor:
+    """Solves for the right side `input`, given the Cholesky factor `input2`."""
+    return _C.cholesky_solve(input, input2, upper)
+
+
+def inverse(input: Tensor) -> Tensor:
+    return _C.inv(input)
+
+
+def det(input: Tensor) -> Tensor:
+    return _C.det(input)
+
+
+def slogdet(input: Tensor) -> LogDeterminant:
+    return LogDeterminant(*_C.slogdet(input))

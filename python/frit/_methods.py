@@ -87,6 +87,8 @@ class Methods(_C.TensorBase):
     argmin, any, all, logsumexp = r.argmin, r.any, r.all, r.logsumexp
     count_nonzero, var, std, norm, max, min = r.count_nonzero, r.var, r.std, r.norm, r.max, r.min
     softmax, log_softmax, cumsum, cumsum_ = r.softmax, r.log_softmax, r.cumsum, r.cumsum_
+    cumprod, cumprod_, cummax, cummin = r.cumprod, r.cumprod_, r.cummax, r.cummin
+    logcumsumexp = r.logcumsumexp
     sort, argsort, topk = r.sort, r.argsort, r.topk
 
     numel, is_floating_point, detach, clone = s.numel, s.is_floating_point, s.detach, s.clone
@@ -108,6 +110,8 @@ class Methods(_C.TensorBase):
 
     matmul, mm, bmm, mv, dot = _linalg.matmul, _linalg.mm, _linalg.bmm, _linalg.mv, _linalg.dot
     outer, trace = _linalg.outer, _linalg.trace
+    cholesky, cholesky_solve, inverse = _linalg.cholesky, _linalg.cholesky_solve, _linalg.inverse
+    det, slogdet = _linalg.det, _linalg.slogdet
     bernoulli, multinomial = _create.bernoulli, _create.multinomial
 
     new_empty, new_zeros = _create._new(_create.empty), _create._new(_create.zeros)

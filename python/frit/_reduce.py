@@ -148,6 +148,26 @@ def cumsum_(input: Tensor, dim: int) -> Tensor:
     return _C.cumsum_(input, dim)
 
 
+def cumprod(input: Tensor, dim: int, *, dtype: _Dtype = None) -> Tensor:
+    return _accumulate(_C.cumprod, input, dtype, dim)
+
+
+def cumprod_(input: Tensor, dim: int) -> Tensor:
+    return _C.cumprod_(input, dim)
+
+
+def cummax(input: Tensor, dim: int) -> Ranked:
+    return Ranked(*_C.cummax(input, dim))
+
+
+def cummin(input: Tensor, dim: int) -> Ranked:
+    return Ranked(*_C.cummin(input, dim))
+
+
+def logcumsumexp(input: Tensor, dim: int) -> Tensor:
+    return _C.logcumsumexp(input, dim)
+
+
 def sort(input: Tensor, dim: int = -1, descending: bool = False, *, stable: bool = True) -> Ranked:
     """Always stable."""
     return Ranked(*_C.sort(input, dim, descending))

@@ -2,14 +2,28 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Literal, NamedTuple
 
-from . import _reduce, _types
+from . import _C, _linalg, _reduce, _types
+from ._errors import Error
+from ._errors import LinAlgError as LinAlgError
+from ._linalg import cholesky as cholesky
+from ._linalg import cholesky_solve as cholesky_solve
 from ._linalg import matmul as matmul
 
 if TYPE_CHECKING:
     from ._hints import Dims
     from ._tensor import Tensor
+
+
+class LUFactors(NamedTuple):
+    LU: Tensor
+    pivots: Tensor
+
+
+class QRFactors(NamedTuple):
+    Q: Tensor
+    R: Tensor
 
 
 def vector_norm(
@@ -21,3 +35,40 @@ def vector_norm(
     dtype: _types.dtype | None = None,
 ) -> Tensor:
     return _reduce.norm(x, ord, dim, keepdim, dtype=dtype)
+
+
+def solve(A: Tensor, B: Tensor, *, left: bool = True) -> Tensor:
+    return _C.solve(A, B, left)
+
+
+def solve_triangular(
+    input: Tensor, B: Tensor, *, upper: bool, left: bool = True, unitriangular: bool = False
+) -> Tensor:
+    return _C.solve_triangular(input, B, upper, left, unitriangular)
+
+
+def inv(A: Tensor) -> Tensor:
+    return _C.inv(A)
+
+
+def det(A: Tensor) -> Tensor:
+    return _C.det(A)
+
+
+def slogdet(A: Tensor) -> _linalg.LogDeterminant:
+    return _linalg.slogdet(A)
+
+
+def lu_factor(A: Tensor, *, pivot: bool = True) -> LUFactors:
+    """Always pivots, as PyTorch does on a CPU."""
+    if not pivot:
+        raise Error("lu_factor: it cannot factor without pivoting")
+    return LUFactors(*_C.lu_factor(A))
+
+
+def qr(A: Tensor, mode: Literal["reduced", "complete", "r"] = "reduced") -> QRFactors:
+    """With mode "r", Q is empty."""
+    if mode not in ("reduced", "complete", "r"):
+        raise Error(f"qr: the mode must be 'reduced', 'complete' or 'r', not {mode!r}")
+    q, r = _C.qr(A, mode == "complete")
+    return QRFactors(q.new_empty(0) if mode == "r" else q, r)

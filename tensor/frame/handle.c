@@ -66,7 +66,7 @@ void refuse_handle(frit_tensor t) {
         refuse(FRIT_ERROR_HANDLE, "the tensor is undefined");
     if ((uint32_t)t.id == 0 && status == FRIT_ERROR_MEMORY)
         refuse(FRIT_ERROR_MEMORY, "an earlier operation ran out of memory");
-    if ((uint32_t)t.id == 0 && status <= FRIT_ERROR_INTERNAL)
+    if ((uint32_t)t.id == 0 && status <= FRIT_ERROR_LINALG)
         refuse((frit_status)status, "an earlier operation failed, and no scope was open on its "
                                     "thread: call frit_scope_begin first");
     refuse(FRIT_ERROR_HANDLE, "the handle is stale: it was released, or its scope has ended");

@@ -34,14 +34,13 @@ frit_tensor frit_argsort(frit_tensor x, int dim, bool descending) {
     return result(v_reshape(v_argsort(v_with_axis(v), axis, descending), &v->type));
 }
 
-static frit_ranked ranked_failure(void) {
+frit_ranked ranked_failure(void) {
     frit_tensor both[2];
     failure_in_each(both, 2);
     return (frit_ranked){both[0], both[1]};
 }
 
-// Ends the operation, with the axes in `dropped` squeezed out.
-static frit_ranked ranked(value *values, value *indices, uint64_t dropped) {
+frit_ranked ranked(value *values, value *indices, uint64_t dropped) {
     frit_tensor both[2];
     results((value *[]){v_squeeze(values, dropped), v_squeeze(indices, dropped)}, 2, both);
     return (frit_ranked){both[0], both[1]};

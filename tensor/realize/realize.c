@@ -66,10 +66,6 @@ static void run_and_commit(arena *a, void *context) {
 // Whether a write to `s` must be over, one way or the other, when its operation returns.
 static bool cannot_wait(const storage *s) { return storage_is_shared(s) || frit_is_eager(); }
 
-static bool is_bad_data(frit_status status) {
-    return status == FRIT_ERROR_INDEX || status == FRIT_ERROR_ZERO_DIVISION;
-}
-
 // Moves to the front of `group` the writes that may not stay pending after this failure. Unless it
 // is an interrupt, they could fail every later realize too.
 static storage_vec writes_to_end(const storage_vec *group, frit_status status) {

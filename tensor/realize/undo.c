@@ -75,7 +75,7 @@ static frit_status compute(value *v, device d) {
 
 static bool fails_alone(value *v, device d) {
     frit_status status = compute(v, d);
-    if (status != FRIT_ERROR_INDEX && status != FRIT_ERROR_ZERO_DIVISION) {
+    if (!is_bad_data(status)) {
         require_ok(status);
         return false;
     }

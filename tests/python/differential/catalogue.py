@@ -22,8 +22,8 @@ def call(*args, **kwargs):
 
 
 def samples(names):
-    """Names are those of the module, or start with "F." for nn.functional, "." for a method and
-    "operator." for one of Python's operators. "x(_)" stands for both "x" and ".x_"."""
+    """Names are those of the module, or start with "linalg.", "F." for nn.functional, "." for a
+    method and "operator." for one of Python's operators. "x(_)" stands for both "x" and ".x_"."""
 
     def register(sampler):
         for name in names.split():
@@ -41,7 +41,8 @@ def resolve(t, name):
     owner, dot, attribute = name.rpartition(".")
     if dot and not owner:
         return lambda self, *args, **kwargs: getattr(self, attribute)(*args, **kwargs)
-    return getattr({"": t, "F": t.nn.functional, "operator": operator}[owner], attribute)
+    owners = {"": t, "F": t.nn.functional, "linalg": t.linalg, "operator": operator}
+    return getattr(owners[owner], attribute)
 
 
 def with_axis(d, low=0):
@@ -221,7 +222,7 @@ def norm(d):
     return call(x, d.choice((0, 1, 2, 2, 3, 0.5, math.inf, -math.inf)), dims, keepdim=d.flag())
 
 
-@samples("softmax log_softmax cumsum(_) unsqueeze unbind")
+@samples("softmax log_softmax cumsum(_) cumprod(_) cummax cummin logcumsumexp unsqueeze unbind")
 def along_an_axis(d):
     return call(*with_axis(d)[:2])
 

@@ -62,7 +62,9 @@ def any_empty(trial):
 
 
 def refused_dtype(trial):
-    found = re.search(r"it needs .*floats, not (\w+)|(?:of|written to,) (bool)", trial.frit_error)
+    found = re.search(
+        r"it needs (?:.*floats|f32 or f64), not (\w+)|(?:of|written to,) (bool)", trial.frit_error
+    )
     return found and found[found.lastindex]
 
 
@@ -258,6 +260,18 @@ def a_trace_is_the_sum_of_the_diagonal(name, x):
     """Its gradient runs on past the last column of a tall matrix, and some dtypes are missing."""
     lacking = x.dtype in (torch.bool, torch.float16, torch.bfloat16)
     return x.diagonal().sum() if x.dim() == 2 and (lacking or x.shape[0] > x.shape[1]) else None
+
+
+@rewriting("det$", "det", of([[0]]))
+def a_determinant_of_one_element_is_that_element(name, x):
+    return x[..., 0, 0] if x.shape[-2:] == (1, 1) and "slog" not in name else None
+
+
+@rewriting("cholesky$", "linalg.cholesky", of([[2, 1], [1, 2]]), upper=False)
+def only_the_symmetric_part_of_a_change_counts(name, x, upper):
+    """PyTorch's gradient is symmetric too, but its forward mode assumes a symmetric tangent."""
+    mean = (x + x.mT) / 2
+    return torch.linalg.cholesky(x.detach() + (mean - mean.detach()), upper=upper)
 
 
 @rewriting(r"^\.logical", ".logical_not_", of([1]))

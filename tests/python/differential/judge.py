@@ -5,6 +5,7 @@ import re
 import warnings
 from dataclasses import dataclass, field
 
+import catalogue_linalg  # noqa: F401 (registers its samplers)
 import catalogue_nn  # noqa: F401 (registers its samplers)
 import differences
 import frit

@@ -281,6 +281,21 @@ Test(export, a_failed_parallel_kernel_returns_its_code_and_updates_nothing) {
     run_program(&plain_gcc, "-O1 -fopenmp");
 }
 
+Test(export, a_blocked_solve_needs_no_library_and_reports_a_singular_matrix) {
+    frit_scope trace = frit_trace_begin();
+    frit_named in[] = {{"a", frit_input(frit_ones(FRIT_DIMS(40, 40), FRIT_F32))},
+                       {"b", frit_input(frit_ones(FRIT_DIMS(40), FRIT_F32))}};
+    frit_named out = {"x", frit_solve(in[0].tensor, in[1].tensor, true)};
+    frit_function_free(finish(trace, "solver", in, 2, &out, 1, (frit_export_options){0}));
+    STATEMENTS(static float a[40 * 40], b[40], x[40];
+               void *memory = workspace(SOLVER_WORKSPACE_BYTES);
+               EXPECT(solver(a, b, x, memory) == SOLVER_BAD_MATRIX);
+               for (int i = 0; i < 40; i++) a[40 * i + 39 - i] = 2, b[i] = (float)i;
+               EXPECT(!solver(a, b, x, memory));
+               for (int i = 0; i < 40; i++) EXPECT(2 * x[39 - i] == b[i]););
+    run_program(&plain_gcc, "-O0");
+}
+
 Test(export, threads_share_a_large_copy) {
     frit_scope trace = frit_trace_begin();
     frit_named in = {"x", frit_input(frit_ones(FRIT_DIMS(600001), FRIT_U8))},
