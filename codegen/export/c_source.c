@@ -102,15 +102,19 @@ static void print_call(writer *w, text *out, const step *s) {
     }
     const char *name = kernel_name(w, k), *fault = k->checks.count ? "&failed" : "0";
     const char *scratch = arena_printf(b->arena, "memory + %" PRId64, l.scratch_at);
+    const char *tasks =
+        k->counts_tasks
+            ? arena_printf(b->arena, "tasks_with_work(%s, arguments, %s)", name, scratch)
+            : arena_printf(b->arena, "%" PRId64, k->tasks);
     if (k->tasks == 1 || !l.parallel)
         text_printf(out, "};\n        %s(arguments, 0, 0, %" PRId64 ", %s, %s);\n    }\n", name,
                     k->tasks, scratch, fault);
     else
         text_printf(out,
-                    "};\n        share_tasks(%s, arguments, %" PRId64 ", %s, %s_THREADS,\n"
+                    "};\n        share_tasks(%s, arguments, %s, %s, %s_THREADS,\n"
                     "                    %s, %" PRId64 ", %s);\n    }\n",
-                    name, k->tasks, k->even_split ? "EVEN_SHARES" : "SMALL_CHUNKS", b->macro,
-                    scratch, l.scratch_stride, fault);
+                    name, tasks, k->even_split ? "EVEN_SHARES" : "SMALL_CHUNKS", b->macro, scratch,
+                    l.scratch_stride, fault);
     if (k->checks.count)
         print_failures(out, b, k);
 }

@@ -47,6 +47,13 @@ static void share_tasks(kernel_function *kernel, void *const *arguments, i64 tas
     kernel(arguments, 0, 0, tasks, scratch, fault);
 }
 
+// Asks a kernel whose loops stop at sizes that each call supplies.
+static i64 tasks_with_work(kernel_function *kernel, void *const *arguments, void *scratch) {
+    kernel_fault ignored = {0, 0};
+    kernel(arguments, 0, 0, 0, scratch, &ignored);
+    return *(i64 *)scratch;
+}
+
 // Each task is one byte.
 static void copy_bytes(void *const *arguments, const i64 *sizes OPTIONAL, i64 first, i64 end,
                        void *scratch OPTIONAL, kernel_fault *fault OPTIONAL) {

@@ -79,7 +79,10 @@ typedef struct kernel {
     int lanes;       // a power of two from 2; no varying value is wider than the target's vectors
     int64_t tasks;   // 1 if the work is too small to share
     bool even_split; // each call has a fixed cost, so give each thread one range of tasks
-    bool general;    // it is meant for many sizes, so short code counts for more than speed
+    // Whether `tasks` is only a bound. Each call, even for no tasks, then leaves the number that
+    // have work as an i64 at the start of its scratch. The later ones do nothing.
+    bool counts_tasks;
+    bool general; // it is meant for many sizes, so short code counts for more than speed
     const struct gpu_launch *gpu; // NULL on the CPU
     const void *schedule;         // the cpu_schedule or cuda_schedule that it was written from
     void (*print_schedule)(text *out, const void *schedule);

@@ -36,6 +36,7 @@ enum {
     PACKED_REUSE = 256, // rows, reasoned: that one packing of the other factor serves, as in a tile
     SMALL_ARRAY = 1024, // elements, by hand: copied by a kernel and not by a step of the plan
     LITTLE_PART = 8,    // ratio, by hand: of an array to what is read of it before it is changed
+    LEAST_SAVING = 16,  // ratio, by hand: of a loop to the most that a limit worth having can save
     SMALL_PRODUCT = 4096, // multiplications, by hand: below which a contraction is a plain sum
 };
 

@@ -53,8 +53,8 @@ static int most_contiguous(uint64_t vars, const expr *address) {
 static void grow_tile(const chooser *c, const expr *address, double cache) {
     const group *g = c->group;
     double work = group_work(g);
-    double most_work =
-        work / WANTED_TASKS > LEAST_TASK_WORK ? work / WANTED_TASKS : LEAST_TASK_WORK;
+    double sure_work = group_has_limits(g) ? 0 : work; // a limit may leave little of it
+    double most_work = fmax(sure_work / WANTED_TASKS, LEAST_TASK_WORK);
     most_work = c->schedule->parallel ? most_work : work;
     for (uint64_t left = BIT(g->rank) - 1; left;) {
         int v = most_contiguous(left, address);

@@ -6,6 +6,7 @@
 #include "base/integer.h"
 #include "ir/loop/index.h"
 #include "passes/cpu/general.h"
+#include "passes/cpu/limited.h"
 #include "passes/cpu/mask.h"
 #include "passes/cpu/scatter.h"
 #include "passes/cpu/sweep.h"
@@ -22,17 +23,29 @@ static int64_t tasks_along(const tiling *t, int v) {
     return ceil_div(t->group->extent[v], t->schedule->span[v]);
 }
 
+// It reads only what tasks have written: the first `parts`, and those up to the limits of `s`.
+static stage *combining_parts(pool *p, const stage *s, const array *partials, const expr *parts) {
+    bool has_gaps = stage_limited_vars(s) & ~s->along;
+    stage *total = combining_stage(p, s, partials, has_gaps ? BY_VARIABLES : BY_ADDRESS);
+    if (total->along && !x_is(parts, stage_count(total, total->along))) {
+        total->limit[next_bit(total->along, 0)] = parts;
+        stage_update(p, total);
+    }
+    return total;
+}
+
 // Starts the task's partial result of `s`, if tiles do not hold all that it reduces.
 static void start_partial(task_writer *c, const stage *s) {
     tiling *t = &c->t;
     pool *p = t->m.pool;
     bool crosses = false;
     int64_t parts = 1;
-    const expr *number = i_const(p, 0);
+    const expr *number = i_const(p, 0), *filled = i_const(p, 1);
     each_bit (v, s->along & (BIT(t->group->rank) - 1)) {
         crosses |= t->schedule->size[v] < s->extent[v];
-        number = i_mix(p, number, parts, c->task_at[v]);
         parts *= tasks_along(t, v);
+        number = i_add(p, number, count_product(p, filled, c->task_at[v], parts - 1));
+        filled = count_product(p, filled, limited_tasks_along(t, v), parts);
     }
     if (!crosses)
         return;
@@ -42,7 +55,7 @@ static void start_partial(task_writer *c, const stage *s) {
     if (parts > 1 || dtype != s->array->dtype) {
         part->array = partials_new(p, s, parts);
         body_will_write(t->m.body, part->array);
-        vec_push(p->arena, &c->combining, combining_stage(p, s, part->array, BY_ADDRESS));
+        vec_push(p->arena, &c->combining, combining_parts(p, s, part->array, filled));
     }
     map_slot(p->arena, &c->partials, (uint64_t)s->array->id)->constant = part;
     localiser *l = localiser_new(t, s);
@@ -57,7 +70,7 @@ static void start_partial(task_writer *c, const stage *s) {
 }
 
 static void set_tile(tiling *t, int v, const expr *origin, int64_t size) {
-    range whole = range_whole(&t->m, t->group->extent[v]);
+    range whole = range_limited(&t->m, t->limit[v], t->group->extent[v]);
     t->origin[v] = origin;
     t->range[v] =
         x_is(origin, 0) ? whole : range_part(&t->m, whole, origin, min64(size, whole.most));
@@ -89,15 +102,25 @@ static const expr *open_tasks(const machine *m, int64_t tasks, bool shared) {
     return task;
 }
 
-static void emit_tasks(task_writer *c) {
+// These two start a task and return how many loops that has opened.
+static int start_limited_task(task_writer *c, int64_t tasks, bool shared) {
+    tiling *t = &c->t;
+    for (int v = 0; v < t->group->rank; v++)
+        t->limit[v] = group_limit(t->m.pool, t->group, v);
+    open_limited_tasks(t, tasks, shared, c->task_at);
+    for (int v = 0; v < t->group->rank; v++) {
+        int64_t span = t->schedule->span[v];
+        const expr *origin = i_scale(t->m.pool, c->task_at[v], span);
+        set_tile(t, v, origin, span);
+        if (x_is(origin, 0) && tasks_along(t, v) > 1) // a constant limit within the first task
+            t->range[v] = range_part(&t->m, t->range[v], origin, span);
+    }
+    return 1;
+}
+
+static int start_task(task_writer *c, int64_t tasks, bool shared) {
     tiling *t = &c->t;
     pool *p = t->m.pool;
-    body *b = t->m.body;
-    int64_t tasks = 1;
-    for (int v = 0; v < t->group->rank; v++)
-        tasks *= tasks_along(t, v);
-    bool shared = t->schedule->parallel && tasks > 1;
-    b->kernel->tasks = shared ? tasks : 1;
     bool has_loop = tasks > 1 || t->m.general;
     const expr *task = has_loop ? open_tasks(&t->m, tasks, shared) : i_const(p, 0);
     uint64_t hidden = t->m.general ? ~divided_vars(t->group) : 0;
@@ -110,9 +133,21 @@ static void emit_tasks(task_writer *c) {
                                  : i_scale(p, c->task_at[v], span),
                  span);
     }
+    return has_loop;
+}
+
+static void emit_tasks(task_writer *c) {
+    tiling *t = &c->t;
+    body *b = t->m.body;
+    int64_t tasks = 1;
+    for (int v = 0; v < t->group->rank; v++)
+        tasks *= tasks_along(t, v);
+    bool shared = t->schedule->parallel && tasks > 1;
+    b->kernel->tasks = shared ? tasks : 1;
+    int open = (group_has_limits(t->group) ? start_limited_task : start_task)(c, tasks, shared);
     vec_each (s, &t->group->stages)
         start_partial(c, *s);
-    int open = open_tiles(t) + has_loop;
+    open += open_tiles(t);
     sweep_vec sweeps = sweeps_of(t);
     if (t->schedule->kind == CPU_STRIPS)
         limit_masked_loops(t, &sweeps);

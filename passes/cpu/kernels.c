@@ -3,19 +3,45 @@
 
 #include "passes/cpu/choose.h"
 #include "passes/cpu/emit.h"
+#include "passes/cpu/short_lengths.h"
+
+typedef struct kernel_maker {
+    pool *pool;
+    const target *target;
+    bool general;
+    kernel_vec kernels;
+    stage_vec combining;
+} kernel_maker;
+
+static kernel *try_kernel(kernel_maker *m, const group *g, cpu_schedule *s, served_lengths serves) {
+    s->serves = serves;
+    return cpu_emit(m->pool, g, m->target, s, &m->combining);
+}
+
+// Adds a kernel for `g`, with the schedule that suits `model`.
+static void add_kernel(kernel_maker *m, const group *g, const group *model, served_lengths serves) {
+    pool *p = m->pool;
+    const target *t = m->target;
+    cpu_schedule *s = cpu_choose(p, model, t, 0, m->general);
+    kernel *k = try_kernel(m, g, s, serves);
+    if (!k && m->general) // its tails may need what the exact kernel does not
+        k = try_kernel(m, g, cpu_choose(p, model, t, 0, false), serves);
+    if (!k) // only emitting shows whether all the index arithmetic fits i32
+        k = try_kernel(m, g, cpu_choose(p, model, t, s->lanes / 2, m->general), serves);
+    vec_push(p->arena, &m->kernels, k);
+}
 
 kernel_vec cpu_kernels(pool *p, const group *g, const target *t, bool general) {
-    kernel_vec kernels = {0};
-    stage_vec combining = {0};
-    for (int next = 0;; g = group_of(p, combining.at[next++])) {
-        cpu_schedule *s = cpu_choose(p, g, t, 0, general);
-        kernel *k = cpu_emit(p, g, t, s, &combining);
-        if (!k && general) // its tails may need what the exact kernel does not
-            k = cpu_emit(p, g, t, cpu_choose(p, g, t, 0, false), &combining);
-        if (!k) // only emitting shows whether all the index arithmetic fits i32
-            k = cpu_emit(p, g, t, cpu_choose(p, g, t, s->lanes / 2, general), &combining);
-        vec_push(p->arena, &kernels, k);
-        if (next == combining.count)
-            return kernels;
+    kernel_maker m = {p, t, general};
+    for (int next = 0;; g = group_of(p, m.combining.at[next++])) {
+        served_lengths few = {0}, rest = {0};
+        const group *shortened = find_short_lengths(p, g, t, &few);
+        if (shortened) {
+            add_kernel(&m, g, shortened, few);
+            rest = (served_lengths){few.var, few.most + 1, g->extent[few.var]};
+        }
+        add_kernel(&m, g, g, rest);
+        if (next == m.combining.count)
+            return m.kernels;
     }
 }

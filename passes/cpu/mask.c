@@ -10,8 +10,7 @@
 
 #include "base/integer.h"
 #include "ir/loop/index.h"
-
-#include <math.h>
+#include "passes/stage/masked.h"
 
 // An array that is `value` wherever its writer's variable `var` has reached the limit.
 typedef struct settled {
@@ -84,12 +83,6 @@ static bool follows(pool *p, const expr *load, int v, const stage *writer, int f
     return x_is(load->in[1], 1) && i_digit(p, load->in[0], stride, extent) == i_var(p, v, extent);
 }
 
-static bool is_float(const expr *e, double value) {
-    return e->kind == X_CONST && dtype_is_float(e->dtype) && e->value.f == value;
-}
-
-// A value of the row, such as its maximum, does not change what masked terms are. If it is NaN or
-// infinite, the terms that are kept show it.
 static const expr *past_limit(rewriter *r, const expr *e, const expr *const *in) {
     masker *k = r->context;
     for (int i = 0; e->kind == X_LOAD && i < k->arrays.count; i++) {
@@ -102,13 +95,7 @@ static const expr *past_limit(rewriter *r, const expr *e, const expr *const *in)
         return NULL;
     if (e->op == OP_LT || e->op == OP_LE)
         return far_answer(k, e);
-    if (e->op == OP_EXP && is_float(in[0], -INFINITY))
-        return x_number(r->pool, e->dtype, 0);
-    if (e->arity != 2 || e->in[1]->vars & BIT(k->var))
-        return NULL;
-    bool absorbs = e->op == OP_SUB ? is_float(in[0], -INFINITY)
-                                   : (e->op == OP_MUL || e->op == OP_DIV) && is_float(in[0], 0);
-    return absorbs ? in[0] : NULL;
+    return x_absorbed(r->pool, e, in, BIT(k->var));
 }
 
 static void look_past_limit(masker *k, const stage *s, int v) {
@@ -122,7 +109,7 @@ static void look_past_limit(masker *k, const stage *s, int v) {
         vec_push(p->arena, &k->arrays, (settled){s, v, value});
     if (!stage_reduces(s) || !(s->along & BIT(v)) || !k->limit)
         return;
-    if (value == x_identity(p, s->combine, value->dtype) || (factor && is_float(factor, 0)))
+    if (value == x_identity(p, s->combine, value->dtype) || (factor && x_is_float(factor, 0)))
         map_slot(p->arena, &k->may_stop, stage_key(s, v));
 }
 

@@ -4,12 +4,20 @@
 #include "base/integer.h"
 #include "ir/loop/index.h"
 #include "passes/cpu/general.h"
+#include "passes/stage/limit.h"
 
 range range_of(pool *p, int64_t count) { return (range){i_const(p, count), count, count}; }
 
 range range_whole(const machine *m, int64_t count) {
     const expr *exact = i_const(m->pool, count);
     return (range){count > 1 ? general_count(m, exact, count) : exact, count, count};
+}
+
+range range_limited(const machine *m, const expr *limit, int64_t extent) {
+    if (!limit)
+        return range_whole(m, extent);
+    int64_t multiple = gcd64(limit_divisor(limit), extent);
+    return (range){limit, extent, multiple < extent ? multiple : 1};
 }
 
 range range_part(const machine *m, range whole, const expr *origin, int64_t size) {

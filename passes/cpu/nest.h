@@ -67,7 +67,9 @@ static inline bool range_is_full(range r) { return r.multiple == r.most; }
 range range_of(pool *p, int64_t count);
 // The same for a loop of the kernel.
 range range_whole(const machine *m, int64_t count);
-// The part of `whole` that starts at `origin` and is at most `size` long.
+// The range of a variable that stops at `limit`, or has none if that is NULL.
+range range_limited(const machine *m, const expr *limit, int64_t extent);
+// The part of `whole` that starts at `origin`, which is within it, and is at most `size` long.
 range range_part(const machine *m, range whole, const expr *origin, int64_t size);
 // Variable `v` for a loop over `r`, or 0 if it needs none.
 const expr *range_var(pool *p, int v, range r);

@@ -200,6 +200,20 @@ static void emit_columns(packer *k, stmt tile, const expr *begin, const expr *en
     body_close(k->m->body);
 }
 
+// What a limit leaves over may be most of the work, so each width has a register tile of its own.
+static void emit_any_width(packer *k, stmt tile, const expr *begin, const expr *end) {
+    pool *p = k->m->pool;
+    const expr *left = i_mix(p, end, -1, begin);
+    for (int vectors = 1; vectors < k->how->vectors; vectors++) {
+        int64_t width = (int64_t)vectors * k->m->lanes;
+        if (width > end->high)
+            break;
+        body_if(k->m->body, x_binary(p, OP_EQ, left, i_const(p, width)));
+        emit_columns(k, tile, begin, end, vectors);
+        body_close(k->m->body);
+    }
+}
+
 static void emit_register_tiles(packer *k, stmt tile) {
     pool *p = k->m->pool;
     flat_side columns = flatten(k, &k->shape.columns);
@@ -210,6 +224,8 @@ static void emit_register_tiles(packer *k, stmt tile) {
         emit_columns(k, tile, i_const(p, 0), middle, k->how->vectors);
     if (padded->kind == X_CONST && padded != middle)
         emit_columns(k, tile, middle, padded, (int)((padded->value.i - middle->value.i) / lanes));
+    else if (padded->kind != X_CONST && k->shape.columns.limited && columns.multiple % width != 0)
+        emit_any_width(k, tile, middle, padded);
     else if (padded->kind != X_CONST && (columns.multiple % width != 0 || k->m->general))
         emit_columns(k, tile, middle, padded, 1);
 }
@@ -289,6 +305,32 @@ static void write_back(tiling *t, const stage *s, const array *to) {
     nest_emit(&t->m, &n);
 }
 
+// Whether none of these variables has been cut to nothing by its limit.
+static const expr *all_run(const packer *k, const stage *s, uint64_t vars) {
+    pool *p = k->m->pool;
+    const expr *all = x_bool(p, true);
+    each_bit (v, vars & stage_limited_vars(s))
+        all = x_binary(p, OP_AND, all, x_binary(p, OP_LT, i_const(p, 0), k->range[v].count));
+    return all;
+}
+
+// A sum of no terms has no block to write its zeros.
+static void clear_if_empty(packer *k, const stage *s, place to) {
+    pool *p = k->m->pool;
+    const expr *has_terms = all_run(k, s, s->along);
+    if (x_is(has_terms, 1))
+        return;
+    const expr *index = i_add(p, to.index, flatten(k, &k->shape.columns).position);
+    nest n = nest_of_store(p, "a sum of no terms", to.array,
+                           i_mix(p, index, to.row_stride, flatten(k, &k->shape.rows).position),
+                           x_number(p, to.array->dtype, 0));
+    each_bit (v, k->shape.rows.mask | k->shape.columns.mask)
+        nest_loop(&n, v, k->range[v]);
+    body_if(k->m->body, x_unary(p, OP_NOT, has_terms));
+    nest_emit(k->m, &n);
+    body_close(k->m->body);
+}
+
 static void emit_products(tiling *t, const stage *s, product_choice *how) {
     packer k = {.m = &t->m, .shape = product_of(&t->m, s, how->second_across), .how = how};
     localiser *l = localiser_new(t, s);
@@ -298,7 +340,16 @@ static void emit_products(tiling *t, const stage *s, product_choice *how) {
         k.range[v] = tile_range(t, s, v);
         k.size[v] = k.range[v].most;
     }
-    emit_blocks(&k, results_place(t, s, &k));
+    each_bit (v, k.shape.columns.mask) // its padding may be what another stage reads
+        how->packs_panel |= stops_early(t, s, v);
+    place to = results_place(t, s, &k);
+    clear_if_empty(&k, s, to);
+    const expr *has_work = all_run(&k, s, stage_vars(s));
+    if (!x_is(has_work, 1)) {
+        body_if(t->m.body, has_work);
+        k.open++;
+    }
+    emit_blocks(&k, to);
     while (k.open--)
         body_close(t->m.body);
 }

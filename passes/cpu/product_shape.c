@@ -17,12 +17,18 @@ const expr *first_address(pool *p, const expr *factor, uint64_t vars) {
     return best;
 }
 
-static side side_by(uint64_t vars, const expr *address) {
-    side s = {.mask = vars};
+// A limit leaves gaps in whatever is outside its variable, so that goes last unless it is
+// contiguous.
+static int64_t distance(const side *s, const expr *address, int v) {
+    int64_t stride = abs64(i_stride(address, v));
+    return s->limited & BIT(v) && stride != 1 ? INT64_MAX : stride;
+}
+
+static side side_by(const stage *of, uint64_t vars, const expr *address) {
+    side s = {.mask = vars, .limited = vars & stage_limited_vars(of)};
     each_bit (v, vars) {
         int at = s.count++;
-        for (; at > 0 && abs64(i_stride(address, s.var[at - 1])) >= abs64(i_stride(address, v));
-             at--)
+        for (; at > 0 && distance(&s, address, s.var[at - 1]) >= distance(&s, address, v); at--)
             s.var[at] = s.var[at - 1];
         s.var[at] = v;
     }
@@ -64,7 +70,7 @@ void side_cut(const side *s, const int64_t *extent, int64_t wanted, int64_t unit
         size[v] = ceil_div(extent[v], pieces == 1 ? 1 : round_up(pieces, pieces < 8 ? 2 : 4));
         if (size[v] < extent[v] && step <= most)
             size[v] = min64(round_up(size[v], step), extent[v]);
-        inner = size[v] < extent[v] ? INT32_MAX : inner * size[v];
+        inner = size[v] < extent[v] || s->limited & BIT(v) ? INT32_MAX : inner * size[v];
     }
 }
 
@@ -72,10 +78,10 @@ product product_of(const machine *m, const stage *s, bool second_across) {
     const result *r = &s->results.at[0];
     product p = {.panel = second_across ? r->factor : r->value,
                  .broadcast = second_across ? r->value : r->factor,
-                 .columns = side_by(stage_side(s, second_across), r->index),
-                 .rows = side_by(stage_side(s, !second_across), r->index)};
-    p.depth = side_by(s->along, first_address(m->pool, p.broadcast, s->along));
+                 .columns = side_by(s, stage_side(s, second_across), r->index),
+                 .rows = side_by(s, stage_side(s, !second_across), r->index)};
+    p.depth = side_by(s, s->along, first_address(m->pool, p.broadcast, s->along));
     if (!broadcasts_in_place(m, &p, p.broadcast, s->extent))
-        p.depth = side_by(s->along, first_address(m->pool, p.panel, s->along));
+        p.depth = side_by(s, s->along, first_address(m->pool, p.panel, s->along));
     return p;
 }

@@ -7,7 +7,7 @@
 // Variables that are taken as one, innermost first.
 typedef struct side {
     int count, var[MAX_STAGE_VARS];
-    uint64_t mask;
+    uint64_t mask, limited;
 } side;
 
 typedef struct product {

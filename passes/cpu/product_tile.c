@@ -111,10 +111,13 @@ static candidate best_way(const chooser *c, const stage *s) {
     return c->schedule->general ? general_way(c, s, ways[best], ways[!best]) : ways[best];
 }
 
-static double task_count(const chooser *c) {
+// With short lengths for the variables in `limited`.
+static double task_count(const chooser *c, uint64_t limited) {
     double tasks = 1;
-    for (int v = 0; v < c->group->rank; v++)
-        tasks *= (double)ceil_div(c->group->extent[v], c->schedule->size[v]);
+    for (int v = 0; v < c->group->rank; v++) {
+        int64_t length = min64(c->group->extent[v], limited & BIT(v) ? USUAL_SHORT : INT64_MAX);
+        tasks *= (double)ceil_div(length, c->schedule->size[v]);
+    }
     return tasks;
 }
 
@@ -126,6 +129,16 @@ static int expected_threads(const chooser *c) {
 static double tolerated_overhead(const chooser *c, double tasks) {
     int doublings = (int)max64(ilogb(tasks / expected_threads(c)) + 1, 0);
     return doublings < COUNT_OF(REPACKING_SHARES) ? REPACKING_SHARES[doublings] : 0;
+}
+
+// The overhead of halving the tiles along `cut`, or INFINITY if the tasks are not worth it. A side
+// with a limit may be too short to give any, so threads must be able to rely on the other.
+static double price_of_cut(const chooser *c, const stage *s, const side *cut, double overhead) {
+    double tolerated = tolerated_overhead(c, task_count(c, stage_limited_vars(s)));
+    if (cut->limited)
+        tolerated =
+            fmax(fmin(tolerated, REPACKING_SHARES[1]), tolerated_overhead(c, task_count(c, 0)));
+    return overhead > tolerated ? INFINITY : overhead;
 }
 
 // Large tiles pack each element fewer times, so they shrink only while that buys tasks cheaply.
@@ -142,13 +155,15 @@ static void grid_tiles(const chooser *c, const stage *s, const candidate *way) {
     for (;;) {
         side_cut(&p.columns, s->extent, columns, width, c->schedule->size);
         side_cut(&p.rows, s->extent, rows, way->how.tile_rows, c->schedule->size);
-        double tasks = task_count(c);
+        double tasks = task_count(c, 0);
         double narrower = columns >= 2 * width ? rate * row_cycles(c, s, &p) / (double)columns : 2;
         double shorter = rows >= 4 * (int64_t)way->how.tile_rows
                              ? rate * panel_cycles(c, s, &p) / (double)rows
                              : 2;
+        narrower = price_of_cut(c, s, &p.columns, narrower);
+        shorter = price_of_cut(c, s, &p.rows, shorter);
         if (!c->schedule->parallel || (tasks > 1 && s->points / tasks <= LEAST_PRODUCT_WORK) ||
-            (narrower < shorter ? narrower : shorter) > tolerated_overhead(c, tasks))
+            isinf(fmin(narrower, shorter)))
             return;
         if (narrower < shorter)
             columns = ceil_div(columns, 2);

@@ -34,7 +34,7 @@ static const expr *list_owned(machine *m, const scatter_choice *how, const stage
     const expr *step = i_var(p, along, s->extent[along]), *always = x_bool(p, true);
     const expr *count = body_local(m->body, i_const(p, 0), false);
     body_for(m->body, step, begin,
-             x_binary(p, OP_MIN, i_offset(p, begin, how->listed), i_const(p, s->extent[along])), 1);
+             x_binary(p, OP_MIN, i_offset(p, begin, how->listed), stage_length(p, s, along)), 1);
     body_store(m->body, list, count, step, always);
     body_assign(m->body, count, x_binary(p, OP_ADD, count, x_cast(p, FRIT_I64, owned)));
     body_close(m->body);
@@ -56,7 +56,9 @@ static void write_listed(machine *m, const scatter_choice *how, const stage *s, 
     n.lines.at[0].combine = s->combine;
     n.lines.at[0].adds = s->combine == OP_ADD;
     each_bit (v, row_vars(s))
-        nest_loop(&n, v, range_of(p, s->extent[v]));
+        nest_loop(&n, v,
+                  s->limit[v] ? range_limited(m, s->limit[v], s->extent[v])
+                              : range_of(p, s->extent[v]));
     vec_each (use, &s->accesses)
         if (use->index->vars & s->along && (!use->load || x_is(use->load->in[1], 1)))
             vec_push(
@@ -87,9 +89,9 @@ void scatter_emit(tiling *t) {
     list->high = steps - 1;
     uint64_t outer = s->position->vars & ~s->along;
     each_bit (v, outer)
-        body_for(m->body, i_var(p, v, s->extent[v]), i_const(p, 0), i_const(p, s->extent[v]), 1);
+        body_for(m->body, i_var(p, v, s->extent[v]), i_const(p, 0), stage_length(p, s, v), 1);
     const expr *begin = i_var(p, VAR_ORIGIN, steps);
-    body_for(m->body, begin, i_const(p, 0), i_const(p, steps), how->listed);
+    body_for(m->body, begin, i_const(p, 0), stage_length(p, s, next_bit(s->along, 0)), how->listed);
     write_listed(m, how, s, list, list_owned(m, how, s, owned, list, begin));
     for (int open = __builtin_popcountll(outer); open >= 0; open--)
         body_close(m->body);

@@ -55,6 +55,9 @@ void cpu_schedule_print(text *out, const cpu_schedule *s) {
         print_sizes(out, ", task ", s->span, s->rank);
     if (s->strip != NO_AXIS)
         text_printf(out, ", strip along i%d", s->strip);
+    if (s->serves.most)
+        text_printf(out, ", when i%d is from %" PRId64 " to %" PRId64 " long", s->serves.var,
+                    s->serves.least, s->serves.most);
     text_put(out, "\n");
     for (int number = 0; number < s->sweep_count; number++)
         print_sweep(out, s, number);

@@ -44,6 +44,13 @@ typedef struct scatter_choice {
     int ahead;            // how many writes ahead their rows are prefetched
 } scatter_choice;
 
+// A kernel that does its work only when the limit of grid variable `var` is within these bounds,
+// and leaves it to another otherwise. All zero for a kernel that serves every length.
+typedef struct served_lengths {
+    int var;
+    int64_t least, most;
+} served_lengths;
+
 typedef struct cpu_schedule {
     cpu_kind kind;
     int lanes;
@@ -55,6 +62,7 @@ typedef struct cpu_schedule {
     int64_t size[MAX_STAGE_VARS]; // of a tile
     int64_t span[MAX_STAGE_VARS]; // of a task: a multiple of the tile's, and more only if reduced
     int strip; // the variable of the grid that lanes run along in every sweep, or NO_AXIS
+    served_lengths serves;
     int stage_count, sweep_count;
     uint8_t sweep_of[MOST_STAGES]; // for each stage of the group
     sweep_choice sweeps[];

@@ -101,7 +101,7 @@ static bool streams(const tiling *t, const stage *s) {
         can_prefetch |= (*other)->kind != STAGE_MAP;
     bool gains = s->array->is_output && !(cpu->slow_streaming && can_prefetch);
     int64_t least = gains ? STREAMED_OUTPUT : STREAMED_TEMPORARY;
-    return s->kind == STAGE_MAP && !s->shares_array &&
+    return s->kind == STAGE_MAP && !s->shares_array && !stage_limited_vars(s) &&
            s->array->count * dtype_size(s->array->dtype) >= least * cpu->l2_bytes;
 }
 
@@ -185,6 +185,14 @@ static const sweep *busiest_sweep(const sweep_vec *sweeps) {
     return sweeps->count > 1 ? busiest : NULL;
 }
 
+// Whether what one sweep has transposed covers what any other reads.
+static bool shares_ranges(const tiling *t, const stage *s) {
+    each_bit (v, stage_vars(s))
+        if (stops_early(t, s, v))
+            return false;
+    return !t->limits.count;
+}
+
 static void emit_nest(const emitter *e, const sweep *w, loops_choice *choice) {
     tiling *t = e->t;
     const stage *first = w->stages.at[0];
@@ -192,7 +200,7 @@ static void emit_nest(const emitter *e, const sweep *w, loops_choice *choice) {
     nest n = {.serial = stage_serial_vars(first),
               .begin = localise(l, first->begin),
               .end = localise(l, first->end),
-              .transposed = t->limits.count ? NULL : &t->transposed};
+              .transposed = shares_ranges(t, first) ? &t->transposed : NULL};
     for (int v = 0; v < first->var_count; v++)
         nest_loop(&n, v, tile_range(t, first, v));
     if (w == e->busiest)

@@ -5,12 +5,25 @@
 #include "passes/cpu/tile.h"
 #include "base/integer.h"
 #include "ir/loop/index.h"
+#include "passes/stage/limit.h"
+
+// A stage that stops early may have nothing in a tile. So it has a loop even where tiles are 1
+// long.
+static range own_part(const tiling *t, const stage *s, int v) {
+    pool *p = t->m.pool;
+    int64_t most = t->range[v].most;
+    const expr *count = limit_clamp(p, i_mix(p, s->limit[v], -1, t->origin[v]), 0, most);
+    return range_limited(&t->m, count, max64(most, 2));
+}
 
 range tile_range(const tiling *t, const stage *s, int v) {
     if (v < t->group->rank)
-        return t->range[v];
-    const map_value *limit = map_find(&t->limits, stage_key(s, v));
-    return limit ? (range){limit->constant, s->extent[v], 1} : range_whole(&t->m, s->extent[v]);
+        return stops_early(t, s, v) ? own_part(t, s, v) : t->range[v];
+    const map_value *masked = map_find(&t->limits, stage_key(s, v));
+    if (!masked)
+        return range_limited(&t->m, s->limit[v], s->extent[v]);
+    const expr *count = masked->constant;
+    return (range){s->limit[v] ? limit_min(t->m.pool, count, s->limit[v]) : count, s->extent[v], 1};
 }
 
 static void find_digits(arena *a, const stage *s, scratch_array *l) {

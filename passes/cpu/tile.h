@@ -21,6 +21,7 @@ typedef struct tiling {
     machine m;
     const group *group;
     cpu_schedule *schedule;
+    const expr *limit[MAX_STAGE_VARS]; // from group_limit
     const expr *origin[MAX_STAGE_VARS];
     range range[MAX_STAGE_VARS];
     map in_scratch; // a scratch_array, by array id
@@ -30,6 +31,10 @@ typedef struct tiling {
 
 static inline uint64_t stage_key(const stage *s, int v) {
     return (uint64_t)s->array->id << 8 | (uint64_t)v;
+}
+// Whether `s` may stop along `v` before some other stage does.
+static inline bool stops_early(const tiling *t, const stage *s, int v) {
+    return s->limit[v] && (v >= t->group->rank || s->limit[v] != t->limit[v]);
 }
 range tile_range(const tiling *t, const stage *s, int v);
 // Gives the array of `s` scratch. `strides` are by variable, or NULL for the usual order.

@@ -40,7 +40,11 @@ const char *group_refusal(arena *a, const target *t, const group *g);
 // Joins the variables that can be joined, in the grid and in each stage.
 void group_join_vars(pool *p, group *g);
 
-// Vector instructions times elements.
+bool group_has_limits(const group *g);
+// How far any of the stages goes along a variable of the grid, or NULL if one has no limit there.
+const expr *group_limit(pool *p, const group *g, int v);
+
+// Vector instructions times elements, with every variable at its extent.
 double group_work(const group *g);
 // The bytes of each array, by id, that a tile of the grid touches.
 map group_traffic(arena *a, const group *g, const int64_t *tile);

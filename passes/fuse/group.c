@@ -3,6 +3,7 @@
 
 #include "base/integer.h"
 #include "ir/loop/index.h"
+#include "passes/stage/limit.h"
 
 bool group_is_private(const group *g, const array *a) {
     vec_each (private_array, &g->private_arrays)
@@ -44,6 +45,23 @@ group *group_of(pool *p, stage *s) {
     stage_bring_forward(p, s, first, g->rank);
     vec_push(p->arena, &g->stages, s);
     return g;
+}
+
+bool group_has_limits(const group *g) {
+    vec_each (s, &g->stages)
+        if (stage_limited_vars(*s))
+            return true;
+    return false;
+}
+
+const expr *group_limit(pool *p, const group *g, int v) {
+    const expr *most = NULL;
+    vec_each (s, &g->stages) {
+        if (!(*s)->limit[v])
+            return NULL;
+        most = most ? limit_max(p, most, (*s)->limit[v]) : (*s)->limit[v];
+    }
+    return most;
 }
 
 double group_work(const group *g) {

@@ -39,6 +39,9 @@ static void carve_var(pool *p, stage *s, const array *a, int64_t stride, int64_t
         if (own <= 0 || own == IRREGULAR || stride % own != 0 ||
             s->extent[v] % (stride / own * extent) != 0 || s->var_count + 2 > MAX_STAGE_VARS)
             continue;
+        bool is_outermost = s->extent[v] == stride / own * extent;
+        if (!stage_can_split(s, v, is_outermost ? stride / own : stride / own * extent))
+            continue;
         if (stride > own)
             stage_split(p, s, v, stride / own);
         if (s->extent[v] > extent)

@@ -23,7 +23,7 @@ static stage *split_if_deep(pool *p, stage *s) {
     int v = next_bit(s->along, 0);
     int64_t most = min64(WANTED_TILES / tiles, stage_count(s, s->along) / SHORTEST_PART);
     int64_t parts = even_parts(s->extent[v], most);
-    if (parts < FEW_TILES)
+    if (parts < FEW_TILES || stage_limited_vars(s))
         return NULL;
     if (parts < s->extent[v])
         stage_split(p, s, v, s->extent[v] / parts);

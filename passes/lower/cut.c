@@ -3,6 +3,7 @@
 // the time a node's turn comes its sites say exactly how often it would be computed.
 #include "base/integer.h"
 #include "passes/lower/calls.h"
+#include "passes/lower/limits.h"
 #include "passes/lower/lost_checks.h"
 #include "passes/lower/stage_builder.h"
 
@@ -40,6 +41,8 @@ static void gather_facts(lowering *l) {
     }
     vec_each (r, &g->outputs)
         l->facts[same_elements(g, *r)].is_output = true;
+    if (l->options.finds_limits)
+        keep_trimmed_lengths(l);
     vec_each (n, &g->nodes) {
         for (int i = 0; n->op == OP_CALL && i < n->arity; i++)
             l->facts[same_elements(g, n->in[i])].is_output = true;
@@ -187,7 +190,6 @@ static staged_graph cut_once(lowering *l) {
     for (ref r = g->nodes.count - 1; r >= 0; r--)
         decide(l, r);
     finish_stages(l, &cut);
-    keep_across_calls(l->pool, &cut);
     return cut;
 }
 
@@ -196,7 +198,11 @@ staged_graph cut_graph(pool *p, const graph *g, cut_options options) {
     for (;;) {
         lowering l = {p, g, options, NEW_ARRAY(p->arena, node_facts, g->nodes.count), .lost = lost};
         staged_graph cut = cut_once(&l);
-        if (!find_lost_checks(&l, &cut, lost))
-            return cut;
+        if (find_lost_checks(&l, &cut, lost))
+            continue;
+        if (options.finds_limits)
+            find_limits(&l, &cut);
+        keep_across_calls(p, &cut);
+        return cut;
     }
 }

@@ -259,6 +259,12 @@ static const expr *gathered(pool *p, const site *s) {
     return rewrite(&r, operand_value(s, 0));
 }
 
+// Zeros will do for what is unspecified, and as a mask they show limits.c what is not wanted.
+static const expr *trimmed(pool *p, const site *s, const node *n) {
+    const expr *within = x_binary(p, OP_LT, s->index[n->axis], operand_value(s, 1));
+    return x_where(p, within, operand_value(s, 0), x_number(p, n->type.dtype, 0));
+}
+
 static const expr *computed(pool *p, const site *s, const node *n) {
     frit_dtype dtype = n->type.dtype;
     switch (n->op) {
@@ -277,6 +283,7 @@ static const expr *computed(pool *p, const site *s, const node *n) {
         return s->operands.count ? x_where(p, s->detail, operand_value(s, 0), x_number(p, dtype, 0))
                                  : x_number(p, dtype, 0);
     case OP_GATHER: return gathered(p, s);
+    case OP_TRIM: return trimmed(p, s, n);
     default:
         if (op_is_identity(n->op))
             return operand_value(s, 0);

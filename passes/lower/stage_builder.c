@@ -275,6 +275,13 @@ static bool is_matrix_product(const stage *s) {
            max64(rows, columns) >= SHORT_AXIS && s->points >= SMALL_PRODUCT;
 }
 
+void demote_small_product(pool *p, stage *s) {
+    if (s->kind == STAGE_CONTRACT && !is_matrix_product(s)) {
+        s->kind = STAGE_REDUCE;
+        stage_update(p, s);
+    }
+}
+
 static void take_values(lowering *l, const node *n, stage_builder *b) {
     pool *p = l->pool;
     stage *s = b->stage;
@@ -308,10 +315,7 @@ stage *builder_finish(lowering *l, ref r, stage_builder *b) {
         stage_make_map(l->pool, s);
     stage_update(l->pool, s);
     stage_split_divisions(l->pool, s);
-    if (s->kind == STAGE_CONTRACT && !is_matrix_product(s)) {
-        s->kind = STAGE_REDUCE;
-        stage_update(l->pool, s);
-    }
+    demote_small_product(l->pool, s);
     return s;
 }
 

@@ -10,6 +10,8 @@ void begin_stages(lowering *l, ref r, const char *reason);
 void begin_copy(lowering *l, ref owner, ref r, array *to, const char *reason);
 // Forward walk: the finished stage, once the sites that it requested have their values.
 stage *builder_finish(lowering *l, ref r, stage_builder *b);
+// Makes a contraction a plain sum, unless it is a matrix product that repays register tiles.
+void demote_small_product(pool *p, stage *s);
 
 // The node that `r` has the same elements as, in the same order.
 ref same_elements(const graph *g, ref r);

@@ -111,7 +111,8 @@ plan *plan_graph(arena *a, const graph *g, const target *t, const plan_options *
     result->graph = prepared(a, g, t);
     planning w = {p, result->graph, t, options,
                   !options->expendable && replaces_any(g, options->replaces)};
-    staged_graph cut = cut_graph(p, w.graph, (cut_options){options->fixed_shapes, w.early_checks});
+    staged_graph cut = cut_graph(
+        p, w.graph, (cut_options){options->fixed_shapes, w.early_checks, t->isa != ISA_CUDA});
     int planned = 0;
     vec_each (call, &cut.calls) {
         plan_stages(&w, cut, planned, call->after);

@@ -4,7 +4,7 @@
 
 #include "base/integer.h"
 #include "ir/loop/index.h"
-#include "ir/loop/rewrite.h"
+#include "passes/stage/limit.h"
 
 #include <string.h>
 
@@ -16,11 +16,22 @@ int64_t stage_count(const stage *s, uint64_t vars) {
     return count;
 }
 
+uint64_t stage_limited_vars(const stage *s) {
+    uint64_t vars = 0;
+    for (int v = 0; v < s->var_count; v++)
+        vars |= s->limit[v] ? BIT(v) : 0;
+    return vars;
+}
+
+const expr *stage_length(pool *p, const stage *s, int v) {
+    return s->limit[v] ? s->limit[v] : i_const(p, s->extent[v]);
+}
+
 bool stage_same_loops(const stage *a, const stage *b) {
     if (a->var_count != b->var_count)
         return false;
     for (int v = 0; v < a->var_count; v++)
-        if (a->extent[v] != b->extent[v])
+        if (a->extent[v] != b->extent[v] || a->limit[v] != b->limit[v])
             return false;
     return true;
 }
@@ -36,12 +47,10 @@ int expr_cost(const expr *e) {
     }
 }
 
-void stage_update(pool *p, stage *s) {
+expr_vec stage_roots(pool *p, const stage *s) {
     arena *a = p->arena;
     expr_vec roots = {0};
-    memset(&s->accesses, 0, sizeof s->accesses);
     vec_each (r, &s->results) {
-        vec_push(a, &s->accesses, (array_use){s->array, r->index, NULL});
         vec_push(a, &roots, r->index);
         vec_push(a, &roots, r->value);
         vec_push(a, &roots, r->factor);
@@ -49,6 +58,17 @@ void stage_update(pool *p, stage *s) {
     vec_push(a, &roots, s->begin);
     vec_push(a, &roots, s->end);
     vec_push(a, &roots, s->position);
+    each_bit (v, stage_limited_vars(s))
+        vec_push(a, &roots, s->limit[v]);
+    return roots;
+}
+
+void stage_update(pool *p, stage *s) {
+    arena *a = p->arena;
+    expr_vec roots = stage_roots(p, s);
+    memset(&s->accesses, 0, sizeof s->accesses);
+    vec_each (r, &s->results)
+        vec_push(a, &s->accesses, (array_use){s->array, r->index, NULL});
     s->exprs = expr_list(p, roots.at, roots.count);
     s->cost = 2 * s->results.count;
     s->size = 0;
@@ -94,6 +114,7 @@ const expr *stage_add_var(pool *p, stage *s, int64_t extent, bool along) {
     if (extent == 1)
         return i_const(p, 0);
     s->extent[s->var_count] = extent;
+    s->limit[s->var_count] = NULL;
     s->along |= (uint64_t)along << s->var_count;
     return i_var(p, s->var_count++, extent);
 }
@@ -108,14 +129,21 @@ void stage_make_map(pool *p, stage *s) {
     s->combine = OP_COUNT;
 }
 
-static void substitute(pool *p, stage *s, const expr *const *vars) {
-    rewriter w = {.pool = p, .vars = vars};
+void stage_rewrite(pool *p, stage *s, rewriter *w) {
     vec_each (r, &s->results)
-        *r = (result){rewrite(&w, r->index), rewrite(&w, r->value), rewrite(&w, r->factor)};
-    s->begin = rewrite(&w, s->begin);
-    s->end = rewrite(&w, s->end);
-    s->position = rewrite(&w, s->position);
+        *r = (result){rewrite(w, r->index), rewrite(w, r->value), rewrite(w, r->factor)};
+    s->begin = rewrite(w, s->begin);
+    s->end = rewrite(w, s->end);
+    s->position = rewrite(w, s->position);
     stage_update(p, s);
+}
+
+static void substitute(pool *p, stage *s, const expr *const *vars) {
+    stage_rewrite(p, s, &(rewriter){.pool = p, .vars = vars});
+}
+
+bool stage_can_split(const stage *s, int v, int64_t inner) {
+    return s->extent[v] % inner == 0 && (!s->limit[v] || limit_divisor(s->limit[v]) % inner == 0);
 }
 
 int stage_split(pool *p, stage *s, int v, int64_t inner) {
@@ -123,6 +151,8 @@ int stage_split(pool *p, stage *s, int v, int64_t inner) {
     int added = s->var_count++;
     s->extent[v] /= inner;
     s->extent[added] = inner;
+    s->limit[v] = s->limit[v] ? i_div(p, s->limit[v], inner) : NULL;
+    s->limit[added] = NULL;
     s->along |= (s->along >> v & 1) << added;
     vars[v] = i_mix(p, i_var(p, added, inner), inner, i_var(p, v, s->extent[v]));
     substitute(p, s, vars);
@@ -139,7 +169,7 @@ static bool find_split(const stage *s, const expr *division, int *var, int64_t *
             continue;
         *var = v;
         *inner = division->value.i / stride;
-        if (*inner > 1 && *inner < s->extent[v] && s->extent[v] % *inner == 0)
+        if (*inner > 1 && *inner < s->extent[v] && stage_can_split(s, v, *inner))
             return true;
     }
     return false;
@@ -171,7 +201,7 @@ static bool is_either(const expr *e, uint64_t pair) {
 
 bool stage_can_join(const stage *s, int outer, int inner) {
     uint64_t pair = BIT(outer) | BIT(inner), along = s->along & pair;
-    if ((along && along != pair) || (pair & stage_serial_vars(s)))
+    if ((along && along != pair) || (pair & stage_serial_vars(s)) || s->limit[inner])
         return false;
     vec_each (r, &s->results)
         if (is_either(r->index, pair) || is_either(r->value, pair) || is_either(r->factor, pair))
@@ -192,10 +222,12 @@ bool stage_can_join(const stage *s, int outer, int inner) {
 void stage_join(pool *p, stage *s, int outer, int inner) {
     const expr *vars[MAX_VARS] = {0};
     int kept = (int)min64(outer, inner), gone = (int)max64(outer, inner);
+    s->limit[kept] = s->limit[outer] ? i_scale(p, s->limit[outer], s->extent[inner]) : NULL;
     s->extent[kept] = s->extent[outer] * s->extent[inner];
     s->along = (s->along & (BIT(gone) - 1)) | s->along >> (gone + 1) << gone;
     for (int v = gone + 1; v < s->var_count; v++) {
         s->extent[v - 1] = s->extent[v];
+        s->limit[v - 1] = s->limit[v];
         vars[v] = i_var(p, v - 1, s->extent[v]);
     }
     s->var_count--;
@@ -221,6 +253,7 @@ void stage_reorder(pool *p, stage *s, const int *order) {
     s->along = 0;
     for (int v = 0; v < s->var_count; v++) {
         s->extent[v] = old.extent[order[v]];
+        s->limit[v] = old.limit[order[v]];
         s->along |= (old.along >> order[v] & 1) << v;
         vars[order[v]] = i_var(p, v, s->extent[v]);
         moved |= order[v] != v;

@@ -3,7 +3,7 @@
 // have flat row-major addresses. Stages know nothing of the target.
 #pragma once
 
-#include "ir/loop/expr.h"
+#include "ir/loop/rewrite.h"
 #include "ir/target/tuning.h"
 
 enum { MAX_STAGE_VARS = 20 };
@@ -36,9 +36,12 @@ typedef struct stage {
     op combine; // OP_ADD, OP_MUL, OP_MAX or OP_MIN; OP_COUNT in a map, or a scatter that overwrites
     int var_count;
     int64_t extent[MAX_STAGE_VARS]; // each at least 2
-    uint64_t along;                 // a bit for each variable that is reduced, sorted and so on
-    const expr *begin, *end;        // if set, the one `along` var runs between these: a segment
-    const expr *position;           // of a scatter: the part of index that is read from data
+    // If set, the variable stops there, from 0 up to its extent, and it must: past that, what the
+    // stage reads may be unwritten and its masks are gone. See passes/stage/limit.h.
+    const expr *limit[MAX_STAGE_VARS];
+    uint64_t along;          // a bit for each variable that is reduced, sorted and so on
+    const expr *begin, *end; // if set, the one `along` var runs between these: a segment
+    const expr *position;    // of a scatter: the part of index that is read from data
     int64_t wanted;      // of a sort: only this many positions at the start of each row are read
     VEC(result) results; // several if short axes were unrolled; only in maps and reduces
 
@@ -82,6 +85,7 @@ typedef struct staged_graph {
 typedef struct cut_options {
     bool fixed_shapes; // as in plan_options
     bool early_checks; // each check is a stage, so that they can all run before any is relied on
+    bool finds_limits; // the schedules can stop loops at limits
 } cut_options;
 
 staged_graph cut_graph(pool *p, const graph *g, cut_options options);
@@ -98,7 +102,11 @@ static inline double stage_work(const stage *s) { return s->points * s->cost; }
 // The product of the extents of `vars`.
 int64_t stage_count(const stage *s, uint64_t vars);
 
-// Whether the two have variables of the same extents.
+uint64_t stage_limited_vars(const stage *s);
+// Its limit, or else its extent.
+const expr *stage_length(pool *p, const stage *s, int v);
+
+// Whether the two have variables of the same extents and limits.
 bool stage_same_loops(const stage *a, const stage *b);
 // The variables that must be run from first to last, in one piece.
 uint64_t stage_serial_vars(const stage *s);
@@ -107,7 +115,11 @@ uint64_t stage_side(const stage *s, bool second);
 // Vector instructions for `e` itself.
 int expr_cost(const expr *e);
 
+// The expressions that all its others are under. Some are NULL.
+expr_vec stage_roots(pool *p, const stage *s);
 void stage_update(pool *p, stage *s);
+// Rewrites its expressions, but not its limits.
+void stage_rewrite(pool *p, stage *s, rewriter *w);
 // A copy whose variables can be changed without changing `s`.
 stage *stage_copy(pool *p, const stage *s);
 // The same, with `vars` renumbered to come after the others.
@@ -117,12 +129,15 @@ stage *stage_with_last(pool *p, const stage *s, uint64_t vars);
 const expr *stage_add_var(pool *p, stage *s, int64_t extent, bool along);
 // With nothing to run along, every kind but a scatter is a map.
 void stage_make_map(pool *p, stage *s);
-// Makes variable `v` count blocks of `inner`, which divides its extent, and returns a new last
-// variable for the position in a block. The stage must have room for one.
+// Whether variable `v` runs through whole blocks of `inner`.
+bool stage_can_split(const stage *s, int v, int64_t inner);
+// Makes it count those, and returns a new last variable for the position in a block. The stage must
+// have room for one.
 int stage_split(pool *p, stage *s, int v, int64_t inner);
 // Splits variables until no division or remainder of one by a factor of its extent is left.
 void stage_split_divisions(pool *p, stage *s);
-// Whether the two variables are only ever used as outer * extent[inner] + inner.
+// Whether the two variables are only ever used as outer * extent[inner] + inner, and that has no
+// gaps.
 bool stage_can_join(const stage *s, int outer, int inner);
 // Makes that one variable. It takes the lower number, and those above the higher move down.
 void stage_join(pool *p, stage *s, int outer, int inner);

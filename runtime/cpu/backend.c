@@ -139,6 +139,15 @@ static void run_tasks(void *context, int64_t first, int64_t end, int thread) {
         note_fault(r, &fault, first);
 }
 
+static int64_t tasks_with_work(run *r) {
+    int64_t count = r->launch->tasks;
+    if (r->launch->counts_tasks) {
+        run_tasks(r, 0, 0, 0);
+        memcpy(&count, r->scratch + r->register_bytes, sizeof count);
+    }
+    return count;
+}
+
 static char *address_of(const run *r, home h) {
     switch (h.kind) {
     case HOME_PARAM: return r->params[h.at];
@@ -183,7 +192,7 @@ static frit_status run_step(void *context, const step *s) {
     else if (l->tasks == 1)
         run_tasks(r, 0, 1, 0);
     else
-        parallel_for(r->threads, l->tasks, l->even_split, run_tasks, r);
+        parallel_for(r->threads, tasks_with_work(r), l->even_split, run_tasks, r);
     if (r->timed || interpreted)
         note_time(r, interpreted, start);
     return r->fault.check ? fail_check(&l->checks[r->fault.check - 1], r->fault.value) : FRIT_OK;

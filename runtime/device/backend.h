@@ -53,7 +53,7 @@ typedef struct launch {
     const int64_t *sizes; // the values of the holes that are arguments
     int size_count;
     int64_t tasks;
-    bool even_split;
+    bool even_split, counts_tasks;
     int check_count;
     const check *checks;
     activity activity;

@@ -99,6 +99,7 @@ static void keep_step(program *p, const step *s) {
     l->activity.name = arena_printf(&p->arena, "%.*s", MOST_NAME_BYTES, k->name);
     l->tasks = k->tasks;
     l->even_split = k->even_split;
+    l->counts_tasks = k->counts_tasks;
     check *checks = NEW_ARRAY(&p->arena, check, k->checks.count);
     for (int i = 0; i < k->checks.count; i++)
         checks[i] = *k->checks.at[i];

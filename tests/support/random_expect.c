@@ -208,6 +208,16 @@ static double *product_slack(arena *a, const node *n, const expected *in, const 
     return slack;
 }
 
+static double *trimmed_slack(arena *a, const node *n, const expected *in) {
+    int64_t count = type_count(&n->type), strides[MAX_RANK];
+    double *slack = arena_copy(a, in[0].slack, (size_t)count, sizeof *slack);
+    type_strides(&n->type, strides);
+    for (int64_t i = 0; i < count; i++)
+        if (i / strides[n->axis] % n->type.dims[n->axis] >= element(&in[1], 0).i)
+            slack[i] = INFINITY;
+    return slack;
+}
+
 static double *slack_of(arena *a, const node *n, const expected *in, const expected *out) {
     int64_t count = type_count(&n->type);
     op_rule rule = ops[n->op].rule;
@@ -218,6 +228,8 @@ static double *slack_of(arena *a, const node *n, const expected *in, const expec
             slack[i] = elementwise_slack(n, in, i, element(out, i));
         return slack;
     }
+    if (n->op == OP_TRIM)
+        return trimmed_slack(a, n, in);
     if (rule == RULE_INDEX && any_slack(&in[1])) {
         fill(slack, &n->type, INFINITY);
         return slack;

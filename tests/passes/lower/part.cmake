@@ -1,0 +1,1 @@
+target_link_options(limits_test PRIVATE LINKER:--wrap=cpu_allocate)
