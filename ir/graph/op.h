@@ -50,6 +50,7 @@ enum { VARIADIC = -1 };
     X(IOTA,          "iota",          0, RULE_SOURCE,   ON_INT, 1)                                 \
     /* i32 bits from two i64 scalars, a seed and a counter. With T(key, block) for Threefry-2x32 */\
     /* of 20 rounds, low words first: word 0 of T(T(seed, counter), row-major position). */        \
+    /* Batched keys have the result's first axes, and positions are then along the others. */      \
     X(RANDOM,        "random",        2, RULE_SOURCE,   ON_INT, 70)                                \
     /* Floats saturate to integers, and NaN gives 0. f64 reaches f16 and bf16 by way of f32. */    \
     X(CAST,          "cast",          1, RULE_CONVERT,  ON_ANY | EXACT, 1)                         \

@@ -3,6 +3,8 @@
 #include "ir/graph/callee.h"
 #include "ir/graph/view.h"
 
+#include <string.h>
+
 typedef const type *const *operand_types;
 
 #define NEED(condition, complaint)                                                                 \
@@ -31,8 +33,10 @@ static const char *source_rule(const node *n, operand_types in) {
     if (n->op == OP_IOTA)
         NEED(has_axis(n) && dtype_size(n->type.dtype) >= 4, "it needs an axis, and i32 or i64");
     for (int i = 0; i < n->arity; i++)
-        NEED(in[i]->dtype == FRIT_I64 && in[i]->rank == 0 && n->type.dtype == FRIT_I32,
-             "it makes i32 from i64 scalars");
+        NEED(in[i]->dtype == FRIT_I64 && n->type.dtype == FRIT_I32 &&
+                 type_same_shape(in[i], in[0]) && in[i]->rank <= n->type.rank &&
+                 !memcmp(in[i]->dims, n->type.dims, (size_t)in[i]->rank * sizeof(int64_t)),
+             "it makes i32 from i64 keys, whose one shape its own starts with");
     return NULL;
 }
 

@@ -117,9 +117,11 @@ static uint64_t threefry(uint64_t key, uint64_t block) {
 static void generate(const node *n, const dense *in, dense out) {
     int64_t count = type_count(out.type);
     if (n->op == OP_RANDOM) {
-        uint64_t key = threefry((uint64_t)get(in[0], 0).i, (uint64_t)get(in[1], 0).i);
-        for (int64_t i = 0; i < count; i++)
-            put(out, i, (scalar){.i = (uint32_t)threefry(key, (uint64_t)i)});
+        for (int64_t k = 0, keys = type_count(in[0].type); k < keys; k++) {
+            uint64_t key = threefry((uint64_t)get(in[0], k).i, (uint64_t)get(in[1], k).i);
+            for (int64_t i = 0, each = count / keys; i < each; i++)
+                put(out, k * each + i, (scalar){.i = (uint32_t)threefry(key, (uint64_t)i)});
+        }
     } else if (n->op == OP_IOTA) {
         lines l = lines_along(out.type, n->axis);
         for (int64_t i = 0; i < count; i++)

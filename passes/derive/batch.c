@@ -198,9 +198,9 @@ static ref batch_node(batcher *b, ref r) {
         return r; // Its results are looked up as they are met.
     if (n->op == OP_RESULT && recurrence_of(node_at(b->g, n->in[0])))
         return results_of(b, n->in[0])[n->result];
-    if (n->op == OP_RANDOM || (n->op == OP_SEGMENT_SUM && is_batched(b, n->in[1])))
-        arena_fail(b->g->arena, FRIT_ERROR_ARGUMENT, "%s cannot differ between examples",
-                   n->op == OP_RANDOM ? "a random seed" : "the structure of a sparse tensor");
+    if (n->op == OP_SEGMENT_SUM && is_batched(b, n->in[1]))
+        arena_fail(b->g->arena, FRIT_ERROR_ARGUMENT,
+                   "the structure of a sparse tensor cannot differ between examples");
     if (n->op == OP_ALIAS || (n->op == OP_TRIM && is_batched(b, n->in[1])))
         return as_batch(b, n->in[0]);
     if (n->op == OP_CALL)

@@ -132,6 +132,10 @@ static void read_at(lowering *l, site *s, int operand, const expr *const *index)
     read_guarded(l, s, operand, index, s->guard);
 }
 
+static bool has_one_key(const graph *g, const node *n) {
+    return n->op == OP_RANDOM && type_at(g, n->in[0])->rank == 0;
+}
+
 static void open_view(lowering *l, site *s, const node *n) {
     const type *operand = type_at(l->graph, n->in[0]);
     const expr *index[MAX_RANK];
@@ -227,7 +231,8 @@ void site_open(lowering *l, site *s) {
         open_short_reduction(l, s, n);
     else
         for (int i = 0; i < n->arity; i++)
-            read_guarded(l, s, i, s->index, n->op == OP_RANDOM ? x_bool(l->pool, true) : s->guard);
+            read_guarded(l, s, i, s->index,
+                         has_one_key(l->graph, n) ? x_bool(l->pool, true) : s->guard);
     s->builder->size += op_is_elementwise(n->op) || n->op == OP_RANDOM
                             ? (int)min64(ops[n->op].cost, LARGEST_OP)
                             : s->operands.count;
@@ -265,15 +270,21 @@ static const expr *trimmed(pool *p, const site *s, const node *n) {
     return x_where(p, within, operand_value(s, 0), x_number(p, n->type.dtype, 0));
 }
 
-static const expr *computed(pool *p, const site *s, const node *n) {
+static const expr *drawn(pool *p, const site *s, const node *n, int key_rank) {
+    type of_one_key = n->type;
+    for (int axis = 0; axis < key_rank; axis++)
+        of_one_key = type_row(&of_one_key);
+    return random_bits(p, operand_value(s, 0), operand_value(s, 1),
+                       flat_index(p, &of_one_key, s->index + key_rank));
+}
+
+static const expr *computed(pool *p, const graph *g, const site *s, const node *n) {
     frit_dtype dtype = n->type.dtype;
     switch (n->op) {
     case OP_CONST: return x_const(p, dtype, n->value);
     case OP_EMPTY: return x_number(p, dtype, 0);
     case OP_IOTA: return x_cast(p, dtype, s->index[n->axis]);
-    case OP_RANDOM:
-        return random_bits(p, operand_value(s, 0), operand_value(s, 1),
-                           flat_index(p, &n->type, s->index));
+    case OP_RANDOM: return drawn(p, s, n, type_at(g, n->in[0])->rank);
     case OP_CAST: return x_cast(p, dtype, operand_value(s, 0));
     case OP_BITCAST: return x_bitcast(p, dtype, operand_value(s, 0));
     case OP_CHECK: return x_check(p, &n->check, operand_value(s, 0), s->guard);
@@ -295,7 +306,7 @@ static const expr *computed(pool *p, const site *s, const node *n) {
 }
 
 void site_compute(lowering *l, site *s) {
-    s->value = computed(l->pool, s, node_at(l->graph, s->node));
+    s->value = computed(l->pool, l->graph, s, node_at(l->graph, s->node));
 }
 
 void site_load(lowering *l, site *s) {

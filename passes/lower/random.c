@@ -1,5 +1,5 @@
 // OP_RANDOM as integer expressions: Threefry-2x32, from Salmon and others, "Parallel random
-// numbers: as easy as 1, 2, 3". The key depends on no loop, so it is computed once for a kernel.
+// numbers: as easy as 1, 2, 3". A single key depends on no loop, so a kernel computes it once.
 #include "passes/lower/lower.h"
 
 typedef struct words {
