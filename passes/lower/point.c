@@ -128,7 +128,8 @@ static const expr *read_param(const point_lowering *w, const site *s, const node
     return w->program->values.at[w->first_value[number] + element].name;
 }
 
-// The forward walk. Returns false if a carry is read at a position that is not known.
+// The forward walk. Returns false if a carry is read, or a check made, at a position that is not
+// known. That of a check would be a gather's stand-in, which only the gather replaces.
 static bool compute_sites(point_lowering *w) {
     for (ref r = 0; r < w->l.graph->nodes.count; r++) {
         const node *n = node_at(w->l.graph, r);
@@ -139,7 +140,7 @@ static bool compute_sites(point_lowering *w) {
                 s->value = selected(w, s, n);
             else
                 site_compute(&w->l, s);
-            if (!s->value)
+            if (!s->value || (n->op == OP_CHECK && s->value->mutable))
                 return false;
             if (n->op == OP_CHECK)
                 vec_push(w->l.pool->arena, &w->program->checks, s->value);
