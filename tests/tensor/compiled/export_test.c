@@ -3,7 +3,7 @@
 #include "base/integer.h"
 #include "bench/workloads.h"
 #include "tests/codegen/toolchain.h"
-#include "tests/support/modes.h"
+#include "tests/support/loops.h"
 
 #include <signal.h>
 #include <stdlib.h>
@@ -233,6 +233,30 @@ Test(export, source_is_deterministic_and_follows_the_graph) {
     run_command("diff -r first out && rm -r out");
     frit_function_free(export_layer("layer", 1000000, 1));
     run_command("test $(wc -c <out/layer.c) -lt $(($(wc -c <first/layer.c) * 2))");
+}
+
+// A short carry stays in one kernel, and a long one takes a loop of kernels.
+Test(export, loops_and_their_gradients_need_no_heap_and_draw_like_the_library) {
+    frit_tensor expected[2][2];
+    for (int i = 0; i < 2; i++) {
+        frit_tensor x = frit_linspace(0, 1, i ? 3000 : 3, FRIT_F64);
+        frit_function *f = compile_noisy_loop(frit_numel(x), 9);
+        EXPECT_OK(frit_export(f, i ? "wide" : "narrow", "out", NULL));
+        frit_manual_seed(7);
+        EXPECT_OK(frit_call(f, &x, 1, expected[i], 2));
+        frit_function_free(f);
+        save(i ? "wide.x" : "narrow.x", x);
+    }
+    STATEMENTS(EXPECT(!narrow(input("narrow.x"), (uint64_t[]){7, 0}, output("0", 24),
+                              output("1", 24), workspace(NARROW_WORKSPACE_BYTES))););
+    STATEMENTS(EXPECT(!wide(input("wide.x"), (uint64_t[]){7, 0}, output("2", 24000),
+                            output("3", 24000), workspace(WIDE_WORKSPACE_BYTES))););
+    run_command("! grep -E 'alloc *\\(' out/*.c");
+    run_program(&plain_gcc, "-O1");
+    for (int i = 0; i < 4; i++) {
+        frit_tensor right = expected[i / 2][i % 2];
+        EXPECT_SAME(load((char[]){(char)('0' + i), 0}, right), right, 1e-12);
+    }
 }
 
 Test(export, a_training_step_keeps_its_state_and_draws_like_the_library) {

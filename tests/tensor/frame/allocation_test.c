@@ -115,12 +115,24 @@ static void follow_history(void) {
     ok(frit_scope_end(scope));
 }
 
+// A branch that draws, inside a scan. Neither is run.
+static void record_loops(frit_tensor x) {
+    frit_scope scan = frit_body_begin();
+    frit_tensor carry = frit_body_input(x), row = frit_body_row(x);
+    frit_scope branch = frit_body_begin();
+    frit_tensor drawn = frit_rand_like(carry), next;
+    ok(frit_cond(branch, frit_any(row, FRIT_NO_DIMS, false), &drawn, &carry, 1, &next));
+    ok(frit_scan(scan, &next, 1, FRIT_NO_LIMIT, false, &next));
+    cr_assert_not(frit_is_in_body());
+}
+
 static void program(float result[4]) {
     float outside[] = {1, 0, 0, 1};
     frit_scope scope = frit_scope_begin();
     frit_tensor x = frit_from_blob(outside, FRIT_DIMS(2, 2), FRIT_F32, NULL);
     frit_tensor w = frit_variable(numbers(2, 4, 6, 8));
     follow_history();
+    record_loops(w);
     learn(w, x);
     frit_tensor state = frit_clone(frit_detach(w));
     frit_tensor earlier = frit_retain(frit_neg(state));
