@@ -72,6 +72,16 @@ static void move_constants_to_files(bundle *b) {
             s->kind = s->written ? SLOT_STATE : SLOT_WEIGHTS;
 }
 
+static void place_padded(bundle *b, slot *slots, int count) {
+    for (slot *s = slots; s < slots + count; s++) {
+        if (!slot_is_padded(s))
+            continue;
+        s->padded_index = b->padded_count++;
+        s->offset = b->padded_bytes;
+        b->padded_bytes += round_up(type_bytes(s->type), ALIGNMENT);
+    }
+}
+
 void bundle_prepare(bundle *b) {
     const graph *g = b->plan->graph;
     char *macro = arena_copy(b->arena, b->name, strlen(b->name) + 1, 1);
@@ -87,12 +97,18 @@ void bundle_prepare(bundle *b) {
     for (int i = 0; i < b->param_count; i++)
         b->params[i].type = type_at(g, g->params.at[i]);
     move_constants_to_files(b);
+    place_padded(b, b->params, b->param_count);
+    place_padded(b, b->results, b->result_count);
     bundle_name_slots(b);
     make_file(b, &b->weights, SLOT_WEIGHTS, "weights");
     make_file(b, &b->state, SLOT_STATE, "state");
 }
 
 static const char *slot_address(const bundle *b, const slot *s) {
+    if (s->kind == SLOT_SIZE)
+        return arena_printf(b->arena, "&%s", s->name);
+    if (slot_is_padded(s))
+        return arena_printf(b->arena, "padded[%d]", s->padded_index);
     if (s->kind == SLOT_RANDOM)
         return arena_printf(b->arena, "&random[%" PRId64 "]", s->offset);
     if (s->kind == SLOT_WEIGHTS || s->kind == SLOT_STATE)
@@ -111,7 +127,7 @@ static int64_t staging_offset(const bundle *b, const plan *p, int output) {
 }
 
 int64_t bundle_memory_bytes(const bundle *b, const plan *p) {
-    return staging_offset(b, p, p->graph->outputs.count);
+    return staging_offset(b, p, p->graph->outputs.count) + b->padded_bytes;
 }
 
 const char *bundle_address(const bundle *b, const plan *p, home h) {

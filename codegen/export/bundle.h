@@ -3,6 +3,7 @@
 // data.
 #pragma once
 
+#include "ir/graph/size.h"
 #include "passes/plan/plan.h"
 
 typedef enum slot_kind {
@@ -11,17 +12,20 @@ typedef enum slot_kind {
     SLOT_WEIGHTS,  // at `offset` in the argument `weights`
     SLOT_STATE,    // at `offset` in the argument `state`
     SLOT_RANDOM,   // random[offset], in host memory
+    SLOT_SIZE,     // the value of dim number `offset`
 } slot_kind;
 
 typedef struct slot {
     slot_kind kind;
     const char *label; // what the user calls it, which may be any text
     const void *data;  // the value of a captured tensor
+    const type *sized; // its type with any dynamic sizes, or NULL
     // bundle_prepare fills in the rest, and moves constants to the files.
     const char *name; // an identifier, for an argument or a constant
     const type *type;
     bool written;
-    int64_t offset;
+    int64_t offset;   // for an argument with dynamic sizes, among the padded arrays
+    int padded_index; // and which of those it is
 } slot;
 
 // NAME.weights or NAME.state. It has no bytes if the function needs no such file.
@@ -46,8 +50,11 @@ typedef struct bundle {
     slot *params, *results;
     int param_count, result_count;
     const int *replaces;
-    uint64_t draws; // how far a call moves random[1]
+    uint64_t draws;          // how far a call moves random[1]
+    const size_table *sizes; // NULL if none is dynamic
     // From bundle_prepare.
+    int padded_count;
+    int64_t padded_bytes;
     const char *macro; // the name in upper case
     data_file weights, state;
 } bundle;
@@ -64,8 +71,8 @@ void bundle_prepare(bundle *b);
 // Where a step of `p` finds `h`, as an expression of the entry point's arguments and of `memory`,
 // which is its workspace as a char pointer aligned to 64 bytes.
 const char *bundle_address(const bundle *b, const plan *p, home h);
-// The bytes of `memory` that `p` takes: its workspace, and then each new value that is not computed
-// in place.
+// The bytes of `memory` that `p` takes: its workspace, each new value that is not computed in
+// place, and the padded arrays.
 int64_t bundle_memory_bytes(const bundle *b, const plan *p);
 // The macro that a failure of `c` returns.
 const char *bundle_failure(const bundle *b, const check *c);
@@ -81,6 +88,8 @@ typedef struct step_printer {
     void (*leaf)(void *context, text *out, const step *s);
     // The condition that a loop's flag, at `address`, is true.
     const char *(*flag)(void *context, const char *address);
+    // One statement that copies between arrays that do not overlap.
+    const char *(*copy)(void *context, const char *to, const char *from, const char *bytes);
     void *context;
 } step_printer;
 // Appends the steps of `p`, then a copy into its parameter of each new value that was not computed
@@ -88,6 +97,16 @@ typedef struct step_printer {
 void bundle_print_steps(text *out, const bundle *b, const plan *p, step_printer printer);
 // Appends what ends a call that has succeeded.
 void bundle_print_ending(text *out, const bundle *b);
+
+// sizes.c. For a function with no dynamic sizes they print nothing.
+bool slot_is_padded(const slot *s);
+size_spelling bundle_spelling(const bundle *b);
+// What must come before the entry point, and its first statements.
+void bundle_print_size_helpers(text *out, const bundle *b);
+void bundle_print_size_checks(text *out, const bundle *b);
+// What comes before the steps, and after them.
+void bundle_print_padding(text *out, const bundle *b, step_printer printer);
+void bundle_print_unpadding(text *out, const bundle *b, step_printer printer);
 
 // header.c
 typedef struct entry_argument {

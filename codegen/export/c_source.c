@@ -144,6 +144,12 @@ static const char *flag_is_true(void *context, const char *address) {
     return arena_printf(((writer *)context)->b->arena, "*(char *)(%s)", address);
 }
 
+static const char *copy_statement(void *context, const char *to, const char *from,
+                                  const char *bytes) {
+    return arena_printf(((writer *)context)->b->arena, "__builtin_memcpy(%s, %s, (size_t)(%s));",
+                        to, from, bytes);
+}
+
 static void print_file_guard(text *out, const bundle *b, const data_file *file) {
     if (file->bytes)
         text_printf(out,
@@ -167,10 +173,14 @@ static void print_entry(writer *w, const plan *p, const char *opening) {
     w->use = workspace_use_of(w->b, p);
     bundle_print_prototype(out, w->b, opening);
     text_put(out, " {\n");
+    bundle_print_size_checks(out, w->b);
     print_file_guard(out, w->b, &w->b->weights);
     print_file_guard(out, w->b, &w->b->state);
     print_declarations(out, w->b);
-    bundle_print_steps(out, w->b, p, (step_printer){print_step, flag_is_true, w});
+    step_printer printer = {print_step, flag_is_true, copy_statement, w};
+    bundle_print_padding(out, w->b, printer);
+    bundle_print_steps(out, w->b, p, printer);
+    bundle_print_unpadding(out, w->b, printer);
     bundle_print_ending(out, w->b);
 }
 
@@ -239,6 +249,7 @@ bundle_needs bundle_print_c(text *out, const bundle *b) {
     writer w = {.b = b, .kernels.arena = b->arena, .entries.arena = b->arena};
     workspace_use l = workspace_use_of(b, b->plan);
     bundle_needs needs = {.workspace = l.bytes, .threads = l.parallel ? b->threads : 1};
+    bundle_print_size_helpers(&w.entries, b);
     print_entry(&w, b->plan, arena_printf(b->arena, "int %s(", b->name));
     if (b->block_plan)
         print_batch_entry(&w, &needs);

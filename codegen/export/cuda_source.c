@@ -87,14 +87,25 @@ static const char *flag_is_true(void *context, const char *address) {
     return arena_printf(w->b->arena, "frit_exported::goes_on(%s, %s, stream)", address, w->fault);
 }
 
+static const char *copy_statement(void *context, const char *to, const char *from,
+                                  const char *bytes) {
+    const bundle *b = ((writer *)context)->b;
+    return arena_printf(b->arena,
+                        "if (!frit_exported::copy_bytes(%s, %s, %s, stream)) return %s_CUDA_ERROR;",
+                        to, from, bytes, b->macro);
+}
+
 static void print_steps(writer *w, text *out) {
     bool may_fail = false;
     vec_each (s, &w->b->plan->steps)
         may_fail |= s->may_fail;
     if (may_fail)
         print_attempt(w, out, arena_printf(w->b->arena, "clear_fault(%s, stream)", w->fault));
-    bundle_print_steps(out, w->b, w->b->plan, (step_printer){print_step, flag_is_true, w});
+    step_printer printer = {print_step, flag_is_true, copy_statement, w};
+    bundle_print_padding(out, w->b, printer);
+    bundle_print_steps(out, w->b, w->b->plan, printer);
     print_verdict(w, out);
+    bundle_print_unpadding(out, w->b, printer);
 }
 
 // A misaligned access would ruin the caller's context, so it is refused first.
@@ -104,6 +115,7 @@ static void print_opening(text *out, const bundle *b) {
         out,
         " {\n    [[maybe_unused]] char *memory = (char *)workspace + -(uintptr_t)workspace % 64;\n"
         "    (void)stream;\n");
+    bundle_print_size_checks(out, b);
     entry_arguments list = bundle_arguments(b);
     vec_each (argument, &list)
         if (argument->slot || argument->element[0] != 'u') // all but `random`
@@ -126,6 +138,7 @@ bundle_needs bundle_print_cuda(text *out, const bundle *b) {
     writer w = {
         b, {.arena = a}, {.arena = a}, .fault = arena_printf(a, "memory + %" PRId64, fault_at)};
     text entry = {.arena = a}, checks = {.arena = a};
+    bundle_print_size_helpers(&entry, b);
     print_opening(&entry, b);
     print_steps(&w, &entry);
     bundle_print_ending(&entry, b);

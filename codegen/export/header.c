@@ -44,11 +44,17 @@ void bundle_print_prototype(text *out, const bundle *b, const char *opening) {
     vec_push(b->arena, &list, (entry_argument){"void", "workspace", NULL});
     if (is_cuda(b))
         vec_push(b->arena, &list, (entry_argument){"struct CUstream_st", "stream", NULL});
+    VEC(const char *) parameters = {0};
+    for (const slot *s = b->params; s < b->params + b->param_count; s++)
+        if (s->kind == SLOT_SIZE)
+            vec_push(b->arena, &parameters, arena_printf(b->arena, "int64_t %s", s->name));
+    vec_each (argument, &list)
+        vec_push(b->arena, &parameters,
+                 arena_printf(b->arena, "%s *%s", argument->element, argument->name));
     size_t line = out->length, indent = strcspn(opening, "(") + 1;
     text_put(out, opening);
-    for (int i = 0; i < list.count; i++) {
-        const char *parameter =
-            arena_printf(b->arena, "%s *%s", list.at[i].element, list.at[i].name);
+    for (int i = 0; i < parameters.count; i++) {
+        const char *parameter = parameters.at[i];
         if (i > 0 && out->length - line + strlen(parameter) + 4 > LINE_WIDTH) {
             line = out->length + 2;
             text_printf(out, ",\n%*s", (int)indent, "");
@@ -75,7 +81,10 @@ static void describe_argument(text *out, const bundle *b, const entry_argument *
     text_printf(out, "//   %-12s ", argument->name);
     if (s) {
         bool is_result = b->result_count && s >= b->results && s < b->results + b->result_count;
-        text_printf(out, "%s, %s", type_name(s->type).text,
+        size_spelling spelling = bundle_spelling(b);
+        text_printf(out, "%s, %s",
+                    slot_is_padded(s) ? sized_type_name(b->arena, b->sizes, s->sized, &spelling)
+                                      : type_name(s->type).text,
                     is_result    ? "written"
                     : s->written ? "updated"
                                  : "read");
@@ -91,10 +100,31 @@ static void describe_argument(text *out, const bundle *b, const entry_argument *
     text_put(out, "\n");
 }
 
+static void describe_sizes(text *out, const bundle *b) {
+    const size_table *t = b->sizes;
+    size_spelling spelling = bundle_spelling(b);
+    for (int i = 0; i < t->dim_count; i++) {
+        text_printf(out, "//   %-12s from %" PRId64 " to %" PRId64, spelling.dims[i],
+                    t->dims[i].range.low, t->dims[i].range.high);
+        if (strcmp(spelling.dims[i], t->dims[i].name) != 0)
+            print_label(out, t->dims[i].name);
+        text_put(out, "\n");
+    }
+    for (int i = 0; i < t->condition_count; i++) {
+        text_printf(out, "//   %-12s ", i ? "" : "where");
+        size_condition_print(out, t, &t->conditions[i], &spelling);
+        text_printf(out, ", for %s\n", t->conditions[i].who);
+    }
+    if (t->atom_count > t->dim_count)
+        text_printf(out, "//   %-12s and %s(a, b) is a / b, rounded down\n", "", spelling.quotient);
+}
+
 static void print_entry(text *out, const bundle *b) {
     text_printf(
         out, "\n// Arrays are row-major and contiguous%s. One that is written overlaps no other.\n",
         is_cuda(b) ? ", in device memory aligned to 16 bytes" : "");
+    if (b->sizes)
+        describe_sizes(out, b);
     entry_arguments list = bundle_arguments(b);
     vec_each (argument, &list)
         describe_argument(out, b, argument);
@@ -160,6 +190,9 @@ static void print_macros(text *out, const bundle *b, bundle_needs needs) {
         text_printf(out, "#define %s_CUDA_ERROR 4 // a call of the CUDA runtime failed\n", m);
     text_printf(out, "#define %s_BAD_MATRIX 5 // a matrix was singular, or not positive definite\n",
                 m);
+    if (b->sizes)
+        text_printf(out,
+                    "#define %s_BAD_SIZE 6 // a size is out of bounds, or breaks a condition\n", m);
 }
 
 void bundle_print_header(text *out, const bundle *b, bundle_needs needs) {

@@ -37,8 +37,8 @@ static const char system_headers[] = " features limits math omp stdbool stddef s
 
 // What an entry point's own parameters and variables are called.
 static const char entry_words[] =
-    " arguments blocks count cursors example failed memory passes random scratch "
-    "state status stream weights workspace ";
+    " arguments blocks count cursors example failed memory padded padded_at passes random "
+    "scratch state status stream weights workspace ";
 
 static bool is_listed(const char *list, const char *name, size_t length) {
     for (const char *at = list; at[1]; at = strchr(at + 1, ' '))
@@ -115,12 +115,14 @@ static void name_argument(const bundle *b, const prelude *pieces, map *taken, sl
 void bundle_name_slots(bundle *b) {
     const prelude *pieces = c_export_prelude(b->arena);
     map taken = {0};
-    static const char *const functions[] = {"", "_block", "_blocks", "_single"};
+    static const char *const functions[] = {"", "_block", "_blocks", "_single", "_quotient"};
     for (int i = 0; i < COUNT_OF(functions); i++)
         add_word(b->arena, &taken, arena_printf(b->arena, "%s%s", b->name, functions[i]));
     for (int i = 0, constants = 0; i < b->param_count; i++) {
         if (b->params[i].kind == SLOT_ARGUMENT)
             name_argument(b, pieces, &taken, &b->params[i], "input", i);
+        else if (b->params[i].kind == SLOT_SIZE)
+            name_argument(b, pieces, &taken, &b->params[i], "size", (int)b->params[i].offset);
         else if (b->params[i].kind == SLOT_CONSTANT)
             b->params[i].name = arena_printf(b->arena, "constant%d", constants++);
     }

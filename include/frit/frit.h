@@ -23,6 +23,7 @@
 #include <frit/reduce.h>
 #include <frit/settings.h>
 #include <frit/shape.h>
+#include <frit/size.h>
 #include <frit/sparse.h>
 #include <frit/tensor.h>
 #include <frit/transform.h>

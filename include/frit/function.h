@@ -39,9 +39,16 @@ FRIT_API frit_status frit_compile(const frit_named *inputs, int input_count,
 FRIT_API frit_status frit_compile_general(const frit_named *inputs, int input_count,
                                           const frit_named *outputs, int output_count,
                                           frit_function **result);
+/// As frit_compile(), but no kernel is compiled until the first call. A function that is only to be
+/// exported or explained then needs no compiler.
+FRIT_API frit_status frit_function_new(const frit_named *inputs, int input_count,
+                                       const frit_named *outputs, int output_count,
+                                       frit_function **result);
 /// Whether the trace had results that could be differentiated, which a call gives without history
 /// because the function also updates a variable.
 FRIT_API bool frit_function_drops_history(const frit_function *function);
+/// Whether a call writes to the argument for input number `input`.
+FRIT_API bool frit_function_writes(const frit_function *function, int input);
 /// Frees a function that no thread is calling. Accepts NULL.
 FRIT_API void frit_function_free(frit_function *function);
 

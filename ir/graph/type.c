@@ -206,7 +206,8 @@ type_text type_name(const type *t) {
     char *end = name.text + sizeof name.text;
     char *at = name.text + snprintf(name.text, sizeof name.text, "%s[", dtype_name(t->dtype));
     for (int i = 0; i < t->rank; i++)
-        at += snprintf(at, (size_t)(end - at), "%s%" PRId64, i ? ", " : "", t->dims[i]);
+        at += snprintf(at, (size_t)(end - at), "%s%s%" PRId64, i ? ", " : "",
+                       size_is_dynamic(t->dims[i]) ? "<=" : "", size_capacity(t->dims[i]));
     memcpy(at, "]", 2);
     return name;
 }

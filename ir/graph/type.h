@@ -15,6 +15,13 @@ typedef struct type {
     int64_t dims[MAX_RANK]; // those past the rank mean nothing
 } type;
 
+// While a function is traced, a size may be a code for one that is known only at run time: size.h.
+enum { SIZE_TAG = 0x2d };
+static inline bool size_is_dynamic(int64_t size) { return size >> 56 == SIZE_TAG; }
+static inline int64_t size_capacity(int64_t size) {
+    return size_is_dynamic(size) ? size & UINT32_MAX : size;
+}
+
 // One element of any dtype. Booleans and integers are held in `i`, wrapped to their dtype's range;
 // floats in `f`, rounded to their dtype.
 typedef union scalar {

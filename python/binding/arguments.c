@@ -81,6 +81,20 @@ int64_t as_int64(call *c) {
     return value;
 }
 
+static int64_t code_of(call *c, PyObject *size) {
+    PyObject *code = keep(c, PyObject_GetAttrString(size, "_code"));
+    int64_t checked = code ? frit_size_add(PyLong_AsLongLong(code), 0) : 0;
+    if (checked == FRIT_BAD_SIZE) // Its trace has ended.
+        raise_status(FRIT_ERROR_ARGUMENT);
+    note_exception(c);
+    return checked;
+}
+
+int64_t as_extent(call *c) {
+    bool is_dynamic = !c->failed && remaining(c) && Py_IS_TYPE(*c->arguments.next, size_class);
+    return is_dynamic ? code_of(c, take(c)) : as_int64(c);
+}
+
 uint64_t as_seed(call *c) {
     PyObject *o = take(c);
     uint64_t value = o ? PyLong_AsUnsignedLongLongMask(o) : 0;
@@ -142,11 +156,11 @@ frit_dims as_dims(call *c) {
     if (skip_none(c))
         return dims;
     if (remaining(c) && !PySequence_Check(*c->arguments.next))
-        return (frit_dims){1, {as_int64(c)}};
+        return (frit_dims){1, {as_extent(c)}};
     cursor outer = enter(c);
     dims.count = remaining(c); // frit refuses one that is too large
     for (int i = 0; i < dims.count && i < FRIT_MAX_RANK; i++)
-        dims.at[i] = as_int64(c);
+        dims.at[i] = as_extent(c);
     c->arguments = outer;
     return dims;
 }
@@ -166,6 +180,8 @@ frit_tensor as_operand(call *c) {
     PyObject *given = take(c), *o = given;
     if (!o || is_tensor(o))
         return o ? handle_of(o) : FRIT_UNDEFINED;
+    if (Py_IS_TYPE(o, size_class))
+        return frit_scalar_int(code_of(c, o));
     // NumPy's scalars, unlike its arrays, are not sequences.
     if (!is_number(o) && !PySequence_Check(o) && PyObject_HasAttrString(o, "item"))
         o = keep(c, PyObject_CallMethod(o, "item", NULL));
@@ -222,8 +238,8 @@ static frit_named as_named(call *c) {
 static frit_subscript as_subscript(call *c) {
     cursor outer = enter(c);
     frit_subscript s = {.kind = as_int(c)};
-    s.start = as_int64(c);
-    s.stop = as_int64(c);
+    s.start = as_extent(c);
+    s.stop = as_extent(c);
     s.step = as_int64(c);
     s.tensor = as_listed_tensor(c);
     c->arguments = outer;
@@ -241,7 +257,7 @@ static frit_subscript as_subscript(call *c) {
 
 const frit_tensor *as_tensors(call *c) { LIST_OF(as_listed_tensor); }
 const int *as_ints(call *c) { LIST_OF(as_int); }
-const int64_t *as_int64s(call *c) { LIST_OF(as_int64); }
+const int64_t *as_extents(call *c) { LIST_OF(as_extent); }
 const char *const *as_strings(call *c) { LIST_OF(as_string); }
 const frit_named *as_nameds(call *c) { LIST_OF(as_named); }
 const frit_subscript *as_subscripts(call *c) { LIST_OF(as_subscript); }

@@ -60,6 +60,7 @@ typedef struct tensor_object {
 
 extern PyTypeObject tensor_base;
 extern PyTypeObject *tensor_class; // frit.Tensor, which is written in Python
+extern PyTypeObject *size_class;   // that of a size known only at run time
 extern PyObject *error_classes;    // a dict from a status to its exception
 
 static inline bool is_tensor(PyObject *o) { return PyObject_TypeCheck(o, &tensor_base); }
@@ -86,6 +87,7 @@ int add_guards(PyObject *module);
 // arguments.c: plain values.
 
 int64_t as_int64(call *c);
+int64_t as_extent(call *c); // a size or a position, which may be known only at run time
 uint64_t as_seed(call *c);
 int as_int(call *c); // enumerations too
 double as_real(call *c);
@@ -111,7 +113,7 @@ struct DLManagedTensor *as_legacy_dlpack(call *c);
 // Lists. An item that is a struct is a tuple of its fields. `count` takes no argument.
 const frit_tensor *as_tensors(call *c); // None is the undefined tensor
 const int *as_ints(call *c);
-const int64_t *as_int64s(call *c);
+const int64_t *as_extents(call *c);
 const char *const *as_strings(call *c);
 const frit_named *as_nameds(call *c);
 const frit_subscript *as_subscripts(call *c);
@@ -155,6 +157,7 @@ PyObject *give_log_determinant(call *c, frit_log_determinant d);
 PyObject *give_status(call *c, frit_status status);
 PyObject *give_int(call *c, int64_t value);
 PyObject *give_size(call *c, int64_t value); // negative after a failure
+PyObject *give_extent(call *c, int64_t value);
 PyObject *give_flag(call *c, bool value);
 PyObject *give_string(call *c, const char *text); // NULL is None
 PyObject *give_address(call *c, const void *address);

@@ -97,13 +97,14 @@ static bool handler_raised(void *Py_UNUSED(context)) {
     return raised;
 }
 
-// configure(Tensor, exceptions by status, the main thread's identifier) comes before any other
-// call.
+// configure(Tensor, DynamicSize, exceptions by status, the main thread's identifier) comes before
+// any other call.
 static PyObject *configure(PyObject *Py_UNUSED(module), PyObject *arguments) {
-    if (!PyArg_ParseTuple(arguments, "O!Ok", &PyType_Type, &tensor_class, &error_classes,
-                          &main_thread))
+    if (!PyArg_ParseTuple(arguments, "O!O!Ok", &PyType_Type, &tensor_class, &PyType_Type,
+                          &size_class, &error_classes, &main_thread))
         return NULL;
     Py_INCREF(tensor_class);
+    Py_INCREF(size_class);
     Py_INCREF(error_classes);
     frit_set_interrupt(handler_raised, NULL);
     Py_RETURN_NONE;

@@ -1,7 +1,7 @@
 // Tensors and failures as Python objects. A Python tensor owns one retained handle.
 #include "call.h"
 
-PyTypeObject *tensor_class;
+PyTypeObject *tensor_class, *size_class;
 PyObject *error_classes;
 
 static _Thread_local PyObject *stand_ins;

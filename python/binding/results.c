@@ -49,6 +49,14 @@ PyObject *give_size(call *c, int64_t value) {
     return value < 0 ? raise_status(FRIT_ERROR_ARGUMENT) : give_int(c, value);
 }
 
+PyObject *give_extent(call *c, int64_t value) {
+    if (value == FRIT_BAD_SIZE)
+        return raise_status(FRIT_ERROR_ARGUMENT);
+    return frit_size_is_dynamic(value)
+               ? PyObject_CallFunction((PyObject *)size_class, "L", (long long)value)
+               : give_int(c, value);
+}
+
 PyObject *give_string(call *Py_UNUSED(c), const char *text) {
     return text ? PyUnicode_DecodeUTF8(text, strlen(text), "surrogateescape") : Py_NewRef(Py_None);
 }
@@ -64,7 +72,7 @@ PyObject *give_device(call *Py_UNUSED(c), frit_device device) {
 PyObject *give_dims(call *c, frit_dims dims) {
     PyObject *tuple = PyTuple_New(dims.count);
     for (int i = 0; tuple && i < dims.count; i++) {
-        PyObject *item = give_int(c, dims.at[i]);
+        PyObject *item = give_extent(c, dims.at[i]);
         PyTuple_SET_ITEM(tuple, i, item);
         if (!item)
             Py_CLEAR(tuple);

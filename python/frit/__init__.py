@@ -14,6 +14,7 @@ from . import sparse as sparse
 from . import utils as utils
 from ._compile import *
 from ._create import *
+from ._dims import Dim as Dim
 from ._elementwise import *
 from ._errors import *
 from ._exchange import *

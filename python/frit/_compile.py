@@ -6,7 +6,7 @@ import functools as _functools
 import inspect as _inspect
 import typing as _typing
 
-from . import _C, _runtime, _tree
+from . import _C, _dims, _runtime, _tree
 from ._tracing import cache as _cache
 from ._tracing import state as _state
 from ._tracing import trace as _trace
@@ -48,32 +48,41 @@ def _by_parameter(function: Callable[..., Any], args: tuple[Any, ...]) -> dict[A
         return {None: args}
 
 
-def _stand_in(leaf: Any) -> Any:
+def _stand_in(axes: _dims._DynamicAxes, leaf: Any) -> Any:
     if _is_tensor(leaf):
-        return _trace.new_input(leaf, leaf.shape)[0]
+        return _trace.new_input(leaf, axes.shape_of(leaf))[0]
     if not isinstance(leaf, _typing.Hashable):  # It becomes a part of the source.
         kind = type(leaf).__name__
         raise TypeError(f"expected a tensor or a constant, not {kind}: convert it with frit.tensor")
     return leaf
 
 
-def _freeze(function: Callable[..., Any], arguments: Any) -> Any:
-    """Compiles what `function` does in the present state, with named inputs and outputs."""
+def _freeze(function: Callable[..., Any], arguments: Any, dynamic_shapes: Any) -> Any:
+    """What `function` does in the present state, with named inputs and outputs."""
+    axes = _dims._DynamicAxes()
+    if dynamic_shapes is not None:
+        axes = _dims._DynamicShapes(function, dynamic_shapes).axes(*arguments)
     with _trace.tracing():
-        args, kwargs = _tree.map_leaves(_stand_in, arguments)
+        args, kwargs = _tree.map_leaves(_functools.partial(_stand_in, axes), arguments)
         inputs = _named(_by_parameter(function, args)) + _named(kwargs)
-        return _C.compile(inputs, _named(function(*args, **kwargs)))
+        return _C.function_new(inputs, _named(function(*args, **kwargs)))
 
 
-def compile(function: Callable[_Arguments, _Result]) -> Callable[_Arguments, _Result]:
+def compile(
+    function: Callable[_Arguments, _Result], *, dynamic_shapes: Any = None
+) -> Callable[_Arguments, _Result]:
     """Gives what `function` would, but traces it once and then only runs its kernels.
 
     Each call checks the arguments and all that the trace read: variables, attributes, containers,
     `requires_grad` and `grad`. After a change the function is traced again. One that reads a
     tensor's value, changes Python's state or uses a state that cannot be checked runs uncompiled,
     and `explain` says why. A compiled call does not repeat a `print` of plain text.
+
+    `dynamic_shapes` has an entry for each argument: None, or `{axis: Dim}` for the axes whose size
+    may change. One trace then serves every size up to the bounds.
     """
-    cache = _cache.Cache(function)
+    shapes = None if dynamic_shapes is None else _dims._DynamicShapes(function, dynamic_shapes)
+    cache = _cache.Cache(function, shapes)
 
     @_functools.wraps(function)
     def compiled(*args: _Arguments.args, **kwargs: _Arguments.kwargs) -> _Result:
@@ -123,19 +132,25 @@ def export(
     threads: int = 0,
     batch: bool = False,
     batch_block: int = 0,
+    dynamic_shapes: Any = None,
 ) -> None:
     """Writes `function(*example_inputs)` to NAME.h and NAME.c, as source that needs no library.
 
     A dict of examples is passed as keywords. The entry point takes the tensor arguments, then the
     results, then a workspace. `name` is the function's own by default. The other options are those
     of frit/export.h.
+
+    `dynamic_shapes` is as in `compile`. The entry point then starts with an `int64_t` for each Dim,
+    in the order in which the arguments' axes first use them.
     """
     if name is None and not hasattr(function, "__name__"):
         raise TypeError("the function has no name of its own: give one with name=")
     if isinstance(example_inputs, dict):
-        compiled = _freeze(function, ((), example_inputs))
+        compiled = _freeze(function, ((), example_inputs), dynamic_shapes)
     else:
         listed = isinstance(example_inputs, tuple | list)
-        compiled = _freeze(function, (tuple(example_inputs) if listed else (example_inputs,), {}))
+        compiled = _freeze(
+            function, (tuple(example_inputs) if listed else (example_inputs,), {}), dynamic_shapes
+        )
     name = function.__name__ if name is None else name
     _C.export(compiled, name, directory, target, threads, batch, batch_block)

@@ -116,7 +116,7 @@ def full(size: Sequence[int], fill_value: float, **keywords: Unpack[_Keywords]) 
     if not _integral(fill_value):
         return _create(_C.full, (size, fill_value), **keywords)
     default = _types.bool if isinstance(fill_value, bool | _np.bool_) else _types.int64
-    return _create(_C.full_int, (size, int(fill_value)), default, **keywords)
+    return _create(_C.full_int, (size, fill_value + 0), default, **keywords)
 
 
 def full_like(input: Tensor, fill_value: float, **keywords: Unpack[_Keywords]) -> Tensor:

@@ -21,6 +21,10 @@ class LinAlgError(Error):
     """A matrix is singular, or not positive definite."""
 
 
+class SizeError(Error, ValueError):
+    """A size is outside the bounds of its Dim, or is dynamic where a plain number is needed."""
+
+
 class OutOfMemoryError(Error, MemoryError):
     """Host or device memory ran out."""
 

@@ -8,6 +8,7 @@ import typing as _typing
 import numpy as _np
 
 from . import _C, _create, _errors, _shape, _types
+from ._dynamic_size import DynamicSize as _DynamicSize
 
 if _typing.TYPE_CHECKING:
     from collections.abc import Sequence
@@ -21,7 +22,9 @@ _END = 2**63 - 1
 
 
 def _bound(given: Any, default: int) -> int:
-    return default if given is None else max(-_END, min(_operator.index(given), _END))
+    if given is None or type(given) is _DynamicSize:
+        return default if given is None else given
+    return max(-_END, min(_operator.index(given), _END))
 
 
 def _subscript(target: Tensor, item: Any) -> tuple[int, int, int, int, Any]:
@@ -35,7 +38,7 @@ def _subscript(target: Tensor, item: Any) -> tuple[int, int, int, int, Any]:
         item = _create.tensor(item, dtype=dtype, device=target.device)
     if isinstance(item, _C.TensorBase):
         return _TENSOR, 0, 0, 0, item
-    return _AT, _operator.index(item), 0, 0, None
+    return _AT, item if type(item) is _DynamicSize else _operator.index(item), 0, 0, None
 
 
 def _subscripts(target: Tensor, key: Any) -> tuple[Any, ...]:

@@ -76,9 +76,12 @@ def _filled(leaves: Sequence[Any], results: Iterator[Any]) -> list[Any]:
 
 
 def _count(name: str, steps: int | None) -> int:
-    if steps is not None and _operator.index(steps) < 0:
+    if steps is None:
+        return _NO_LIMIT
+    steps = steps if isinstance(steps, _numbers.Integral) else _operator.index(steps)
+    if steps < 0:
         raise ValueError(f"{name} must not be negative, but is {steps}")
-    return _NO_LIMIT if steps is None else _operator.index(steps)
+    return steps
 
 
 @_contextlib.contextmanager

@@ -14,6 +14,7 @@ from . import (
     _C,
     _arguments,
     _create,
+    _dynamic_size,
     _errors,
     _exchange,
     _index,
@@ -101,6 +102,7 @@ class Tensor(_methods.Methods):
     @overload
     def stride(self, dim: Int) -> Int: ...
     def stride(self, dim: Int | None = None) -> tuple[Int, ...] | Int:
+        self.storage_offset()  # It raises if there are none.
         return _C.strides(self) if dim is None else _entry(_C.strides(self), dim)
 
     def dim(self) -> Int:
@@ -110,7 +112,12 @@ class Tensor(_methods.Methods):
         return self.dtype.itemsize
 
     def storage_offset(self) -> Int:
-        return _C.storage_offset(self)
+        offset = _C.storage_offset(self)
+        if offset < 0:
+            raise _errors.SizeError(
+                "the strides and offset of the tensor are known only at run time"
+            )
+        return offset
 
     def is_contiguous(self) -> Bool:
         return _C.is_contiguous(self)
@@ -353,4 +360,4 @@ class Tensor(_methods.Methods):
         return _C.device_ptr(self)
 
 
-_C.configure(Tensor, _errors._BY_STATUS, threading.main_thread().ident)
+_C.configure(Tensor, _dynamic_size.DynamicSize, _errors._BY_STATUS, threading.main_thread().ident)

@@ -7,6 +7,7 @@
 #include "tensor/compiled/function.h"
 
 #include "runtime/host/process.h"
+#include "tensor/compiled/sized_call.h"
 #include "tensor/ops/generator.h"
 #include "tensor/realize/realize.h"
 #include "tensor/realize/result.h"
@@ -28,6 +29,8 @@ typedef struct call {
     int param_count, result_count;
     binding *params, *results;
     void **arguments, **destinations;
+    const type *types; // of the parameters and then the results
+    int64_t *sizes;    // the dynamic ones, or NULL
     int64_t key[2];
     uint64_t draws; // taken from the generator by a run that has not succeeded
     bool holds_memory;
@@ -35,13 +38,7 @@ typedef struct call {
     bool writes_back; // then none does
 } call;
 
-static const type *param_type(const frit_function *f, int i) {
-    return type_at(f->graph, f->graph->params.at[i]);
-}
-
-static const type *result_type(const frit_function *f, int i) {
-    return type_at(f->graph, f->graph->outputs.at[i]);
-}
+static const type *result_type(const call *c, int i) { return &c->types[c->param_count + i]; }
 
 static const tensor *checked_argument(const frit_function *f, frit_tensor handle,
                                       const type *wanted, const char *name, bool is_input) {
@@ -152,12 +149,14 @@ static call *call_new(const frit_function *f, const frit_tensor *inputs, int inp
                 .result_count = count - params,
                 .params = NEW_ARRAY(a, binding, count),
                 .arguments = NEW_ARRAY(a, void *, count)};
+    c->sizes = f->dims ? sizes_of_arguments(f, inputs) : NULL;
+    c->types = f->dims ? actual_types(f, c->sizes) : f->types;
     c->results = c->params + params;
     c->destinations = c->arguments + params;
     for (int i = 0; i < params; i++) {
         const function_param *p = &f->params[i];
         if (p->role == PARAM_INPUT)
-            c->params[i].tensor = checked_argument(f, inputs[i], param_type(f, i), p->name, true);
+            c->params[i].tensor = checked_argument(f, inputs[i], &c->types[i], p->name, true);
         else if (p->role == PARAM_CAPTURED)
             c->params[i].tensor = &p->captured;
     }
@@ -214,6 +213,17 @@ static value *read_param(const tensor *t, const trace_use *use) {
     return v;
 }
 
+static value *recorded_argument(const call *c, int i, value *const key[2]) {
+    const frit_function *f = c->function;
+    const function_param *p = &f->params[i];
+    if (p->role == PARAM_SIZE)
+        return record_scalar(FRIT_I64, (scalar){.i = c->sizes[p->dim]});
+    if (!c->params[i].tensor)
+        return key[p->role == PARAM_COUNTER];
+    value *v = read_param(c->params[i].tensor, &p->use);
+    return f->dims ? fitted_to(v, type_at(f->graph, f->graph->params.at[i])) : v;
+}
+
 // Records the function's graph instead of running it, and returns the values of its results.
 static value **record_call(const call *c) {
     const frit_function *f = c->function;
@@ -222,12 +232,12 @@ static value **record_call(const call *c) {
     if (f->draws)
         record_random_key(f->draws, key);
     for (int i = 0; i < c->param_count; i++)
-        params[i] = c->params[i].tensor ? read_param(c->params[i].tensor, &f->params[i].use)
-                                        : key[f->params[i].role == PARAM_COUNTER];
+        params[i] = recorded_argument(c, i, key);
     value **values = params + c->param_count;
     instantiate(NULL, f->graph, params, values);
     bool is_step = updates_a_variable(c);
     for (int i = 0; i < c->result_count; i++) {
+        values[i] = f->dims ? fitted_to(values[i], result_type(c, i)) : values[i];
         bool has_history = i < f->output_count || (!is_step && f->replaces[i] < f->input_count);
         if (c->results[i].tensor)
             tensor_write(c->results[i].tensor,
@@ -327,7 +337,7 @@ static void place_in_new_memory(call *c, int i) {
     if (p->memory)
         memory_release(p->memory);
     p->memory = NULL;
-    const type *t = result_type(f, i);
+    const type *t = result_type(c, i);
     require_ok(
         in_place ? memory_copy(f->device, f->device, c->arguments[param], type_bytes(t), &p->memory)
                  : memory_allocate(f->device, type_bytes(t), &p->memory));
@@ -342,7 +352,10 @@ static void run_program(arena *a, void *context) {
     const call *c = context;
     if (c->overwrites && !c->writes_back)
         forks_postpone();
-    arena_require(a, program_run(c->function->program, c->arguments, c->destinations));
+    if (c->sizes)
+        run_padded(a, c->function, c->types, c->arguments);
+    else
+        arena_require(a, program_run(c->function->program, c->arguments, c->destinations));
 }
 
 // An operation of its own, so that it leaves no reference to the old values. Those would have to be
@@ -414,7 +427,9 @@ static void prepare(call *c) {
     c->holds_memory = true;
     for (int i = 0; i < c->param_count; i++)
         c->arguments[i] = c->params[i].tensor ? take_memory(&c->params[i])
-                                              : &c->key[f->params[i].role == PARAM_COUNTER];
+                          : f->params[i].role == PARAM_SIZE
+                              ? &c->sizes[f->params[i].dim]
+                              : &c->key[f->params[i].role == PARAM_COUNTER];
     for (int i = 0; i < c->result_count; i++)
         if (c->results[i].tensor)
             place_directly(c, i);
@@ -457,6 +472,7 @@ frit_status frit_call(frit_function *f, const frit_tensor *inputs, int input_cou
         results(values, output_count, outputs);
         return FRIT_OK;
     }
+    function_compile(f);
     prepare(c);
     // The handles come first, so that a lack of them cannot be found after state has changed.
     for (int i = 0; i < output_count; i++)
@@ -471,7 +487,7 @@ frit_status frit_call_into(frit_function *f, const frit_tensor *inputs, int inpu
     call *c = call_new(f, inputs, input_count, outputs, output_count);
     for (int i = 0; i < output_count; i++) {
         const tensor *t =
-            checked_argument(f, outputs[i], result_type(f, i), f->output_names[i], false);
+            checked_argument(f, outputs[i], result_type(c, i), f->output_names[i], false);
         REQUIRE(!t->variable || !grad_mode(), "cannot write into a variable outside no-grad mode");
         require_writable(t);
         c->results[i].tensor = t;
@@ -480,6 +496,7 @@ frit_status frit_call_into(frit_function *f, const frit_tensor *inputs, int inpu
         record_call(c);
         commit_results(c, true);
     } else {
+        function_compile(f);
         prepare(c);
         run(c);
     }

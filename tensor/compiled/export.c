@@ -63,8 +63,22 @@ static void take_options(bundle *b, const frit_function *f, const frit_export_op
     b->block = o->batch_block ? o->batch_block : USUAL_BLOCK;
     REQUIRE(b->target.isa != ISA_CUDA,
             "a CUDA export has no batch entry point: export a vmap instead");
+    REQUIRE(!f->dims, "a function with dynamic sizes has no batch entry point");
     REQUIRE(f->graph->outputs.count == f->output_count && !f->draws,
             "a function that updates state or draws random numbers has no batch entry point");
+}
+
+// The export would refuse every size but that one.
+static void require_no_size_fixed(const size_table *t) {
+    for (int i = 0; t && i < t->condition_count; i++) {
+        const size_condition *c = &t->conditions[i];
+        for (const size_dim *d = t->dims; d < t->dims + t->dim_count; d++)
+            REQUIRE(c->relation != SIZES_EQUAL ||
+                        (size_is_dynamic(c->left) && size_is_dynamic(c->right)) ||
+                        (c->left != d->size && c->right != d->size),
+                    "\"%s\" is dynamic, but %s has fixed it at %lld, as in the example", d->name,
+                    c->who, (long long)(c->left == d->size ? c->right : c->left));
+    }
 }
 
 static void take_slots(bundle *b, const frit_function *f) {
@@ -72,12 +86,16 @@ static void take_slots(bundle *b, const frit_function *f) {
     for (int i = 0; i < b->param_count; i++) {
         slot *s = &b->params[i];
         s->label = f->params[i].name;
+        s->sized = &f->types[i];
         if (f->params[i].role == PARAM_CAPTURED) {
             void *data = arena_alloc(
                 b->arena, (size_t)type_bytes(type_at(f->graph, f->graph->params.at[i])), 1);
             function_read_captured(f, i, data);
             s->kind = SLOT_CONSTANT;
             s->data = data;
+        } else if (f->params[i].role == PARAM_SIZE) {
+            s->kind = SLOT_SIZE;
+            s->offset = f->params[i].dim;
         } else if (f->params[i].role != PARAM_INPUT) {
             s->kind = SLOT_RANDOM;
             s->offset = f->params[i].role == PARAM_COUNTER;
@@ -85,7 +103,7 @@ static void take_slots(bundle *b, const frit_function *f) {
     }
     b->results = NEW_ARRAY(b->arena, slot, b->result_count);
     for (int i = 0; i < b->result_count; i++)
-        b->results[i].label = f->output_names[i];
+        b->results[i] = (slot){.label = f->output_names[i], .sized = &f->types[b->param_count + i]};
 }
 
 // The function of `size` examples, with the same captured parameters.
@@ -202,8 +220,10 @@ frit_status frit_export(const frit_function *function, const char *name, const c
                         .param_count = function->graph->params.count,
                         .result_count = function->output_count,
                         .replaces = function->replaces,
+                        .sizes = function->dims,
                         .draws = function->draws};
     bundle_check_name(&j.bundle);
+    require_no_size_fixed(function->dims);
     take_options(&j.bundle, function, options ? options : &(frit_export_options){0});
     take_slots(&j.bundle, function);
     unlocked(export_function, &j);

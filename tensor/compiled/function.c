@@ -7,6 +7,7 @@
 #include "tensor/frame/operation.h"
 #include "tensor/realize/read.h"
 #include "tensor/realize/realize.h"
+#include "tensor/record/padded.h"
 #include "tensor/storage/trace.h"
 
 #include <stdlib.h>
@@ -21,6 +22,7 @@ typedef struct compiler {
     const char **output_names;
     VEC(const storage *) inputs;
     VEC(function_param) params;
+    VEC(type) types;
     value_vec outputs;
     int_vec replaces;
     frit_function *function;
@@ -36,8 +38,10 @@ static void set_ref(compiler *c, const value *v, ref r) {
 }
 
 static void add_param(compiler *c, const value *v, const type *t, function_param param) {
-    bool by_value = param.role == PARAM_SEED || param.role == PARAM_COUNTER;
-    set_ref(c, v, g_reshape(c->graph, graph_param(c->graph, t, by_value), &v->type));
+    bool by_value = param.role != PARAM_INPUT && param.role != PARAM_CAPTURED;
+    ref given = graph_param(c->graph, (type[]){type_padded(t)}, by_value);
+    set_ref(c, v, g_reshape(c->graph, given, (type[]){type_padded(&v->type)}));
+    vec_push(c->arena, &c->types, *t);
     vec_push(c->arena, &c->params, param);
 }
 
@@ -53,7 +57,7 @@ static void add_state(compiler *c, const storage *local) {
     vec_last(&c->params).use = local->use;
     if (local->value == local->initial)
         return;
-    const type *t = type_at(c->graph, vec_last(&c->graph->params));
+    const type *t = &vec_last(&c->types);
     vec_push(c->arena, &c->outputs, record_reshape(local->value, t->rank, t->dims));
     vec_push(c->arena, &c->replaces, c->params.count - 1);
 }
@@ -129,6 +133,23 @@ static void add_generator(compiler *c) {
               (function_param){.role = PARAM_COUNTER, .name = "counter"});
 }
 
+static void add_size(compiler *c, int dim) {
+    const size_dim *d = &c->trace->sizes->table.dims[dim];
+    const value *given = c->trace->sizes->dims[dim];
+    for (int i = 0; i < c->input_count; i++) {
+        for (int axis = 0; axis < c->types.at[i].rank; axis++) {
+            if (c->types.at[i].dims[axis] != d->size)
+                continue;
+            add_param(
+                c, given, &given->type,
+                (function_param){
+                    .role = PARAM_SIZE, .name = d->name, .dim = dim, .input = i, .axis = axis});
+            return;
+        }
+    }
+    refuse(FRIT_ERROR_ARGUMENT, "no input has an axis of the size \"%s\"", d->name);
+}
+
 // Whether the graph holds what `input` was made from, or a larger tensor of which that is a view.
 static bool example_is_captured(const compiler *c, const value *input) {
     for (const value *v = input; value_is_pending(v) && (value_is_alias(v) || v->op == OP_VIEW);) {
@@ -163,6 +184,12 @@ static void build_graph(compiler *c) {
     while (written.count)
         add_shadow(c, written.at[--written.count]);
     add_generator(c);
+    for (int dim = 0; c->trace->sizes && dim < c->trace->sizes->table.dim_count; dim++)
+        add_size(c, dim);
+    const value_vec given = c->outputs;
+    c->outputs.at = NEW_ARRAY(c->arena, value *, given.capacity);
+    for (int i = 0; i < given.count; i++)
+        c->outputs.at[i] = trimmed(padded(given.at[i]), &given.at[i]->type, UINT64_MAX);
     walking = c;
     walk w = walk_begin();
     vec_each (v, &c->outputs)
@@ -176,6 +203,8 @@ static void build_graph(compiler *c) {
     require_no_example_for_input(c, &w);
     vec_each (v, &c->outputs)
         graph_output(c->graph, known_ref(c, *v));
+    vec_each (v, &given)
+        vec_push(c->arena, &c->types, (*v)->type);
 }
 
 // Whether it has history from a variable, of which backward has released no part.
@@ -207,6 +236,8 @@ static void keep(arena *a, void *context) {
     f->graph = graph_copy(a, c->graph);
     f->replaces = arena_copy(a, c->replaces.at, c->replaces.count, sizeof(int));
     f->params = arena_copy(a, c->params.at, c->params.count, sizeof(function_param));
+    f->types = arena_copy(a, c->types.at, c->types.count, sizeof(type));
+    f->dims = c->trace->sizes ? size_table_copy(a, &c->trace->sizes->table) : NULL;
     f->output_names = NEW_ARRAY(a, const char *, f->output_count);
     for (int i = 0; i < f->output_count; i++)
         f->output_names[i] = copy_name(a, c->output_names[i]);
@@ -220,9 +251,26 @@ static void keep(arena *a, void *context) {
     }
 }
 
+typedef struct program_request {
+    const frit_function *function;
+    program *program;
+} program_request;
+
 static void make_program(arena *a, void *context) {
-    frit_function *f = context;
-    arena_require(a, program_new(f->graph, f->device, f->replaces, f->sizes, &f->program));
+    program_request *r = context;
+    const frit_function *f = r->function;
+    arena_require(a, program_new(f->graph, f->device, f->replaces, f->sizes, &r->program));
+}
+
+void function_compile(frit_function *f) {
+    if (f->program)
+        return;
+    program_request r = {f};
+    unlocked(make_program, &r);
+    if (f->program) // Another thread was faster.
+        program_release(r.program);
+    else
+        f->program = r.program;
 }
 
 static void free_function(frit_function *f) {
@@ -249,8 +297,10 @@ static void require_distinct_names(const compiler *c, int output_count) {
         REQUIRE(strcmp(names[i - 1], names[i]) != 0, "the name \"%s\" is used twice", names[i]);
 }
 
+typedef enum compile_mode { COMPILE_EXACT, COMPILE_GENERAL, COMPILE_LATER } compile_mode;
+
 static void compile(const frit_named *inputs, int input_count, const frit_named *outputs,
-                    int output_count, bool general, frit_function **result) {
+                    int output_count, compile_mode mode, frit_function **result) {
     report_unreported();
     require_scope();
     REQUIRE(result && input_count >= 0 && output_count >= 0 && (inputs || !input_count) &&
@@ -285,13 +335,15 @@ static void compile(const frit_named *inputs, int input_count, const frit_named 
     if (!f)
         require_ok(fail_memory());
     *f = (frit_function){.device = d,
-                         .sizes = general && d.kind == DEVICE_CPU ? SIZES_MANY : SIZES_FIXED,
+                         .sizes = mode == COMPILE_GENERAL && d.kind == DEVICE_CPU ? SIZES_MANY
+                                                                                  : SIZES_FIXED,
                          .input_count = input_count,
                          .output_count = output_count,
                          .draws = c->trace->draws,
                          .differentiable = differentiable};
     require_ok(arena_try(&f->arena, keep, c));
-    unlocked(make_program, f);
+    if (mode != COMPILE_LATER)
+        function_compile(f);
     c->function = NULL;
     *result = f;
 }
@@ -301,7 +353,7 @@ frit_status frit_compile(const frit_named *inputs, int input_count, const frit_n
     if (result)
         *result = NULL;
     STATUS_OPERATION();
-    compile(inputs, input_count, outputs, output_count, false, result);
+    compile(inputs, input_count, outputs, output_count, COMPILE_EXACT, result);
     return FRIT_OK;
 }
 
@@ -311,7 +363,16 @@ frit_status frit_compile_general(const frit_named *inputs, int input_count,
     if (result)
         *result = NULL;
     STATUS_OPERATION();
-    compile(inputs, input_count, outputs, output_count, true, result);
+    compile(inputs, input_count, outputs, output_count, COMPILE_GENERAL, result);
+    return FRIT_OK;
+}
+
+frit_status frit_function_new(const frit_named *inputs, int input_count, const frit_named *outputs,
+                              int output_count, frit_function **result) {
+    if (result)
+        *result = NULL;
+    STATUS_OPERATION();
+    compile(inputs, input_count, outputs, output_count, COMPILE_LATER, result);
     return FRIT_OK;
 }
 
@@ -323,6 +384,13 @@ bool frit_function_drops_history(const frit_function *f) {
         if (written->is_variable || written->use.read_as_count)
             return true;
     }
+    return false;
+}
+
+bool frit_function_writes(const frit_function *f, int input) {
+    for (int i = 0; f && input >= 0 && input < f->input_count && i < f->graph->outputs.count; i++)
+        if (f->replaces[i] == input)
+            return true;
     return false;
 }
 

@@ -1,7 +1,8 @@
 // A compiled function: the graph of a trace, the program that runs it, and where each parameter
-// comes from. It is immutable once made.
+// comes from. Once it has its program, it is immutable.
 #pragma once
 
+#include "ir/graph/size.h"
 #include "runtime/program/program.h"
 #include "tensor/storage/storage.h"
 
@@ -13,11 +14,13 @@ typedef struct function_param {
         PARAM_CAPTURED, // the whole of a storage, read on each call
         PARAM_SEED,     // these two are by-value i64, and there only if `draws` is not 0
         PARAM_COUNTER,
+        PARAM_SIZE, // a by-value i64
     } role;
-    const char *name; // the user's, or "captured0", "seed", "counter"
-    tensor captured;  // counted
-    bool is_variable; // an input that was one in the trace
-    trace_use use;    // its variables are held
+    const char *name;     // the user's, or "captured0", "seed", "counter"
+    tensor captured;      // counted
+    bool is_variable;     // an input that was one in the trace
+    trace_use use;        // its variables are held
+    int dim, input, axis; // which dynamic size it is, and where an input shows it
 } function_param;
 
 struct frit_function {
@@ -33,8 +36,15 @@ struct frit_function {
     const int *replaces; // for each output of the graph, the parameter that it updates, or -1
     uint64_t draws;      // how far a call moves the random counter
     bool differentiable; // a result or a written input has history from a variable
-    program *program;
+    // Those of the parameters and then of the outputs. Where they have dynamic sizes, the graph's
+    // are padded.
+    const type *types;
+    const size_table *dims; // NULL if there are none
+    program *program;       // NULL until it is needed, if the function is from frit_function_new
 };
+
+// Gives the function its program if it has none, inside an operation.
+void function_compile(frit_function *f);
 
 // Copies the present value of a captured parameter to host memory, inside an operation.
 void function_read_captured(const frit_function *f, int param, void *data);

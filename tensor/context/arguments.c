@@ -25,7 +25,8 @@ type checked_type(frit_dims shape, frit_dtype dtype) {
     int64_t count = 1; // Zeros are left out, so that strides fit too.
     for (int i = 0; i < t.rank; i++) {
         REQUIRE(t.dims[i] >= 0, "%s has a negative size", type_name(&t).text);
-        if (__builtin_mul_overflow(count, max64(t.dims[i], 1), &count) || count > MAX_ELEMENTS)
+        if (__builtin_mul_overflow(count, max64(size_capacity(t.dims[i]), 1), &count) ||
+            count > MAX_ELEMENTS)
             refuse(FRIT_ERROR_LIMIT, "%s is too large: the limit is 2^56 elements",
                    type_name(&t).text);
     }

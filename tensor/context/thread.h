@@ -10,8 +10,9 @@ typedef struct modes {
     bool has_device; // if not, the process's default holds
     device device;
     struct trace *trace;
-    uint64_t trace_id;      // or 0
-    struct open_body *body; // the innermost, unless a trace was opened inside it
+    uint64_t trace_id;          // or 0
+    struct trace_sizes **sizes; // where the trace keeps its dynamic sizes
+    struct open_body *body;     // the innermost, unless a trace was opened inside it
 } modes;
 
 // Marks that a thread has left for others to wait on while it works without the lock. A forked

@@ -2,6 +2,7 @@
 #include "tensor/frame/handle.h"
 
 #include "tensor/frame/table.h"
+#include "tensor/record/sizes.h"
 
 static bool has_owner(const thread *t) { return t->scope || t->operation->outer; }
 
@@ -76,6 +77,8 @@ tensor *tensor_of(frit_tensor t) {
     tensor *found = tensor_find(t);
     if (!found)
         refuse_handle(t);
+    if (type_is_dynamic(&found->layout.type))
+        require_dynamic_shape(&found->layout.type);
     return found;
 }
 

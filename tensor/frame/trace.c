@@ -16,6 +16,7 @@ frit_scope frit_trace_begin(void) {
     t->scope->scope.trace = (trace){0};
     t->modes.trace_id = ++last_trace;
     t->modes.trace = &t->scope->scope.trace;
+    t->modes.sizes = &t->modes.trace->sizes;
     t->modes.body = NULL;
     return scope;
 }

@@ -176,7 +176,7 @@ static value *general_power(value *x, value *y) { return v_binary(OP_POW, x, y);
 frit_tensor frit_pow(frit_tensor x, frit_tensor y) {
     OPERATION();
     operand_pair p = take_pair(x, y);
-    if (p.y->weak && p.dtype != FRIT_BOOL) {
+    if (p.y->weak && p.y->kind == VALUE_SCALAR && p.dtype != FRIT_BOOL) {
         double exponent = scalar_cast(p.y->node.value, p.y->type.dtype, FRIT_F64).f;
         REQUIRE(dtype_is_float(p.dtype) || exponent >= 0,
                 "integers cannot be raised to a negative power");

@@ -11,7 +11,7 @@ int64_t window_setting(frit_dims list, int axis, int rank, int64_t otherwise, in
     REQUIRE(list.count == 0 || list.count == 1 || list.count == rank,
             "the %s has %d entries for %d dimensions", name, list.count, rank);
     int64_t setting = list.count ? list.at[list.count == 1 ? 0 : axis] : otherwise;
-    REQUIRE(setting >= least && setting <= INT32_MAX,
+    REQUIRE(fixed_size(setting, "a window's setting") >= least && setting <= INT32_MAX,
             "the %s must be from %" PRId64 " to 2^31 - 1, not %" PRId64, name, least, setting);
     return setting;
 }
@@ -26,11 +26,11 @@ static int64_t reach(const window *w, int i) {
 }
 
 static int64_t window_count(const window *w, int i, int64_t size) {
-    int64_t room = size + w->before[i] + w->after[i] - reach(w, i);
-    if (!w->overhang)
-        return floor_div(room, w->stride[i]) + 1;
-    int64_t last = ceil_div(room, w->stride[i]);
-    return last + (last * w->stride[i] < size + w->before[i]); // It must start before the padding.
+    int64_t stride = w->stride[i], span = reach(w, i) - w->after[i];
+    if (w->overhang) // The last window must still start before the padding.
+        span = max64(span - stride + 1, 1);
+    int64_t room = size_sum(size, w->before[i] - span);
+    return size_sum(size_quotient(room, stride), 1);
 }
 
 window_view windows_of(const value *x, const window *w) {
@@ -38,7 +38,7 @@ window_view windows_of(const value *x, const window *w) {
     for (int i = 0; i < w->rank; i++) {
         int axis = x->type.rank - w->rank + i;
         view.type.dims[axis] = window_count(w, i, x->type.dims[axis]);
-        REQUIRE(view.type.dims[axis] > 0 && x->type.dims[axis] > 0,
+        REQUIRE(size_less(0, view.type.dims[axis]) && size_less(0, x->type.dims[axis]),
                 "a window that spans %" PRId64 " does not fit dimension %d of %s", reach(w, i),
                 axis, NAME_OF(x));
         view.map[axis].offset = -w->before[i];
@@ -120,7 +120,10 @@ static frit_tensor convolve(int rank, frit_tensor x, frit_tensor weight, frit_te
     require_kind(v->type.dtype, ON_NUMBER);
     require_channels(v, rank);
     int channel = v->type.rank - rank - 1;
-    int64_t groups = o.groups ? o.groups : 1;
+    int64_t groups = fixed_size(o.groups ? o.groups : 1, "the number of groups");
+    for (int i = 0; i < k->type.rank; i++)
+        fixed_size(k->type.dims[i], "a size of the weight");
+    fixed_size(v->type.dims[channel], "the number of channels");
     REQUIRE(k->type.rank == rank + 2 && groups > 0 && k->type.dims[0] % groups == 0 &&
                 size_product(k->type.dims[1], groups) == v->type.dims[channel],
             "the weight %s is not [out, channels / groups, kernel...] for %s in %" PRId64 " groups",

@@ -1,7 +1,5 @@
 // Making tensors. All but frit_from_data only record, and take no memory until they are realized.
-#include "tensor/realize/result.h"
-
-#include "ir/graph/build.h"
+#include "tensor/ops/formula.h"
 
 #include <frit/create.h>
 #include <frit/view.h>
@@ -13,6 +11,11 @@ static frit_tensor plain_number(frit_dtype dtype, scalar number) {
     return result(v);
 }
 
+// Outside its trace, the code of a size is an integer like any other.
+static bool is_dynamic_here(int64_t number) {
+    return sizes_in_use && current_sizes() && size_find(&current_sizes()->table, number);
+}
+
 frit_tensor frit_scalar(double number) {
     OPERATION();
     return plain_number(FRIT_F64, (scalar){.f = number});
@@ -20,6 +23,8 @@ frit_tensor frit_scalar(double number) {
 
 frit_tensor frit_scalar_int(int64_t number) {
     OPERATION();
+    if (is_dynamic_here(number))
+        return result(record_weak(record_size(number)));
     return plain_number(FRIT_I64, (scalar){.i = number});
 }
 
@@ -37,7 +42,7 @@ frit_tensor frit_from_data(const void *data, frit_dims shape, frit_dtype dtype) 
 
 // To its user a new tensor is data of its own size, however little it is computed from.
 static value *as_data(value *v) {
-    v->extent = type_count(&v->type);
+    v->extent = type_is_dynamic(&v->type) ? 1 : type_count(&v->type);
     return v;
 }
 
@@ -92,7 +97,10 @@ frit_tensor frit_full(frit_dims shape, double number, frit_dtype dtype) {
 
 frit_tensor frit_full_int(frit_dims shape, int64_t number, frit_dtype dtype) {
     OPERATION();
-    return result(filled(checked_type(shape, dtype), FRIT_I64, (scalar){.i = number}));
+    type t = checked_type(shape, dtype);
+    if (is_dynamic_here(number))
+        return result(v_expand(v_integer(dtype, number), &t));
+    return result(filled(t, FRIT_I64, (scalar){.i = number}));
 }
 
 frit_tensor frit_empty_like(frit_tensor t) {
@@ -155,8 +163,21 @@ static value *integer_range(int64_t start, int64_t end, int64_t step, frit_dtype
     return record_cast(i, dtype);
 }
 
+static value *dynamic_range(int64_t start, int64_t end, int64_t step, frit_dtype dtype) {
+    int64_t back = size_difference(start, end);
+    require_range(dtype, fixed_size(step, "the step") != 0,
+                  step > 0 ? size_less(0, back) : size_less(back, 0));
+    value *i = positions(step == 1 ? size_difference(end, start)
+                                   : size_difference(0, size_quotient(back, step)));
+    if (start != 0 || step != 1)
+        i = v_add(v_integer(FRIT_I64, start), v_mul(i, v_integer(FRIT_I64, step)));
+    return record_cast(i, dtype);
+}
+
 frit_tensor frit_arange_int(int64_t start, int64_t end, int64_t step, frit_dtype dtype) {
     OPERATION();
+    if (is_dynamic_here(start) || is_dynamic_here(end) || is_dynamic_here(step))
+        return result(dynamic_range(start, end, step, dtype));
     return result(integer_range(start, end, step, dtype));
 }
 

@@ -3,7 +3,6 @@
 #include "tensor/ops/contract.h"
 
 #include <frit/linalg.h>
-#include <inttypes.h>
 #include <math.h>
 #include <string.h>
 
@@ -68,8 +67,8 @@ static labelled diagonal(const equation *e, value *x, const axis_labels *labels)
             push_label(&distinct, labels->at[axis]);
             push_axis(&to, x->type.dims[axis]);
         }
-        REQUIRE(to.dims[first] == x->type.dims[axis], "a letter of \"%s\" has two sizes in %s",
-                e->text, NAME_OF(x));
+        REQUIRE(size_equal(to.dims[first], x->type.dims[axis]),
+                "a letter of \"%s\" has two sizes in %s", e->text, NAME_OF(x));
         map[axis].divisor = map[axis].step[first] = 1;
     }
     return (labelled){to.rank == x->type.rank ? x : v_view(x, &to, map), distinct};
@@ -86,9 +85,9 @@ static void read_operand(equation *e, value *x) {
     for (int axis = 0; axis < labels.count; axis++) {
         int label = labels.at[axis];
         int64_t size = x->type.dims[axis], known = e->uses[label]++ ? e->size[label] : 1;
-        REQUIRE(size == known || size == 1 || known == 1,
-                "in \"%s\", dimension %d of operand %d, %s, should be %" PRId64 " long", e->text,
-                axis, e->term_count, NAME_OF(x), known);
+        REQUIRE(size == 1 || known == 1 || size_equal(size, known),
+                "in \"%s\", dimension %d of operand %d, %s, should be %s long", e->text, axis,
+                e->term_count, NAME_OF(x), size_text(known));
         e->size[label] = size == 1 ? known : size;
     }
     e->terms[e->term_count++] = diagonal(e, widened(x), &labels);
@@ -131,7 +130,7 @@ static void contract_cheapest_pair(equation *e, uint64_t output) {
         for (int i = 0; i < j; i++) {
             double elements = 1;
             each_bit (label, surviving(e, i, j, output))
-                elements *= (double)e->size[label];
+                elements *= (double)size_capacity(e->size[label]);
             if (elements < least) {
                 least = elements;
                 first = i;

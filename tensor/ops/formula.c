@@ -3,26 +3,7 @@
 
 #include "ir/graph/view.h"
 
-#include <inttypes.h>
 #include <math.h>
-
-static int64_t within_limit(bool overflowed, int64_t size) {
-    if (overflowed || size > MAX_ELEMENTS || size < -MAX_ELEMENTS)
-        refuse(FRIT_ERROR_LIMIT, "a size is too large: the limit is 2^56 elements");
-    return size;
-}
-
-int64_t size_sum(int64_t a, int64_t b) {
-    int64_t sum;
-    bool overflowed = __builtin_add_overflow(a, b, &sum);
-    return within_limit(overflowed, sum);
-}
-
-int64_t size_product(int64_t a, int64_t b) {
-    int64_t product;
-    bool overflowed = __builtin_mul_overflow(a, b, &product);
-    return within_limit(overflowed, product);
-}
 
 void push_axis(type *t, int64_t size) {
     if (t->rank == MAX_RANK)
@@ -38,33 +19,28 @@ static int64_t size_from_end(const type *t, int back) {
 void require_broadcast(const type *a, const type *b) {
     for (int back = 1; back <= a->rank && back <= b->rank; back++) {
         int64_t m = a->dims[a->rank - back], n = b->dims[b->rank - back];
-        REQUIRE(m == n || m == 1 || n == 1, "shapes do not broadcast: %s and %s", type_name(a).text,
-                type_name(b).text);
+        REQUIRE(n == 1 || size_spreads(m, n) || size_equal(n, 1),
+                "shapes do not broadcast: %s and %s", type_name(a).text, type_name(b).text);
     }
 }
+
+static int64_t broadcast_size(int64_t m, int64_t n) { return m != 1 && size_spreads(n, m) ? m : n; }
 
 type broadcast_type(const type *a, const type *b) {
     require_broadcast(a, b);
     type both = a->rank > b->rank ? *a : *b;
     both.dtype = a->dtype;
     for (int back = 1; back <= both.rank; back++)
-        if (size_from_end(&both, back) == 1)
-            both.dims[both.rank - back] = size_from_end(a, back) * size_from_end(b, back);
+        both.dims[both.rank - back] =
+            broadcast_size(size_from_end(a, back), size_from_end(b, back));
     return both;
 }
 
 bool broadcasts_to(const type *from, const type *to) {
     for (int back = 1; back <= from->rank; back++)
-        if (size_from_end(from, back) != 1 && size_from_end(from, back) != size_from_end(to, back))
+        if (!size_spreads(size_from_end(from, back), size_from_end(to, back)))
             return false;
     return from->rank <= to->rank;
-}
-
-int64_t count_along(const type *t, uint64_t axes) {
-    int64_t count = 1;
-    each_bit (axis, axes)
-        count *= t->dims[axis];
-    return count;
 }
 
 uint64_t checked_axes(frit_dims dims, int rank) {
@@ -90,11 +66,13 @@ value *v_number(const value *like, double number) {
 }
 
 value *v_integer(frit_dtype dtype, int64_t number) {
+    if (either_is_dynamic(number, 0))
+        return record_cast(record_size(number), dtype);
     return record_scalar(dtype, scalar_cast((scalar){.i = number}, FRIT_I64, dtype));
 }
 
 value *v_positions(const type *shape, int axis) {
-    type t = type_as(shape, shape->dims[axis] < INT32_MAX ? FRIT_I32 : FRIT_I64);
+    type t = type_as(shape, size_capacity(shape->dims[axis]) < INT32_MAX ? FRIT_I32 : FRIT_I64);
     return record_iota(&t, axis);
 }
 
@@ -113,7 +91,7 @@ value *v_where(value *condition, value *x, value *y) {
 
 value *v_is_infinite(value *x) { return v_eq(v_abs(x), v_const(x, INFINITY)); }
 
-value *v_flatten(value *x) { return record_reshape(x, 1, (int64_t[]){type_count(&x->type)}); }
+value *v_flatten(value *x) { return record_reshape(x, 1, (int64_t[]){count_of(&x->type)}); }
 
 value *v_unsqueeze(value *x, int axis) {
     type t = {0};
@@ -132,7 +110,7 @@ value *v_squeeze(value *x, uint64_t axes) {
 value *v_along(value *x, int axis, int rank) {
     type t = {0};
     for (int i = 0; i < rank; i++)
-        push_axis(&t, i == axis ? type_count(&x->type) : 1);
+        push_axis(&t, i == axis ? count_of(&x->type) : 1);
     return v_reshape(x, &t);
 }
 
@@ -160,9 +138,18 @@ value *v_slice(value *x, int axis, int64_t start, int64_t length) {
     return v_view(x, &to, map);
 }
 
+value *v_flip(value *x, uint64_t axes) {
+    view_axis *map = identity_map(x->type.rank);
+    each_bit (axis, axes) {
+        map[axis].offset = size_sum(x->type.dims[axis], -1);
+        map[axis].step[axis] = -1;
+    }
+    return v_view(x, &x->type, map);
+}
+
 value *v_padded_view(value *x, const type *to, const view_axis *map, value *fill) {
     value *view = v_view(x, to, map);
-    if (view_in_range(map, &x->type, to))
+    if (!type_is_dynamic(&x->type) && !type_is_dynamic(to) && view_in_range(map, &x->type, to))
         return view;
     type flags = type_as(&x->type, FRIT_BOOL);
     value *inside = v_view(record_const(&flags, (scalar){.i = 1}), to, map);
@@ -170,7 +157,7 @@ value *v_padded_view(value *x, const type *to, const view_axis *map, value *fill
 }
 
 value *v_repeat(value *x, int axis, int beside, int64_t times) {
-    REQUIRE(times >= 0, "cannot repeat %" PRId64 " times", times);
+    REQUIRE(size_at_most(0, times), "cannot repeat %s times", size_text(times));
     type merged = type_resized(&x->type, axis, size_product(x->type.dims[axis], times));
     if (times == 1 || x->type.dims[axis] == 1)
         return v_expand(x, &merged);

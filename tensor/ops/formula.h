@@ -5,23 +5,19 @@
 #include "base/integer.h"
 #include "ir/graph/build.h"
 #include "tensor/realize/result.h"
+#include "tensor/record/padded.h"
 
 // For messages: "f32[128, 784]".
 #define NAME_OF(v) (type_name(&(v)->type).text)
 
 // Sizes.
 
-// These two fail if the result would be past the limit on elements.
-int64_t size_sum(int64_t a, int64_t b);
-int64_t size_product(int64_t a, int64_t b);
 // Adds a last axis, or fails if there are too many.
 void push_axis(type *t, int64_t size);
 void require_broadcast(const type *a, const type *b);
 // The shape that both broadcast to, with the dtype of `a`. Fails if there is none.
 type broadcast_type(const type *a, const type *b);
 bool broadcasts_to(const type *from, const type *to);
-// The number of elements that the axes in `axes` span.
-int64_t count_along(const type *t, uint64_t axes);
 // A bit for each axis that a user listed.
 uint64_t checked_axes(frit_dims dims, int rank);
 static inline uint64_t all_axes(const value *x) { return BIT(x->type.rank) - 1; }
@@ -33,7 +29,11 @@ value *v_const(const value *like, double constant);
 value *v_zeros(const type *t);
 // A number that came from the user or from a size. A new one compiles nothing.
 value *v_number(const value *like, double number);
+// These two take a size too, which may be dynamic. The second gives the dtype of `like`.
 value *v_integer(frit_dtype dtype, int64_t number);
+static inline value *v_size(const value *like, int64_t size) {
+    return v_integer(like->type.dtype, size);
+}
 // Positions along one axis of a shape, as i32 where they fit.
 value *v_positions(const type *shape, int axis);
 
@@ -89,6 +89,7 @@ value *v_along(value *x, int axis, int rank);
 value *v_permute(value *x, const int *order);
 // `length` positions along `axis`, from `start`. Those out of range are zero, so this pads too.
 value *v_slice(value *x, int axis, int64_t start, int64_t length);
+value *v_flip(value *x, uint64_t axes);
 // A view that has `fill` in place of the zeros that pad it.
 value *v_padded_view(value *x, const type *to, const view_axis *map, value *fill);
 // Repeats along a new axis at `beside`, which is `axis` or the next, and merges the two.

@@ -7,7 +7,6 @@
 
 #include <frit/index.h>
 #include <frit/nn.h>
-#include <inttypes.h>
 
 value *take_index(frit_tensor t) {
     value *index = take(t);
@@ -24,6 +23,8 @@ value *checked_index(value *index, int64_t low, int64_t size) {
 }
 
 void *read_to_host(value *x) {
+    REQUIRE(!type_is_dynamic(&x->type),
+            "it cannot read a tensor with sizes known only at run time");
     void *data = arena_alloc(operation_arena(), (size_t)type_bytes(&x->type), 1);
     value_read(x, data);
     return data;
@@ -61,7 +62,7 @@ value *v_segment_sum(value *x, value *bounds) {
 }
 
 static value *index_of_slices(const value *x, value *index, int axis) {
-    type t = type_resized(&x->type, axis, type_count(&index->type));
+    type t = type_resized(&x->type, axis, count_of(&index->type));
     return v_expand(v_along(index, axis, t.rank), &t);
 }
 
@@ -83,7 +84,7 @@ static value *corner(value *x, const value *index, int whole_axis) {
     for (int axis = 0; axis < x->type.rank; axis++) {
         if (axis == whole_axis)
             continue;
-        REQUIRE(index->type.dims[axis] <= x->type.dims[axis],
+        REQUIRE(size_at_most(index->type.dims[axis], x->type.dims[axis]),
                 "the index %s is larger than %s along dimension %d", NAME_OF(index), NAME_OF(x),
                 axis);
         part = v_slice(part, axis, 0, index->type.dims[axis]);
@@ -140,7 +141,8 @@ frit_tensor frit_index_select(frit_tensor x, int dim, frit_tensor index) {
     value *slices = v_gather_slices(v, take_slice_index(index, v, axis), axis);
     if (given->type.rank)
         return result(slices);
-    REQUIRE(slices->type.dims[0] == 1, "a tensor with no dimensions takes just one index");
+    REQUIRE(size_equal(slices->type.dims[0], 1),
+            "a tensor with no dimensions takes just one index");
     return result(v_reshape(slices, &given->type));
 }
 
@@ -150,8 +152,8 @@ static frit_tensor scatter_slices(op o, frit_tensor x, int dim, frit_tensor inde
     int axis = checked_axis(dim, v->type.rank);
     value *at = take_slice_index(index, v, axis);
     value *from = v_with_axis(take_like(source, v, "source"));
-    type expected = type_resized(&v->type, axis, type_count(&at->type));
-    REQUIRE(type_same_shape(&from->type, &expected), "the source must be %s, not %s",
+    type expected = type_resized(&v->type, axis, count_of(&at->type));
+    REQUIRE(shapes_agree(&from->type, &expected), "the source must be %s, not %s",
             type_name(&expected).text, NAME_OF(from));
     return result(v_reshape(v_scatter_slices(o, v, at, from, axis), &given->type));
 }
@@ -188,7 +190,11 @@ frit_tensor frit_embedding(frit_tensor indices, frit_tensor weight) {
     type t = at->type;
     push_axis(&t, table->type.dims[1]);
     at = checked_index(at, 0, table->type.dims[0]);
-    return result(v_reshape(v_gather_slices(table, at, 0), &t));
+    // Any index will do in the padding, so it is gathered too, and no row has to move.
+    value *rows = v_reshape(
+        v_gather_slices(table, padded(at), 0),
+        (type[]){type_resized((type[]){type_padded(&t)}, at->type.rank, table->type.dims[1])});
+    return result(with_sizes(masked_for_gradient(padded(rows), &t, all_axes(at)), &t));
 }
 
 frit_tensor frit_one_hot(frit_tensor labels, int64_t classes) {
@@ -198,7 +204,7 @@ frit_tensor frit_one_hot(frit_tensor labels, int64_t classes) {
         REQUIRE(type_count(&at->type), "the number of classes cannot be told from no labels");
         classes = size_sum(*(int64_t *)read_to_host(v_reduce(OP_AMAX, at, all_axes(at))), 1);
     }
-    REQUIRE(classes > 0, "there must be a class, but there are %" PRId64, classes);
+    REQUIRE(size_less(0, classes), "there must be a class, but there are %s", size_text(classes));
     value *each = v_positions(&(type){.rank = 1, .dims = {classes}}, 0);
     at = record_cast(checked_index(at, 0, classes), each->type.dtype);
     return result(record_cast(v_eq(v_unsqueeze(at, at->type.rank), each), FRIT_I64));

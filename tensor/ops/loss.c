@@ -23,7 +23,7 @@ static value *squared_error(value *x, value *target) { return v_square(v_sub(x, 
 static value *absolute_error(value *x, value *target) { return v_abs(v_sub(x, target)); }
 
 static value *binary_cross_entropy(value *x, value *target) {
-    REQUIRE(type_same_shape(&x->type, &target->type), "shapes differ: %s and the target %s",
+    REQUIRE(shapes_agree(&x->type, &target->type), "shapes differ: %s and the target %s",
             NAME_OF(x), NAME_OF(target));
     return v_sub(v_mul(v_sub(v_const(x, 1), target), x), v_logsigmoid(x));
 }
@@ -83,7 +83,10 @@ static value *against_shares(const class_loss *l, value *shares) {
 }
 
 static value *smoothing_share(const class_loss *l) {
-    return v_number(l->scores, l->options.label_smoothing / (double)l->input->type.dims[l->axis]);
+    int64_t classes = l->input->type.dims[l->axis];
+    if (size_is_dynamic(classes))
+        return v_div(v_number(l->scores, l->options.label_smoothing), v_size(l->scores, classes));
+    return v_number(l->scores, l->options.label_smoothing / (double)classes);
 }
 
 static value *take_labels(const class_loss *l, frit_tensor target) {
@@ -92,7 +95,7 @@ static value *take_labels(const class_loss *l, frit_tensor target) {
             NAME_OF(labels));
     type expected = type_resized(&l->input->type, l->axis, 1);
     bool fits = labels->type.rank == expected.rank - 1 &&
-                type_same_shape(&v_unsqueeze(labels, l->axis)->type, &expected);
+                shapes_agree(&v_unsqueeze(labels, l->axis)->type, &expected);
     REQUIRE(fits, "the labels %s must have the shape of %s without dimension %d", NAME_OF(labels),
             NAME_OF(l->input), l->axis);
     return v_reshape(record_cast(labels, FRIT_I64), &expected);
@@ -101,7 +104,7 @@ static value *take_labels(const class_loss *l, frit_tensor target) {
 static frit_tensor against_labels(const class_loss *l, frit_tensor target) {
     value *labels = take_labels(l, target), *classes = v_positions(&l->scores->type, l->axis);
     int64_t ignored = l->options.has_ignore_index ? l->options.ignore_index : -100;
-    value *counted = v_ne(labels, v_integer(FRIT_I64, ignored));
+    value *counted = v_ne(labels, record_scalar(FRIT_I64, (scalar){.i = ignored}));
     labels = checked_index(v_mask(counted, labels), 0, l->scores->type.dims[l->axis]);
 
     value *hit = v_eq(classes, record_cast(labels, classes->type.dtype));
@@ -123,7 +126,7 @@ static frit_tensor against_labels(const class_loss *l, frit_tensor target) {
 
 static frit_tensor against_probabilities(const class_loss *l, frit_tensor target) {
     value *shares = take(target);
-    REQUIRE(type_same_shape(&shares->type, &l->input->type),
+    REQUIRE(shapes_agree(&shares->type, &l->input->type),
             "the target must be integer labels, or probabilities shaped like %s, not %s",
             NAME_OF(l->input), NAME_OF(shares));
     REQUIRE(!l->options.has_ignore_index || l->options.ignore_index < 0,

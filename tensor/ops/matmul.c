@@ -120,12 +120,13 @@ static void require_product(const value *x, const value *y, bool transposed) {
     require_kind(a->dtype, ON_NUMBER);
     REQUIRE(a->rank && b->rank, "each operand needs a dimension: %s and %s", NAME_OF(x),
             NAME_OF(y));
-    REQUIRE(a->dims[a->rank - 1] == b->dims[b->rank == 1 || transposed ? b->rank - 1 : b->rank - 2],
+    REQUIRE(size_equal(a->dims[a->rank - 1],
+                       b->dims[b->rank == 1 || transposed ? b->rank - 1 : b->rank - 2]),
             "inner sizes differ: %s and %s", NAME_OF(x), NAME_OF(y));
     for (int back = 3; back <= a->rank && back <= b->rank; back++) {
         int64_t m = a->dims[a->rank - back], n = b->dims[b->rank - back];
-        REQUIRE(m == n || m == 1 || n == 1, "batch sizes do not broadcast: %s and %s", NAME_OF(x),
-                NAME_OF(y));
+        REQUIRE(m == 1 || n == 1 || size_equal(m, n), "batch sizes do not broadcast: %s and %s",
+                NAME_OF(x), NAME_OF(y));
     }
 }
 
@@ -141,8 +142,8 @@ static void require_ranks(frit_tensor x, frit_tensor y, int left, int right) {
     type a = tensor_of(x)->layout.type, b = tensor_of(y)->layout.type;
     REQUIRE(a.rank == left && b.rank == right, "it needs %d and %d dimensions, not %s and %s", left,
             right, type_name(&a).text, type_name(&b).text);
-    REQUIRE(left < 3 || a.dims[0] == b.dims[0], "batch sizes differ: %s and %s", type_name(&a).text,
-            type_name(&b).text);
+    REQUIRE(left < 3 || size_equal(a.dims[0], b.dims[0]), "batch sizes differ: %s and %s",
+            type_name(&a).text, type_name(&b).text);
 }
 
 frit_tensor frit_matmul(frit_tensor x, frit_tensor y) {

@@ -2,6 +2,7 @@
 #include "tensor/frame/operation.h"
 
 #include "base/integer.h"
+#include "tensor/record/sizes.h"
 
 #include <string.h>
 
@@ -40,7 +41,7 @@ int frit_dim(frit_tensor handle) {
 
 int64_t frit_numel(frit_tensor handle) {
     ABOUT(handle, 0);
-    return type_count(&t->layout.type);
+    return count_of(&t->layout.type);
 }
 
 frit_dims frit_sizes(frit_tensor handle) {
@@ -58,12 +59,12 @@ int64_t frit_size(frit_tensor handle, int dim) {
 
 frit_dims frit_strides(frit_tensor handle) {
     ABOUT(handle, FRIT_NO_DIMS);
-    return list_of(t->layout.strides, t->sparse ? 0 : t->layout.type.rank);
+    return list_of(t->layout.strides, t->sparse || tensor_is_padded(t) ? 0 : t->layout.type.rank);
 }
 
 int64_t frit_storage_offset(frit_tensor handle) {
     ABOUT(handle, 0);
-    return t->layout.offset;
+    return tensor_is_padded(t) ? -1 : t->layout.offset;
 }
 
 frit_layout frit_layout_of(frit_tensor handle) {

@@ -17,12 +17,18 @@ static value *power_of_two_below(value *x) {
     return bitcast(v_and(bitcast(x, bits), bitcast(v_const(x, INFINITY), bits)), x->type.dtype);
 }
 
+static value *share_of_one(const value *like, int64_t count) {
+    if (!size_is_dynamic(count))
+        return v_number(like, 1 / fmax((double)count, 1));
+    return v_reciprocal(v_binary(OP_MAX, v_size(like, count), v_number(like, 1)));
+}
+
 value *v_unit(value *x, uint64_t axes, double least) {
     bool wide = x->type.dtype == FRIT_F64;
     least = fmax(least, wide ? DBL_MIN : FLT_MIN);
     double most = wide ? 0x1p900 : 0x1p100; // leaves room to multiply it by a large reciprocal
     value *total = v_sum(v_abs(record_stop_gradient(x)), axes);
-    value *size = v_mul(total, v_number(x, 1 / fmax((double)count_along(&x->type, axes), 1)));
+    value *size = v_mul(total, share_of_one(x, count_along(&x->type, axes)));
     size = v_binary(OP_MIN, v_binary(OP_MAX, size, v_number(x, least)), v_const(size, most));
     return power_of_two_below(size);
 }
@@ -43,8 +49,11 @@ value *v_sum_of_squares(value *x, uint64_t axes) { return sum_of_products(x, x, 
 // The terms are shrunk by a power of two above their count, so that their sum fits.
 static value *mean_in_range(value *x, uint64_t axes) {
     int exponent = 0;
-    double fraction = frexp((double)count_along(&x->type, axes), &exponent);
-    return v_div(sum_of_products(x, v_number(x, ldexp(1, -exponent)), axes), v_number(x, fraction));
+    int64_t count = count_along(&x->type, axes);
+    double fraction = frexp((double)size_capacity(count), &exponent);
+    value *shrink = v_number(x, ldexp(1, -exponent));
+    return v_div(sum_of_products(x, shrink, axes),
+                 size_is_dynamic(count) ? v_mul(v_size(x, count), shrink) : v_number(x, fraction));
 }
 
 moments moments_of(value *x, uint64_t axes, value *unit) {

@@ -19,8 +19,7 @@ static value *inverse_root(value *variance, value *eps) {
 // What to multiply values in units by, given their sum of squares. In a huge unit `eps` underflows,
 // which matters only if they are all zero.
 static value *normaliser(value *squares, int64_t count, value *unit, double eps) {
-    value *plain_eps = v_number(unit, eps),
-          *variance = v_div(squares, v_number(unit, (double)count));
+    value *plain_eps = v_number(unit, eps), *variance = v_div(squares, v_size(unit, count));
     value *eps_in_units = v_in_units(v_in_units(plain_eps, unit), unit);
     return v_where(v_is_zero(squares), v_mul(record_unary(OP_RSQRT, plain_eps), unit),
                    inverse_root(variance, eps_in_units));
@@ -45,8 +44,8 @@ static value *take_parameter(frit_tensor t, const value *x, const type *shape, c
     type expected = type_as(shape, x->type.dtype);
     bool dtype_fits =
         p->type.dtype == x->type.dtype || p->type.dtype == computing_dtype(x->type.dtype);
-    REQUIRE(dtype_fits && type_same_shape(&p->type, shape), "the %s for %s must be %s, not %s",
-            role, NAME_OF(x), type_name(&expected).text, NAME_OF(p));
+    REQUIRE(dtype_fits && shapes_agree(&p->type, shape), "the %s for %s must be %s, not %s", role,
+            NAME_OF(x), type_name(&expected).text, NAME_OF(p));
     return widened(p);
 }
 
@@ -56,7 +55,7 @@ static uint64_t last_axes(const value *x, const type *shape) {
     int first = x->type.rank - shape->rank;
     bool fits = shape->rank > 0 && first >= 0;
     for (int i = 0; fits && i < shape->rank; i++)
-        fits = x->type.dims[first + i] == shape->dims[i];
+        fits = size_equal(x->type.dims[first + i], shape->dims[i]);
     REQUIRE(fits, "%s does not end in the shape of %s", NAME_OF(x), type_name(shape).text);
     return all_axes(x) & ~(BIT(first) - 1);
 }
@@ -79,7 +78,7 @@ frit_tensor frit_rms_norm(frit_tensor x, frit_dims shape, frit_tensor weight, do
         eps = v->type.dtype == FRIT_F64 ? DBL_EPSILON : FLT_EPSILON;
     uint64_t axes = last_axes(given, &row);
     value *unit = unit_beside(v, axes, eps), *y = v_in_units(v, unit);
-    y = v_mul(y, normaliser(v_sum_of_squares(y, axes), type_count(&row), unit, eps));
+    y = v_mul(y, normaliser(v_sum_of_squares(y, axes), count_of(&row), unit, eps));
     return result_like(affine(y, take_parameter(weight, given, &row, "weight"), NULL), given);
 }
 
@@ -100,9 +99,10 @@ frit_tensor frit_group_norm(frit_tensor x, int64_t groups, frit_tensor weight, f
                             double eps) {
     OPERATION();
     value *v = take_channels(x), *w = take_per_channel(weight, v, "weight");
-    REQUIRE(groups > 0 && v->type.dims[1] % groups == 0,
+    REQUIRE(fixed_size(groups, "the number of groups") > 0 &&
+                fixed_size(v->type.dims[1], "the number of channels") % groups == 0,
             "the channels of %s do not divide into %" PRId64 " groups", NAME_OF(v), groups);
-    int64_t group_size = count_along(&v->type, all_axes(v) & ~BIT(0)) / groups;
+    int64_t group_size = size_quotient(count_along(&v->type, all_axes(v) & ~BIT(0)), groups);
     type grouped = {.rank = 3, .dims = {v->type.dims[0], groups, group_size}};
     value *y = v_reshape(standardised(v_reshape(widened(v), &grouped), BIT(2), eps), &v->type);
     return result_like(affine(y, w, take_per_channel(bias, v, "bias")), v);
@@ -129,8 +129,8 @@ frit_tensor frit_batch_norm(frit_tensor x, frit_tensor running_mean, frit_tensor
     uint64_t axes = all_axes(v) & ~BIT(1);
     int64_t count = count_along(&v->type, axes);
     value *wide = widened(v);
-    REQUIRE(!training || count != 1, "training needs more than one value a channel, not %s",
-            NAME_OF(v));
+    REQUIRE(!training || !size_equal(count, 1),
+            "training needs more than one value a channel, not %s", NAME_OF(v));
     if (!training) {
         value *gain = affine(inverse_root(variance, v_number(variance, eps)), w, NULL);
         return result_like(affine(v_sub(wide, mean), gain, b), v);
@@ -138,9 +138,9 @@ frit_tensor frit_batch_norm(frit_tensor x, frit_tensor running_mean, frit_tensor
     value *unit = unit_beside(wide, axes, eps);
     moments m = moments_of(wide, axes, unit);
     value *y = affine(m.centred, affine(normaliser(m.squares, count, unit, eps), w, NULL), b);
-    if (mean && count > 0) {
+    if (mean && size_less(0, count)) {
         pass_on(move_toward(running_mean, mean, m.mean, momentum));
-        value *unbiased = v_div(m.squares, v_number(y, (double)(count - 1)));
+        value *unbiased = v_div(m.squares, v_size(y, size_sum(count, -1)));
         unbiased = v_mul(v_mul(unbiased, unit), unit);
         pass_on(move_toward(running_var, variance, unbiased, momentum));
     }

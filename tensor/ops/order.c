@@ -6,7 +6,6 @@
 #include "tensor/ops/reduce.h"
 
 #include <frit/reduce.h>
-#include <inttypes.h>
 #include <math.h>
 
 value *v_argsort(value *x, int axis, bool descending) {
@@ -91,7 +90,9 @@ static value *in_blocks(value *x, int axis, int64_t width, bool descending) {
 // sorts of about sqrt(size * count) elements do the work of sorting them all.
 static value *first_positions(value *x, int axis, int64_t count, bool descending) {
     enum { NARROWEST_BLOCK = 8 };
-    int64_t width = count ? (int64_t)sqrt((double)x->type.dims[axis] / (double)count) : 0;
+    bool is_fixed = !either_is_dynamic(count, x->type.dims[axis]);
+    int64_t width =
+        count && is_fixed ? (int64_t)sqrt((double)x->type.dims[axis] / (double)count) : 0;
     if (width < NARROWEST_BLOCK || x->type.rank == MAX_RANK)
         return sorted_positions(x, axis, count, descending);
     value *blocks =
@@ -125,7 +126,7 @@ frit_ranked frit_topk(frit_tensor x, int64_t k, int dim, bool largest) {
     OPERATION_OR(ranked_failure());
     value *v = take_alone(x);
     int axis = checked_axis(dim, v->type.rank);
-    REQUIRE(k >= 0 && k <= v_with_axis(v)->type.dims[axis],
-            "cannot take %" PRId64 " elements along dimension %d of %s", k, axis, NAME_OF(v));
+    REQUIRE(size_at_most(0, k) && size_at_most(k, v_with_axis(v)->type.dims[axis]),
+            "cannot take %s elements along dimension %d of %s", size_text(k), axis, NAME_OF(v));
     return first_in_order(v, axis, k, largest);
 }

@@ -48,7 +48,7 @@ static value *counted_along(const value *x, const value *sums, const window *w, 
     value *index = record_iota(&(type){FRIT_I64, 1, {sums->type.dims[axis]}}, 0);
     value *start = v_plus(v_times(index, (double)w->stride[i]), (double)-w->before[i]);
     value *end = v_binary(OP_MIN, v_plus(start, (double)w->size[i]),
-                          v_integer(FRIT_I64, x->type.dims[axis] + margin));
+                          v_integer(FRIT_I64, size_sum(x->type.dims[axis], margin)));
     value *count = v_sub(end, v_binary(OP_MAX, start, v_const(start, (double)-margin)));
     return v_along(record_cast(count, x->type.dtype), axis, x->type.rank);
 }
@@ -93,7 +93,8 @@ static value *uneven_means(value *x, int axis, int64_t count, const type *split)
     value *index = record_iota(&(type){FRIT_I64, 2, {count, 1}}, 0);
     value *scaled = v_mul(index, v_integer(FRIT_I64, size)), *by = v_integer(FRIT_I64, count);
     value *start = v_binary(OP_FLOOR_DIV, scaled, by);
-    value *end = v_binary(OP_FLOOR_DIV, v_add(scaled, v_integer(FRIT_I64, size + count - 1)), by);
+    value *end =
+        v_binary(OP_FLOOR_DIV, v_add(scaled, v_integer(FRIT_I64, size_sum(size, count - 1))), by);
     value *at = v_add(start, record_iota(&taps, 1)), *inside = v_lt(at, end);
     value *windows = v_gather_slices(x, v_mask(inside, at), axis);
     windows = v_reshape(v_mask(v_along(inside, axis, x->type.rank), windows), split);
@@ -103,10 +104,11 @@ static value *uneven_means(value *x, int axis, int64_t count, const type *split)
 
 static value *adaptive_means(value *x, int axis, int64_t count) {
     int64_t size = x->type.dims[axis];
-    REQUIRE(size > 0, "dimension %d of %s is empty", axis, NAME_OF(x));
-    bool even = size % count == 0;
+    REQUIRE(size_less(0, size), "dimension %d of %s is empty", axis, NAME_OF(x));
+    bool even = size_is_dynamic(size) ? count == 1 : size % count == 0;
     type split = type_resized(&v_unsqueeze(x, axis)->type, axis, count);
-    split.dims[axis + 1] = even ? size / count : ceil_div(size, count) + 1;
+    split.dims[axis + 1] =
+        even ? size_quotient(size, count) : ceil_div(size_capacity(size), count) + 1;
     value *means =
         even ? v_mean(v_reshape(x, &split), BIT(axis + 1)) : uneven_means(x, axis, count, &split);
     return v_squeeze(means, BIT(axis + 1));

@@ -92,7 +92,7 @@ static bool fits(scalar number, frit_dtype from, frit_dtype to) {
 }
 
 value *stored_as(value *x, frit_dtype dtype) {
-    REQUIRE(!x->weak || fits(x->node.value, x->type.dtype, dtype), "the scalar does not fit %s",
-            dtype_name(dtype));
+    REQUIRE(!x->weak || x->kind != VALUE_SCALAR || fits(x->node.value, x->type.dtype, dtype),
+            "the scalar does not fit %s", dtype_name(dtype));
     return record_cast(x, dtype);
 }

@@ -147,11 +147,14 @@ frit_tensor frit_randint(int64_t low, int64_t high, frit_dims shape, frit_dtype 
     OPERATION();
     type t = checked_type(shape, dtype);
     int64_t span;
+    if (sizes_in_use && current_sizes())
+        fixed_size(size_is_dynamic(low) ? low : high, "a bound");
     REQUIRE(low < high, "the range from %" PRId64 " up to %" PRId64 " is empty", low, high);
     REQUIRE(!__builtin_sub_overflow(high, low, &span), "the range must be shorter than 2^63");
     require_exact(dtype, low, high - 1);
-    value *offset = v_binary(OP_FLOOR_MOD, random_bits(&t, 63), v_integer(FRIT_I64, span));
-    return result(record_cast(v_add(offset, v_integer(FRIT_I64, low)), dtype));
+    value *offset =
+        v_binary(OP_FLOOR_MOD, random_bits(&t, 63), record_scalar(FRIT_I64, (scalar){.i = span}));
+    return result(record_cast(v_add(offset, record_scalar(FRIT_I64, (scalar){.i = low})), dtype));
 }
 
 frit_tensor frit_randperm(int64_t n, frit_dtype dtype) {

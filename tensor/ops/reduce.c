@@ -37,7 +37,7 @@ static value *accumulate(op o, value *x, uint64_t axes) {
 }
 
 value *v_mean(value *x, uint64_t axes) {
-    return v_div(v_sum(x, axes), v_number(x, (double)count_along(&x->type, axes)));
+    return v_div(v_sum(x, axes), v_size(x, count_along(&x->type, axes)));
 }
 
 static value *sum(value *x, uint64_t axes) { return accumulate(OP_SUM, x, axes); }
@@ -70,8 +70,8 @@ REDUCTION(count_nonzero, take_truth, sum)
 // Extremes.
 
 value *v_extreme(op o, value *x, uint64_t axes) {
-    REQUIRE(count_along(&x->type, axes), "%s has no elements along a dimension that is reduced",
-            NAME_OF(x));
+    REQUIRE(size_less(0, count_along(&x->type, axes)),
+            "%s has no elements along a dimension that is reduced", NAME_OF(x));
     return v_reduce(o, x, axes);
 }
 
@@ -125,9 +125,13 @@ value *v_first_extreme(op o, value *x, uint64_t axes) {
         return plain;
     value *positions = positions_over(&x->type, axes);
     value *first = v_eq(positions, least_matching(o, x, axes, positions));
-    node call = {.op = OP_CALL, .arity = 2, .callee = choosing_reduction(o, &x->type, axes)};
-    value *called = record(&call, (value *[]){x, first});
-    return record(&(node){.op = OP_RESULT, .arity = 1, .type = plain->type}, &called);
+    value *operands[] = {masked_for_reduction(o, x, axes),
+                         masked_to_zero(padded(first), &x->type, axes)};
+    node call = {
+        .op = OP_CALL, .arity = 2, .callee = choosing_reduction(o, &operands[0]->type, axes)};
+    value *called = record(&call, operands);
+    node read = {.op = OP_RESULT, .arity = 1, .type = type_padded(&plain->type)};
+    return with_sizes(record(&read, &called), &plain->type);
 }
 
 static value *take_number(frit_tensor x) {

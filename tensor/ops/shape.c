@@ -1,9 +1,8 @@
 // Rearrangements into a new tensor. Nearly all are one view of their operand, or a few joined.
-#include "tensor/ops/promote.h"
+#include "tensor/ops/gather.h"
 
 #include <frit/shape.h>
 #include <frit/view.h>
-#include <inttypes.h>
 
 static value **take_promoted(const frit_tensor *tensors, int count) {
     REQUIRE(tensors && count > 0, "it needs at least one tensor");
@@ -33,7 +32,7 @@ frit_tensor frit_cat(const frit_tensor *tensors, int count, int dim) {
         parts[kept++] = part;
         int axis = checked_axis(dim, parts[0]->type.rank);
         type expected = type_resized(&parts[0]->type, axis, part->type.dims[axis]);
-        REQUIRE(type_same_shape(&part->type, &expected),
+        REQUIRE(shapes_agree(&part->type, &expected),
                 "sizes differ outside dimension %d: %s and tensor %d, %s", axis, NAME_OF(parts[0]),
                 i, NAME_OF(part));
     }
@@ -46,29 +45,26 @@ frit_tensor frit_stack(const frit_tensor *tensors, int count, int dim) {
     const value *first = parts[0];
     int axis = checked_axis(dim, first->type.rank + 1);
     for (int i = 0; i < count; i++) {
-        REQUIRE(type_same_shape(&parts[i]->type, &first->type),
-                "shapes differ: %s and tensor %d, %s", NAME_OF(first), i, NAME_OF(parts[i]));
+        REQUIRE(shapes_agree(&parts[i]->type, &first->type), "shapes differ: %s and tensor %d, %s",
+                NAME_OF(first), i, NAME_OF(parts[i]));
         parts[i] = v_unsqueeze(parts[i], axis);
     }
     return result(v_cat(parts, count, axis));
 }
 
-static value *flipped(value *x, uint64_t axes) {
-    view_axis *map = identity_map(x->type.rank);
-    each_bit (axis, axes) {
-        map[axis].offset = x->type.dims[axis] - 1;
-        map[axis].step[axis] = -1;
-    }
-    return v_view(x, &x->type, map);
-}
-
 frit_tensor frit_flip(frit_tensor x, frit_dims dims) {
     OPERATION();
     value *v = take_alone(x);
-    return result(flipped(v, checked_axes(dims, v->type.rank)));
+    return result(v_flip(v, checked_axes(dims, v->type.rank)));
 }
 
 static value *rolled(value *x, int axis, int64_t shift) {
+    if (either_is_dynamic(x->type.dims[axis], shift)) {
+        value *from = v_sub(record_iota((type[]){type_as(&x->type, FRIT_I64)}, axis),
+                            v_integer(FRIT_I64, shift));
+        return v_gather(x, v_binary(OP_FLOOR_MOD, from, v_integer(FRIT_I64, x->type.dims[axis])),
+                        axis);
+    }
     int64_t size = x->type.dims[axis], wrapped = size ? (shift % size + size) % size : 0;
     if (!wrapped)
         return x;
@@ -114,7 +110,9 @@ static value *padded_with(value *x, frit_dims pad, value *fill) {
         int axis = to.rank - 1 - i / 2;
         map[axis].offset = size_product(pad.at[i], -1);
         to.dims[axis] = size_sum(size_sum(to.dims[axis], pad.at[i]), pad.at[i + 1]);
-        REQUIRE(to.dims[axis] >= 0 && x->type.dims[axis] + min64(pad.at[i], pad.at[i + 1]) >= 0,
+        REQUIRE(size_at_most(0, to.dims[axis]) &&
+                    size_at_most(0, size_sum(x->type.dims[axis], pad.at[i])) &&
+                    size_at_most(0, size_sum(x->type.dims[axis], pad.at[i + 1])),
                 "it crops more than there is of dimension %d of %s", axis, NAME_OF(x));
     }
     return fill ? v_padded_view(x, &to, map, fill) : v_view(x, &to, map);
@@ -123,28 +121,31 @@ static value *padded_with(value *x, frit_dims pad, value *fill) {
 // The `width` positions that go after the end of `axis`, or before its start.
 static value *border(value *x, int axis, int64_t width, frit_pad_mode mode, bool after) {
     int64_t size = x->type.dims[axis];
-    bool fits = mode == FRIT_PAD_REPLICATE ? size > 0 : width + (mode == FRIT_PAD_REFLECT) <= size;
-    REQUIRE(fits, "dimension %d of %s is too short for a border of %" PRId64, axis, NAME_OF(x),
-            width);
+    bool fits = mode == FRIT_PAD_REPLICATE
+                    ? size_less(0, size)
+                    : size_at_most(size_sum(width, mode == FRIT_PAD_REFLECT), size);
+    REQUIRE(fits, "dimension %d of %s is too short for a border of %s", axis, NAME_OF(x),
+            size_text(width));
+    int64_t last = size_sum(size, -1);
     if (mode == FRIT_PAD_CIRCULAR)
-        return v_slice(x, axis, after ? 0 : size - width, width);
+        return v_slice(x, axis, after ? 0 : size_difference(size, width), width);
     if (mode == FRIT_PAD_REFLECT)
-        return flipped(v_slice(x, axis, after ? size - 1 - width : 1, width), BIT(axis));
+        return v_flip(v_slice(x, axis, after ? size_difference(last, width) : 1, width), BIT(axis));
     type to = type_resized(&x->type, axis, width);
-    return v_expand(v_slice(x, axis, after ? size - 1 : 0, 1), &to);
+    return v_expand(v_slice(x, axis, after ? last : 0, 1), &to);
 }
 
 static value *cropped(value *x, frit_dims pad) {
     for (int i = 0; i < pad.count; i++)
-        pad.at[i] = min64(pad.at[i], 0);
+        pad.at[i] = size_min(0, pad.at[i]);
     return padded_with(x, pad, NULL);
 }
 
 static value *bordered(value *x, frit_dims pad, frit_pad_mode mode) {
     for (int i = 0; i < pad.count; i += 2) {
         int axis = x->type.rank - 1 - i / 2;
-        value *before = border(x, axis, size_sum(max64(pad.at[i], 0), 0), mode, false);
-        value *after = border(x, axis, size_sum(max64(pad.at[i + 1], 0), 0), mode, true);
+        value *before = border(x, axis, size_sum(size_max(pad.at[i], 0), 0), mode, false);
+        value *after = border(x, axis, size_sum(size_max(pad.at[i + 1], 0), 0), mode, true);
         x = v_cat((value *[]){before, x, after}, 3, axis);
     }
     return x;
@@ -171,8 +172,15 @@ frit_tensor frit_pad(frit_tensor x, frit_dims pad, frit_pad_mode mode, frit_tens
 // `diagonal`, which comes first if `reversed`.
 static value *diagonal_mask(const type *t, op o, int64_t diagonal, bool reversed) {
     int64_t rows = t->dims[t->rank - 2], columns = t->dims[t->rank - 1];
-    type matrix = {rows + columns < INT32_MAX ? FRIT_I32 : FRIT_I64, 2, {rows, columns}};
-    value *shift = v_integer(matrix.dtype, max64(-rows, min64(diagonal, columns)));
+    int64_t most_rows = size_capacity(rows), most_columns = size_capacity(columns);
+    bool is_dynamic = either_is_dynamic(diagonal, 0);
+    type matrix = {most_rows + most_columns < INT32_MAX ? FRIT_I32 : FRIT_I64, 2, {rows, columns}};
+    value *shift = v_integer(
+        FRIT_I64, is_dynamic ? diagonal : max64(-most_rows, min64(diagonal, most_columns)));
+    if (is_dynamic)
+        shift = v_binary(OP_MAX, v_const(shift, (double)-most_rows),
+                         v_binary(OP_MIN, shift, v_const(shift, (double)most_columns)));
+    shift = record_cast(shift, matrix.dtype);
     value *column = record_iota(&matrix, 1), *edge = v_add(record_iota(&matrix, 0), shift);
     return reversed ? v_binary(o, edge, column) : v_binary(o, column, edge);
 }
@@ -201,7 +209,8 @@ frit_tensor frit_diag(frit_tensor x, int64_t diagonal) {
     if (v->type.rank == 2)
         return result(take(frit_diagonal(x, diagonal, 0, 1)));
     REQUIRE(v->type.rank == 1, "it needs a vector or a matrix, not %s", NAME_OF(v));
-    int64_t side = size_sum(v->type.dims[0], abs64(size_sum(diagonal, 0)));
+    int64_t side =
+        size_sum(v->type.dims[0], abs64(size_sum(fixed_size(diagonal, "the diagonal"), 0)));
     value *columns = v_slice(v, 0, -max64(diagonal, 0), side);
     type square = {.rank = 2, .dims = {side, side}};
     return result(v_mask(diagonal_mask(&square, OP_EQ, diagonal, false), columns));

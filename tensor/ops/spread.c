@@ -11,15 +11,23 @@ static value *root(value *x, double degree) {
     return degree > 1 ? v_where(v_is_zero(x), v_const(y, 0), y) : y;
 }
 
+// count - less, but at least `least`.
+static value *count_less(const value *like, int64_t count, double less, double least) {
+    if (!size_is_dynamic(count))
+        return v_number(like, fmax((double)count - less, least));
+    value *rest = v_sub(v_size(like, count), v_number(like, less));
+    return v_binary(OP_MAX, rest, v_number(like, least));
+}
+
 // The mean was rounded, so the deviations from it have a small mean of their own. Its share of
 // their squares is taken out, or it would swamp a spread of a few ULP.
 static value *variance_in_units(value *x, uint64_t axes, value *unit, double correction) {
     moments m = moments_of(x, axes, unit);
-    double count = (double)count_along(&x->type, axes);
+    int64_t count = count_along(&x->type, axes);
     value *drift = v_sum(record_stop_gradient(m.centred), axes);
-    value *squares = v_sub(m.squares, v_mul(drift, v_div(drift, v_number(x, fmax(count, 1)))));
+    value *squares = v_sub(m.squares, v_mul(drift, v_div(drift, count_less(x, count, 0, 1))));
     squares = v_where(v_is_negative(squares), v_const(squares, 0), squares);
-    return v_div(squares, v_number(x, fmax(count - correction, 0)));
+    return v_div(squares, count_less(x, count, correction, 0));
 }
 
 // The derivative passes through the square of a variance's unit, so that must fit. No unit below 1

@@ -47,14 +47,14 @@ static void apply_mask(selection *s, value *mask) {
     s->mask = v_with_axis(mask);
     s->mask_axis = s->axis;
     for (int i = 0; i < s->mask->type.rank; i++, s->axis++)
-        if (s->mask->type.dims[i] != type_of_view(s)->dims[s->axis])
+        if (!size_equal(s->mask->type.dims[i], type_of_view(s)->dims[s->axis]))
             refuse(FRIT_ERROR_INDEX, "the mask %s does not match %s at dimension %d", NAME_OF(mask),
                    type_name(type_of_view(s)).text, s->axis);
 }
 
 static void apply_positions(selection *s, value *positions) {
     int64_t size = type_of_view(s)->dims[s->axis];
-    positions = checked_index(positions, -size, size);
+    positions = checked_index(positions, size_difference(0, size), size);
     value *from_end = v_add(positions, v_integer(FRIT_I64, size));
     set_index(s, s->axis++, v_where(v_is_negative(positions), from_end, positions));
 }
@@ -188,7 +188,7 @@ static value *assigned(selection *s, frit_tensor given, bool accumulate) {
         return v_where(mask, stored_over(view, source, accumulate), view);
     }
     merged m = merge_indexed(s, view);
-    type slices = type_resized(&m.value->type, m.axis, type_count(&m.positions->type));
+    type slices = type_resized(&m.value->type, m.axis, count_of(&m.positions->type));
     source = v_reshape(broadcast_source(source, &m.selected), &slices);
     op write = accumulate ? OP_SCATTER_ADD : OP_SCATTER;
     value *written = v_scatter_slices(write, m.value, m.positions, source, m.axis);

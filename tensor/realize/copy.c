@@ -3,6 +3,7 @@
 #include "tensor/realize/copy.h"
 
 #include "tensor/realize/realize.h"
+#include "tensor/record/sizes.h"
 #include "tensor/record/vmap_guard.h"
 
 #include <frit/view.h>
@@ -81,8 +82,7 @@ frit_tensor frit_copy_(frit_tensor target, frit_tensor source) {
     const type *from = &dense_of(source)->layout.type;
     bool fits = from->rank <= to->rank;
     for (int i = 1; fits && i <= from->rank; i++)
-        fits =
-            from->dims[from->rank - i] == 1 || from->dims[from->rank - i] == to->dims[to->rank - i];
+        fits = size_spreads(from->dims[from->rank - i], to->dims[to->rank - i]);
     REQUIRE(fits, "%s does not broadcast to %s", type_name(from).text, type_name(to).text);
     value *v = record_cast(read_on(dense_of(source), tensor_device(t)), to->dtype);
     v = record_expand(v, to->rank, to->dims);

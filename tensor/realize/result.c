@@ -6,6 +6,7 @@
 #include "tensor/realize/pending.h"
 #include "tensor/realize/realize.h"
 #include "tensor/record/open_body.h"
+#include "tensor/record/sizes.h"
 #include "tensor/storage/borrow.h"
 
 #include <frit/realize.h>
@@ -27,10 +28,8 @@ static void finish(storage *const *storages, int count, bool shared) {
 
 // Plain numbers have no device, so two storages never share one.
 storage *result_storage(value *v) {
-    if (v->weak && v->holders) {
-        v = record_scalar(v->type.dtype, v->node.value);
-        v->weak = true;
-    }
+    if (v->weak && v->holders)
+        v = record_weak(v);
     storage *s = storage_own(storage_new(v));
     if (!s->trace && value_is_pending(v))
         watch_result(s);
@@ -67,8 +66,9 @@ static int category(frit_dtype d) { return dtype_is_float(d) ? 2 : dtype_is_inte
 frit_tensor overwrite(frit_tensor target, value *v) {
     const tensor *t = dense_of(target);
     const type *to = &t->layout.type;
-    REQUIRE(type_same_shape(to, &v->type), "the result %s does not fit the tensor written to, %s",
-            type_name(&v->type).text, type_name(to).text);
+    REQUIRE(type_same_shape(to, &v->type) || shapes_agree(to, &v->type),
+            "the result %s does not fit the tensor written to, %s", type_name(&v->type).text,
+            type_name(to).text);
     REQUIRE(category(v->type.dtype) <= category(to->dtype),
             "the result %s cannot be cast to the tensor written to, %s", type_name(&v->type).text,
             type_name(to).text);

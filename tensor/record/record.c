@@ -4,6 +4,7 @@
 #include "base/integer.h"
 #include "ir/graph/build.h"
 #include "ir/graph/view.h"
+#include "tensor/record/padded.h"
 
 #include <math.h>
 #include <stdlib.h>
@@ -29,6 +30,8 @@ value *own_slowly(value *v) {
 }
 
 value *record(const node *n, value *const *operands) {
+    if (sizes_in_use && involves_dynamic_sizes(n, operands))
+        return record_padded(n, operands);
     const type *few[3];
     const type **types = n->arity <= 3 ? few : NEW_ARRAY(operation_arena(), const type *, n->arity);
     for (int i = 0; i < n->arity; i++)
@@ -73,6 +76,8 @@ value *record_check(value *x, check c) {
 value *record_conversion(value *x, frit_dtype dtype) {
     if (x->kind == VALUE_SCALAR)
         return record_number(dtype, scalar_cast(x->node.value, x->type.dtype, dtype));
+    if (x->type.dtype == dtype)
+        return record_mark(x, NULL); // It only ceases to be weak.
     return record(&(node){.op = OP_CAST, .arity = 1, .type = type_as(&x->type, dtype)}, &x);
 }
 
@@ -117,6 +122,9 @@ value *record_expand(value *x, int rank, const int64_t *dims) {
     node n = moved(OP_VIEW, x, rank, dims);
     view_axis map[MAX_RANK];
     view_broadcast(map, &x->type, &n.type);
+    for (int a = 0, i = rank - x->type.rank; sizes_in_use && a < x->type.rank; a++, i++)
+        map[a].step[i] = x->type.dims[a] != 1 &&
+                         size_equal(x->type.dims[a], dims[i]); // It may be 1 by a condition.
     n.map = map;
     n.map_rank = x->type.rank;
     return record(&n, &x);
@@ -149,6 +157,13 @@ value *record_number(frit_dtype dtype, scalar number) {
     if (dtype_is_float(dtype) && isinf(number.f))
         return record_const(&(type){.dtype = dtype}, number);
     return record_scalar(dtype, number);
+}
+
+value *record_weak(value *x) {
+    value *number = x->kind == VALUE_SCALAR ? record_scalar(x->type.dtype, x->node.value)
+                                            : record_mark(x, NULL);
+    number->weak = true;
+    return number;
 }
 
 value *record_iota(const type *t, int axis) {

@@ -35,6 +35,8 @@ value *record_scalar(frit_dtype dtype, scalar number);
 // The same, but an infinity is a constant. It is a mask, not a setting that will change, and a plan
 // can skip what it hides only if it sees it.
 value *record_number(frit_dtype dtype, scalar number);
+// `x`, of rank 0, as a user's plain number. In a trace it need not be a VALUE_SCALAR.
+value *record_weak(value *x);
 value *record_iota(const type *t, int axis);
 
 // The contents of `b`, whose reference it takes over. A wrapped buffer is never written.

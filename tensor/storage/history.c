@@ -6,6 +6,7 @@
 #include "tensor/storage/history.h"
 
 #include "ir/graph/callee.h"
+#include "tensor/record/padded.h"
 
 #include <string.h>
 
@@ -25,7 +26,8 @@ value *read_through(variable *v, const layout *l, value *base) {
     int64_t low = 0;
     int64_t high = 0;
     layout_span(&within, &low, &high);
-    if (layout_is_contiguous(&part) && low >= 0 && high < type_count(&part.type))
+    if (layout_is_contiguous(&part) && low >= 0 &&
+        high < type_count((type[]){type_padded(&part.type)}))
         return layout_read(&within, mark);
     return layout_read(l, layout_write(&part, base, mark));
 }
@@ -53,6 +55,8 @@ static bool is_unseen_write(const value *v) {
 }
 
 value *with_history_of(value *next, value *old) {
+    if (type_is_dynamic(&next->type))
+        return with_sizes(with_history_of(padded(next), padded(old)), &next->type);
     if (is_unseen_write(old) &&
         old->history != HISTORY_SPENT) // Or a loop of such writes would keep every one.
         old = old->in[0]->in[OLD];

@@ -5,6 +5,7 @@
 
 #include "base/integer.h"
 #include "ir/graph/view.h"
+#include "tensor/record/padded.h"
 #include "tensor/record/record.h"
 
 #include <string.h>
@@ -12,7 +13,18 @@
 // Layouts that reach further than this and whose axes interleave are taken to overlap.
 enum { EXACT_OVERLAP_SPAN = 1 << 28 };
 
+layout layout_padded(const layout *l) {
+    layout room = *l;
+    room.type = type_padded(&l->type);
+    return room;
+}
+
 void layout_set_contiguous(layout *l, const type *t) {
+    if (type_is_dynamic(t)) {
+        layout_set_contiguous(l, (type[]){type_padded(t)});
+        l->type = *t;
+        return;
+    }
     l->type = *t;
     l->offset = 0;
     int64_t stride = 1;
@@ -29,6 +41,8 @@ layout layout_contiguous(const type *t) {
 }
 
 bool layout_is_contiguous(const layout *l) {
+    if (type_is_dynamic(&l->type))
+        return layout_is_contiguous((layout[]){layout_padded(l)});
     int64_t stride = 1;
     bool ordered = true;
     for (int i = l->type.rank - 1; i >= 0; i--) {
@@ -53,6 +67,8 @@ static int axes_by_stride(const layout *l, int order[MAX_RANK]) {
 }
 
 bool layout_is_dense(const layout *l) {
+    if (type_is_dynamic(&l->type))
+        return layout_is_dense((layout[]){layout_padded(l)});
     int order[MAX_RANK];
     int count = type_count(&l->type) ? axes_by_stride(l, order) : 0;
     int64_t stride = 1;
@@ -68,7 +84,7 @@ bool layout_span(const layout *l, int64_t *low, int64_t *high) {
     *low = *high = l->offset;
     for (int i = 0; i < l->type.rank; i++) {
         int64_t reach = 0;
-        if (__builtin_mul_overflow(l->type.dims[i] - 1, l->strides[i], &reach))
+        if (__builtin_mul_overflow(size_capacity(l->type.dims[i]) - 1, l->strides[i], &reach))
             return false;
         int64_t *end = reach < 0 ? low : high;
         if (__builtin_add_overflow(*end, reach, end))
@@ -137,6 +153,8 @@ static bool reaches_twice(const layout *l) {
 }
 
 bool layout_overlaps(const layout *l) {
+    if (type_is_dynamic(&l->type))
+        return layout_overlaps((layout[]){layout_padded(l)});
     int order[MAX_RANK];
     int count = type_count(&l->type) ? axes_by_stride(l, order) : 0;
     int64_t reach = 0;
@@ -268,7 +286,41 @@ layout layout_of_view(const value *v) {
     return l;
 }
 
+// The axes of `l` whose padding may lie on elements of `base` that count.
+static uint64_t axes_with_foreign_padding(const layout *l, const value *base) {
+    if (!type_dynamic_axes(&l->type))
+        return 0;
+    if (layout_is_contiguous(l) && count_of(&l->type) == count_of(&base->type) &&
+        same_padding(&l->type, &base->type))
+        return 0;
+    const layout whole = layout_contiguous(&base->type);
+    uint64_t axes = type_dynamic_axes(&l->type);
+    each_bit (i, axes)
+        each_bit (a, type_dynamic_axes(&base->type))
+            if (l->type.dims[i] == base->type.dims[a] && l->strides[i] == whole.strides[a])
+                axes &= ~BIT(i);
+    return axes;
+}
+
+static value *read_padded(const layout *l, value *base) {
+    if (type_same_shape(&l->type, &base->type) && layout_is_contiguous(l))
+        return base;
+    value *part = layout_read((layout[]){layout_padded(l)}, padded(base));
+    part = masked_for_gradient(part, &l->type, axes_with_foreign_padding(l, base));
+    return with_sizes(part, &l->type);
+}
+
+static value *write_padded(const layout *l, value *base, value *source) {
+    const layout room = layout_padded(l);
+    value *old = padded(base);
+    value *part = masked_by(padded_like(source, &l->type), &l->type,
+                            axes_with_foreign_padding(l, base), layout_read(&room, old));
+    return with_sizes(shaped(layout_write(&room, old, part), &old->type), &base->type);
+}
+
 value *layout_read(const layout *l, value *base) {
+    if (type_is_dynamic(&l->type) || type_is_dynamic(&base->type))
+        return read_padded(l, base);
     if (is_plainly(l, &base->type))
         return base;
     if (is_whole(l, base))
@@ -284,6 +336,8 @@ value *layout_read(const layout *l, value *base) {
 }
 
 value *layout_write(const layout *l, value *base, value *source) {
+    if (type_is_dynamic(&l->type) || type_is_dynamic(&base->type) || type_is_dynamic(&source->type))
+        return write_padded(l, base, source);
     if (is_whole(l, base))
         return source;
     if (!type_count(&l->type))

@@ -4,12 +4,14 @@
 #include "tensor/record/value.h"
 
 // Where the elements of a tensor lie in its storage, all in elements.
+// With dynamic sizes, the strides and the offset are those of the padded values.
 typedef struct layout {
     type type;
     int64_t strides[MAX_RANK]; // those past the rank mean nothing
     int64_t offset;
 } layout;
 
+layout layout_padded(const layout *l);
 layout layout_contiguous(const type *t);
 void layout_set_contiguous(layout *l, const type *t);
 bool layout_is_contiguous(const layout *l);

@@ -26,10 +26,11 @@ typedef struct sparse {
     tensor parts[SPARSE_PARTS]; // the values first, then the indices or the rows and columns
 } sparse;
 
-// The items of a tensor from a position that only a compiled function's call will know.
+// The items of a tensor from a position that only a compiled function's call will know, or all of
+// them in a shape whose strides only it will know.
 typedef struct dynamic_view {
     tensor parent;
-    value *index; // for OP_GATHER and OP_SCATTER
+    value *index; // for OP_GATHER and OP_SCATTER, or NULL for a reshape
     int axis;
 } dynamic_view;
 

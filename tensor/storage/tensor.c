@@ -4,6 +4,7 @@
 
 #include "base/integer.h"
 #include "tensor/record/open_body.h"
+#include "tensor/record/sizes.h"
 #include "tensor/record/vmap_guard.h"
 #include "tensor/storage/borrow.h"
 #include "tensor/storage/history.h"
@@ -28,9 +29,19 @@ static value *indexed(op o, const dynamic_view *w, value *source) {
     return record(&n, operands);
 }
 
+static value *shaped(value *v, const type *t) { return record_reshape(v, t->rank, t->dims); }
+
 static value *current_value(const storage *s) {
-    return s->dynamic_view ? indexed(OP_GATHER, s->dynamic_view, NULL)
-                           : own(value_retain(s->value));
+    const dynamic_view *w = s->dynamic_view;
+    if (!w)
+        return own(value_retain(s->value));
+    return w->index ? indexed(OP_GATHER, w, NULL)
+                    : shaped(tensor_read(&w->parent), &s->value->type);
+}
+
+static void write_to_parent(const dynamic_view *w, value *v) {
+    tensor_write(&w->parent, w->index ? indexed(OP_SCATTER, w, shaped(v, &w->index->type))
+                                      : shaped(v, &w->parent.layout.type));
 }
 
 void storage_refresh(storage *s) {
@@ -154,7 +165,7 @@ void tensor_write(const tensor *t, value *v) {
     }
     value *next = layout_write(&t->layout, base, v);
     if (s->dynamic_view) {
-        tensor_write(&s->dynamic_view->parent, indexed(OP_SCATTER, s->dynamic_view, next));
+        write_to_parent(s->dynamic_view, next);
         return;
     }
     if (kind == WRITE_NEW_AUTHOR) {
@@ -175,6 +186,13 @@ void tensor_write(const tensor *t, value *v) {
 bool tensor_is_whole(const tensor *t) {
     return !t->sparse && !t->storage->dynamic_view && layout_is_contiguous(&t->layout) &&
            type_count(&t->layout.type) == type_count(&t->storage->value->type);
+}
+
+bool tensor_is_padded(const tensor *t) {
+    if (!sizes_in_use || t->sparse)
+        return false;
+    return type_dynamic_axes(&t->layout.type) || type_dynamic_axes(&t->storage->value->type) ||
+           (t->storage->dynamic_view && current_sizes());
 }
 
 variable *tensor_leaf(const tensor *t) {

@@ -20,6 +20,8 @@ void tensor_write(const tensor *t, value *v);
 
 // Whether `t` is all of its storage, in order.
 bool tensor_is_whole(const tensor *t);
+// Whether dynamic sizes keep its strides and offset from being those of a call's tensor.
+bool tensor_is_padded(const tensor *t);
 // The variable or input that `t` is the whole of, or NULL.
 variable *tensor_leaf(const tensor *t);
 // Makes `t` a variable with no history. It keeps its storage, unless it overlaps itself.

@@ -1,6 +1,8 @@
 // Shadows, and what a trace notes of their use.
 #include "tensor/storage/trace.h"
 
+#include "tensor/record/sizes.h"
+
 #include <stdlib.h>
 
 static value *unknown(const type *t) {
@@ -8,6 +10,8 @@ static value *unknown(const type *t) {
 }
 
 static storage *shadow_new(trace *t, storage *real) {
+    REQUIRE(!type_is_dynamic(&real->value->type),
+            "a tensor with sizes known only at run time is used outside its own trace");
     storage *local = storage_own(storage_new(unknown(&real->value->type)));
     local->device = real->device;
     local->initial = value_retain(local->value);
@@ -66,6 +70,7 @@ void trace_end(trace *t) {
     }
     value_release(t->random[0]);
     value_release(t->random[1]);
+    trace_sizes_free(t->sizes);
 }
 
 value *trace_random_base(int which) {

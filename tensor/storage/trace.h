@@ -14,6 +14,7 @@ typedef struct trace {
     shadow *shadows;  // the newest first
     value *random[2]; // the seed and the counter of a call, once something is drawn
     uint64_t draws;
+    struct trace_sizes *sizes; // once it has a dynamic size
 } trace;
 
 // What stands for `s` in the thread's trace: itself, if it was made there or there is none.

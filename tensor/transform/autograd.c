@@ -132,7 +132,7 @@ typedef struct backward_pass {
 static void add_gradients(backward_pass *b, recorded *r, const ref *seed) {
     arena *a = operation_arena();
     ref *by_mark = run_pass(PASS_REVERSE, &r->f, seed, 0);
-    value **values = recorded_values(r, per_input(r, by_mark), r->input_count);
+    value **values = recorded_values(r, per_input(r, by_mark), r->input_types, r->input_count);
     vec_push(a, &b->snapshots, r->snapshot);
     for (int j = 0; j < r->input_count; j++) {
         const value *mark = recorded_mark(r, j);
@@ -197,8 +197,7 @@ frit_status frit_backward(frit_tensor loss, const frit_backward_options *options
         b.options = *options;
     recorded r = function_of_variables(take(loss));
     frit_tensor seed = b.options.seed;
-    add_gradients(&b, &r,
-                  is_given(seed) ? recorded_seeds(&r, &seed, r.f.outputs, 1) : loss_seed(&r));
+    add_gradients(&b, &r, is_given(seed) ? output_seeds(&r, &seed) : loss_seed(&r));
     for (partial *p = next_crossing(&b); p; p = next_crossing(&b))
         follow_crossing(&b, p);
     if (!b.options.retain_graph && !b.options.create_graph)

@@ -2,6 +2,7 @@
 // input: a bad index in a branch must not be checked unless that branch is taken.
 #include "tensor/transform/body.h"
 
+#include "ir/graph/size.h"
 #include "tensor/frame/table.h"
 
 #include <frit/function.h>
@@ -89,7 +90,7 @@ static bool is_inside(const value *v) {
 
 static ref add_param(closed_body *c, const type *t, value *outside) {
     vec_push(c->g->arena, &c->params, outside ? own(value_retain(outside)) : NULL);
-    return graph_param(c->g, t, false);
+    return graph_param(c->g, (type[]){type_padded(t)}, false);
 }
 
 static ref add_value(closed_body *c, value *v, const ref *refs) {

@@ -7,7 +7,8 @@
 
 static frit_status give_call(recorded *r, const subgraph *body, callee_derivative derivative,
                              const graph *rule, frit_tensor *results) {
-    return recorded_results(r, fold_into_call(body, derivative, rule), body->output_count, results);
+    return recorded_results(r, fold_into_call(body, derivative, rule), r->output_types,
+                            body->output_count, results);
 }
 
 frit_status frit_checkpoint(const frit_tensor *outputs, int output_count, const frit_tensor *inputs,
@@ -60,14 +61,15 @@ static subgraph function_body(const recorded *r, int output_count, int input_cou
     return (subgraph){g, operands, count, r->f.outputs, output_count};
 }
 
-static void require_like(graph *g, ref given, ref model, const char *what, int index) {
-    REQUIRE(type_equal(type_at(g, given), type_at(g, model)), "%s %d is %s, but must be %s", what,
-            index, type_name(type_at(g, given)).text, type_name(type_at(g, model)).text);
+static void require_like(const type *given, const type *model, const char *what, int index) {
+    REQUIRE(type_equal(given, model), "%s %d is %s, but must be %s", what, index,
+            type_name(given).text, type_name(model).text);
 }
 
 // The nodes that one side of a rule belongs to, of which the user named the first `named`.
 typedef struct rule_side {
     const ref *nodes;
+    const type *types; // of those that are named
     int count, named;
 } rule_side;
 
@@ -79,13 +81,13 @@ static graph *rule_graph(const recorded *r, const subgraph *body, rule_side from
     ref *seeds = stand_ins(g, from.nodes, from.count);
     for (int i = 0; i < from.named; i++) {
         seeds[i] = r->inputs[r->input_count - from.named + i];
-        require_like(g, seeds[i], from.nodes[i], "seed", i);
+        require_like(&r->input_types[r->input_count - from.named + i], &from.types[i], "seed", i);
     }
     ref *outputs = refs_new(g, to.count);
     for (int i = 0, next = body->output_count; i < to.named; i++) {
         if (is_given(derivatives[i])) {
+            require_like(&r->output_types[next], &to.types[i], "derivative", i);
             outputs[i] = r->f.outputs[next++];
-            require_like(g, outputs[i], to.nodes[i], "derivative", i);
         }
     }
     fill_zeros(g, outputs, to.nodes, to.count);
@@ -115,8 +117,8 @@ static frit_status give_custom(const frit_tensor *outputs, int output_count,
     frit_tensor *leaves = join_tensors(inputs, input_count, seeds, seed_count, &leaf_count);
     recorded r = recorded_function(roots, root_count, leaves, leaf_count);
     subgraph body = function_body(&r, output_count, input_count);
-    rule_side in = {body.inputs, body.input_count, input_count};
-    rule_side out = {body.outputs, output_count, output_count};
+    rule_side in = {body.inputs, r.input_types, body.input_count, input_count};
+    rule_side out = {body.outputs, r.output_types, output_count, output_count};
     graph *rule = rule_graph(&r, &body, forward ? in : out, forward ? out : in, derivatives);
     return give_call(&r, &body, mode, rule, results);
 }

@@ -6,6 +6,7 @@
 #include "ir/graph/build.h"
 #include "passes/derive/batch.h"
 #include "passes/derive/rules.h"
+#include "tensor/ops/formula.h"
 #include "tensor/transform/passes.h"
 #include "tensor/transform/recorded.h"
 
@@ -19,16 +20,15 @@ frit_status frit_grad(frit_tensor loss, const frit_tensor *inputs, int input_cou
                       frit_tensor *results) {
     OPERATION_OR(failure_in_each(results, input_count));
     recorded r = differentiable_function(&loss, 1, inputs, input_count);
-    return recorded_results(&r, loss_gradients(&r), input_count, results);
+    return recorded_results(&r, loss_gradients(&r), r.input_types, input_count, results);
 }
 
 frit_status frit_vjp(const frit_tensor *outputs, int output_count, const frit_tensor *inputs,
                      int input_count, const frit_tensor *seeds, frit_tensor *results) {
     OPERATION_OR(failure_in_each(results, input_count));
     recorded r = differentiable_function(outputs, output_count, inputs, input_count);
-    ref *gradients =
-        run_pass(PASS_REVERSE, &r.f, recorded_seeds(&r, seeds, r.f.outputs, output_count), 0);
-    return recorded_results(&r, per_input(&r, gradients), input_count, results);
+    ref *gradients = run_pass(PASS_REVERSE, &r.f, output_seeds(&r, seeds), 0);
+    return recorded_results(&r, per_input(&r, gradients), r.input_types, input_count, results);
 }
 
 // The tangents of every output in one direction, whose seeds start at `seeds[first]`.
@@ -37,7 +37,7 @@ static ref *single_tangents(recorded *r, const frit_tensor *seeds, int first) {
     require_list(seeds, r->input_count, "seeds");
     ref *given = refs_new(g, r->input_count);
     for (int j = 0; j < r->input_count; j++)
-        given[j] = recorded_seed(r, seeds[first + j], type_at(g, r->inputs[j]), first + j);
+        given[j] = recorded_seed(r, seeds[first + j], &r->input_types[j], first + j);
     ref *tangents = run_pass(PASS_FORWARD, &r->f, per_mark(r, given), 0);
     fill_zeros(g, tangents, r->f.outputs, r->f.output_count);
     return tangents;
@@ -47,7 +47,8 @@ frit_status frit_jvp(const frit_tensor *outputs, int output_count, const frit_te
                      int input_count, const frit_tensor *seeds, frit_tensor *results) {
     OPERATION_OR(failure_in_each(results, output_count));
     recorded r = differentiable_function(outputs, output_count, inputs, input_count);
-    return recorded_results(&r, single_tangents(&r, seeds, 0), r.f.output_count, results);
+    return recorded_results(&r, single_tangents(&r, seeds, 0), r.output_types, r.f.output_count,
+                            results);
 }
 
 // The tangents of every output, of shape [width, ...], from such seeds for the user's inputs.
@@ -142,11 +143,11 @@ frit_status frit_jvp_batched(const frit_tensor *outputs, int output_count,
     REQUIRE(width >= 0, "the width is negative: %lld", (long long)width);
     recorded r = differentiable_function(outputs, output_count, inputs, input_count);
     if (layout == FRIT_JVP_PACKED)
-        return recorded_results(&r, packed_tangents(&r, seeds, width), count, results);
+        return recorded_results(&r, packed_tangents(&r, seeds, width), NULL, count, results);
     if (width > 0 && !result_count(width, (int64_t)input_count + output_count + 1))
         refuse(FRIT_ERROR_LIMIT, "a width of %lld is too many separate directions",
                (long long)width);
-    return recorded_results(&r, separate_tangents(&r, seeds, (int)width), count, results);
+    return recorded_results(&r, separate_tangents(&r, seeds, (int)width), NULL, count, results);
 }
 
 // Gives the blocks of a Jacobian, which `pass` makes for each mark, for each of the user's inputs.
@@ -164,7 +165,14 @@ static frit_status give_jacobians(recorded *r, derive_pass pass, frit_tensor *re
             *sum = tangent_add(f->g, *sum, by_mark[i * f->input_count + k]);
         }
     }
-    return recorded_results(r, blocks, count, results);
+    type *shapes = NEW_ARRAY(f->g->arena, type, count);
+    for (int i = 0; i < count; i++) {
+        const type *input = &r->input_types[i % r->input_count];
+        shapes[i] = r->output_types[i / r->input_count];
+        for (int axis = 0; axis < input->rank; axis++)
+            push_axis(&shapes[i], input->dims[axis]);
+    }
+    return recorded_results(r, blocks, shapes, count, results);
 }
 
 frit_status frit_jacfwd(const frit_tensor *outputs, int output_count, const frit_tensor *inputs,
@@ -186,6 +194,7 @@ static recorded gradient_function(frit_tensor loss, const frit_tensor *inputs, i
     recorded r = differentiable_function(&loss, 1, inputs, input_count);
     r.f.outputs = loss_gradients(&r);
     r.f.output_count = input_count;
+    r.output_types = r.input_types;
     return r;
 }
 
@@ -200,5 +209,6 @@ frit_status frit_hvp(frit_tensor loss, const frit_tensor *inputs, int input_coun
                      const frit_tensor *seeds, frit_tensor *results) {
     OPERATION_OR(failure_in_each(results, input_count));
     recorded r = gradient_function(loss, inputs, input_count);
-    return recorded_results(&r, single_tangents(&r, seeds, 0), r.f.output_count, results);
+    return recorded_results(&r, single_tangents(&r, seeds, 0), r.output_types, r.f.output_count,
+                            results);
 }

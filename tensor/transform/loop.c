@@ -8,6 +8,7 @@
 #include "ir/graph/build.h"
 #include "ir/graph/recurrence.h"
 #include "passes/derive/subgraph.h"
+#include "tensor/ops/formula.h"
 #include "tensor/ops/generator.h"
 #include "tensor/transform/body.h"
 #include "tensor/transform/recorded.h"
@@ -56,14 +57,15 @@ static int fit_carries(const open_body *b, value **outputs, int output_count) {
 }
 
 static int64_t scan_steps(const open_body *b, int64_t steps) {
-    REQUIRE(steps >= FRIT_NO_LIMIT, "the number of steps is negative: %lld", (long long)steps);
+    REQUIRE(steps == FRIT_NO_LIMIT || size_at_most(0, steps), "the number of steps is negative: %s",
+            size_text(steps));
     for (const stand_in *s = b->stand_ins; s < b->stand_ins + b->stand_in_count; s++) {
         if (!s->is_row)
             continue;
         const type *t = &s->outside->type;
         steps = steps == FRIT_NO_LIMIT ? t->dims[0] : steps;
-        REQUIRE(t->dims[0] == steps, "the scan takes %lld steps, but %s has %lld rows",
-                (long long)steps, type_name(t).text, (long long)t->dims[0]);
+        REQUIRE(size_equal(t->dims[0], steps), "the scan takes %s steps, but %s has %s rows",
+                size_text(steps), type_name(t).text, size_text(t->dims[0]));
     }
     REQUIRE(steps != FRIT_NO_LIMIT, "a scan with no rows needs a number of steps");
     return steps;
@@ -94,9 +96,12 @@ static construct construct_new(frit_scope body, value *const *outputs, int outpu
         value *seed = c.body.params.at[c.body.seed] = random_seed();
         c.body.params.at[c.body.counter] = record_const(&seed->type, (scalar){.i = 0});
     }
-    vec_each (v, &c.body.params)
-        graph_param(c.outer, &(*v)->type, false);
     return c;
+}
+
+static void add_outer_params(const construct *c) {
+    vec_each (v, &c->body.params)
+        graph_param(c->outer, (type[]){type_padded(&(*v)->type)}, false);
 }
 
 // Adds to `g` what `count` outputs of the body, from `first`, need.
@@ -145,16 +150,55 @@ static void end_with_last(recurrence_builder *b, ref *carries, int count) {
         carries[i] = recurrence_find(b, carries[i])->last;
 }
 
-static frit_status give(const construct *c, const ref *nodes, int count, frit_tensor *handles) {
-    require_list(handles, count, "results");
+// The values of `nodes`, each shaped like one of `models`. If that is NULL, they stay padded.
+static value **instantiated(const construct *c, const ref *nodes, value *const *models, int count) {
     for (int i = 0; i < count; i++)
         graph_output(c->outer, nodes[i]);
     value **values = NEW_ARRAY(operation_arena(), value *, count);
     instantiate(NULL, c->outer, c->body.params.at, values);
+    for (int i = 0; i < count && models; i++)
+        values[i] = with_sizes(values[i], &models[i]->type);
+    return values;
+}
+
+static frit_status give(value **values, int count, frit_tensor *handles) {
+    require_list(handles, count, "results");
     for (int i = 0; i < count && !grad_mode(); i++)
         values[i] = record_stop_gradient(values[i]);
     results(values, count, handles);
     return FRIT_OK;
+}
+
+// A scan of a dynamic length goes forwards through its padded rows, and stops where they end. Work
+// that is moved out of it sees all of them, so their padding is zeroed.
+static void pad_rows(construct *c, int64_t steps, bool flips) {
+    for (int p = 0; p < c->body.params.count; p++) {
+        if (role_in_loop(&c->body, p) != ROLE_ROWS)
+            continue;
+        value *rows = c->body.params.at[p];
+        type t = type_resized(&rows->type, 0, steps);
+        rows = padded_like(flips ? v_flip(rows, BIT(0)) : rows, &t);
+        c->body.params.at[p] = masked_to_zero(rows, &t, BIT(0));
+    }
+}
+
+static void stop_after(recurrence_builder *b, ref steps) {
+    const type *t = type_at(b->outer, steps);
+    ref none = g_number(b->outer, t, 0);
+    b->flag = recurrence_take(b, ROLE_CARRY, g_binary(b->outer, OP_LT, none, steps));
+    ref taken = recurrence_take(b, ROLE_CARRY, none), limit = recurrence_take(b, ROLE_FIXED, steps);
+    ref next = g_binary(b->body, OP_ADD, taken, g_number(b->body, t, 1));
+    recurrence_find(b, taken)->next = next;
+    recurrence_find(b, b->flag)->next = g_binary(b->body, OP_LT, next, limit);
+}
+
+// The padded `stack` of the outputs `row` of so many steps.
+static value *stacked_rows(value *stack, const value *row, int64_t steps, bool flips) {
+    type t = {stack->type.dtype, 1, {steps}};
+    for (int i = 0; i < row->type.rank; i++)
+        push_axis(&t, row->type.dims[i]);
+    stack = with_sizes(masked_for_gradient(stack, &t, BIT(0)), &t);
+    return flips ? v_flip(stack, BIT(0)) : stack;
 }
 
 frit_status frit_scan(frit_scope body, const frit_tensor *outputs, int output_count, int64_t steps,
@@ -163,16 +207,28 @@ frit_status frit_scan(frit_scope body, const frit_tensor *outputs, int output_co
     const open_body *open = body_of(body);
     value **values = take_all(outputs, output_count, 0);
     int carries = fit_carries(open, values, output_count);
-    recurrence form = {scan_steps(open, steps), .reverse = reverse};
+    steps = scan_steps(open, steps);
+    bool flips = reverse && size_is_dynamic(steps);
     construct c = construct_new(body, values, output_count);
+    pad_rows(&c, steps, flips);
+    add_outer_params(&c);
 
+    recurrence form = {size_capacity(steps), .reverse = reverse && !flips};
     recurrence_builder b = recurrence_begin(c.outer, &form);
     ref *nodes = refs_new(c.outer, output_count);
     add_step(&b, &c, output_count, nodes);
+    if (size_is_dynamic(steps)) {
+        vec_push(operation_arena(), &c.body.params, record_size(steps));
+        stop_after(&b, graph_param(c.outer, &(type){.dtype = FRIT_I64}, false));
+    }
     end_with_last(&b, nodes, carries);
     for (int i = carries; i < output_count; i++)
         nodes[i] = b.stacked.at[nodes[i]];
-    return give(&c, nodes, output_count, results);
+    value **made = instantiated(&c, nodes, NULL, output_count);
+    for (int i = 0; i < output_count; i++)
+        made[i] = i < carries ? with_sizes(made[i], &values[i]->type)
+                              : stacked_rows(made[i], values[i], steps, flips);
+    return give(made, output_count, results);
 }
 
 // The condition is computed twice: before the loop, and from each step's results.
@@ -181,12 +237,14 @@ frit_status frit_while_loop(frit_scope body, frit_tensor condition, const frit_t
     OPERATION_OR(body_failure(body, results, output_count));
     const open_body *open = body_of(body);
     require_no_rows(open);
-    REQUIRE(max_steps >= FRIT_NO_LIMIT, "max_steps is negative: %lld", (long long)max_steps);
+    REQUIRE(fixed_size(max_steps, "max_steps") >= FRIT_NO_LIMIT, "max_steps is negative: %lld",
+            (long long)max_steps);
     value **values = take_all(outputs, output_count, 1);
     int carries = fit_carries(open, values, output_count);
     REQUIRE(carries == output_count, "there are %d outputs for %d carries", output_count, carries);
     values[carries] = take_condition(condition);
     construct c = construct_new(body, values, carries + 1);
+    add_outer_params(&c);
 
     recurrence form = {max_steps == FRIT_NO_LIMIT ? UNBOUNDED : max_steps};
     recurrence_builder b = recurrence_begin(c.outer, &form);
@@ -196,7 +254,7 @@ frit_status frit_while_loop(frit_scope body, frit_tensor condition, const frit_t
     ref goes_on = *inline_outputs(b.body, &c, carries, 1, add_step(&b, &c, carries, nodes));
     recurrence_find(&b, b.flag)->next = goes_on;
     end_with_last(&b, nodes, carries);
-    return give(&c, nodes, carries, results);
+    return give(instantiated(&c, nodes, values, carries), carries, results);
 }
 
 // If `taken`, replaces `nodes` by as many outputs of the body, from `first`.
@@ -233,12 +291,13 @@ frit_status frit_cond(frit_scope body, frit_tensor condition, const frit_tensor 
     int last = 2 * count;
     values[last] = take_condition(condition);
     construct c = construct_new(body, values, last + 1);
+    add_outer_params(&c);
 
     ref holds = *inline_outputs(c.outer, &c, last, 1, c.outer->params.at);
     ref *nodes = refs_new(c.outer, count);
     for (int i = 0; i < count; i++)
-        nodes[i] = g_empty(c.outer, &values[i]->type);
+        nodes[i] = g_empty(c.outer, (type[]){type_padded(&values[i]->type)});
     add_branch(&c, holds, 0, nodes, count);
     add_branch(&c, g_unary(c.outer, OP_NOT, holds), count, nodes, count);
-    return give(&c, nodes, count, results);
+    return give(instantiated(&c, nodes, values, count), count, results);
 }

@@ -3,6 +3,7 @@
 
 #include "ir/graph/build.h"
 #include "passes/derive/rules.h"
+#include "tensor/record/padded.h"
 
 #include <limits.h>
 
@@ -21,15 +22,19 @@ ref recorded_param(recorded *r, value *v) {
     while (s->params.count < s->graph->params.count)
         vec_push(operation_arena(), &s->params, NULL);
     vec_push(operation_arena(), &s->params, v);
-    return graph_param(s->graph, &v->type, false);
+    return graph_param(s->graph, (type[]){type_padded(&v->type)}, false);
 }
 
-static recorded recorded_new(snapshot *s, int most_inputs) {
+static recorded recorded_new(snapshot *s, value *const *outputs, int most_inputs) {
     graph *g = s->graph;
     recorded r = {.snapshot = s, .f = {.g = g, .output_count = g->outputs.count}};
     r.f.outputs = refs_join(g, g->outputs.at, g->outputs.count, NULL, 0);
     r.owner = NEW_ARRAY(g->arena, int, s->params.count + most_inputs);
     r.inputs = refs_new(g, most_inputs);
+    r.input_types = NEW_ARRAY(g->arena, type, most_inputs);
+    r.output_types = NEW_ARRAY(g->arena, type, r.f.output_count);
+    for (int i = 0; i < r.f.output_count; i++)
+        r.output_types[i] = outputs[i]->type;
     return r;
 }
 
@@ -45,6 +50,7 @@ static ref *find_marks(recorded *r, const map *position) {
         if (!found || !type_equal(&v->type, &v->variable->type))
             continue;
         int input = (int)found->number - 1;
+        r->input_types[input] = v->type;
         r->owner[r->f.input_count] = input;
         marks[r->f.input_count++] = s->graph->params.at[p];
         if (r->inputs[input] == NO_REF)
@@ -71,11 +77,13 @@ recorded recorded_function(const frit_tensor *outputs, int output_count, const f
         REQUIRE(!slot->number, "inputs %d and %d are the same", (int)slot->number - 1, j);
         slot->number = j + 1;
     }
-    recorded r = recorded_new(snapshot_of(values, output_count, leaves, input_count), input_count);
+    recorded r =
+        recorded_new(snapshot_of(values, output_count, leaves, input_count), values, input_count);
     r.input_count = input_count;
     ref *marks = find_marks(&r, &position);
     for (int j = 0; j < input_count; j++) {
         if (r.inputs[j] == NO_REF) {
+            r.input_types[j] = leaves[j]->type;
             r.owner[r.f.input_count] = j;
             marks[r.f.input_count++] = r.inputs[j] = recorded_param(&r, take(inputs[j]));
         }
@@ -96,7 +104,7 @@ recorded differentiable_function(const frit_tensor *outputs, int output_count,
 
 recorded function_of_variables(value *loss) {
     snapshot *s = snapshot_of_variables(&loss, 1);
-    recorded r = recorded_new(s, s->params.count);
+    recorded r = recorded_new(s, &loss, s->params.count);
     map position = {0};
     vec_each (param, &s->params) {
         variable *v = (*param)->kind == VALUE_MARK ? (*param)->variable : NULL;
@@ -115,24 +123,25 @@ ref recorded_seed(recorded *r, frit_tensor seed, const type *t, int index) {
     if (!is_given(seed))
         return NO_REF;
     value *v = take(seed);
-    REQUIRE(type_same_shape(&v->type, t), "seed %d is %s, but must have the shape of %s", index,
+    REQUIRE(shapes_agree(&v->type, t), "seed %d is %s, but must have the shape of %s", index,
             type_name(&v->type).text, type_name(t).text);
     REQUIRE(dtype_is_float(t->dtype), "seed %d belongs to %s, and only floats have derivatives",
             index, type_name(t).text);
-    return recorded_param(r, record_cast(v, t->dtype));
+    return recorded_param(r, padded_like(record_cast(v, t->dtype), t));
 }
 
-ref *recorded_seeds(recorded *r, const frit_tensor *seeds, const ref *models, int count) {
+ref *output_seeds(recorded *r, const frit_tensor *seeds) {
+    int count = r->f.output_count;
     require_list(seeds, count, "seeds");
     ref *nodes = refs_new(r->f.g, count);
     for (int i = 0; i < count; i++)
-        nodes[i] = recorded_seed(r, seeds[i], type_at(r->f.g, models[i]), i);
+        nodes[i] = recorded_seed(r, seeds[i], &r->output_types[i], i);
     return nodes;
 }
 
 ref *loss_seed(const recorded *r) {
-    const type *t = type_at(r->f.g, r->f.outputs[0]);
-    REQUIRE(type_count(t) == 1, "the loss must be a scalar, but is %s: sum it, or give a seed",
+    const type *t = r->output_types;
+    REQUIRE(count_of(t) == 1, "the loss must be a scalar, but is %s: sum it, or give a seed",
             type_name(t).text);
     REQUIRE(dtype_is_float(t->dtype), "the loss is %s, and only floats have derivatives",
             type_name(t).text);
@@ -156,7 +165,7 @@ ref *per_input(const recorded *r, const ref *by_mark) {
     return sums;
 }
 
-value **recorded_values(recorded *r, const ref *nodes, int count) {
+value **recorded_values(recorded *r, const ref *nodes, const type *shapes, int count) {
     snapshot *s = r->snapshot;
     graph *g = s->graph;
     while (s->params.count < g->params.count)
@@ -166,11 +175,16 @@ value **recorded_values(recorded *r, const ref *nodes, int count) {
         graph_output(g, nodes[i]);
     value **values = NEW_ARRAY(g->arena, value *, count);
     instantiate(s, g, s->params.at, values);
+    for (int i = 0; i < count && shapes; i++)
+        if (type_is_dynamic(&shapes[i]))
+            values[i] =
+                with_sizes(masked_for_gradient(values[i], &shapes[i], UINT64_MAX), &shapes[i]);
     return values;
 }
 
-frit_status recorded_results(recorded *r, const ref *nodes, int count, frit_tensor *handles) {
+frit_status recorded_results(recorded *r, const ref *nodes, const type *shapes, int count,
+                             frit_tensor *handles) {
     require_list(handles, count, "results");
-    results(recorded_values(r, nodes, count), count, handles);
+    results(recorded_values(r, nodes, shapes, count), count, handles);
     return FRIT_OK;
 }

@@ -13,6 +13,8 @@ typedef struct recorded {
     int *owner;      // for each input of `f`, which of the user's it is
     ref *inputs;     // for each of the user's inputs, its first mark
     int input_count; // of the user's
+    // Those of the user's tensors, which unlike the graph's may have dynamic sizes.
+    type *input_types, *output_types;
 } recorded;
 
 void require_list(const void *items, int count, const char *what);
@@ -33,8 +35,8 @@ value *recorded_mark(const recorded *r, int input);
 ref recorded_param(recorded *r, value *v);
 // Seed number `index` as a node of type `t`, or NO_REF if it is undefined.
 ref recorded_seed(recorded *r, frit_tensor seed, const type *t, int index);
-// One for each of `models`, with its type.
-ref *recorded_seeds(recorded *r, const frit_tensor *seeds, const ref *models, int count);
+// One for each output.
+ref *output_seeds(recorded *r, const frit_tensor *seeds);
 // The seed 1 for the only output, which must be one float.
 ref *loss_seed(const recorded *r);
 
@@ -43,6 +45,8 @@ ref *loss_seed(const recorded *r);
 ref *per_mark(const recorded *r, const ref *by_input);
 ref *per_input(const recorded *r, const ref *by_mark);
 
-value **recorded_values(recorded *r, const ref *nodes, int count);
+// `shapes` has the true shape of each node. It may be NULL if no size is dynamic.
+value **recorded_values(recorded *r, const ref *nodes, const type *shapes, int count);
 // Gives the user `nodes` as tensors. It must come last, and returns FRIT_OK.
-frit_status recorded_results(recorded *r, const ref *nodes, int count, frit_tensor *handles);
+frit_status recorded_results(recorded *r, const ref *nodes, const type *shapes, int count,
+                             frit_tensor *handles);

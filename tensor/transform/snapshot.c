@@ -5,6 +5,7 @@
 #include "ir/graph/build.h"
 #include "ir/graph/callee.h"
 #include "ir/graph/view.h"
+#include "tensor/record/padded.h"
 
 typedef enum leaf_rule { NAMED_LEAVES, ALL_VARIABLES, ALL_LEAVES } leaf_rule;
 
@@ -82,7 +83,7 @@ static param_hint hint_about(const value *v) {
 static void describe(member *m) {
     const value *v = own(value_retain(m->value));
     if (m->leaf || !m->depends) {
-        m->node = (node){.op = OP_PARAM, .type = v->type};
+        m->node = (node){.op = OP_PARAM, .type = type_padded(&v->type)};
         m->node.param.hint = m->leaf ? (param_hint){0} : hint_about(v);
         return;
     }
@@ -248,13 +249,13 @@ void instantiate(snapshot *s, const graph *g, value *const *params, value **outp
             continue;
         operands.count = 0;
         for (int i = 0; i < n->arity; i++)
-            vec_push(a, &operands, m.values[n->in[i]]);
+            vec_push(a, &operands, padded(m.values[n->in[i]]));
         // The graph has verified its nodes.
         m.values[r] =
             n->op == OP_ALIAS ? operands.at[0] : own(value_new(n, VALUE_NODE, operands.at));
     }
     for (int i = 0; i < g->outputs.count; i++)
-        outputs[i] = m.values[g->outputs.at[i]];
+        outputs[i] = padded(m.values[g->outputs.at[i]]);
 }
 
 void snapshot_release_history(snapshot *s) {

@@ -25,6 +25,7 @@ snapshot *snapshot_of_history(value *const *outputs, int output_count);
 
 // Records `g`, with `params` for its parameters, and fills `outputs`. A node equal to one of `s`,
 // which may be NULL, becomes the value that was there already, so nothing is computed twice.
+// Where sizes are dynamic, a graph is of padded values, and so are the outputs.
 void instantiate(snapshot *s, const graph *g, value *const *params, value **outputs);
 
 // Lets the values in `s` drop their operands once they are stored, as backward does.

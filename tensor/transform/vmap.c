@@ -7,6 +7,7 @@
 
 #include "ir/graph/build.h"
 #include "passes/derive/batch.h"
+#include "tensor/ops/formula.h"
 #include "tensor/record/vmap_guard.h"
 #include "tensor/transform/passes.h"
 #include "tensor/transform/recorded.h"
@@ -21,29 +22,49 @@ frit_tensor frit_vmap_input(frit_tensor batch, int dim) {
     const type *t = &dense_of(batch)->layout.type;
     int axis = batch_axis(t, dim);
     // An empty batch has no first example, but its sum has the right shape.
-    frit_tensor some =
-        t->dims[axis] > 0 ? batch : frit_cast(frit_sum(batch, FRIT_DIMS(axis), true), t->dtype);
+    frit_tensor some = size_less(0, t->dims[axis])
+                           ? batch
+                           : frit_cast(frit_sum(batch, FRIT_DIMS(axis), true), t->dtype);
     const tensor *input = tensor_of(frit_input(frit_select(some, axis, 0)));
     frit_tensor handle = publish(input);
     vmap_open_input(tensor_leaf(input));
     return handle;
 }
 
-// Each batch with its examples along the first axis.
-static ref *batches_in_front(recorded *r, const frit_tensor *batches, const int *dims) {
+// `example` with `size` of them along a new `axis`.
+static type batch_of(const type *example, int axis, int64_t size) {
+    type t = {example->dtype, 0, {0}};
+    for (int i = 0; i <= example->rank; i++)
+        push_axis(&t, i == axis ? size : example->dims[i - (i > axis)]);
+    return t;
+}
+
+// The function runs on the padding of a dynamic batch too, where the first example can do no harm.
+static value *padded_batch(value *batch, const type *t, int axis) {
+    value *x = padded_like(batch, t);
+    if (!size_is_dynamic(t->dims[axis]))
+        return x;
+    value *first = v_slice(record_stop_gradient(x), axis, 0, 1);
+    return masked_by(x, t, BIT(axis), v_expand(first, &x->type));
+}
+
+// Each batch with its examples along the first axis. Stores how many those are.
+static ref *batches_in_front(recorded *r, const frit_tensor *batches, const int *dims,
+                             int64_t *size) {
     graph *g = r->f.g;
     ref *moved = refs_new(g, r->input_count);
     for (int j = 0; j < r->input_count; j++) {
         value *batch = take(batches[j]);
         int axis = batch_axis(&batch->type, dims ? dims[j] : 0);
-        moved[j] = move_axis(g, recorded_param(r, batch), axis, 0);
-        int64_t size = type_at(g, moved[0])->dims[0];
-        REQUIRE(batch->type.dims[axis] == size, "batch %d has %lld examples, but batch 0 has %lld",
-                j, (long long)batch->type.dims[axis], (long long)size);
-        const type *input = type_at(g, r->inputs[j]);
-        REQUIRE(type_equal(type_at(g, moved[j]), (type[]){batched_type(g, input, size)}),
+        *size = j ? *size : batch->type.dims[axis];
+        REQUIRE(size_equal(batch->type.dims[axis], *size),
+                "batch %d has %s examples, but batch 0 has %s", j,
+                size_text(batch->type.dims[axis]), size_text(*size));
+        type wanted = batch_of(&r->input_types[j], (int)min64(axis, r->input_types[j].rank), *size);
+        REQUIRE(batch->type.dtype == wanted.dtype && shapes_agree(&batch->type, &wanted),
                 "batch %d is %s, whose examples along axis %d are not like its input, %s", j,
-                type_name(&batch->type).text, axis, type_name(input).text);
+                type_name(&batch->type).text, axis, type_name(&r->input_types[j]).text);
+        moved[j] = move_axis(g, recorded_param(r, padded_batch(batch, &wanted, axis)), axis, 0);
     }
     return moved;
 }
@@ -115,11 +136,14 @@ frit_status frit_vmap(const frit_tensor *outputs, int output_count, const frit_t
         REQUIRE(input->is_input, "input %d is a variable: make it with frit_vmap_input", j);
         vmap_close_input(input);
     }
+    int64_t size = 0;
+    type *shapes = NEW_ARRAY(operation_arena(), type, output_count);
     ref *mapped =
-        batch_with_draws(&r, inputs, batches_in_front(&r, batches, o.in_dims), o.randomness);
+        batch_with_draws(&r, inputs, batches_in_front(&r, batches, o.in_dims, &size), o.randomness);
     for (int i = 0; i < output_count; i++) {
         int axis = checked_axis(o.out_dims ? o.out_dims[i] : 0, type_at(r.f.g, mapped[i])->rank);
         mapped[i] = move_axis(r.f.g, mapped[i], 0, axis);
+        shapes[i] = batch_of(&r.output_types[i], axis, size);
     }
-    return recorded_results(&r, mapped, output_count, results);
+    return recorded_results(&r, mapped, shapes, output_count, results);
 }

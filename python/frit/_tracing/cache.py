@@ -14,7 +14,7 @@ from collections import deque
 from collections.abc import Callable
 from typing import Any
 
-from .. import _C, _errors, _runtime
+from .. import _C, _dims, _errors, _runtime
 from .foreign import Unwatched
 from .state import Routes
 from .trace import Trace, make_trace
@@ -28,8 +28,8 @@ _SIGNATURE_COST, _STATE_COST, _CALL_PAYMENT = 1, 32, 4
 
 
 class Cache(Unwatched):
-    def __init__(self, function: Callable[..., Any]) -> None:
-        self.function = function
+    def __init__(self, function: Callable[..., Any], shapes: _dims._DynamicShapes | None) -> None:
+        self.function, self.shapes = function, shapes
         self.traces: tuple[Trace, ...] = ()  # The latest to be used comes first.
         self.routes = Routes()
         self.history: deque[str] = deque(maxlen=16)  # Why the latest traces were made.
@@ -44,6 +44,9 @@ class Cache(Unwatched):
     def call(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
         traces = self.traces
         registers = _C.check(traces[0].program, args, kwargs) if traces else 0
+        if self.shapes:
+            self.shapes.axes(args, kwargs)  # It raises for a size out of bounds.
+            registers = traces[0].check_sizes(registers) if traces else 0
         if type(registers) is list and traces[0].compiled:
             trace = traces[0]
             if self.debt:
@@ -81,7 +84,7 @@ class Cache(Unwatched):
         cause = "no earlier trace was kept" if self.trace_count else "it was the first call"
         cost, progress = _SIGNATURE_COST, -1
         for trace in self.traces:
-            registers = _C.check(trace.program, args, kwargs)
+            registers = trace.check_sizes(_C.check(trace.program, args, kwargs))
             if type(registers) is list:
                 self.traces = (trace, *(other for other in self.traces if other is not trace))
                 self.debt = max(0, self.debt - _CALL_PAYMENT)
@@ -103,7 +106,7 @@ class Cache(Unwatched):
 
     def _add(self, args: Any, kwargs: Any, cause: str, cost: int) -> tuple[Any, Any]:
         start = time.monotonic_ns()
-        trace = make_trace(self.function, args, kwargs, self.routes)
+        trace = make_trace(self.function, args, kwargs, self.routes, self.shapes)
         name = getattr(self.function, "__qualname__", type(self.function).__name__)
         _runtime._note_trace(f"{name}: {cause}", self.trace_count > 0, time.monotonic_ns() - start)
         self.trace_count += 1

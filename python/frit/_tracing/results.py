@@ -24,6 +24,11 @@ def extent(tensor: Any) -> int:
     return 0 if 0 in sizes else 1 + sum((n - 1) * s for n, s in zip(sizes, strides, strict=True))
 
 
+def _is_padded(tensor: Any) -> bool:
+    """Whether its place depends on dynamic sizes. Such a result shares memory with nothing."""
+    return _C.storage_offset(tensor) < 0
+
+
 def _view(tensor: Any, base: Any, find_base: Builder) -> Builder:
     """Makes what lies in the storage of a call's tensor as `tensor` lies in that of `base`."""
     sizes, strides = _C.sizes(tensor), _C.strides(tensor)
@@ -120,14 +125,17 @@ class Results:
         sharing it, or a later write to one would not show in the other.
         """
         older = sorted(self.reached.tensors, key=lambda node: not node.value.requires_grad)
+        older = [node for node in older if not _is_padded(node.value)]
         bases = tuple(node.value for node in older)
         builders: dict[int, Builder] = {}
         groups: dict[int, list[int]] = {}
         fresh = tuple(self.tensors)
+        shared = tuple(None if _is_padded(tensor) else tensor for tensor in fresh)
         for i, tensor in enumerate(fresh):
-            found = _C.find_alias(tensor, bases)
-            if found is None:
-                groups.setdefault(_C.find_alias(tensor, fresh), []).append(i)
+            if shared[i] is None:
+                groups[i] = [i]
+            elif (found := _C.find_alias(tensor, bases)) is None:
+                groups.setdefault(_C.find_alias(tensor, shared), []).append(i)
             else:
                 builders[i] = _view(tensor, bases[found], _register(older[found].register))
         if len(groups) == len(fresh):

@@ -16,7 +16,7 @@ import threading
 import types
 import weakref
 from collections import OrderedDict, defaultdict, deque
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Container, Iterable
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -98,7 +98,10 @@ def _own_attributes(local: threading.local) -> Any:
 
 
 class State:
-    def __init__(self, routes: Routes, add_input: Callable[[Node], None]) -> None:
+    def __init__(
+        self, routes: Routes, add_input: Callable[[Node], None], dynamic: Container[int]
+    ) -> None:
+        self.dynamic = dynamic  # The addresses of the tensors whose shapes `add_input` guards.
         self.routes, self.add_input = routes, add_input
         self.guards = Guards()
         self.nodes: dict[int, Node] = {}  # By address.
@@ -248,6 +251,8 @@ class State:
             varies = self.routes.varies(node.route, hash((id(value), stamp[1])))
             has_history = _C.requires_grad(value) and not _C.is_variable(value)
             node.loose = (varies or has_history or node.in_arguments) and not _C.layout_of(value)
+            if node.loose and id(value) in self.dynamic:
+                return Check.DISTINCT, kind
             return (Check.SIGNATURE, _C.signature(value)) if node.loose else (Check.CAPTURED, stamp)
         base = foreign.native_base(kind)
         if base in places.CONTAINERS or base in _MEMBERS or base in _FUNCTION_PARTS:

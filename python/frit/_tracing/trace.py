@@ -7,20 +7,22 @@ state is put back. The call that follows, compiled or plain, does the work.
 from __future__ import annotations
 
 import contextlib
+import functools
 import inspect
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
 
-from .. import _C, _create, _errors, _tree, autograd
+from .. import _C, _create, _dims, _errors, _tree, autograd
 from . import places, results
 from .foreign import Uncompilable
-from .guards import Check, Fetch
+from .guards import KWARGS, Check, Fetch
 from .state import Node, Routes, State
 from .watch import Watch
 
 _MOST_ATTEMPTS = 4
+_SIZES = KWARGS  # In place of the register that failed. No guard has that one.
 
 
 class _Again(Uncompilable):
@@ -57,6 +59,13 @@ def _parameter_names(function: Callable[..., Any], count: int) -> list[str]:
     return [p.name for p in parameters if p.kind <= p.POSITIONAL_OR_KEYWORD][:count]
 
 
+def _fixed_part(dynamic: Sequence[int], tensor: Any) -> tuple[Any, ...]:
+    """All that a trace may depend on in a tensor with dynamic axes."""
+    shape = tuple(None if axis in dynamic else n for axis, n in enumerate(_C.sizes(tensor)))
+    role = _C.requires_grad(tensor), _C.is_variable(tensor), _C.layout_of(tensor)
+    return shape, role, _C.dtype_of(tensor), _C.device_of(tensor), _C.is_contiguous(tensor)
+
+
 def _set_gradient(tensor: Any, key: None, gradient: Any) -> None:
     tensor._grad = gradient
 
@@ -77,11 +86,22 @@ class Trace:
         self.inputs: list[int] = []  # Registers.
         self.variables: list[int] = []  # Those among them that the function makes variables.
         self.spans: list[tuple[int, int]] = []  # Of each strided input, its position and extent.
+        self.sizes: list[tuple[int, int]] = []  # Of each dynamic one, a register and an axis.
+        self.only_sizes: list[int] | None = None  # Those for which tracing failed.
         self.output_count = 0
         self.keeps_history = True  # Until a call shows otherwise.
         self.views: list[results.Builder] | None = None
         self.result: results.Builder = lambda registers, outputs: None
         self.assignments: list[tuple[Callable[..., None], int, Any, results.Builder]] = []
+
+    def check_sizes(self, registers: Any) -> Any:
+        """Goes on from `_C.check`, with the conditions that the trace has put on dynamic sizes."""
+        if type(registers) is not list or not self.sizes:
+            return registers
+        sizes = [_C.sizes(registers[register])[axis] for register, axis in self.sizes]
+        if self.compiled:
+            return registers if _C.function_accepts(self.compiled, sizes) else _SIZES
+        return registers if self.only_sizes in (None, sizes) else _SIZES
 
     def launch(self, registers: list[Any]) -> Any:
         """Runs the kernels. If that fails, nothing has changed."""
@@ -106,9 +126,11 @@ class Trace:
 class _Tracer:
     """Makes a Trace. While it is `autograd.tracing.tracer`, older tensors report to it."""
 
-    def __init__(self, routes: Routes) -> None:
+    def __init__(self, routes: Routes, axes: _dims._DynamicAxes) -> None:
+        self.axes = axes
+        self.strided: list[int] = []  # The positions of such inputs, if they have dynamic axes.
         self.routes, self.trace = routes, Trace()
-        self.reached = State(routes, self._add_input)
+        self.reached = State(routes, self._add_input, axes.of_tensor)
         self.watch = Watch(self.reached)
         self.inputs: dict[str, Any] = {}  # By name.
         self.stand_ins: dict[int, Any] = {}  # By the address of the tensor that each stands for.
@@ -119,6 +141,20 @@ class _Tracer:
         self.assigned_data: dict[Node, None] = {}
 
     def _add_input(self, node: Node) -> None:
+        tensor, trace = node.value, self.trace
+        is_dynamic = id(tensor) in self.axes.of_tensor
+        leaf, view, history = (self._dynamic_input if is_dynamic else self._fixed_input)(node)
+        if _C.storage_offset(tensor):
+            self.displaced = node.label
+        if history is not None:
+            self.histories.append((history, node.label))
+        repeated = f" {len(self.inputs)}" if node.label in self.inputs else ""
+        self.inputs[node.label + repeated] = leaf
+        trace.inputs.append(node.register)
+        self.stand_ins[id(tensor)] = view
+
+    def _fixed_input(self, node: Node) -> tuple[Any, Any, Any]:
+        """An input, the view of it that stands for the tensor, and what stands for its history."""
         tensor, trace = node.value, self.trace
         shape, strides = _C.sizes(tensor), _C.strides(tensor)
         is_strided = not _C.is_contiguous(tensor)
@@ -131,14 +167,23 @@ class _Tracer:
             view = _C.as_strided(leaf, shape, strides, 0)
             if is_strided and _C.is_variable(tensor):
                 view = _C.requires_grad_(_C.detach(view), True)
-        if _C.storage_offset(tensor):
-            self.displaced = node.label
-        if history is not None:
-            self.histories.append((history, node.label))
-        repeated = f" {len(self.inputs)}" if node.label in self.inputs else ""
-        self.inputs[node.label + repeated] = leaf
-        trace.inputs.append(node.register)
-        self.stand_ins[id(tensor)] = view
+        return leaf, view, history
+
+    def _dynamic_input(self, node: Node) -> tuple[Any, Any, Any]:
+        tensor, trace = node.value, self.trace
+        axes = self.axes.of_tensor[id(tensor)]
+        fixed = functools.partial(_fixed_part, tuple(axes))
+        self.reached.guards.add(
+            node.register, Fetch.CALL, fixed, Check.SAME, fixed(tensor), node.label
+        )
+        shape = self.axes.shape_of(tensor)
+        for dim in list(self.axes.sizes)[len(trace.sizes) :]:
+            trace.sizes.append((node.register, next(a for a in axes if axes[a] == dim)))
+        if not _C.is_contiguous(tensor):
+            self.strided.append(len(trace.inputs))
+        leaf, history = new_input(tensor, shape)
+        with autograd.enable_grad():
+            return leaf, _C.view(leaf, shape), history
 
     # What tensors report.
 
@@ -196,6 +241,8 @@ class _Tracer:
                     _C.swap_stand_ins(outer[1])
                 trace.compiled = _C.compile(self.inputs.items(), [(None, y) for y in outputs])
             self._require_arrays_apart()
+            if any(_C.function_writes(trace.compiled, i) for i in self.strided):
+                raise Uncompilable("it writes an argument that has dynamic axes and strides")
             if _C.function_drops_history(trace.compiled):
                 raise Uncompilable("it writes a variable, and a result is not detached")
         except Uncompilable as obstacle:
@@ -203,10 +250,14 @@ class _Tracer:
         except (_errors.CompilerError, MemoryError):
             raise
         except Exception as error:  # If it is the function's own, the plain call raises it again.
+            if trace.sizes and "known only at run time" in str(error):
+                raise
             trace.obstacle = Uncompilable(f"tracing it failed: {error}")
+            trace.only_sizes = [self.axes.examples[dim] for dim in self.axes.sizes]
         if trace.obstacle:
             trace.compiled = None
-        trace.program, trace.labels = self.reached.program(), self.reached.guards.labels
+        trace.program, trace.labels = self.reached.program(), list(self.reached.guards.labels)
+        trace.labels[_SIZES] = "something that was assumed of a dynamic size"
         return trace
 
     def _record(self, function: Callable[..., Any], args: Any, kwargs: Any) -> list[Any]:
@@ -303,9 +354,16 @@ def _is_renewal(old: Any, new: Any) -> bool:
     )
 
 
-def make_trace(function: Callable[..., Any], args: Any, kwargs: Any, routes: Routes) -> Trace:
+def make_trace(
+    function: Callable[..., Any],
+    args: Any,
+    kwargs: Any,
+    routes: Routes,
+    shapes: _dims._DynamicShapes | None = None,
+) -> Trace:
     for _ in range(_MOST_ATTEMPTS):
-        trace = _Tracer(routes).make(function, args, kwargs)
+        axes = shapes.axes(args, kwargs) if shapes else _dims._DynamicAxes()
+        trace = _Tracer(routes, axes).make(function, args, kwargs)
         if not isinstance(trace.obstacle, _Again):
             break
     return trace
