@@ -2,9 +2,9 @@
 #include "codegen/c/processor.h"
 
 // A list of files starts with those that only an export takes.
-enum { EXPORT_FILE_COUNT = 2 };
+enum { EXPORT_FILE_COUNT = 3 };
 #define FILES(...)                                                                                 \
-    { "export.h", "export_files.h", __VA_ARGS__ }
+    { "export.h", "export_files.h", "export_refusals.h", __VA_ARGS__ }
 #define PORTABLE_FILES                                                                             \
     "types.h", "vector.h", "arithmetic.h", "convert.h", "sort.h", "coefficients.h",                \
         "exponential.h", "logarithm.h", "trigonometry.h", NULL
@@ -16,7 +16,7 @@ enum { EXPORT_FILE_COUNT = 2 };
 #define AVX2_FLAGS "-mavx2", "-mfma", "-mf16c"
 
 static const struct {
-    const char *files[14], *flags[16];
+    const char *files[15], *flags[16];
 } processors[] = {
     [ISA_BASELINE] = {FILES(PORTABLE_FILES), {COMMON_FLAGS}},
     [ISA_NEON] = {FILES("neon.h", PORTABLE_FILES), {COMMON_FLAGS}},

@@ -100,6 +100,8 @@ void bundle_print_ending(text *out, const bundle *b);
 
 // sizes.c. For a function with no dynamic sizes they print nothing.
 bool slot_is_padded(const slot *s);
+// The bytes of an argument in this call, as an expression.
+const char *bundle_argument_bytes(const bundle *b, const slot *s);
 size_spelling bundle_spelling(const bundle *b);
 // What must come before the entry point, and its first statements.
 void bundle_print_size_helpers(text *out, const bundle *b);
@@ -107,6 +109,10 @@ void bundle_print_size_checks(text *out, const bundle *b);
 // What comes before the steps, and after them.
 void bundle_print_padding(text *out, const bundle *b, step_printer printer);
 void bundle_print_unpadding(text *out, const bundle *b, step_printer printer);
+
+// overlap.c. Appends statements that refuse a call in which something written overlaps another
+// argument. With `batch`, they are for NAME_batch.
+void bundle_print_overlap_check(text *out, const bundle *b, bool batch);
 
 // header.c
 typedef struct entry_argument {

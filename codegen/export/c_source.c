@@ -167,6 +167,11 @@ static void print_declarations(text *out, const bundle *b) {
             text_printf(out, "    (void)%s;\n", argument->name);
 }
 
+static void print_refusals(text *out, const bundle *b, bool batch) {
+    text_printf(out, "    if (products_go_unrounded())\n        return %s_BAD_BUILD;\n", b->macro);
+    bundle_print_overlap_check(out, b, batch);
+}
+
 static void print_entry(writer *w, const plan *p, const char *opening) {
     text *out = &w->entries;
     w->plan = p;
@@ -176,6 +181,8 @@ static void print_entry(writer *w, const plan *p, const char *opening) {
     bundle_print_size_checks(out, w->b);
     print_file_guard(out, w->b, &w->b->weights);
     print_file_guard(out, w->b, &w->b->state);
+    if (p != w->b->block_plan)
+        print_refusals(out, w->b, false);
     print_declarations(out, w->b);
     step_printer printer = {print_step, flag_is_true, copy_statement, w};
     bundle_print_padding(out, w->b, printer);
@@ -217,7 +224,9 @@ static void print_batch_entry(writer *w, bundle_needs *needs) {
     // Under a name that no variable below can hide.
     text_printf(out, "static __typeof__(%s) *const %s_single = %s;\n\n", b->name, b->name, b->name);
     bundle_print_prototype(out, b, arena_printf(b->arena, "int %s_batch(size_t count, ", b->name));
-    text_put(out, " {\n    void *arguments[] = {");
+    text_put(out, " {\n");
+    print_refusals(out, b, true);
+    text_put(out, "    void *arguments[] = {");
     entry_arguments list = bundle_arguments(b);
     vec_each (argument, &list)
         text_printf(out, "(void *)%s, ", argument->name);

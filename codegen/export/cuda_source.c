@@ -1,5 +1,6 @@
 // The CUDA source of an export: the kernels that the library would compile, in a namespace, and a C
-// entry point that starts them on a stream. It waits only for the verdict of its checks.
+// entry point that starts them on a stream. It waits only for the headers of its data files and for
+// the verdict of its checks.
 #include "base/integer.h"
 #include "codegen/cuda/cuda.h"
 #include "codegen/export/bundle.h"
@@ -108,6 +109,15 @@ static void print_steps(writer *w, text *out) {
     bundle_print_unpadding(out, w->b, printer);
 }
 
+static void print_file_guard(text *out, const bundle *b, const data_file *file) {
+    if (file->bytes)
+        text_printf(out,
+                    "    if (int failed = frit_exported::file_verdict(%s, 0x%016" PRIx64
+                    "u, stream))\n"
+                    "        return failed < 0 ? %s_CUDA_ERROR : %s_BAD_FILE;\n",
+                    file->role, file->layout, b->macro, b->macro);
+}
+
 // A misaligned access would ruin the caller's context, so it is refused first.
 static void print_opening(text *out, const bundle *b) {
     bundle_print_prototype(out, b, arena_printf(b->arena, "int %s(", b->name));
@@ -121,6 +131,9 @@ static void print_opening(text *out, const bundle *b) {
         if (argument->slot || argument->element[0] != 'u') // all but `random`
             text_printf(out, "    if ((uintptr_t)%s %% 16)\n        return %s_CUDA_ERROR;\n",
                         argument->name, b->macro);
+    bundle_print_overlap_check(out, b, false);
+    print_file_guard(out, b, &b->weights);
+    print_file_guard(out, b, &b->state);
     for (const slot *s = b->params; s < b->params + b->param_count; s++)
         if (s->kind == SLOT_CONSTANT)
             text_printf(out,
@@ -131,7 +144,12 @@ static void print_opening(text *out, const bundle *b) {
 }
 
 bundle_needs bundle_print_cuda(text *out, const bundle *b) {
-    static const char *const files[] = {"cuda_export.h", "cuda.h", "cuda_math.h", "cuda_ptx.h",
+    static const char *const files[] = {"cuda_export.h",
+                                        "export_files.h",
+                                        "export_refusals.h",
+                                        "cuda.h",
+                                        "cuda_math.h",
+                                        "cuda_ptx.h",
                                         NULL};
     arena *a = b->arena;
     int64_t fault_at = bundle_memory_bytes(b, b->plan);

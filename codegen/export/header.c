@@ -193,6 +193,10 @@ static void print_macros(text *out, const bundle *b, bundle_needs needs) {
     if (b->sizes)
         text_printf(out,
                     "#define %s_BAD_SIZE 6 // a size is out of bounds, or breaks a condition\n", m);
+    text_printf(out,
+                "#define %s_OVERLAP 7 // something that is written overlaps another argument\n", m);
+    if (!is_cuda(b))
+        text_printf(out, "#define %s_BAD_BUILD 8 // clang was given -ffp-contract=fast\n", m);
 }
 
 void bundle_print_header(text *out, const bundle *b, bundle_needs needs) {

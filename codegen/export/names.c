@@ -37,6 +37,7 @@ static const char system_headers[] = " features limits math omp stdbool stddef s
 
 // What an entry point's own parameters and variables are called.
 static const char entry_words[] =
+    " frit_codes frit_extents"
     " arguments blocks count cursors example failed memory padded padded_at passes random "
     "scratch state status stream weights workspace ";
 

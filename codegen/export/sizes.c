@@ -31,6 +31,16 @@ static const char *spelled(const bundle *b, int64_t size) {
     return text_string(&out);
 }
 
+const char *bundle_argument_bytes(const bundle *b, const slot *s) {
+    if (!slot_is_padded(s))
+        return arena_printf(b->arena, "%" PRId64, type_bytes(s->type));
+    const char *bytes = arena_printf(b->arena, "%d", dtype_size(s->type->dtype));
+    for (int axis = 0; axis < s->sized->rank; axis++)
+        bytes =
+            arena_printf(b->arena, "(uint64_t)(%s) * %s", spelled(b, s->sized->dims[axis]), bytes);
+    return bytes;
+}
+
 void bundle_print_size_checks(text *out, const bundle *b) {
     const size_table *t = b->sizes;
     for (int i = 0; t && i < t->dim_count + t->condition_count; i++) {

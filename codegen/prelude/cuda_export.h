@@ -50,6 +50,24 @@ static inline bool goes_on(const void *flag, const void *fault, cudaStream_t str
            cudaStreamSynchronize(stream) == cudaSuccess && value && !copy.check;
 }
 
+// Waits for the header of a data file. Gives 0 if it fits, 1 if not, and -1 if the GPU fails. A
+// stream that is being captured cannot be waited for, so its files are taken on trust.
+static inline int file_verdict(const void *file, uint64_t layout, cudaStream_t stream) {
+    cudaStreamCaptureStatus capture;
+    uint64_t header[4];
+    if (!file)
+        return 1;
+    if (cudaStreamIsCapturing(stream, &capture) != cudaSuccess)
+        return -1;
+    if (capture != cudaStreamCaptureStatusNone)
+        return 0;
+    if (cudaMemcpyAsync(header, file, sizeof header, cudaMemcpyDeviceToHost, stream) !=
+            cudaSuccess ||
+        cudaStreamSynchronize(stream) != cudaSuccess)
+        return -1;
+    return !file_fits(header, layout);
+}
+
 // Null if it cannot be had.
 template <typename Array> static const void *device_address(const Array &constant) {
     void *address = nullptr;

@@ -151,3 +151,35 @@ Test(cuda_export, constants_draws_and_checks_work_and_a_failure_updates_nothing)
     cr_expect_eq(call(entry, arguments), 4, "a misaligned array");
     EXPECT_VALUES(total, 31, 12);
 }
+
+// y = x + the sum of `count` ones.
+static entry_point *build_with_weights(const char *name, int64_t count) {
+    frit_tensor weights = frit_ones(FRIT_DIMS(count), FRIT_F32);
+    EXPECT_OK(frit_realize(weights));
+    frit_scope trace = frit_trace_begin();
+    frit_named x = {"x", frit_input(F32S(0))};
+    frit_named y = {"y", frit_add(x.tensor, frit_sum(weights, FRIT_NO_DIMS, false))};
+    frit_function *f;
+    EXPECT_OK(frit_compile(&x, 1, &y, 1, &f));
+    frit_scope_end(trace);
+    return build(f, name);
+}
+
+Test(cuda_export, other_weights_and_overlapping_arrays_are_refused) {
+    entry_point *entry = build_with_weights("summed", 1100);
+    static unsigned char bytes[8192];
+    FILE *file = fopen(path_of("summed", "weights"), "rb");
+    cr_assert(file && fread(bytes, 1, sizeof bytes, file) > 4400 && fclose(file) == 0);
+    EXPECT_OK(frit_set_device(gpu));
+    frit_tensor y = F32S(0);
+    void *arguments[12] = {frit_device_ptr(F32S(1)),
+                           frit_device_ptr(frit_from_data(bytes, FRIT_DIMS(8192), FRIT_U8)),
+                           frit_device_ptr(y), workspace_for("summed")};
+    cr_expect_eq(call(entry, arguments), 0, "%s", stand_in.problem);
+    bytes[24] ^= 1; // in the hash of the shapes
+    arguments[1] = frit_device_ptr(frit_from_data(bytes, FRIT_DIMS(8192), FRIT_U8));
+    cr_expect_eq(call(entry, arguments), 3);
+    arguments[0] = arguments[2];
+    cr_expect_eq(call(entry, arguments), 7);
+    EXPECT_VALUES(y, 1101);
+}

@@ -7,8 +7,10 @@ typedef struct CUstream_st *cudaStream_t;
 enum { cudaSuccess };
 enum cudaFuncAttribute { cudaFuncAttributeMaxDynamicSharedMemorySize };
 enum cudaMemcpyKind { cudaMemcpyDeviceToHost, cudaMemcpyDeviceToDevice };
+enum cudaStreamCaptureStatus { cudaStreamCaptureStatusNone };
 
 extern "C" {
+int cuStreamIsCapturing(cudaStream_t stream, cudaStreamCaptureStatus *status);
 int cuMemAlloc_v2(void **address, size_t bytes);
 int cuMemcpyHtoDAsync_v2(void *to, const void *from, size_t bytes, cudaStream_t stream);
 int cuMemcpyDtoHAsync_v2(void *to, const void *from, size_t bytes, cudaStream_t stream);
@@ -18,6 +20,7 @@ int cuStreamSynchronize(cudaStream_t stream);
 }
 
 #define cudaStreamSynchronize cuStreamSynchronize
+#define cudaStreamIsCapturing cuStreamIsCapturing
 #define cudaMemsetAsync cuMemsetD8Async
 #define cudaFuncSetAttribute(kernel, attribute, bytes) machine_allow_shared((void (*)())kernel, bytes)
 #define cudaMemcpyAsync(to, from, bytes, kind, stream)                                             \

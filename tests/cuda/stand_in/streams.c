@@ -174,6 +174,15 @@ CUresult cuStreamBeginCapture(CUstream stream, CUstreamCaptureMode mode) {
                                                                   : CUDA_ERROR_OUT_OF_MEMORY;
 }
 
+CUresult cuStreamIsCapturing(CUstream stream, CUstreamCaptureStatus *status) {
+    ENTER();
+    stream = resolve(stream);
+    if (!stream)
+        return CUDA_ERROR_INVALID_HANDLE;
+    *status = stream->capture ? CU_STREAM_CAPTURE_STATUS_ACTIVE : CU_STREAM_CAPTURE_STATUS_NONE;
+    return CUDA_SUCCESS;
+}
+
 // A capture ends even if it has failed.
 CUresult cuStreamEndCapture(CUstream stream, CUgraph *graph) {
     __attribute__((cleanup(leave))) const CUresult entered = enter(__func__);

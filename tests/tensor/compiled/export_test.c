@@ -173,6 +173,37 @@ Test(export, weights_are_checked_and_can_be_replaced) {
     run_program(&plain_gcc, "-O1");
 }
 
+static void export_reversal(void) {
+    frit_scope trace = frit_trace_begin();
+    frit_named x = {"x", frit_input(F32S(0, 0, 0))}, y = {"y", frit_flip(x.tensor, FRIT_DIMS(0))};
+    frit_function_free(finish(trace, "turn", &x, 1, &y, 1, (frit_export_options){.batch = true}));
+}
+
+Test(export, an_output_that_overlaps_another_argument_is_refused) {
+    export_reversal();
+    STATEMENTS(
+        float x[12] = {1, 2, 3, 4, 5, 6}; void *memory = workspace(TURN_BATCH_WORKSPACE_BYTES);
+        EXPECT(turn(x, x, memory) == TURN_OVERLAP); EXPECT(turn(x, x + 2, memory) == TURN_OVERLAP);
+        EXPECT(turn(x + 2, x, memory) == TURN_OVERLAP);
+        EXPECT(turn(x, x + 3, (char *)x + 23) == TURN_OVERLAP);
+        EXPECT(turn_batch(2, x, x + 5, memory) == TURN_OVERLAP);
+        EXPECT(!turn_batch(0, x, x, memory) && x[2] == 3 && x[5] == 6);
+        EXPECT(!turn_batch(2, x, x + 6, memory) && x[6] == 3 && x[11] == 4);
+        EXPECT(!turn(x, x + 3, memory) && x[3] == 3););
+    run_program(&plain_gcc, "-O2");
+}
+
+#ifdef __x86_64__
+Test(export, a_build_that_fuses_products_with_sums_is_refused) {
+    const toolchain clang = {"clang", AVX2_TARGET, ""};
+    require_toolchain(&clang);
+    export_reversal();
+    STATEMENTS(float x[3] = {0}, y[3];
+               EXPECT(turn(x, y, workspace(TURN_WORKSPACE_BYTES)) == TURN_BAD_BUILD););
+    run_program(&clang, "-O2 -mfma -ffp-contract=fast");
+}
+#endif
+
 // total += x * gain, with a gain that is small enough for the source.
 static void export_counter(const char *name, double start, double gain_value) {
     frit_tensor total = frit_full(FRIT_NO_DIMS, start, FRIT_F32);
