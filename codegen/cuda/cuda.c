@@ -1,4 +1,6 @@
 // Printing a kernel as CUDA: its parameters, its statements and the work that threads share.
+#include "codegen/cuda/cuda.h"
+
 #include "codegen/cuda/emitter.h"
 
 #include "base/integer.h"

@@ -2,7 +2,8 @@
 #pragma once
 
 #include "base/map.h"
-#include "codegen/cuda/cuda.h"
+#include "codegen/source/source.h"
+#include "ir/loop/gpu.h"
 
 typedef struct cuda_emitter {
     kernel_source *source;

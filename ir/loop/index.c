@@ -228,11 +228,6 @@ const expr *i_digit(pool *p, const expr *address, int64_t stride, int64_t extent
     return i_mod(p, i_div(p, address, stride), extent);
 }
 
-const expr *i_below(pool *p, const expr *a, int64_t extent) {
-    return x_binary(p, OP_AND, x_binary(p, OP_LE, x_number(p, a->dtype, 0), a),
-                    x_binary(p, OP_LT, a, x_number(p, a->dtype, extent)));
-}
-
 int64_t i_stride(const expr *index, int number) {
     if (!(index->vars & BIT(number)))
         return 0;

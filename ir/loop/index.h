@@ -3,7 +3,7 @@
 // cancel leaves nothing behind, and two ways to the same element are the same object.
 #pragma once
 
-#include "ir/loop/expr.h"
+#include "ir/loop/intern.h"
 
 const expr *i_const(pool *p, int64_t value);
 // Variable `number`, which stays from 0 up to, and not including, `extent`.
@@ -23,8 +23,6 @@ const expr *i_mod(pool *p, const expr *a, int64_t divisor);
 
 // The position along an axis of `stride` and `extent` that the row-major `address` stands for.
 const expr *i_digit(pool *p, const expr *address, int64_t stride, int64_t extent);
-// Whether `a` is from 0 up to, and not including, `extent`.
-const expr *i_below(pool *p, const expr *a, int64_t extent);
 
 // How far `index` moves when variable `number` grows by one, or IRREGULAR if that is not constant.
 #define IRREGULAR INT64_MAX

@@ -5,7 +5,6 @@
 #include "ir/graph/recurrence.h"
 #include "ir/reference/node.h"
 
-#include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -167,21 +166,4 @@ frit_status evaluate_polling(const graph *g, const void *const *params, void *co
 
 frit_status evaluate_graph(const graph *g, const void *const *params, void *const *outputs) {
     return evaluate_polling(g, params, outputs, NULL);
-}
-
-frit_status fail_check(const check *c, int64_t value) {
-    if (c->kind == CHECK_DIVISOR)
-        return fail(FRIT_ERROR_ZERO_DIVISION, "%s: integer division by zero", c->who);
-    if (c->kind == CHECK_SINGULAR)
-        return fail(FRIT_ERROR_LINALG, "%s: the matrix is singular: pivot %" PRId64 " is zero",
-                    c->who, value);
-    if (c->kind == CHECK_INDEFINITE)
-        return fail(FRIT_ERROR_LINALG,
-                    "%s: the matrix is not positive definite: its leading minor of order %" PRId64
-                    " is not positive",
-                    c->who, value);
-    return fail(FRIT_ERROR_INDEX,
-                "%s: index %" PRId64 " is out of range: it must be at least %" PRId64
-                " and below %" PRId64,
-                c->who, value, c->low, c->high);
 }

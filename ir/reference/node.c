@@ -3,7 +3,7 @@
 #include "ir/reference/node.h"
 
 #include "base/integer.h"
-#include "ir/reference/evaluate.h"
+#include "ir/reference/scalar.h"
 
 #include <math.h>
 #include <stdlib.h>

@@ -1,9 +1,11 @@
 // What each elementwise primitive means for one element. Everything is computed in 64 bits and then
 // wrapped or rounded to its dtype. For the correctly rounded operations that is the same as
 // computing in the dtype itself, because a double has more than twice the digits of a float.
-#include "base/integer.h"
-#include "ir/reference/evaluate.h"
+#include "ir/reference/scalar.h"
 
+#include "base/integer.h"
+
+#include <inttypes.h>
 #include <math.h>
 
 static double sigmoid(double x) { return x < 0 ? exp(x) / (1 + exp(x)) : 1 / (1 + exp(-x)); }
@@ -118,4 +120,21 @@ scalar evaluate_scalar(op o, frit_dtype from, frit_dtype to, const scalar *opera
     else
         result.i = (int64_t)on_integers(o, x.i, y.i, from == FRIT_BOOL ? 1 : 8 * dtype_size(from));
     return scalar_cast(result, from, to);
+}
+
+frit_status fail_check(const check *c, int64_t value) {
+    if (c->kind == CHECK_DIVISOR)
+        return fail(FRIT_ERROR_ZERO_DIVISION, "%s: integer division by zero", c->who);
+    if (c->kind == CHECK_SINGULAR)
+        return fail(FRIT_ERROR_LINALG, "%s: the matrix is singular: pivot %" PRId64 " is zero",
+                    c->who, value);
+    if (c->kind == CHECK_INDEFINITE)
+        return fail(FRIT_ERROR_LINALG,
+                    "%s: the matrix is not positive definite: its leading minor of order %" PRId64
+                    " is not positive",
+                    c->who, value);
+    return fail(FRIT_ERROR_INDEX,
+                "%s: index %" PRId64 " is out of range: it must be at least %" PRId64
+                " and below %" PRId64,
+                c->who, value, c->low, c->high);
 }

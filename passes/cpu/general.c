@@ -51,19 +51,3 @@ uint64_t divided_vars(const group *g) {
             vars |= (*e)->kind == X_DIV || (*e)->kind == X_MOD ? (*e)->vars : 0;
     return vars;
 }
-
-// A vector of i64 would halve the lanes of the whole kernel, and so of its sums.
-static bool may_need_wide_lanes(const nest *n, const expr *e) {
-    return e->dtype == FRIT_I64 && e->vars & n->vars &&
-           (e->kind == X_OP || (e->kind <= X_MOD && !x_within(e, -(1 << 28), 1 << 28)));
-}
-
-bool is_free_of_sizes(const machine *m, const nest *n) {
-    if (!m->general || nest_combines(n))
-        return false;
-    expr_vec exprs = nest_exprs(m->pool, n);
-    vec_each (e, &exprs)
-        if (may_need_wide_lanes(n, *e))
-            return false;
-    return true;
-}

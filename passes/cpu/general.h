@@ -3,7 +3,7 @@
 // exact kernel, and the rest is decided without looking at the sizes.
 #pragma once
 
-#include "passes/cpu/nest.h"
+#include "passes/cpu/machine.h"
 #include "passes/fuse/fuse.h"
 
 // A count from 1 to `most`. In a general kernel nothing more is known of it, so no loop, tail or
@@ -17,6 +17,3 @@ const expr *general_task_loop(const machine *m, int64_t tasks, bool shared);
 const expr *general_origin(pool *p, const expr *task, int64_t stride, int64_t count, int64_t span);
 // The variables under a division. Their origins must stay exact, for it to simplify the same way.
 uint64_t divided_vars(const group *g);
-
-// Whether `n` is in a general kernel, and no way of running it could change a result.
-bool is_free_of_sizes(const machine *m, const nest *n);

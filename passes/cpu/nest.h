@@ -7,30 +7,13 @@
 #include "ir/target/cpu_tuning.h"
 #include "ir/target/target.h"
 #include "ir/target/tuning.h"
+#include "passes/cpu/machine.h"
 #include "passes/cpu/schedule.h"
-
-// What every part of a kernel's schedule shares.
-typedef struct machine {
-    pool *pool;
-    body *body;
-    const target *target;
-    int lanes;
-    bool general; // see general.h
-} machine;
 
 // Whether `a` is unlikely to be in a core's own caches.
 static inline bool is_far(const machine *m, const array *a) {
     return a->space == SPACE_MEMORY && a->count * dtype_size(a->dtype) >= m->target->l2_bytes;
 }
-
-// A nest's variables have the numbers of its stages'. Loops around them use these.
-enum {
-    VAR_ORIGIN = MAX_STAGE_VARS, // plus a variable's number: where its tile or block starts
-    VAR_TASK = VAR_ORIGIN + MAX_STAGE_VARS,
-    VAR_ROWS,
-    VAR_COLUMNS,
-    VAR_SUM_BLOCK, // plus the level of a sum's blocks
-};
 
 // A variable runs from 0 to below `count`, which is at most `most` and a multiple of `multiple`.
 typedef struct range {
@@ -59,7 +42,7 @@ typedef struct nest {
     const expr *begin, *end; // as in a stage, for the one serial variable
     VEC(place) upcoming;     // to prefetch, by the nest's variables
     map *transposed;    // if set, loads that earlier nests over the same ranges have transposed
-    bool free_of_sizes; // see general.h; nest_emit_as sets it
+    bool free_of_sizes; // see vectorise.c; nest_emit_as sets it
 } nest;
 
 // Whether the count is always `most`, even if a general kernel does not know that.

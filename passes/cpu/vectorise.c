@@ -232,6 +232,23 @@ static void emit_level(const loops *l, int level, frame f) {
         emit_accumulating(l, level, f);
 }
 
+// A vector of i64 would halve the lanes of the whole kernel, and so of its sums.
+static bool may_need_wide_lanes(const nest *n, const expr *e) {
+    return e->dtype == FRIT_I64 && e->vars & n->vars &&
+           (e->kind == X_OP || (e->kind <= X_MOD && !x_within(e, -(1 << 28), 1 << 28)));
+}
+
+// Whether `n` is in a general kernel, and no way of running it could change a result.
+static bool is_free_of_sizes(const machine *m, const nest *n) {
+    if (!m->general || nest_combines(n))
+        return false;
+    expr_vec exprs = nest_exprs(m->pool, n);
+    vec_each (e, &exprs)
+        if (may_need_wide_lanes(n, *e))
+            return false;
+    return true;
+}
+
 static void clear(machine *m, const nest *n, const line *ln) {
     nest start = nest_of_store(m->pool, "start a reduction", ln->to, ln->index,
                                x_identity(m->pool, ln->combine, ln->to->dtype));

@@ -230,9 +230,8 @@ static step place_step(planner *m, int number) {
     return result;
 }
 
-void plan_memory(pool *p, const staged_graph *cut, const unplaced_steps *steps,
-                 const plan_options *options, plan *result) {
-    const int *replaces = options->replaces;
+void plan_memory(pool *p, const staged_graph *cut, const unplaced_steps *steps, const int *replaces,
+                 bool expendable, plan *result) {
     arena *a = p->arena;
     planner m = {a, steps, replaces, NEW_ARRAY(a, life, p->arrays), -1, INT_MAX, {0}, 0};
     for (int id = 0; id < p->arrays; id++)
@@ -244,7 +243,7 @@ void plan_memory(pool *p, const staged_graph *cut, const unplaced_steps *steps,
     for (int i = 0; i < cut->output_count; i++)
         if (cut->outputs[i])
             m.lives[cut->outputs[i]->id].output = i;
-    trace_lives(&m, options->expendable);
+    trace_lives(&m, expendable);
     drop_copies(&m);
     bool *in_place = NEW_ARRAY(a, bool, cut->output_count);
     for (int i = 0; replaces && i < cut->output_count; i++)

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "passes/fuse/fuse.h"
-#include "passes/plan/plan.h"
+#include "passes/plan/step.h"
 
 // A step whose arrays have no homes yet.
 typedef struct unplaced_step {
@@ -19,6 +19,6 @@ void add_copy_step(arena *a, unplaced_steps *steps, const array *to, const array
 void add_kernel_step(arena *a, unplaced_steps *steps, step s, const group *from);
 
 // Fills in the steps of `result`, its workspace size and which outputs are in place. A copy that
-// can be had by taking over its source's memory is left out.
-void plan_memory(pool *p, const staged_graph *cut, const unplaced_steps *steps,
-                 const plan_options *options, plan *result);
+// can be had by taking over its source's memory is left out. The options are those of plan.h.
+void plan_memory(pool *p, const staged_graph *cut, const unplaced_steps *steps, const int *replaces,
+                 bool expendable, plan *result);

@@ -126,7 +126,7 @@ plan *plan_graph(arena *a, const graph *g, const target *t, const plan_options *
             kernel_verify(p, s->step.kernel);
             result->scratch_bytes = max64(result->scratch_bytes, s->step.kernel->scratch_bytes);
         }
-    plan_memory(p, &cut, &w.steps, options, result);
+    plan_memory(p, &cut, &w.steps, options->replaces, options->expendable, result);
     repeat_bind(a, &w.steps, result);
     step_list all = steps_list(a, &result->steps);
     for (int i = 0; i < all.count; i++)

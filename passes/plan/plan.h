@@ -1,5 +1,4 @@
-// A plan is a graph made ready to run: a tree of steps, and a home for every array. Running a
-// plan and exporting one both start from here.
+// From a graph to a plan. Running a graph and exporting one both start here.
 #pragma once
 
 #include "ir/target/target.h"
@@ -29,17 +28,6 @@ typedef struct plan_options {
     // not depend on it.
     bool general;
 } plan_options;
-
-typedef struct plan {
-    const graph *graph; // simplified, with the same parameters and outputs
-    step_vec steps;
-    int cursor_count;
-    int64_t workspace_bytes;
-    int64_t scratch_bytes; // for each thread: the most that any kernel needs
-    // For each output, whether it is written over the parameter that it replaces. The caller then
-    // passes that memory for both. Any other output needs memory of its own.
-    const bool *in_place;
-} plan;
 
 // The whole pipeline. Runs inside arena_try, and the plan lives in `a`.
 plan *plan_graph(arena *a, const graph *g, const target *t, const plan_options *options);

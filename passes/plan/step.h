@@ -49,6 +49,18 @@ typedef struct step {
     const char *boundary; // why its results are stored, and not fused into what reads them
 } step;
 
+// A graph made ready to run: a tree of steps, and a home for every array.
+typedef struct plan {
+    const graph *graph; // simplified, with the same parameters and outputs
+    step_vec steps;
+    int cursor_count;
+    int64_t workspace_bytes;
+    int64_t scratch_bytes; // for each thread: the most that any kernel needs
+    // For each output, whether it is written over the parameter that it replaces. The caller then
+    // passes that memory for both. Any other output needs memory of its own.
+    const bool *in_place;
+} plan;
+
 typedef struct step_visitor {
     // Any step but a loop.
     frit_status (*leaf)(void *context, const step *s);

@@ -125,12 +125,6 @@ static ref reshape_view(simplifier *s, const node *view, const type *to) {
     return simple_view(s, view->in[0], to, direct);
 }
 
-bool only_reshapes(const graph *g, ref x) {
-    const node *n = node_at(g, x);
-    return n->op == OP_RESHAPE ||
-           (n->op == OP_VIEW && view_keeps_order(n->map, type_at(g, n->in[0]), &n->type));
-}
-
 ref simple_reshape(simplifier *s, ref x, const type *to) {
     graph *g = s->g;
     for (int steps = 0; steps < MOST_STEPS && only_reshapes(g, x); steps++)
@@ -150,16 +144,6 @@ ref simple_broadcast(simplifier *s, ref x, const type *to) {
     view_axis map[MAX_RANK];
     view_broadcast(map, type_at(s->g, x), to);
     return simple_view(s, x, to, map);
-}
-
-uint64_t repeated_axes(const graph *g, ref x) {
-    const node *n = node_at(g, x);
-    switch (n->op) {
-    case OP_VIEW: return view_repeated_axes(n->map, n->map_rank, &n->type);
-    case OP_CONST: return type_long_axes(&n->type);
-    case OP_IOTA: return type_long_axes(&n->type) & ~BIT(n->axis);
-    default: return 0;
-    }
 }
 
 ref first_along(simplifier *s, ref x, uint64_t axes) {

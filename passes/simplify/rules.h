@@ -3,8 +3,8 @@
 #pragma once
 
 #include "ir/graph/build.h"
+#include "passes/simplify/facts.h"
 #include "passes/simplify/live.h"
-#include "passes/simplify/simplify.h"
 
 typedef struct simplifier {
     graph *g;   // the one being built

@@ -18,6 +18,9 @@
 #include <string.h>
 
 enum {
+    WATCHED_WORK =
+        1 << 14, // bytes and flops, reasoned: microseconds of them between two interrupt checks
+    STEP_WORK = 1 << 10, // the same, by hand: the least that a step counts for
     STACK_BYTES = 8192,
     PIECE_BYTES = 1 << 16,      // a task of a copy or a fill
     SHARED_PIECES = 8,          // fewer are not worth waking threads for
@@ -111,7 +114,8 @@ typedef struct run {
     bool needs_review;      // of the program's tiers
     void **arguments, **cursors;
     bool timed;
-    bool committed; // it has overwritten a parameter, so it cannot be interrupted
+    bool committed;                  // it has overwritten a parameter, so it cannot be interrupted
+    int64_t kernels, unwatched_work; // since it last looked around
     kernel_fault fault;
     int64_t fault_task;
 } run;
@@ -168,6 +172,9 @@ static void note_time(run *r, bool interpreted, int64_t start) {
 
 // What may fail between steps, and so is left out once a parameter has been overwritten.
 static frit_status look_around(run *r) {
+    if (r->kernels)
+        counter_add(FRIT_COUNTER_KERNELS, r->kernels);
+    r->kernels = r->unwatched_work = 0;
     if (r->needs_review)
         TRY(tiers_review(r->program));
     r->needs_review = false;
@@ -177,13 +184,15 @@ static frit_status look_around(run *r) {
 static frit_status run_step(void *context, const step *s) {
     run *r = context;
     launch *l = &r->program->launches[s->number];
-    if (!r->committed)
+    if (!r->committed &&
+        (!r->unwatched_work || r->unwatched_work >= WATCHED_WORK || r->needs_review))
         TRY(look_around(r));
+    r->unwatched_work += STEP_WORK + min64(s->bytes, WATCHED_WORK) + min64(s->flops, WATCHED_WORK);
     r->launch = l;
     r->entry = (kernel_function *)tiers_entry(l);
     bool interpreted = l->code && !r->entry;
     r->committed |= s->destructive;
-    counter_add(FRIT_COUNTER_KERNELS, s->kind == STEP_KERNEL);
+    r->kernels += s->kind == STEP_KERNEL;
     for (int i = 0; i < s->home_count; i++)
         r->arguments[i] = address_of(r, s->homes[i]);
     int64_t start = r->timed || interpreted ? clock_now() : 0;
@@ -204,7 +213,9 @@ static frit_status run_pass(void *context, const step *loop, int64_t done, bool 
     vec_each (c, &loop->cursors)
         *moved++ = address_of(r, cursor_home(c, done)) + cursor_offset(c, done);
     *again = done < loop->passes && (!loop->home_count || *address_of(r, loop->homes[0]));
-    return loop->body.count ? FRIT_OK : interrupt_check();
+    // Such a step may be a kernel with a loop of its own, which runs for longer than it seems to.
+    bool may_be_long = *again && done > 0 && loop->home_count;
+    return may_be_long || !loop->body.count ? look_around(r) : FRIT_OK;
 }
 
 static frit_status run_program(program *p, void *const *params, void *const *outputs) {
@@ -233,6 +244,7 @@ static frit_status run_program(program *p, void *const *params, void *const *out
     r.cursors = r.arguments + p->most_arguments;
     static const step_visitor running = {run_step, run_pass};
     frit_status status = steps_walk(p->steps.at, p->steps.count, &running, &r);
+    counter_add(FRIT_COUNTER_KERNELS, r.kernels);
     if (bytes > STACK_BYTES) {
         counter_add_bytes(-p->workspace_bytes);
         cpu_release(memory, bytes);

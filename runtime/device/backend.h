@@ -4,7 +4,7 @@
 
 #include "codegen/source/source.h"
 #include "passes/plan/plan.h"
-#include "runtime/device/device.h"
+#include "runtime/device/kind.h"
 #include "runtime/host/profiler.h"
 
 #include <xxhash.h>

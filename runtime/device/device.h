@@ -3,13 +3,9 @@
 
 #include "base/error.h"
 #include "ir/target/target.h"
+#include "runtime/device/kind.h"
 
 #include <stdatomic.h>
-
-typedef struct device {
-    enum { DEVICE_CPU, DEVICE_CUDA, DEVICE_REFERENCE } kind;
-    int index; // of a GPU; otherwise 0
-} device;
 
 // A counted reference to memory on a device. Any thread may retain and release it.
 typedef struct buffer {

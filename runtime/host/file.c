@@ -3,7 +3,7 @@
 #include "runtime/host/file.h"
 
 #include "base/map.h"
-#include "runtime/host/profiler.h"
+#include "runtime/host/clock.h"
 
 #include <errno.h>
 #include <fcntl.h>

@@ -47,12 +47,6 @@ static struct {
 
 static atomic_bool recording;
 
-int64_t clock_now(void) {
-    struct timespec now;
-    clock_gettime(CLOCK_MONOTONIC, &now);
-    return now.tv_sec * 1000000000 + now.tv_nsec;
-}
-
 bool profiler_active(void) { return recording || frit_get_debug() >= DEBUG_TIMES; }
 
 typedef struct decimal {

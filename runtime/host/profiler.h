@@ -1,12 +1,11 @@
 // Timing of kernels, plans and compiler runs, for the profile and for the first debug level.
 #pragma once
 
+#include "runtime/host/clock.h"
 #include <frit/profile.h>
+
 #include <stdbool.h>
 #include <stdint.h>
-
-// A monotonic clock, in nanoseconds.
-int64_t clock_now(void);
 
 // Whether anything wants the times.
 bool profiler_active(void);

@@ -221,7 +221,8 @@ static void fill_program(arena *kept, void *context) {
     else
         arena_require(kept, arena_try(r->scratch, compile_graph, r));
     if (r->program->device.kind == DEVICE_CPU && sizes_are_general(r->sizes))
-        specialise_later(r->program, r->graph, r->replaces, r->sizes);
+        specialise_later(r->program, r->graph, r->replaces, r->sizes,
+                         (program_maker){program_new, program_release});
 }
 
 static void show_planning(void) { progress_show("planning"); }

@@ -11,6 +11,7 @@
 enum { KERNEL_COMPILE_TIME = 250 * 1000 * 1000 }; // nanoseconds, by hand
 
 typedef struct specialiser {
+    program_maker maker;
     const graph *graph;
     const int *replaces;
     size_policy sizes;
@@ -33,11 +34,16 @@ static int distinct_kernels(const program *p) {
     return count;
 }
 
-static void release_exact(void *s) { program_release(((specialiser *)s)->exact); }
+static void release_exact(void *object) {
+    const specialiser *s = object;
+    s->maker.release(s->exact);
+}
 
-void specialise_later(program *p, const graph *g, const int *replaces, size_policy sizes) {
+void specialise_later(program *p, const graph *g, const int *replaces, size_policy sizes,
+                      program_maker maker) {
     arena *a = &p->arena;
     specialiser *s = p->specialiser = NEW(a, specialiser);
+    s->maker = maker;
     s->graph = graph_copy(a, g);
     s->replaces = replaces ? arena_copy(a, replaces, g->outputs.count, sizeof *replaces) : NULL;
     s->sizes = sizes == SIZES_MANY ? SIZES_FIXED : SIZES_HOT;
@@ -52,7 +58,7 @@ static bool advance(const program *p, frit_status *status) {
     if (!s->exact) {
         if (s->settings != settings_epoch())
             return false;
-        *status = program_new(s->graph, p->device, s->replaces, s->sizes, &s->exact);
+        *status = s->maker.make(s->graph, p->device, s->replaces, s->sizes, &s->exact);
         if (!s->exact)
             return *status == FRIT_ERROR_INTERRUPTED;
         if (s->settings != settings_epoch() ||
@@ -75,7 +81,7 @@ frit_status specialise_and_run(program *p, void *const *params, void *const *out
             return status;
     }
     if (s->ready)
-        return program_run(s->exact, params, outputs);
+        return p->backend->run(s->exact, params, outputs);
     if (p->interprets)
         return p->backend->run(p, params, outputs);
     int64_t start = clock_now();

@@ -5,6 +5,11 @@
 #include "runtime/program/program.h"
 #include "tensor/storage/storage.h"
 
+// A graph with more pending values than this is run in pieces.
+enum { MAX_JOB_VALUES = 32768 };
+// A value of this many elements is not stored if that can be helped.
+enum { HUGE_ELEMENTS = 1 << 24 };
+
 typedef struct entry {
     value *value;
     int uses;      // its references that end with the job, or are from other entries

@@ -10,7 +10,6 @@
 #include "ir/graph/view.h"
 #include "tensor/frame/operation.h"
 #include "tensor/realize/run.h"
-#include "tensor/realize/store.h"
 
 #include <stdlib.h>
 
