@@ -319,3 +319,9 @@ def test_a_mask_costs_the_gradient_of_a_network_no_kernel():
 
     keep = frit.rand(4, 128, 64) < 0.5
     assert count_kernels(lambda y: frit.where(keep, y, 0.0)) == count_kernels(lambda y: y * keep)
+
+
+def test_a_norm_that_underflows_does_not_absorb():
+    x = frit.tensor([-200.0, -300.0])
+    assert func.grad(lambda x: x.exp().norm().log())(x).isnan().all()
+    assert func.grad(lambda x: x.exp().norm())(x).tolist() == [0, 0]
