@@ -84,10 +84,7 @@ static const double LONE_VECTOR_COST = 1.25; // vectors, by hand: a panel of one
 static const double REPACKING_SHARES[] = {1, 0.06, 0.03, 0.012, 0.004, 0.004};
 
 // Variables with limits.
-enum {
-    USUAL_SHORT = 16,    // elements, by hand: the shortest length that schedules are chosen for
-    LONGEST_SHORT = 256, // elements, reasoned: more fill a tile, so they pack as the extent does
-};
+enum { USUAL_SHORT = 16 }; // elements, by hand: the shortest length that schedules are chosen for
 
 // Contractions whose long sum is taken in parts.
 enum {

@@ -34,13 +34,9 @@ static void add_kernel(kernel_maker *m, const group *g, const group *model, serv
 kernel_vec cpu_kernels(pool *p, const group *g, const target *t, bool general) {
     kernel_maker m = {p, t, general};
     for (int next = 0;; g = group_of(p, m.combining.at[next++])) {
-        served_lengths few = {0}, rest = {0};
-        const group *shortened = find_short_lengths(p, g, t, &few);
-        if (shortened) {
-            add_kernel(&m, g, shortened, few);
-            rest = (served_lengths){few.var, few.most + 1, g->extent[few.var]};
-        }
-        add_kernel(&m, g, g, rest);
+        variant_vec variants = variants_by_length(p, g, t);
+        vec_each (v, &variants)
+            add_kernel(&m, g, v->model, v->serves);
         if (next == m.combining.count)
             return m.kernels;
     }

@@ -35,6 +35,15 @@ static const expr *is_worth_sharing(const tiling *t) {
     return x_binary(p, OP_LE, i_const(p, enough), work);
 }
 
+static const expr *is_served(const tiling *t) {
+    pool *p = t->m.pool;
+    served_lengths serves = t->schedule->serves;
+    const expr *band =
+        limit_min(p, limit_pieces(p, t->limit[serves.var], BAND), i_const(p, LAST_BAND));
+    const expr *bits = x_binary(p, OP_SHR, i_const(p, (int64_t)serves.bands), band);
+    return x_cast(p, FRIT_BOOL, x_binary(p, OP_AND, bits, i_const(p, 1)));
+}
+
 // Takes the last digit, in base `count`, off `number`.
 static const expr *take_digit(pool *p, const expr **number, const expr *count) {
     const expr *whole = *number;
@@ -52,11 +61,8 @@ void open_limited_tasks(tiling *t, int64_t most, bool shared, const expr **task_
     const expr *one = i_const(p, 1), *count = one, *begin = i_const(p, 0);
     for (int v = 0; v < t->group->rank; v++)
         count = count_product(p, count, limited_tasks_along(t, v), most);
-    served_lengths serves = t->schedule->serves;
-    if (serves.most) {
-        const expr *past_least = i_offset(p, t->limit[serves.var], -serves.least);
-        count = x_where(p, i_below(p, past_least, serves.most - serves.least + 1), count, begin);
-    }
+    if (t->schedule->serves.bands)
+        count = x_where(p, is_served(t), count, i_const(p, 0));
     const expr *end = count;
     if (shared) {
         const expr *shares = is_worth_sharing(t), *each = x_where(p, shares, one, count);

@@ -1,6 +1,8 @@
 // Printing a CPU schedule.
 #include "passes/cpu/schedule.h"
 
+#include "base/integer.h"
+
 #include <inttypes.h>
 #include <string.h>
 
@@ -40,6 +42,17 @@ static void print_sweep(text *out, const cpu_schedule *s, int number) {
     text_put(out, "\n");
 }
 
+static void print_lengths(text *out, served_lengths serves) {
+    if (serves.bands)
+        text_printf(out, ", for lengths of i%d", serves.var);
+    each_bit (first, serves.bands & ~(serves.bands << 1)) {
+        int last = next_bit(~serves.bands, first) - 1;
+        text_printf(out, " %d-", (first - 1) * BAND + 1);
+        if (last < LAST_BAND)
+            text_printf(out, "%d", last * BAND);
+    }
+}
+
 void cpu_schedule_print(text *out, const cpu_schedule *s) {
     static const char *const names[] = {[CPU_TILES] = "tiles",
                                         [CPU_PRODUCT] = "product",
@@ -55,9 +68,7 @@ void cpu_schedule_print(text *out, const cpu_schedule *s) {
         print_sizes(out, ", task ", s->span, s->rank);
     if (s->strip != NO_AXIS)
         text_printf(out, ", strip along i%d", s->strip);
-    if (s->serves.most)
-        text_printf(out, ", when i%d is from %" PRId64 " to %" PRId64 " long", s->serves.var,
-                    s->serves.least, s->serves.most);
+    print_lengths(out, s->serves);
     text_put(out, "\n");
     for (int number = 0; number < s->sweep_count; number++)
         print_sweep(out, s, number);

@@ -44,11 +44,12 @@ typedef struct scatter_choice {
     int ahead;            // how many writes ahead their rows are prefetched
 } scatter_choice;
 
-// A kernel that does its work only when the limit of grid variable `var` is within these bounds,
-// and leaves it to another otherwise. All zero for a kernel that serves every length.
+// A kernel that does its work only for some limits of grid variable `var`, and leaves the others to
+// other kernels. All zero for one that serves every length.
+enum { BAND = 4, LAST_BAND = 62 };
 typedef struct served_lengths {
     int var;
-    int64_t least, most;
+    uint64_t bands; // bit b is for the lengths that round up to b * BAND; the last, for all longer
 } served_lengths;
 
 typedef struct cpu_schedule {

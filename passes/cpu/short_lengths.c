@@ -1,7 +1,8 @@
 // Tiles can be cut short at run time, but which factor is packed cannot change. Many rows repay
 // packing a layer's weights; for a few it is far quicker to pack the rows, and read the weights
-// where they lie. So the schedule is chosen again for shorter and shorter extents, to see whether
-// that happens.
+// where they lie. That holds only while the rows nearly fill their vectors. So the schedule is
+// chosen again for each band of short lengths, and those that pack the other factor get a kernel.
+// The very shortest get one more, whose panel is narrow enough to stay in L1.
 #include "passes/cpu/short_lengths.h"
 
 #include "base/integer.h"
@@ -43,16 +44,55 @@ static bool packs_other_factor(const cpu_schedule *a, const cpu_schedule *b) {
     return false;
 }
 
-const group *find_short_lengths(pool *p, const group *g, const target *t, served_lengths *few) {
-    int v = group_has_limits(g) ? varying_var(p, g) : -1;
-    const expr *limit = v >= 0 ? group_limit(p, g, v) : NULL;
-    const cpu_schedule *usual = limit ? cpu_choose(p, g, t, 0, false) : NULL;
-    for (int64_t most = LONGEST_SHORT; usual && most >= max64(USUAL_SHORT, limit->low); most /= 2) {
-        const group *model = most < limit->high ? shortened(p, g, v, most) : NULL;
-        if (model && packs_other_factor(usual, cpu_choose(p, model, t, 0, false))) {
-            *few = (served_lengths){v, 0, most};
-            return model;
-        }
+// The lengths past USUAL_SHORT that pack another factor than `usual` does.
+static variant middle_variant(pool *p, const group *g, const target *t, int v,
+                              const cpu_schedule *usual) {
+    variant middle = {{v}};
+    int64_t end = min64(group_limit(p, g, v)->high, (int64_t)LAST_BAND * BAND);
+    for (int64_t length = USUAL_SHORT + BAND; length < end; length += BAND) {
+        const group *model = shortened(p, g, v, length);
+        if (packs_other_factor(usual, cpu_choose(p, model, t, 0, false)))
+            middle = (variant){{v, middle.serves.bands | BIT(length / BAND)}, model};
+        else if (length % usual->lanes == 0) // it will not get better than with full vectors
+            break;
     }
-    return NULL;
+    return middle;
+}
+
+static bool has_wide_panel(const group *g, const cpu_schedule *s, int v) {
+    for (int i = 0; s->kind == CPU_PRODUCT && i < g->stages.count; i++) {
+        const sweep_choice *sweep = &s->sweeps[s->sweep_of[i]];
+        if (sweep->kind == SWEEP_PRODUCT &&
+            stage_side(g->stages.at[i], sweep->product.second_across) == BIT(v))
+            return s->size[v] > USUAL_SHORT;
+    }
+    return false;
+}
+
+static variant_vec short_variants(pool *p, const group *g, const target *t, int v) {
+    variant_vec all = {0};
+    const expr *limit = group_limit(p, g, v);
+    if (limit->high <= USUAL_SHORT)
+        return all;
+    const cpu_schedule *usual = cpu_choose(p, g, t, 0, false);
+    variant shortest = {{v, BIT(USUAL_SHORT / BAND + 1) - 2}, shortened(p, g, v, USUAL_SHORT)};
+    variant middle = middle_variant(p, g, t, v, usual);
+    if (limit->low <= USUAL_SHORT &&
+        (has_wide_panel(g, usual, v) ||
+         packs_other_factor(usual, cpu_choose(p, shortest.model, t, 0, false))))
+        vec_push(p->arena, &all, shortest);
+    if (middle.model && limit->low <= middle.model->extent[v])
+        vec_push(p->arena, &all, middle);
+    return all;
+}
+
+variant_vec variants_by_length(pool *p, const group *g, const target *t) {
+    int v = group_has_limits(g) ? varying_var(p, g) : -1;
+    variant_vec all = v >= 0 ? short_variants(p, g, t, v) : (variant_vec){0};
+    served_lengths rest =
+        all.count ? (served_lengths){v, BIT(LAST_BAND + 1) - 2} : (served_lengths){0};
+    vec_each (each, &all)
+        rest.bands &= ~each->serves.bands;
+    vec_push(p->arena, &all, (variant){rest, g});
+    return all;
 }

@@ -1,9 +1,15 @@
-// A second kernel for a contraction, for when a limit leaves it only a few rows.
+// More kernels for a contraction, for when a limit leaves it only a few rows.
 #pragma once
 
 #include "passes/cpu/schedule.h"
 #include "passes/fuse/fuse.h"
 
-// If short lengths of a variable want another kind of schedule than its extent does, sets which
-// lengths those are, and returns the group with that extent cut, to choose for. Otherwise NULL.
-const group *find_short_lengths(pool *p, const group *g, const target *t, served_lengths *few);
+typedef struct variant {
+    served_lengths serves;
+    const group *model; // the group, with the longest of those as its extent: what to choose for
+} variant;
+
+typedef VEC(variant) variant_vec;
+
+// The kernels that share out the lengths of `g`. Without a limit there is only one.
+variant_vec variants_by_length(pool *p, const group *g, const target *t);

@@ -16,11 +16,34 @@ static double cost_to_read(const lowering *l, ref r) {
     return stored ? LOAD_COST : f->cost;
 }
 
+static const node *before_views(const graph *g, ref r) {
+    while (node_at(g, r)->op == OP_VIEW || node_at(g, r)->op == OP_RESHAPE)
+        r = node_at(g, r)->in[0];
+    return node_at(g, r);
+}
+
+// Whether `r` compares positions with one length.
+static bool is_length_mask(const graph *g, ref r) {
+    const node *n = before_views(g, r);
+    if (n->op != OP_LT && n->op != OP_LE)
+        return false;
+    for (int side = 0; side < 2; side++) {
+        const node *length = before_views(g, n->in[!side]);
+        if (before_views(g, n->in[side])->op == OP_IOTA && type_count(&length->type) == 1)
+            return length->op != OP_CONST;
+    }
+    return false;
+}
+
 static double element_cost(const lowering *l, ref r) {
     const node *n = node_at(l->graph, r);
     if (n->op == OP_PARAM || needs_loops(l, r))
         return type_count(&n->type) > 1 ? LOAD_COST : 0;
-    double cost = ops[n->op].cost;
+    // Limits will most likely take such a mask away, so nothing is stored for its sake.
+    if (l->options.finds_limits && is_length_mask(l->graph, r))
+        return 0;
+    bool masks = l->options.finds_limits && n->op == OP_WHERE && is_length_mask(l->graph, n->in[0]);
+    double cost = masks ? 0 : ops[n->op].cost;
     for (int i = 0; i < n->arity; i++)
         cost += i && n->in[i] == n->in[0] ? 0 : cost_to_read(l, n->in[i]);
     if (ops[n->op].rule == RULE_REDUCE || n->op == OP_CONTRACT || n->op == OP_CUMSUM)

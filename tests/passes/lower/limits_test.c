@@ -83,8 +83,8 @@ GRAPH_TEST(limits, few_rows_have_a_kernel_that_leaves_the_weights_in_place) {
     ref n = length_param(g);
     graph_output(
         g, g_trim(g, g_einsum(g, "ab,cb->ac", INPUT(F32, 600, 130), INPUT(F32, 90, 130)), n, 0));
-    cr_expect_eq(plan_graph(g->arena, g, &cpu, &(plan_options){0})->steps.count, 2);
-    EXPECT_RIGHT(1, 0, 1, 16, 17, 32, 33, 64, 65, 128, 129, 256, 257);
+    cr_expect_gt(plan_graph(g->arena, g, &cpu, &(plan_options){0})->steps.count, 1);
+    EXPECT_RIGHT(1, 0, 1, 16, 17, 24, 29, 32, 33, 48, 64, 244, 245, 249, 600);
 }
 
 GRAPH_TEST(limits, masked_sums_stop_and_lose_their_masks) {
