@@ -68,7 +68,7 @@ def _get_item(target: Tensor, key: Any) -> Tensor:
     tensors = [s[-1] for s in subscripts if s[0] == _TENSOR]
     if not tensors or not all(map(_is_position, tensors)):
         return _C.index(target, subscripts)
-    if _C.is_tracing():
+    if _C.is_tracing() or _C.is_in_body():
         return _view_at_unknown_positions(target, subscripts)
     try:
         known = [(_AT, int(s[-1]), 0, 0, None) if s[0] == _TENSOR else s for s in subscripts]

@@ -65,6 +65,16 @@ def test_cond_takes_a_tensor_or_a_bool_and_leaves_its_operands_alone(reference, 
     assert (choose(True), choose(False), x.tolist()) == ([3, 3], [-1, -1], [1, 1])
 
 
+def test_a_branch_that_is_not_taken_checks_no_index(reference):
+    table = frit.tensor([10.0, 20.0])
+
+    def look_up(i):
+        return frit.cond(i < 2, lambda: table[i], lambda: -1)
+
+    assert [look_up(frit.tensor(i)).item() for i in (1, 5)] == [20, -1]
+    assert frit.vmap(look_up)(frit.tensor([5, 0])).tolist() == [-1, 10]
+
+
 @pytest.mark.parametrize(
     ("step", "message"),
     [
@@ -157,6 +167,17 @@ def test_a_fault_in_a_body_leaves_frit_usable(reference):
     assert frit.is_grad_enabled() and x.add_(1).tolist() == [2, 2]
     with pytest.raises(frit.Error, match="recorded in the body"):
         kept[0].item()
+
+
+def test_a_body_updates_a_clone_by_a_carried_index(reference):
+    def step(i, counts):
+        counts = counts.clone()
+        counts[labels[i]] += 1
+        return i + 1, counts
+
+    labels, empty = frit.tensor([2, 0, 2, 2]), frit.zeros(3)
+    assert frit.while_loop(lambda i, counts: i < 4, step, (0, empty))[1].tolist() == [1, 0, 3]
+    assert empty.tolist() == [0, 0, 0]
 
 
 def test_a_compiled_function_follows_what_its_bodies_read(reference):
