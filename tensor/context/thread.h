@@ -30,8 +30,9 @@ typedef struct thread {
     struct cell *scope; // the innermost
     int failed_scopes;  // that could not be opened inside it: until they end, nothing is made
     modes modes;
-    ring writes; // storages with a write of this thread that has not been realized
-    ring unread; // storages of its results that may still be pending, oldest first
+    ring writes;       // storages with a write of this thread that has not been realized
+    ring unread;       // storages of its results that may still be pending, oldest first
+    bool awaits_loops; // one of those may be a recurrence's
 
     struct value **temporaries; // references that its operations own
     int temporary_count, temporary_capacity;

@@ -6,6 +6,7 @@
 #include "base/integer.h"
 #include "tensor/frame/operation.h"
 #include "tensor/realize/realize.h"
+#include "tensor/realize/siblings.h"
 #include "tensor/record/open_body.h"
 
 #include <stddef.h>
@@ -50,6 +51,7 @@ bool too_much_pending(const storage *s) {
 void watch_result(storage *s) {
     s->round = lock_holder->round;
     ring_append(&lock_holder->unread, &s->unread);
+    note_sibling(s);
 }
 
 // Those that realizing would part from their operands. It stops watching what is stored.

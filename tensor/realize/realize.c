@@ -3,6 +3,7 @@
 
 #include "runtime/cuda/cuda.h"
 #include "tensor/frame/operation.h"
+#include "tensor/realize/siblings.h"
 #include "tensor/realize/undo.h"
 #include "tensor/record/open_body.h"
 #include "tensor/storage/borrow.h"
@@ -149,6 +150,7 @@ static storage_vec with_pending_writes(storage *const *storages, int count) {
 
 void realize_storages(storage *const *storages, int count) {
     storage_vec all = with_pending_writes(storages, count);
+    add_siblings(&all);
     for (int done = 0; done < all.count;) {
         storage_vec group = {all.at + done, 0, 0};
         for (int i = done; i < all.count; i++) {

@@ -293,3 +293,13 @@ def test_an_export_has_the_same_source_for_any_number_of_steps(tmp_path):
     assert ctypes.CDLL(tmp_path / "decay.so").decay(*(array.ctypes for array in arrays)) == 0
     frit.manual_seed(7)
     np.testing.assert_allclose(arrays[2], noisy_decay(100)(x).cpu().numpy(), rtol=1e-5)
+
+
+def test_reading_the_results_of_a_loop_in_turn_runs_it_once():
+    start, xs = frit.tensor(1.0), frit.tensor([1.0, 2, 3])
+    frit.realize(start, xs)
+    total, before = frit.scan(lambda c, x: (c + x, c), start, xs)
+    assert (total * 2).item() == 14
+    frit.reset_stats()
+    assert before.tolist() == [1, 2, 4]
+    assert frit.stats()["kernels"] == 0
