@@ -38,7 +38,7 @@ def transformer(lib: Any) -> Parts:
 
     random = np.random.default_rng(0)
     lengths = random.choice(np.arange(8, 400), 40, replace=False)
-    return [partial(prompt, random.integers(vocabulary, size=n)) for n in lengths]
+    return [partial(prompt, random.integers(vocabulary, size=int(n))) for n in lengths]
 
 
 def mlp(lib: Any) -> Parts:

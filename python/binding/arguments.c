@@ -182,9 +182,14 @@ frit_tensor as_operand(call *c) {
         return o ? handle_of(o) : FRIT_UNDEFINED;
     if (Py_IS_TYPE(o, size_class))
         return frit_scalar_int(code_of(c, o));
+    // A trace's stand-in for a float gives a tensor or a number.
+    if (!is_number(o) && PyObject_HasAttrString((PyObject *)Py_TYPE(o), "_as_operand"))
+        o = keep(c, PyObject_CallMethod(o, "_as_operand", NULL));
     // NumPy's scalars, unlike its arrays, are not sequences.
-    if (!is_number(o) && !PySequence_Check(o) && PyObject_HasAttrString(o, "item"))
+    else if (!is_number(o) && !PySequence_Check(o) && PyObject_HasAttrString(o, "item"))
         o = keep(c, PyObject_CallMethod(o, "item", NULL));
+    if (o && is_tensor(o))
+        return handle_of(o);
     if (o && !is_number(o))
         reject(c, "a tensor or a number", given);
     if (c->failed)

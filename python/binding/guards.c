@@ -4,7 +4,17 @@
 
 #include <stdlib.h>
 
-enum { FETCH_CONSTANT, FETCH_SELF, FETCH_ENTRY, FETCH_ITEM, FETCH_CELL, FETCH_DICT, FETCH_TYPE };
+enum {
+    FETCH_CONSTANT,
+    FETCH_SELF,
+    FETCH_ENTRY,
+    FETCH_ITEM,
+    FETCH_CELL,
+    FETCH_DICT,
+    FETCH_TYPE,
+    FETCH_CALL,
+    FETCH_PAIR
+};
 enum {
     CHECK_NOTHING,
     CHECK_SAME,
@@ -126,8 +136,18 @@ static bool has_stamp(PyObject *value, PyObject *stamp) {
            (PyTuple_GET_ITEM(stamp, 2) == Py_True || !frit_requires_grad(handle_of(value)));
 }
 
+// Takes the result of a call. One that fails in the way that it may has nothing to give.
+static PyObject *called(PyObject *result) {
+    if (result || !(PyErr_ExceptionMatches(PyExc_AttributeError) ||
+                    PyErr_ExceptionMatches(PyExc_ArithmeticError) ||
+                    PyErr_ExceptionMatches(PyExc_ValueError)))
+        return result;
+    PyErr_Clear();
+    return Py_NewRef(missing);
+}
+
 // A new reference, or NULL with an exception. Earlier steps have checked the type of `source`.
-static PyObject *fetch(int how, PyObject *source, PyObject *key) {
+static PyObject *fetch(int how, PyObject *source, PyObject *key, PyObject *registers) {
     PyObject *found = NULL;
     switch (how) {
     case FETCH_CONSTANT: return Py_NewRef(key);
@@ -145,11 +165,11 @@ static PyObject *fetch(int how, PyObject *source, PyObject *key) {
         found = i < PySequence_Fast_GET_SIZE(source) ? PySequence_Fast_GET_ITEM(source, i) : NULL;
         break;
     }
-    default:
-        found = PyObject_CallOneArg(key, source);
-        if (found || !PyErr_ExceptionMatches(PyExc_AttributeError))
-            return found;
-        PyErr_Clear();
+    case FETCH_PAIR: {
+        PyObject *other = PyList_GET_ITEM(registers, PyLong_AsSsize_t(PyTuple_GET_ITEM(key, 1)));
+        return called(PyObject_CallFunctionObjArgs(PyTuple_GET_ITEM(key, 0), source, other, NULL));
+    }
+    default: return called(PyObject_CallOneArg(key, source));
     }
     return Py_NewRef(found ? found : missing);
 }
@@ -199,8 +219,8 @@ static Py_ssize_t run_steps(PyObject *program, PyObject *registers, addresses *k
     const step *s = (const step *)PyBytes_AS_STRING(PyTuple_GET_ITEM(program, 0));
     PyObject *keys = PyTuple_GET_ITEM(program, 1), *expected = PyTuple_GET_ITEM(program, 2);
     for (Py_ssize_t i = 0; i < PyTuple_GET_SIZE(keys); i++, s++) {
-        PyObject *value =
-            fetch(s->fetch, PyList_GET_ITEM(registers, s->source), PyTuple_GET_ITEM(keys, i));
+        PyObject *value = fetch(s->fetch, PyList_GET_ITEM(registers, s->source),
+                                PyTuple_GET_ITEM(keys, i), registers);
         PyList_SET_ITEM(registers, GIVEN_REGISTERS + i, value);
         bool is_loose = s->check == CHECK_DISTINCT || s->check == CHECK_SIGNATURE;
         if (!value || !passes(s->check, value, PyTuple_GET_ITEM(expected, i), registers) ||

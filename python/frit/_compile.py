@@ -78,6 +78,9 @@ def compile(
     tensor's value, changes Python's state or uses a state that cannot be checked runs uncompiled,
     and `explain` says why. A compiled call does not repeat a `print` of plain text.
 
+    Floats among the arguments are parameters. A new value needs a new trace only if a comparison
+    comes out differently, or if the function needs the number itself, as `math.sqrt` does.
+
     `dynamic_shapes` has an entry for each argument: None, or `{axis: Dim}` for the axes whose size
     may change. One trace then serves every size up to the bounds.
     """

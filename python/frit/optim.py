@@ -1,6 +1,6 @@
 """Optimiser steps, one parameter at a time and in place. State starts as zeros like the parameter.
 
-In a compiled function, pass `lr` and `step` as tensors, since each new number needs a new trace.
+In a compiled function, pass `step` as a tensor, since each new integer needs a new trace.
 """
 
 from __future__ import annotations

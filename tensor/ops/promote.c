@@ -92,6 +92,9 @@ static bool fits(scalar number, frit_dtype from, frit_dtype to) {
 }
 
 value *stored_as(value *x, frit_dtype dtype) {
+    REQUIRE(!x->weak || x->kind == VALUE_SCALAR || !dtype_is_float(x->type.dtype) ||
+                dtype_is_float(dtype),
+            "a float that only the call will know may not fit %s", dtype_name(dtype));
     REQUIRE(!x->weak || x->kind != VALUE_SCALAR || fits(x->node.value, x->type.dtype, dtype),
             "the scalar does not fit %s", dtype_name(dtype));
     return record_cast(x, dtype);

@@ -5,7 +5,9 @@
 #include "ir/graph/build.h"
 #include "ir/graph/callee.h"
 #include "ir/graph/view.h"
+
 #include "tensor/record/padded.h"
+#include <math.h>
 
 typedef enum leaf_rule { NAMED_LEAVES, ALL_VARIABLES, ALL_LEAVES } leaf_rule;
 
@@ -65,6 +67,13 @@ static void remember(snapshot *s, member *m, ref r) {
         vec_push(s->graph->arena, &s->values, m->value);
 }
 
+// Whether `v` is a plain float whose value only the call of a trace will know.
+static bool is_later_number(const value *v) {
+    while (!v->weak && value_is_pending(v) && (v->op == OP_CAST || value_is_alias(v)))
+        v = v->in[0];
+    return v->weak && dtype_is_float(v->type.dtype);
+}
+
 // The numbers and broadcasts in the user's formulas become parameters, but need not be unknown.
 static param_hint hint_about(const value *v) {
     param_hint hint = {.is_constant = true};
@@ -76,6 +85,10 @@ static param_hint hint_about(const value *v) {
     hint.is_number =
         (v->kind == VALUE_SCALAR || v->op == OP_CONST) && dtype_is_float(v->type.dtype);
     hint.number = hint.is_number ? v->node.value.f : 0;
+    if (!hint.is_number && is_later_number(v)) {
+        hint.is_number = true;
+        hint.number = NAN;
+    }
     return hint;
 }
 

@@ -26,6 +26,7 @@ class Fetch(enum.IntEnum):
     DICT = 5  # The attributes.
     TYPE = 6
     CALL = 7  # key(source).
+    PAIR = 8  # key[0](source, what the register key[1] holds).
 
 
 class Check(enum.IntEnum):

@@ -11,6 +11,7 @@ import numpy as np
 
 from .. import _C, autograd
 from . import foreign, places, state
+from .floats import Float
 from .foreign import Uncompilable
 from .guards import MISSING
 
@@ -63,6 +64,8 @@ class Results:
         node, kind = self.reached.nodes.get(id(value)), type(value)
         if node:
             return _register(node.register)
+        if kind is Float:
+            return _register(value._register)
         if kind in state.ATOMS or isinstance(
             value, (*foreign.IMMUTABLE, *foreign.EQUATABLE, np.generic)
         ):

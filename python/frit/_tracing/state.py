@@ -24,6 +24,7 @@ import numpy as np
 
 from .. import _C, autograd
 from . import bytecode, foreign, places
+from .floats import Float
 from .foreign import Origin, Uncompilable
 from .guards import ANY, ARGS, KWARGS, MISSING, Check, Fetch, Guards
 
@@ -75,10 +76,12 @@ class Node:
 
 @dataclass
 class Routes:
-    """What the traces of one function have learned about which objects get replaced."""
+    """What the traces of one function have learned, above all about which objects get replaced."""
 
     latest: dict[int, int] = field(default_factory=dict)
     varying: set[int] = field(default_factory=set)
+    float_room: int = 8  # As in Floats. With 0, the function gets the floats themselves.
+    first_shapes: Any = None  # Of the inputs.
 
     def varies(self, route: int, identity: int) -> bool:
         if self.latest.setdefault(route, identity) != identity:
@@ -219,6 +222,9 @@ class State:
             raise Uncompilable("it reaches more Python objects than are worth checking")
         step = functools.partial(self.guards.add, parent.register, fetch, key)
         kind = type(value)
+        if kind is Float:
+            value._register, value._label = step(Check.TYPE, float, label), label
+            return
         if kind in ATOMS or value is MISSING or issubclass(kind, foreign.IMMUTABLE):
             step(Check.SAME, value, label)
             if kind is str:

@@ -9,6 +9,7 @@ from __future__ import annotations
 import contextlib
 import functools
 import inspect
+import operator
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
@@ -16,17 +17,18 @@ import numpy as np
 
 from .. import _C, _create, _dims, _errors, _tree, autograd
 from . import places, results
+from .floats import Floats, NeedsRealFloats
 from .foreign import Uncompilable
 from .guards import KWARGS, Check, Fetch
 from .state import Node, Routes, State
 from .watch import Watch
 
-_MOST_ATTEMPTS = 4
+_MOST_ATTEMPTS = 5
 _SIZES = KWARGS  # In place of the register that failed. No guard has that one.
 
 
 class _Again(Uncompilable):
-    """A tensor that was captured has to be an input."""
+    """A tensor that was captured has to be an input, or more floats need room."""
 
 
 @contextlib.contextmanager
@@ -88,6 +90,7 @@ class Trace:
         self.spans: list[tuple[int, int]] = []  # Of each strided input, its position and extent.
         self.sizes: list[tuple[int, int]] = []  # Of each dynamic one, a register and an axis.
         self.only_sizes: list[int] | None = None  # Those for which tracing failed.
+        self.floats: Callable[[list[Any]], Any] | None = None  # Makes their input, which is last.
         self.output_count = 0
         self.keeps_history = True  # Until a call shows otherwise.
         self.views: list[results.Builder] | None = None
@@ -110,6 +113,8 @@ class Trace:
         inputs = [registers[i] for i in self.inputs]
         for i, extent in self.spans:
             inputs[i] = _C.as_strided(inputs[i], (extent,), (1,), _C.storage_offset(inputs[i]))
+        if self.floats:
+            inputs.append(self.floats(registers))
         return _C.call(self.compiled, tuple(inputs), self.output_count)
 
     def finish(self, registers: list[Any], outputs: Any) -> Any:
@@ -126,12 +131,13 @@ class Trace:
 class _Tracer:
     """Makes a Trace. While it is `autograd.tracing.tracer`, older tensors report to it."""
 
-    def __init__(self, routes: Routes, axes: _dims._DynamicAxes) -> None:
+    def __init__(self, routes: Routes, axes: _dims._DynamicAxes, float_room: int) -> None:
         self.axes = axes
         self.strided: list[int] = []  # The positions of such inputs, if they have dynamic axes.
         self.routes, self.trace = routes, Trace()
         self.reached = State(routes, self._add_input, axes.of_tensor)
         self.watch = Watch(self.reached)
+        self.floats = Floats(self.reached.guards, self.watch, float_room)
         self.inputs: dict[str, Any] = {}  # By name.
         self.stand_ins: dict[int, Any] = {}  # By the address of the tensor that each stands for.
         self.histories: list[tuple[Any, str]] = []
@@ -239,7 +245,7 @@ class _Tracer:
                 finally:
                     autograd.tracing.tracer = outer[0]
                     _C.swap_stand_ins(outer[1])
-                trace.compiled = _C.compile(self.inputs.items(), [(None, y) for y in outputs])
+                trace.compiled = self._compile(outputs)
             self._require_arrays_apart()
             if any(_C.function_writes(trace.compiled, i) for i in self.strided):
                 raise Uncompilable("it writes an argument that has dynamic axes and strides")
@@ -260,14 +266,38 @@ class _Tracer:
         trace.labels[_SIZES] = "something that was assumed of a dynamic size"
         return trace
 
+    def _compile(self, outputs: list[Any]) -> Any:
+        """A function that has had inputs of other shapes is likely to have more."""
+        shapes = [_C.sizes(tensor) for tensor in self.inputs.values()]
+        first = self.routes.first_shapes = self.routes.first_shapes or shapes
+        varies = not self.trace.sizes and any(map(operator.ne, shapes, first))
+        inputs = list(self.inputs.items())
+        if self.floats.positions:
+            inputs.append(("the floats", self.floats.input))
+            self.trace.floats = self.floats.input_maker()
+        compile = _C.compile_general if varies else _C.compile
+        return compile(inputs, [(None, y) for y in outputs])
+
+    def _require_floats_served(self) -> None:
+        if self.floats.count and "type" in self.reached.usage.globals:
+            raise NeedsRealFloats("it may ask for the type of a float")
+        if len(self.floats.positions) > self.floats.room:
+            self.routes.float_room = len(self.floats.positions)
+            raise _Again("it uses many floats")
+
     def _record(self, function: Callable[..., Any], args: Any, kwargs: Any) -> list[Any]:
         trace, reached, modes = self.trace, self.reached, _C.modes(None)
         names = _parameter_names(function, len(args))
+        args = self.floats.replace(args)
+        kwargs = {name: self.floats.replace(value) for name, value in kwargs.items()}
         trace.signature_end = reached.add_call(function, args, kwargs, names)
+        if self.floats.count:
+            self.floats.open_input(reached.tensors[0].value.device if reached.tensors else None)
         try:
             result = self.watch.call(function, args, kwargs)
         finally:
             assigned = self._undo()
+        self._require_floats_served()
         if _C.modes(None) != modes:
             raise Uncompilable("it changes the grad mode or the default device")
         if self.watch.uses_offsets:
@@ -361,9 +391,17 @@ def make_trace(
     routes: Routes,
     shapes: _dims._DynamicShapes | None = None,
 ) -> Trace:
-    for _ in range(_MOST_ATTEMPTS):
-        axes = shapes.axes(args, kwargs) if shapes else _dims._DynamicAxes()
-        trace = _Tracer(routes, axes).make(function, args, kwargs)
-        if not isinstance(trace.obstacle, _Again):
-            break
-    return trace
+    def attempt(with_floats: bool) -> _Tracer:
+        for _ in range(_MOST_ATTEMPTS):
+            axes = shapes.axes(args, kwargs) if shapes else _dims._DynamicAxes()
+            tracer = _Tracer(routes, axes, routes.float_room if with_floats else 0)
+            if not isinstance(tracer.make(function, args, kwargs).obstacle, _Again):
+                break
+        return tracer
+
+    tracer = attempt(with_floats=True)
+    if tracer.trace.obstacle and tracer.floats.count:  # Their stand-ins may have been the cause.
+        tracer = attempt(with_floats=False)
+        if not tracer.trace.obstacle:
+            routes.float_room = 0
+    return tracer.trace

@@ -26,6 +26,7 @@ class Watch:
         self.named: set[tuple[int, int]] = set()  # Code and globals whose names have been added.
         self.uses_offsets = False
         self.has_failed = False
+        self.operation = ""  # The name of the function of `_C` that was called last.
         self.stopped: BaseException | None = None
 
     def call(self, function: Callable[..., Any], args: Any, kwargs: Any) -> Any:
@@ -71,6 +72,8 @@ class Watch:
                 self._start(frame)
             elif event == "c_call":
                 foreign.require_harmless(native)
+                if native.__module__ == _C.__name__:
+                    self.operation = native.__name__
                 if native in (_C.from_dlpack, _C.from_dlpack_legacy) and self.reached.arrays:
                     raise Uncompilable("it shares the memory of an array")
             elif event == "c_exception" and native.__module__ == _C.__name__:
