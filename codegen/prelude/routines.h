@@ -2,14 +2,18 @@
 // compiled with the library, from the same pieces as kernels are, and so give the same bits. Those
 // that only call one piece are printed by runtime/interpret/routines_main.c.
 
-#define VECTOR(type, at) (*(type *)(registers + (at)))
-#define INTEGER(at) (*(i64 *)(registers + (at)))
+#define EACH_ITERATION for (i64 k = 0, more = 1; more; more = ++k < count)
+#define VECTOR(type, r) (*(type *)(registers + (r).at + k * (r).step))
+#define REGISTER(type, at) (*(type *)(registers + (at)))
+#define INTEGER(at) REGISTER(i64, at)
 #define POINTER(type, at) ((type *)INTEGER(at))
 #define UNROLLED _Pragma("GCC unroll 16")
+#define ROUTINE_PARAMETERS const void *code OPTIONAL, char *registers OPTIONAL, i64 count OPTIONAL
 
 // Compilers make this call a jump. Loops go back by returning, so the stack is bounded even if not.
-#define GO_TO(code) return (*(routine *const *)(code))((code), registers)
-#define NEXT GO_TO(i + 1)
+#define PAST(bytes) ((const char *)code + (bytes))
+#define GO_PAST(bytes) return (*(routine *const *)PAST(bytes))(PAST(bytes), registers, count)
+#define NEXT GO_PAST(sizeof i)
 
 // The primitives that kernels spell with an operator.
 static inline FxN add_FxN(FxN a, FxN b) { return a + b; }
@@ -27,160 +31,202 @@ static inline TxN lt_TxN(TxN a, TxN b) { return (TxN)(a < b); }
 static inline TxN le_TxN(TxN a, TxN b) { return (TxN)(a <= b); }
 static inline TxN where_TxN(TxN m, TxN a, TxN b) { return select_TxN(m, a, b); }
 
-static const void *run_end(const void *code OPTIONAL, char *registers OPTIONAL) { return 0; }
+static const void *run_end(ROUTINE_PARAMETERS) { return 0; }
 
-static const void *run_copy_TxN(const void *code, char *registers) {
-    const operation *i = code;
-    VECTOR(unaligned_TxN, i->to) = VECTOR(unaligned_TxN, i->a);
+// A routine copies its instruction, which the compiler would otherwise read again after each store.
+static const void *run_copy_TxN(ROUTINE_PARAMETERS) {
+    const operation i = *(const operation *)code;
+    EACH_ITERATION { VECTOR(unaligned_TxN, i.to) = VECTOR(unaligned_TxN, i.a); }
     NEXT;
 }
 
-static const void *run_literal_TxN(const void *code, char *registers) {
-    const literal *i = code;
-    VECTOR(unaligned_TxN, i->to) = splat_TxN(i->bits);
+static const void *run_literal_TxN(ROUTINE_PARAMETERS) {
+    const literal i = *(const literal *)code;
+    REGISTER(unaligned_TxN, i.to) = splat_TxN(i.bits);
     NEXT;
 }
 
-static const void *run_splat_TxN(const void *code, char *registers) {
-    const operation *i = code;
-    VECTOR(unaligned_TxN, i->to) = splat_TxN(VECTOR(T, i->a));
+static const void *run_splat_TxN(ROUTINE_PARAMETERS) {
+    const operation i = *(const operation *)code;
+    EACH_ITERATION { VECTOR(unaligned_TxN, i.to) = splat_TxN(VECTOR(T, i.a)); }
     NEXT;
 }
 
-// Numbers the lanes, from `c`.
-static const void *run_count_lanes_TxN(const void *code, char *registers) {
-    const operation *i = code;
-    VECTOR(unaligned_TxN, i->to) = lane_TxN + splat_TxN((T)i->c);
+// Numbers the lanes, from `bits`.
+static const void *run_count_lanes_TxN(ROUTINE_PARAMETERS) {
+    const literal i = *(const literal *)code;
+    REGISTER(unaligned_TxN, i.to) = lane_TxN + splat_TxN((T)i.bits);
     NEXT;
 }
 
-static const void *run_jump_unless(const void *code, char *registers) {
-    const operation *i = code;
-    if (VECTOR(u8, i->a))
+static const void *run_jump_back(ROUTINE_PARAMETERS) {
+    return PAST(((const jump *)code)->distance);
+}
+
+static const void *run_jump_unless(ROUTINE_PARAMETERS) {
+    const jump i = *(const jump *)code;
+    if (REGISTER(u8, i.from))
         NEXT;
-    GO_TO((const char *)code + i->c);
+    GO_PAST(i.distance);
 }
 
-// The variable `to` starts from `a`, and stays below `b`.
-static const void *run_enter_loop_TxN(const void *code, char *registers) {
-    const operation *i = code;
-    i64 first = INTEGER(i->a);
-    VECTOR(unaligned_TxN, i->to) = splat_TxN(first);
-    if (first < INTEGER(i->b))
+static const void *run_enter_loop_TxN(ROUTINE_PARAMETERS) {
+    const jump i = *(const jump *)code;
+    i64 first = INTEGER(i.from);
+    REGISTER(unaligned_TxN, i.variable) = splat_TxN(first);
+    if (first < INTEGER(i.end))
         NEXT;
-    GO_TO((const char *)code + i->c);
+    GO_PAST(i.distance);
 }
 
-// It goes up by `a`.
-static const void *run_repeat_loop_TxN(const void *code, char *registers) {
-    const operation *i = code;
-    i64 next = INTEGER(i->to) + INTEGER(i->a);
-    VECTOR(unaligned_TxN, i->to) = splat_TxN(next);
-    return next < INTEGER(i->b) ? (const char *)code + i->c : (const void *)(i + 1);
+static const void *run_repeat_loop_TxN(ROUTINE_PARAMETERS) {
+    const jump i = *(const jump *)code;
+    i64 next = INTEGER(i.variable) + i.step;
+    REGISTER(unaligned_TxN, i.variable) = splat_TxN(next);
+    return PAST(next < INTEGER(i.end) ? i.distance : (int)sizeof i);
 }
 
-static inline u64 total_of(const addressing *i, char *registers) {
-    return (u64)INTEGER(i->base) + (u64)INTEGER(i->term[0]) * (u64)i->factor[0] +
-           (u64)INTEGER(i->term[1]) * (u64)i->factor[1] + (u64)i->constant;
+// Gives the variable a register for each iteration of the next run, and moves `from` past those.
+static const void *run_begin_run_TxN(ROUTINE_PARAMETERS) {
+    const jump i = *(const jump *)code;
+    i64 next = INTEGER(i.from), end = INTEGER(i.end);
+    if (next >= end)
+        GO_PAST(i.distance);
+    for (count = 0; count < i.longest_run && next < end; count++, next += i.step)
+        REGISTER(unaligned_TxN, i.variable + count * (i64)sizeof(TxN)) = splat_TxN(next);
+    INTEGER(i.from) = next;
+    NEXT;
 }
 
-static const void *run_sum_TxN(const void *code, char *registers) {
-    const addressing *i = code;
-    VECTOR(unaligned_TxN, i->value) = splat_TxN((T)total_of(i, registers));
+#define TERM(i, n) ((u64)INTEGER((i).term[n]) * (u64)(i).factor[n])
+#define EACH_ADDRESS(i)                                                                            \
+    for (u64 k = 0, more = 1, past = TERM(i, 0) + TERM(i, 1) + TERM(i, 2) + (u64)(i).constant;     \
+         more; more = ++k < (u64)count, past += (u64)(i).advance)
+#define TOTAL(i) (VECTOR(u64, (i).base) + past)
+
+static const void *run_sum_TxN(ROUTINE_PARAMETERS) {
+    const addressing i = *(const addressing *)code;
+    EACH_ADDRESS(i) {
+        VECTOR(unaligned_TxN, i.value) = splat_TxN((T)TOTAL(i));
+        if (!i.value.step) // it is the same throughout a run
+            break;
+    }
     NEXT;
 }
 
 // Loads one element, or as many bytes of smaller ones.
-static const void *run_load_one_TxN(const void *code, char *registers) {
-    const addressing *i = code;
-    T element;
-    __builtin_memcpy(&element, (const void *)total_of(i, registers), sizeof element);
-    VECTOR(unaligned_TxN, i->value) = splat_TxN(element);
+static const void *run_load_one_TxN(ROUTINE_PARAMETERS) {
+    const addressing i = *(const addressing *)code;
+    EACH_ADDRESS(i) {
+        T element;
+        __builtin_memcpy(&element, (const void *)TOTAL(i), sizeof element);
+        VECTOR(unaligned_TxN, i.value) = splat_TxN(element);
+    }
     NEXT;
 }
 
-static const void *run_load_quarter_TxN(const void *code, char *registers) {
-    const addressing *i = code;
-    T part[N / 4];
-    __builtin_memcpy(part, (const void *)total_of(i, registers), sizeof part);
-    VECTOR(unaligned_TxN, i->value) = (TxN){EACH(part[LANE % (N / 4)])};
+static const void *run_load_quarter_TxN(ROUTINE_PARAMETERS) {
+    const addressing i = *(const addressing *)code;
+    EACH_ADDRESS(i) {
+        T part[N / 4];
+        __builtin_memcpy(part, (const void *)TOTAL(i), sizeof part);
+        VECTOR(unaligned_TxN, i.value) = (TxN){EACH(part[LANE % (N / 4)])};
+    }
     NEXT;
 }
 
-static const void *run_load_half_TxN(const void *code, char *registers) {
-    const addressing *i = code;
-    TxH part = load_TxH((const T *)total_of(i, registers));
-    VECTOR(unaligned_TxN, i->value) = (TxN){EACH(part[LANE % (N / 2)])};
+static const void *run_load_half_TxN(ROUTINE_PARAMETERS) {
+    const addressing i = *(const addressing *)code;
+    EACH_ADDRESS(i) {
+        TxH part = load_TxH((const T *)TOTAL(i));
+        VECTOR(unaligned_TxN, i.value) = (TxN){EACH(part[LANE % (N / 2)])};
+    }
     NEXT;
 }
 
-static const void *run_load_TxN(const void *code, char *registers) {
-    const addressing *i = code;
-    VECTOR(unaligned_TxN, i->value) = load_TxN((const T *)total_of(i, registers));
+static const void *run_load_TxN(ROUTINE_PARAMETERS) {
+    const addressing i = *(const addressing *)code;
+    EACH_ADDRESS(i) { VECTOR(unaligned_TxN, i.value) = load_TxN((const T *)TOTAL(i)); }
     NEXT;
 }
 
-static const void *run_store_TxN(const void *code, char *registers) {
-    const addressing *i = code;
-    store_TxN((T *)total_of(i, registers), VECTOR(unaligned_TxN, i->value));
+static const void *run_store_TxN(ROUTINE_PARAMETERS) {
+    const addressing i = *(const addressing *)code;
+    EACH_ADDRESS(i) { store_TxN((T *)TOTAL(i), VECTOR(unaligned_TxN, i.value)); }
     NEXT;
 }
 
-static const void *run_load_masked_TxN(const void *code, char *registers) {
-    const lane_access *i = code;
-    VECTOR(unaligned_TxN, i->at.value) =
-        load_masked_TxN((const T *)total_of(&i->at, registers), VECTOR(unaligned_TxN, i->mask));
+static const void *run_load_strided_TxN(ROUTINE_PARAMETERS) {
+    const lane_access i = *(const lane_access *)code;
+    EACH_ADDRESS(i.at) {
+        VECTOR(unaligned_TxN, i.at.value) = load_strided_TxN((const T *)TOTAL(i.at), i.stride);
+    }
     NEXT;
 }
 
-static const void *run_store_masked_TxN(const void *code, char *registers) {
-    const lane_access *i = code;
-    store_masked_TxN((T *)total_of(&i->at, registers), VECTOR(unaligned_TxN, i->mask),
-                     VECTOR(unaligned_TxN, i->at.value));
+static const void *run_load_masked_TxN(ROUTINE_PARAMETERS) {
+    const lane_access i = *(const lane_access *)code;
+    EACH_ADDRESS(i.at) {
+        VECTOR(unaligned_TxN, i.at.value) =
+            load_masked_TxN((const T *)TOTAL(i.at), VECTOR(unaligned_TxN, i.mask));
+    }
+    NEXT;
+}
+
+static const void *run_store_masked_TxN(ROUTINE_PARAMETERS) {
+    const lane_access i = *(const lane_access *)code;
+    EACH_ADDRESS(i.at) {
+        store_masked_TxN((T *)TOTAL(i.at), VECTOR(unaligned_TxN, i.mask),
+                         VECTOR(unaligned_TxN, i.at.value));
+    }
     NEXT;
 }
 
 #define LANE_POSITION(l)                                                                           \
-    ((l)*i->stride + (i->offsets == NO_OFFSETS ? 0 : INTEGER(i->offsets + 8 * (l))))
+    ((l)*i.stride + (i.offsets.at == NO_OFFSETS ? 0 : (&VECTOR(i64, i.offsets))[l]))
 
-static const void *run_load_lanes_TxN(const void *code, char *registers) {
-    const lane_access *i = code;
-    const T *from = (const T *)total_of(&i->at, registers), *mask = &VECTOR(T, i->mask);
-    TxN result = {0};
-    for (int l = 0; l < i->lanes; l++)
-        if (mask[l])
-            result[l] = from[LANE_POSITION(l)];
-    VECTOR(unaligned_TxN, i->at.value) = result;
+static const void *run_load_lanes_TxN(ROUTINE_PARAMETERS) {
+    const lane_access i = *(const lane_access *)code;
+    EACH_ADDRESS(i.at) {
+        const T *from = (const T *)TOTAL(i.at), *mask = &VECTOR(T, i.mask);
+        T *values = &VECTOR(T, i.at.value);
+        store_TxN(values, (TxN){0});
+        for (i64 l = 0; l < i.lanes; l++)
+            if (mask[l])
+                values[l] = from[LANE_POSITION(l)];
+    }
     NEXT;
 }
 
-static const void *run_store_lanes_T(const void *code, char *registers) {
-    const lane_access *i = code;
-    T *to = (T *)total_of(&i->at, registers);
-    const T *values = &VECTOR(T, i->at.value), *mask = &VECTOR(T, i->mask);
-    for (int l = 0; l < i->lanes; l++)
-        if (mask[l])
-            to[LANE_POSITION(l)] = values[l];
+static const void *run_store_lanes_T(ROUTINE_PARAMETERS) {
+    const lane_access i = *(const lane_access *)code;
+    EACH_ADDRESS(i.at) {
+        T *to = (T *)TOTAL(i.at);
+        const T *values = &VECTOR(T, i.at.value), *mask = &VECTOR(T, i.mask);
+        for (i64 l = 0; l < i.lanes; l++)
+            if (mask[l])
+                to[LANE_POSITION(l)] = values[l];
+    }
     NEXT;
 }
 
-static const void *run_complain_TxN(const void *code, char *registers) {
-    const complaint *i = code;
-    const T *values = &VECTOR(T, i->values), *failed = &VECTOR(T, i->failed);
-    if (any_TxN(VECTOR(unaligned_TxN, i->failed)))
-        for (int l = 0; l < i->lanes; l++)
+static const void *run_complain_TxN(ROUTINE_PARAMETERS) {
+    const complaint i = *(const complaint *)code;
+    const T *values = &REGISTER(T, i.values), *failed = &REGISTER(T, i.failed);
+    if (any_TxN(REGISTER(unaligned_TxN, i.failed)))
+        for (int l = 0; l < i.lanes; l++)
             if (failed[l])
-                report(POINTER(kernel_fault, i->fault), i->check, values[l]);
+                report(POINTER(kernel_fault, i.fault), i.check, values[l]);
     NEXT;
 }
 
-static const void *run_sort_T(const void *code, char *registers) {
+static const void *run_sort_T(ROUTINE_PARAMETERS) {
     const block_operation *i = code;
     sort_first_T(POINTER(T, i->from), POINTER(i64, i->to), INTEGER(i->rows), INTEGER(i->columns));
     return i + 1;
 }
 
-static const void *run_transpose_T(const void *code, char *registers) {
+static const void *run_transpose_T(ROUTINE_PARAMETERS) {
     const block_operation *i = code;
     T *to = POINTER(T, i->to);
     const T *from = POINTER(T, i->from);
@@ -193,10 +239,10 @@ static const void *run_transpose_T(const void *code, char *registers) {
 }
 
 // Interleaving the upper half of the rows with the lower, log2 N times over, transposes a square.
-static const void *run_transpose_TxN(const void *code, char *registers) {
+static const void *run_transpose_TxN(ROUTINE_PARAMETERS) {
     const block_operation *i = code;
     if (i->lanes != N || INTEGER(i->rows) < N || INTEGER(i->columns) < N)
-        return run_transpose_T(code, registers);
+        return run_transpose_T(code, registers, count);
     T *to = POINTER(T, i->to);
     const T *from = POINTER(T, i->from);
     TxN rows[N] = {EACH(load_TxN(from + LANE * i->row_stride))};
@@ -233,7 +279,7 @@ tile_rows_FxN(const block_operation *i, char *registers, i64 row, int height, in
             UNROLLED for (int v = 0; v < vectors; v++) sums[r][v] = fma_FxN(a, b[v], sums[r][v]);
         }
     }
-    int resume = VECTOR(u8, i->resume);
+    int resume = REGISTER(u8, i->resume);
     UNROLLED for (int r = 0; r < height; r++) {
         F *to = POINTER(F, i->to) + (row + r) * i->to_stride;
         if (r >= left)
@@ -253,11 +299,11 @@ static inline __attribute__((always_inline)) const void *tile_FxN(const block_op
     return i + 1;
 }
 
-static const void *run_tile1_FxN(const void *code, char *r) { return tile_FxN(code, r, 1); }
-static const void *run_tile2_FxN(const void *code, char *r) { return tile_FxN(code, r, 2); }
-static const void *run_tile4_FxN(const void *code, char *r) { return tile_FxN(code, r, 4); }
+static const void *run_tile1_FxN(ROUTINE_PARAMETERS) { return tile_FxN(code, registers, 1); }
+static const void *run_tile2_FxN(ROUTINE_PARAMETERS) { return tile_FxN(code, registers, 2); }
+static const void *run_tile4_FxN(ROUTINE_PARAMETERS) { return tile_FxN(code, registers, 4); }
 
-static const void *run_narrow_tile_F(const void *code, char *registers) {
+static const void *run_narrow_tile_F(ROUTINE_PARAMETERS) {
     const block_operation *i = code;
     for (i64 r = 0; r < INTEGER(i->rows); r++) {
         const F *from = POINTER(F, i->from) + r * i->row_stride, *panel = POINTER(F, i->panel);
@@ -266,7 +312,7 @@ static const void *run_narrow_tile_F(const void *code, char *registers) {
             for (int c = 0; c < i->lanes; c++)
                 sums[c] = fma_F(from[k * i->column_stride], panel[c], sums[c]);
         for (int c = 0; c < i->lanes; c++)
-            to[c] = VECTOR(u8, i->resume) ? sums[c] + to[c] : sums[c];
+            to[c] = REGISTER(u8, i->resume) ? sums[c] + to[c] : sums[c];
     }
     return i + 1;
 }

@@ -12,7 +12,7 @@
 enum { BUCKETS = 1024 };
 
 // Nanoseconds of gcc 12 on a server of 2023, for each kernel and for each byte of its template.
-static const double KERNEL_COST = 12e6, BYTE_COST = 12e3;
+static const double KERNEL_COST = 40e6, BYTE_COST = 8e3;
 
 static LIST_HEAD(, candidate) buckets[BUCKETS];
 static TAILQ_HEAD(queue, candidate) held = TAILQ_HEAD_INITIALIZER(held),

@@ -17,7 +17,7 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-static const double RUN_COST = 25e6; // nanoseconds, to start a compiler, link and load
+static const double RUN_COST = 30e6; // nanoseconds, to start a compiler, link and load
 // A kernel that has spent this much of its cost may go along with others that make up for it.
 static const double LEAST_SHARE = 1.0 / 16;
 enum {

@@ -8,6 +8,7 @@ typedef struct access_path {
     addressing start;
     int64_t stride;
     bool varying, has_offsets, has_guard;
+    bool is_masked; // its guard differs between lanes, or between the iterations of a run
     reg offsets, guard;
 } access_path;
 
@@ -20,15 +21,9 @@ static addressing address_of(translator *t, const array *a, const expr *index) {
                        t->kernel->name);
         base = REGISTER_ARGUMENTS - 8 * (int32_t)position->number;
     }
-    int size = dtype_size(a->dtype);
-    addressing at = {.base = base, .term = {REGISTER_ZERO, REGISTER_ZERO}};
-    bool has_index = index && a->space != SPACE_VALUE;
-    if (has_index && !index->varying && code_named(t, index)) {
-        at.term[0] = reg_convert(t, *code_named(t, index), FRIT_I64).at;
-        at.factor[0] = size;
-    } else if (has_index) {
-        at = code_scalar_part(t, base, index, size);
-    }
+    addressing at = {.base = {base}};
+    if (index && a->space != SPACE_VALUE)
+        at = code_scalar_part(t, base, index, dtype_size(a->dtype));
     at.constant += a->space == SPACE_SCRATCH ? a->offset : 0;
     return at;
 }
@@ -40,6 +35,7 @@ static access_path path_to(translator *t, const array *a, const expr *index, con
     if (p.has_guard)
         p.guard = code_value(t, guard);
     p.varying = index->varying || p.guard.varying;
+    p.is_masked = p.guard.varying || p.guard.first.step;
     access_shape shape = index->varying ? shape_of_access(index) : (access_shape){0};
     p.stride = shape.stride;
     p.has_offsets = shape.offsets != NULL;
@@ -60,20 +56,23 @@ static void move_lanes(translator *t, const access_path *p, reg value, bool load
     const routine_set *r = t->routines;
     int width = width_of(p->dtype), lanes = p->varying ? t->lanes : 1;
     int step = (int)min64(lanes, r->bytes >> width);
-    bool is_run = !p->varying || (p->stride == 1 && !p->has_offsets);
-    bool is_plain = is_run && !p->guard.varying, has_masks = is_run && r->load_masked[width];
+    bool is_row = p->stride == 1 && !p->has_offsets, has_masks = is_row && r->load_masked[width];
+    bool is_plain = (is_row || !p->varying) && !p->is_masked;
     routine *run = is_plain    ? (loads ? r->load : r->store)[__builtin_ctz(step) + width]
                    : has_masks ? (loads ? r->load_masked : r->store_masked)[width]
                                : (loads ? r->load_lanes : r->store_lanes)[width];
+    if (loads && !is_plain && !p->is_masked && !p->has_offsets && step == r->bytes >> width &&
+        r->load_strided[width])
+        run = r->load_strided[width];
     reg mask = {0};
     if (!is_plain)
-        mask = p->guard.varying ? reg_mask(t, p->guard, p->dtype) : reg_integer(t, FRIT_BOOL, 1);
+        mask = p->is_masked ? reg_mask(t, p->guard, p->dtype) : reg_integer(t, FRIT_BOOL, 1);
     if (!is_plain && has_masks)
         mask = without_spare_lanes(t, mask);
     for (int lane = 0; lane < lanes; lane += step) {
         lane_access move = {p->start, reg_from_lane(mask, lane),
-                            p->has_offsets ? reg_from_lane(p->offsets, lane) : NO_OFFSETS, step,
-                            p->stride};
+                            p->has_offsets ? reg_from_lane(p->offsets, lane) : (reach){NO_OFFSETS},
+                            step, p->stride};
         move.at.run = run;
         move.at.value = reg_from_lane(value, lane);
         move.at.constant += lane * p->stride * dtype_size(p->dtype);
@@ -82,21 +81,21 @@ static void move_lanes(translator *t, const access_path *p, reg value, bool load
 }
 
 static void move(translator *t, const access_path *p, reg value, bool loads) {
-    if (!p->has_guard || p->guard.varying) {
+    if (!p->has_guard || p->is_masked) {
         move_lanes(t, p, value, loads);
         return;
     }
     if (loads)
         reg_assign(t, value, reg_integer(t, p->dtype, 0));
-    size_t jump = code_emit(t, operation, t->routines->jump_unless, .a = p->guard.at);
+    size_t skip = code_emit(t, jump, t->routines->jump_unless, .from = p->guard.first.at);
     move_lanes(t, p, value, loads);
-    code_land(t, jump);
+    code_land(t, skip);
 }
 
 static reg load(translator *t, const access_path *p) {
     reg result = reg_new(t, p->dtype, p->dtype, p->varying);
     move(t, p, result, true);
-    return result;
+    return p->is_masked && !p->varying ? reg_first_lane(t, result, p->dtype) : result;
 }
 
 reg code_load(translator *t, const expr *e) {
@@ -120,11 +119,11 @@ void code_store(translator *t, const stmt *s) {
 static int32_t pointer_to(translator *t, const place *p, int64_t elements_past) {
     addressing at = address_of(t, p->array, p->index);
     at.constant += elements_past * dtype_size(p->array->dtype);
-    return code_total(t, at).at;
+    return code_total(t, at).first.at;
 }
 
 static int32_t count_of(translator *t, const expr *e) {
-    return reg_convert(t, code_value(t, e), FRIT_I64).at;
+    return reg_convert(t, code_value(t, e), FRIT_I64).first.at;
 }
 
 // Takes the columns in the widest tiles that there are routines for.
@@ -132,7 +131,7 @@ static void translate_product(translator *t, const stmt *s, block_operation b) {
     frit_dtype d = s->to.array->dtype;
     int in_register = t->routines->bytes / dtype_size(d), columns = s->vectors * t->lanes;
     b.depth = count_of(t, s->depth);
-    b.resume = code_value(t, s->guard).at;
+    b.resume = code_value(t, s->guard).first.at;
     for (int column = 0; column < columns; column += b.lanes) {
         int size = 2;
         while (size >= 0 && (!t->routines->tile[d][size] || in_register << size > columns - column))

@@ -4,13 +4,15 @@
 #include "base/integer.h"
 #include "ir/reference/evaluate.h"
 #include "runtime/interpret/interpret.h"
+#include "runtime/interpret/runs.h"
 
 // Nanoseconds, measured on a server of 2023. Register tiles and sorts are as fast as when compiled.
-static const double STATEMENT_TIME = 2.5, LANE_TIME = 0.8;
+static const double DISPATCH_TIME = 3, VECTOR_TIME = 1, LANE_TIME = 1.2;
 
 typedef struct estimator {
     arena *arena;
     int lanes;
+    double statement_time; // in the loop at hand
     int64_t variables[MAX_VARS];
     map values; // of the scalar integers, by id
 } estimator;
@@ -41,7 +43,7 @@ static int64_t work_out(const estimator *m, const expr *e) {
 
 static double access_time(const estimator *m, const expr *index) {
     access_shape shape = index->varying ? shape_of_access(index) : (access_shape){1};
-    return STATEMENT_TIME + (shape.stride == 1 && !shape.offsets ? 0 : LANE_TIME * m->lanes);
+    return m->statement_time + (shape.stride == 1 && !shape.offsets ? 0 : LANE_TIME * m->lanes);
 }
 
 static double let_time(estimator *m, const expr *e) {
@@ -50,8 +52,8 @@ static double let_time(estimator *m, const expr *e) {
         map_slot(m->arena, &m->values, (uint64_t)e->id)->number = value;
     }
     if (e->kind == X_FOLD)
-        return 2 * STATEMENT_TIME * __builtin_ctz(2 * m->lanes);
-    return e->kind == X_LOAD ? access_time(m, e->in[0]) : STATEMENT_TIME;
+        return 2 * m->statement_time * __builtin_ctz(2 * m->lanes);
+    return e->kind == X_LOAD ? access_time(m, e->in[0]) : m->statement_time;
 }
 
 static double time_of(estimator *m, const stmt *s) {
@@ -59,18 +61,23 @@ static double time_of(estimator *m, const stmt *s) {
         return let_time(m, s->value);
     if (s->kind == S_STORE)
         return access_time(m, s->to.index);
-    double times = 1, each = STATEMENT_TIME;
+    double times = 1, each = m->statement_time;
     if (s->kind == S_FOR) {
         int64_t begin = m->variables[s->target->value.i] = first_value(m, s->begin);
         times = ((double)first_value(m, s->end) - (double)begin + (double)s->step - 1) / s->step;
     }
     if (times < 1)
         return each;
+    double outer = m->statement_time, run = s->kind == S_FOR ? run_length(s, m->lanes) : 1;
+    m->statement_time = VECTOR_TIME + DISPATCH_TIME / (run < times ? run : times);
+    each = m->statement_time;
     vec_each (inner, &s->body)
         each += time_of(m, *inner);
+    m->statement_time = outer;
     return times * each;
 }
 
 double interpreter_estimate(arena *a, const kernel *k) {
-    return time_of(&(estimator){a, k->lanes, .variables[VAR_END_TASK] = k->tasks}, k->body);
+    return time_of(&(estimator){a, k->lanes, DISPATCH_TIME, .variables[VAR_END_TASK] = k->tasks},
+                   k->body);
 }

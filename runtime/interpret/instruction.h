@@ -8,15 +8,29 @@
 
 #include "ir/graph/op.h"
 
-// Carries out `code`, and perhaps those after it. Returns the next instruction, or NULL at the end.
-typedef const void *routine(const void *code, char *registers);
+// Carries out `code` for `count` iterations of its loop (see runs.h), and perhaps the instructions
+// after it. Returns the next one, to be called with a count of 1, or NULL at the end.
+typedef const void *routine(const void *code, char *registers, int64_t count);
 
-// to = f(a, b, c). A routine that goes lane by lane has their number in `c`, and one that jumps has
-// the distance there, in bytes from this instruction.
+// The register at + k * step, in iteration k of a run.
+typedef struct reach {
+    int32_t at, step;
+} reach;
+
+// to = f(a, b, c). A routine that goes lane by lane has their number as c.at.
 typedef struct operation {
     routine *run;
-    int32_t to, a, b, c;
+    reach to, a, b, c;
 } operation;
+
+// Goes `distance` bytes from itself, or on to the next instruction. A condition is in `from`.
+typedef struct jump {
+    routine *run;
+    int32_t distance;
+    int32_t variable, from, end; // of a loop
+    int32_t longest_run;
+    int64_t step;
+} jump;
 
 typedef struct literal {
     routine *run;
@@ -24,12 +38,15 @@ typedef struct literal {
     int64_t bits; // for every 8 bytes of the register
 } literal;
 
-// Works out base + term[0] * factor[0] + term[1] * factor[1] + constant, from registers of i64. The
-// result is an address to load `value` from or store it at, or else is itself the value.
+enum { TERMS = 3 };
+
+// Works out base + the terms times their factors + constant + k * advance, from registers of i64.
+// The result is an address to load `value` from or store it at, or else is itself the value.
 typedef struct addressing {
     routine *run;
-    int32_t value, base, term[2];
-    int64_t factor[2], constant;
+    reach value, base;
+    int32_t term[TERMS], term_count; // the unused ones have a factor of 0
+    int64_t factor[TERMS], constant, advance;
 } addressing;
 
 enum { NO_OFFSETS = INT32_MIN };
@@ -37,8 +54,8 @@ enum { NO_OFFSETS = INT32_MIN };
 // Lane l is l * stride + offsets[l] elements past `at`, and is touched only where `mask` is on.
 typedef struct lane_access {
     addressing at;
-    int32_t mask, offsets, lanes;
-    int64_t stride;
+    reach mask, offsets;
+    int64_t lanes, stride;
 } lane_access;
 
 // Reports the first of `lanes` values whose lane of `failed` is on, to the record at `fault`.
@@ -61,13 +78,17 @@ enum { WIDTHS = 7 }; // the powers of two up to 64 bytes
 typedef struct routine_set {
     int bytes; // of a register
     routine *end, *copy, *literal, *sum, *jump_unless, *enter_loop, *repeat_loop;
+    routine *begin_run, *jump_back;
     routine *apply[OP_COUNT][DTYPE_COUNT]; // those that only move bits are under FRIT_I64
+    // The same for floats, where `to` is also the operand that accumulated_operand names.
+    routine *accumulate[OP_COUNT][DTYPE_COUNT];
     // As many lanes as a register has of the wider type, repeated to fill the result's register.
     routine *convert[DTYPE_COUNT][DTYPE_COUNT];
     routine *load[WIDTHS], *store[WIDTHS]; // of that many bytes, which a load repeats likewise
     // These go by the size of an element. A masked access is to consecutive ones, and may be NULL.
     routine *splat[WIDTHS], *count_lanes[WIDTHS], *load_masked[WIDTHS], *store_masked[WIDTHS];
     routine *load_lanes[WIDTHS], *store_lanes[WIDTHS], *transpose[WIDTHS], *sort[WIDTHS];
+    routine *load_strided[WIDTHS]; // of a whole register, or NULL
     routine *complain[DTYPE_COUNT];
     // Products that are 1, 2 or 4 registers wide, of which the last may be NULL, and narrower ones.
     routine *tile[DTYPE_COUNT][3], *narrow_tile[DTYPE_COUNT];
@@ -80,4 +101,9 @@ static inline bool only_moves_bits(op o) {
 // No processor has these for vectors.
 static inline bool goes_by_lane(op o, frit_dtype d) {
     return dtype_is_integer(d) && (o == OP_POW || o == OP_FLOOR_DIV || o == OP_FLOOR_MOD);
+}
+
+// Which operand of `o` is usually a running total, or -1.
+static inline int accumulated_operand(op o) {
+    return o == OP_FMA ? 2 : o == OP_ADD || o == OP_MAX || o == OP_MIN ? 0 : -1;
 }

@@ -29,18 +29,26 @@ static reg as_bool(reg mask) {
     return mask;
 }
 
-reg reg_new(translator *t, frit_dtype dtype, frit_dtype held, bool varying) {
-    reg made = {t->top, dtype, held, varying};
-    t->top += bytes_of(t, made);
+// In a run, each iteration's value is followed by `gap` spare bytes.
+static reg allocate(translator *t, reg made, int32_t gap) {
+    int32_t bytes = bytes_of(t, made);
+    made.first = (reach){t->top, t->running ? bytes + gap : 0};
+    t->top += t->running ? t->run_length * made.first.step : bytes;
     t->highest = (int32_t)max64(t->highest, t->top);
     return made;
 }
 
-int32_t reg_from_lane(reg a, int lane) { return a.at + a.varying * lane * dtype_size(a.held); }
+reg reg_new(translator *t, frit_dtype dtype, frit_dtype held, bool varying) {
+    return allocate(t, (reg){.dtype = dtype, .held = held, .varying = varying}, 0);
+}
+
+reach reg_from_lane(reg a, int lane) {
+    return (reach){a.first.at + a.varying * lane * dtype_size(a.held), a.first.step};
+}
 
 // A scalar bool is a mask of any width. A varying local that starts as one is most often of this.
 reg reg_constant(translator *t, frit_dtype dtype, scalar value) {
-    reg made = {REGISTER_ZERO, dtype, dtype == FRIT_BOOL ? FRIT_I32 : dtype};
+    reg made = {{REGISTER_ZERO}, dtype, dtype == FRIT_BOOL ? FRIT_I32 : dtype};
     char bytes[8];
     for (int at = 0; at < 8; at += dtype_size(made.held))
         scalar_store(made.held, bytes + at, dtype == FRIT_BOOL ? (scalar){.i = -value.i} : value);
@@ -53,7 +61,7 @@ reg reg_constant(translator *t, frit_dtype dtype, scalar value) {
         known->number = setting.to = t->lowest -= t->routines->bytes;
         code_append(t, &t->prologue, &setting, sizeof setting);
     }
-    made.at = (int32_t)known->number;
+    made.first.at = (int32_t)known->number;
     return made;
 }
 
@@ -65,11 +73,11 @@ reg reg_lane_numbers(translator *t, frit_dtype dtype) {
     reg *known = &t->lane_numbers[width_of(dtype)];
     if (known->varying)
         return retyped(*known, dtype);
-    *known = (reg){0, dtype, dtype, true};
-    known->at = t->lowest -= bytes_of(t, *known);
+    *known = (reg){{0}, dtype, dtype, true};
+    known->first.at = t->lowest -= bytes_of(t, *known);
     for (int lane = 0; lane < t->lanes; lane += lanes_in_register(t, dtype)) {
-        operation count = {t->routines->count_lanes[width_of(dtype)], reg_from_lane(*known, lane),
-                           .c = lane};
+        literal count = {t->routines->count_lanes[width_of(dtype)], reg_from_lane(*known, lane).at,
+                         lane};
         code_append(t, &t->prologue, &count, sizeof count);
     }
     return *known;
@@ -83,25 +91,35 @@ void reg_assign(translator *t, reg to, reg from) {
                   reg_from_lane(from, lane));
 }
 
-// The first lane of `a`, or the low bytes of it, as a scalar.
-static reg first_lane(translator *t, reg a, frit_dtype dtype) {
+reg reg_first_lane(translator *t, reg a, frit_dtype dtype) {
     reg result = reg_new(t, dtype, dtype, false);
-    code_emit(t, operation, t->routines->splat[width_of(dtype)], result.at, a.at);
+    code_emit(t, operation, t->routines->splat[width_of(dtype)], result.first, a.first);
     return result;
 }
 
-// The operands' lanes are all as wide as `d`, and only the first `lanes` of them matter.
-static reg compute(translator *t, op o, frit_dtype d, const reg *in, int lanes) {
-    reg result = reg_new(t, d, d, in[0].varying || in[1].varying || in[2].varying);
+// The operands' lanes are all as wide as the result's, and only the first `lanes` of them matter.
+static void compute_into(translator *t, reg result, op o, const reg *in, int lanes) {
+    frit_dtype d = result.dtype;
     routine *run = t->routines->apply[o][only_moves_bits(o) ? FRIT_I64 : d];
+    if (t->routines->accumulate[o][d] && in[accumulated_operand(o)].first.at == result.first.at)
+        run = t->routines->accumulate[o][d];
     int step = lanes_in_register(t, d);
-    lanes = result.varying ? lanes : 1;
     for (int lane = 0; lane < lanes; lane += step)
         code_emit(t, operation, run, reg_from_lane(result, lane), reg_from_lane(in[0], lane),
                   reg_from_lane(in[1], lane),
-                  goes_by_lane(o, d) ? (int32_t)min64(step, lanes) : reg_from_lane(in[2], lane));
+                  goes_by_lane(o, d) ? (reach){(int32_t)min64(step, lanes)}
+                                     : reg_from_lane(in[2], lane));
+}
+
+void reg_accumulate(translator *t, reg total, op o, const reg *in) {
+    compute_into(t, total, o, in, lanes_of(t, total));
+}
+
+static reg compute(translator *t, op o, frit_dtype d, const reg *in, int lanes) {
+    reg result = reg_new(t, d, d, in[0].varying || in[1].varying || in[2].varying);
+    compute_into(t, result, o, in, result.varying ? lanes : 1);
     if (goes_by_lane(o, d) && !result.varying)
-        result = first_lane(t, result, d);
+        result = reg_first_lane(t, result, d);
     return ops[o].rule == RULE_COMPARE ? as_bool(result) : result;
 }
 
@@ -131,19 +149,21 @@ reg reg_apply(translator *t, op o, const reg *in) { return apply(t, o, in, t->la
 reg reg_fold(translator *t, op o, reg a) {
     for (int distance = t->lanes / 2; distance; distance /= 2) {
         reg far = a;
-        far.at = reg_from_lane(a, distance);
+        far.first = reg_from_lane(a, distance);
         a = apply(t, o, (const reg[3]){a, far}, distance);
     }
-    reg result = first_lane(t, a, a.held);
+    reg result = reg_first_lane(t, a, a.held);
     result.dtype = a.dtype;
     return result;
 }
 
+// Each instruction fills a register from its own lanes on, so the last of several writes too much.
 static reg convert_once(translator *t, reg a, frit_dtype to) {
     if (a.held == to)
         return a;
-    reg result = reg_new(t, to, to, a.varying);
     int step = (int)min64(lanes_in_register(t, to), lanes_in_register(t, a.held));
+    reg result = allocate(t, (reg){.dtype = to, .held = to, .varying = a.varying},
+                          step < lanes_of(t, a) ? t->routines->bytes : 0);
     for (int lane = 0; lane < lanes_of(t, a); lane += step)
         code_emit(t, operation, t->routines->convert[a.held][to], reg_from_lane(result, lane),
                   reg_from_lane(a, lane));
@@ -154,7 +174,7 @@ static reg convert_once(translator *t, reg a, frit_dtype to) {
 static reg resize(translator *t, reg a, frit_dtype to) {
     static const frit_dtype halved[] = {[2] = FRIT_I8, [4] = FRIT_I16, [8] = FRIT_I32};
     if (!a.varying && dtype_size(a.held) > dtype_size(to))
-        return first_lane(t, a, to);
+        return reg_first_lane(t, a, to);
     while (dtype_size(a.held) > dtype_size(to))
         a = convert_once(t, a, halved[dtype_size(a.held)]);
     if (dtype_size(a.held) < 4 && dtype_size(to) == 8)

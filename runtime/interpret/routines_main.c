@@ -44,27 +44,49 @@ static const char *register_of(const writer *w, frit_dtype d) {
     return vector_of(w, d, w->set->bytes / dtype_size(d));
 }
 
-static void open_routine(writer *w, const char *name, const char *suffix) {
+// A routine that does `statements` for each iteration.
+static void write_routine(writer *w, const char *name, const char *suffix, const char *statements) {
     text_printf(&w->functions,
-                "\nstatic const void *run_%s_%s(const void *code, char *registers) {\n"
-                "    const operation *i = code;\n",
-                name, suffix);
+                "\nstatic const void *run_%s_%s(ROUTINE_PARAMETERS) {\n"
+                "    const operation i = *(const operation *)code;\n"
+                "    EACH_ITERATION {\n        %s\n    }\n    NEXT;\n}\n",
+                name, suffix, statements);
+}
+
+static const char *operand_of(const writer *w, op o, frit_dtype d, const char *field) {
+    if (goes_by_lane(o, d))
+        return arena_printf(w->arena, "(&VECTOR(%s, i.%s))[l]", dtype_name(d), field);
+    return arena_printf(w->arena, "VECTOR(unaligned_%s, i.%s)", register_of(w, d), field);
 }
 
 static void write_primitive(writer *w, op o, frit_dtype d) {
+    static const char *const fields[] = {"a", "b", "c"};
     const char *name = ops[o].name, *element = dtype_name(d);
     bool by_lane = goes_by_lane(o, d);
-    const char *type =
-        by_lane ? element : arena_printf(w->arena, "unaligned_%s", register_of(w, d));
-    const char *lane = by_lane ? arena_printf(w->arena, " + l * %d", dtype_size(d)) : "";
-    open_routine(w, name, element);
-    text_printf(&w->functions, "    %sVECTOR(%s, i->to%s) = %s_%s(",
-                by_lane ? "for (int l = 0; l < i->c; l++)\n        " : "", type, lane, name,
-                by_lane ? element : register_of(w, d));
+    text line = {.arena = w->arena};
+    text_printf(&line, "%s%s = %s_%s(", by_lane ? "for (int l = 0; l < i.c.at; l++) " : "",
+                operand_of(w, o, d, "to"), name, by_lane ? element : register_of(w, d));
     for (int k = 0; k < ops[o].arity; k++)
-        text_printf(&w->functions, "%sVECTOR(%s, i->%c%s)", k ? ", " : "", type, 'a' + k, lane);
-    text_put(&w->functions, ");\n    NEXT;\n}\n");
+        text_printf(&line, "%s%s", operand_of(w, o, d, fields[k]),
+                    k + 1 < ops[o].arity ? ", " : ");");
+    write_routine(w, name, element, text_string(&line));
     text_printf(&w->table, "    .apply[%d][%d] = run_%s_%s,\n", o, d, name, element);
+}
+
+// The total stays in one of the processor's registers throughout a run.
+static void write_accumulation(writer *w, op o, frit_dtype d) {
+    const char *type = register_of(w, d), *b = operand_of(w, o, d, "b");
+    const char *operands = accumulated_operand(o) == 0 ? arena_printf(w->arena, "total, %s", b)
+                                                       : arena_printf(w->arena, "%s, %s, total",
+                                                                      operand_of(w, o, d, "a"), b);
+    text_printf(&w->functions,
+                "\nstatic const void *run_total_%s_%s(ROUTINE_PARAMETERS) {\n"
+                "    const operation i = *(const operation *)code;\n"
+                "    %s total = REGISTER(unaligned_%s, i.to.at);\n"
+                "    EACH_ITERATION { total = %s_%s(%s); }\n"
+                "    REGISTER(unaligned_%s, i.to.at) = total;\n    NEXT;\n}\n",
+                ops[o].name, type, type, type, ops[o].name, type, operands, type);
+    text_printf(&w->table, "    .accumulate[%d][%d] = run_total_%s_%s,\n", o, d, ops[o].name, type);
 }
 
 static bool needs_routine(op o, frit_dtype d) {
@@ -80,12 +102,13 @@ static void write_conversion(writer *w, frit_dtype from, frit_dtype to) {
     const char *source = vector_of(w, from, lanes), *result = vector_of(w, to, lanes);
     const char *name = arena_printf(w->arena, "%s_from", dtype_name(to));
     bool saturates = dtype_is_float(from) && !dtype_is_float(to);
-    open_routine(w, name, dtype_name(from));
-    text_printf(&w->functions,
-                "    %s result = %s_%s(VECTOR(unaligned_%s, i->a));\n"
-                "    UNROLLED for (int at = 0; at < %d; at += sizeof result)\n"
-                "        VECTOR(unaligned_%s, i->to + at) = result;\n    NEXT;\n}\n",
-                result, saturates ? "saturate" : name, source, source, w->set->bytes, result);
+    write_routine(w, name, dtype_name(from),
+                  arena_printf(w->arena,
+                               "%s result = %s_%s(VECTOR(unaligned_%s, i.a));\n"
+                               "        UNROLLED for (int n = 0; n < %d; n++)\n"
+                               "            (&VECTOR(unaligned_%s, i.to))[n] = result;",
+                               result, saturates ? "saturate" : name, source, source,
+                               w->set->bytes / lanes / dtype_size(to), result));
     text_printf(&w->table, "    .convert[%d][%d] = run_%s_%s,\n", from, to, name, dtype_name(from));
 }
 
@@ -110,8 +133,10 @@ static void list_by_element(writer *w, frit_dtype d) {
     list(w, "load_lanes", width, whole);
     list(w, "store_lanes", width, element);
     list(w, "transpose", width, size >= 4 ? whole : element);
-    if (size >= 4)
+    if (size >= 4) {
         list(w, "sort", width, element);
+        list(w, "load_strided", width, whole);
+    }
     if (size >= w->set->least_masked) {
         list(w, "load_masked", width, whole);
         list(w, "store_masked", width, whole);
@@ -119,10 +144,13 @@ static void list_by_element(writer *w, frit_dtype d) {
 }
 
 static void list_general(writer *w) {
-    static const char *const plain[] = {"copy", "literal", "sum", "enter_loop", "repeat_loop"};
+    static const char *const plain[] = {"copy",       "literal",     "sum",
+                                        "enter_loop", "repeat_loop", "begin_run"};
     static const char *const parts[] = {"load", "load_half", "load_quarter"};
     const char *whole = register_of(w, FRIT_I64);
-    text_printf(&w->table, "    .bytes = %d, .end = run_end, .jump_unless = run_jump_unless,\n",
+    text_printf(&w->table,
+                "    .bytes = %d, .end = run_end, .jump_unless = run_jump_unless,\n"
+                "    .jump_back = run_jump_back,\n",
                 w->set->bytes);
     for (int i = 0; i < COUNT_OF(plain); i++)
         list(w, plain[i], -1, whole);
@@ -142,9 +170,12 @@ static void list_tiles(writer *w, frit_dtype d) {
 static void write_routines(writer *w) {
     list_general(w);
     for (frit_dtype d = 0; (int)d < DTYPE_COUNT; d++) {
-        for (op o = 0; o < OP_COUNT; o++)
+        for (op o = 0; o < OP_COUNT; o++) {
             if (needs_routine(o, d))
                 write_primitive(w, o, d);
+            if (needs_routine(o, d) && dtype_is_float(d) && accumulated_operand(o) >= 0)
+                write_accumulation(w, o, d);
+        }
         if (dtype_is_integer(d))
             list(w, "complain", d, register_of(w, d));
         if (dtype_is_integer(d) && d != FRIT_U8)

@@ -1,6 +1,7 @@
 // Translating a kernel's statements, once, in the order of their text. Running the result is only
 // calling routines until one says that it was the last.
 #include "base/integer.h"
+#include "runtime/interpret/runs.h"
 #include "runtime/interpret/translator.h"
 
 #include <string.h>
@@ -29,7 +30,7 @@ size_t code_append(translator *t, text *part, const void *instruction, size_t by
 
 void code_land(translator *t, size_t position) {
     int32_t distance = (int32_t)(t->body.length - position);
-    memcpy(t->body.data + position + offsetof(operation, c), &distance, sizeof distance);
+    memcpy(t->body.data + position + offsetof(jump, distance), &distance, sizeof distance);
 }
 
 static uint64_t key_of(const expr *e) {
@@ -61,7 +62,8 @@ static reg copy_of(translator *t, reg a, bool varying) {
 
 static void translate_let(translator *t, const expr *e) {
     reg value = code_compute(t, e);
-    give_name(t, e, value.is_local ? copy_of(t, value, value.varying) : value);
+    bool may_change = value.is_local && !t->running; // there, nothing reads a local that changes
+    give_name(t, e, may_change ? copy_of(t, value, value.varying) : value);
 }
 
 static void translate_declaration(translator *t, const stmt *s) {
@@ -78,23 +80,39 @@ static void translate_body(translator *t, const stmt *s) {
 }
 
 static void translate_loop(translator *t, const stmt *s) {
+    const routine_set *r = t->routines;
     reg begin = reg_convert(t, code_value(t, s->begin), FRIT_I64);
-    reg end = reg_convert(t, code_value(t, s->end), FRIT_I64);
+    jump turn = {.end = reg_convert(t, code_value(t, s->end), FRIT_I64).first.at,
+                 .longest_run = run_length(s, t->lanes),
+                 .step = s->step};
+    bool has_runs = turn.longest_run > 1;
+    turn.run = has_runs ? r->begin_run : r->enter_loop;
+    turn.from = (has_runs ? copy_of(t, begin, false) : begin).first.at;
+    t->running = has_runs ? s : NULL;
+    t->run_length = turn.longest_run;
     reg variable = reg_new(t, FRIT_I64, FRIT_I64, false);
     give_name(t, s->target, variable);
-    size_t entry = code_emit(t, operation, t->routines->enter_loop, variable.at, begin.at, end.at);
-    size_t first = t->body.length;
+    turn.variable = variable.first.at;
+    size_t entry = code_append(t, &t->body, &turn, sizeof turn);
     translate_body(t, s);
-    int32_t step = reg_integer(t, FRIT_I64, s->step).at, back = (int32_t)(t->body.length - first);
-    code_emit(t, operation, t->routines->repeat_loop, variable.at, step, end.at, -back);
+    t->running = NULL;
+    turn.run = has_runs ? r->jump_back : r->repeat_loop;
+    turn.distance = (int32_t)(entry + (has_runs ? 0 : sizeof turn)) - (int32_t)t->body.length;
+    code_append(t, &t->body, &turn, sizeof turn);
     code_land(t, entry);
 }
 
 static void translate_choice(translator *t, const stmt *s) {
-    int32_t guard = code_value(t, s->guard).at;
-    size_t jump = code_emit(t, operation, t->routines->jump_unless, .a = guard);
+    int32_t guard = code_value(t, s->guard).first.at;
+    size_t skip = code_emit(t, jump, t->routines->jump_unless, .from = guard);
     translate_body(t, s);
-    code_land(t, jump);
+    code_land(t, skip);
+}
+
+// In a run, the value has been computed in place.
+static void translate_assignment(translator *t, const stmt *s) {
+    if (!t->running)
+        reg_assign(t, code_value(t, s->target), code_value(t, s->value));
 }
 
 static void translate_statement(translator *t, const stmt *s) {
@@ -106,7 +124,7 @@ static void translate_statement(translator *t, const stmt *s) {
     case S_BLOCK: translate_body(t, s); break;
     case S_FOR: translate_loop(t, s); break;
     case S_IF: translate_choice(t, s); break;
-    case S_ASSIGN: reg_assign(t, code_value(t, s->target), code_value(t, s->value)); break;
+    case S_ASSIGN: translate_assignment(t, s); break;
     case S_STORE: code_store(t, s); break;
     case S_PREFETCH: break;
     case S_TRANSPOSE:
@@ -119,9 +137,9 @@ static void translate_statement(translator *t, const stmt *s) {
 }
 
 static void name_task_limit(translator *t, int variable, int32_t at) {
-    code_append(t, &t->prologue, &(operation){t->routines->splat[width_of(FRIT_I64)], at, at},
+    code_append(t, &t->prologue, &(operation){t->routines->splat[width_of(FRIT_I64)], {at}, {at}},
                 sizeof(operation));
-    give_name(t, &(expr){.kind = X_VAR, .value.i = variable}, (reg){at, FRIT_I64, FRIT_I64});
+    give_name(t, &(expr){.kind = X_VAR, .value.i = variable}, (reg){{at}, FRIT_I64, FRIT_I64});
 }
 
 const register_code *interpreter_translate(arena *a, arena *keeper, const kernel *k,
@@ -160,5 +178,5 @@ void interpreter_run(const register_code *code, void *const *arguments, int64_t 
     for (int i = 0; i < code->argument_count; i++)
         memcpy(registers + REGISTER_ARGUMENTS - 8 * i, &arguments[i], sizeof arguments[i]);
     for (const void *next = code->instructions; next;)
-        next = (*(routine *const *)next)(next, registers);
+        next = (*(routine *const *)next)(next, registers, 1);
 }

@@ -21,7 +21,7 @@ enum {
 // Where a value is. A vector that is longer than a register takes several in a row, and each
 // operation on it takes as many instructions.
 typedef struct reg {
-    int32_t at;
+    reach first;
     frit_dtype dtype;
     frit_dtype held; // the dtype, or the integer that a bool's mask is made of
     bool varying;
@@ -38,6 +38,8 @@ typedef struct translator {
     const kernel *kernel;
     const routine_set *routines;
     int lanes;
+    const stmt *running; // the loop whose body this is, if that goes in runs
+    int run_length;
     text prologue, body;
     int32_t top, highest, lowest; // the ends of the stack, now and ever, and of the constants
     map constants;                // a register for each pattern of bits
@@ -53,7 +55,7 @@ static inline int width_of(frit_dtype d) { return __builtin_ctz(dtype_size(d)); 
 // Appends an instruction, and returns its position in the body.
 size_t code_append(translator *t, text *part, const void *instruction, size_t bytes);
 #define code_emit(t, T, ...) code_append((t), &(t)->body, &(T){__VA_ARGS__}, sizeof(T))
-// Makes the operation at `position` jump to the next instruction to be appended.
+// Makes the jump at `position` go to the next instruction to be appended.
 void code_land(translator *t, size_t position);
 // The reg that a statement in scope gave `e`, or NULL.
 const reg *code_named(const translator *t, const expr *e);
@@ -61,7 +63,7 @@ const reg *code_named(const translator *t, const expr *e);
 // reg.c: registers, primitives and conversions.
 reg reg_new(translator *t, frit_dtype dtype, frit_dtype held, bool varying);
 // The register that holds `a` from this lane on.
-int32_t reg_from_lane(reg a, int lane);
+reach reg_from_lane(reg a, int lane);
 reg reg_constant(translator *t, frit_dtype dtype, scalar value);
 reg reg_integer(translator *t, frit_dtype dtype, int64_t value);
 reg reg_lane_numbers(translator *t, frit_dtype dtype);
@@ -70,6 +72,10 @@ void reg_assign(translator *t, reg to, reg from);
 reg reg_mask(translator *t, reg condition, frit_dtype like);
 reg reg_apply(translator *t, op o, const reg *in);
 #define reg_of(t, o, ...) reg_apply((t), (o), (const reg[3]){__VA_ARGS__})
+// The same, into one of the operands, which are of its type.
+void reg_accumulate(translator *t, reg total, op o, const reg *in);
+// The first lane of `a`, or the low bytes of it, as a scalar.
+reg reg_first_lane(translator *t, reg a, frit_dtype dtype);
 reg reg_fold(translator *t, op o, reg a);
 reg reg_convert(translator *t, reg a, frit_dtype to);
 

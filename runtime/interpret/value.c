@@ -1,49 +1,67 @@
 // Translating expressions. One instruction adds up two terms of an index and scales them, and an
 // access does the same for itself, so most addresses cost no instruction at all.
 #include "base/integer.h"
+#include "runtime/interpret/runs.h"
 #include "runtime/interpret/translator.h"
 
 reg code_total(translator *t, addressing sum) {
+    const stmt *running = t->running;
+    t->running = sum.base.step || sum.advance ? running : NULL;
     reg result = reg_new(t, FRIT_I64, FRIT_I64, false);
+    t->running = running;
     sum.run = t->routines->sum;
-    sum.value = result.at;
+    sum.value = result.first;
     code_append(t, &t->body, &sum, sizeof sum);
     return result;
-}
-
-static addressing only_base(int32_t base) {
-    return (addressing){.base = base, .term = {REGISTER_ZERO, REGISTER_ZERO}};
 }
 
 static int64_t wrapping_product(int64_t a, int64_t b) {
     return (int64_t)((uint64_t)a * (uint64_t)b);
 }
 
+// In a run, the loop's variable advances evenly. Any other term that changes joins the base.
 static void add_term(translator *t, addressing *sum, const expr *term, int64_t factor) {
-    int32_t at = reg_convert(t, code_value(t, term), FRIT_I64).at;
-    if (sum->factor[1])
-        *sum = only_base(code_total(t, *sum).at);
-    int free = sum->factor[0] != 0;
-    sum->term[free] = at;
-    sum->factor[free] = factor;
+    reg value = reg_convert(t, code_value(t, term), FRIT_I64);
+    if (value.first.step && term->kind != X_VAR) {
+        reg scaled = reg_of(t, OP_MUL, value, reg_integer(t, FRIT_I64, factor));
+        sum->base = reg_of(t, OP_ADD, scaled, {sum->base, FRIT_I64, FRIT_I64}).first;
+        return;
+    }
+    if (sum->term_count == TERMS) {
+        int64_t advance = sum->advance;
+        sum->advance = 0;
+        *sum = (addressing){.base = code_total(t, *sum).first, .advance = advance};
+    }
+    if (value.first.step)
+        sum->advance += wrapping_product(factor, t->running->step);
+    sum->term[sum->term_count] = value.first.at;
+    sum->factor[sum->term_count++] = factor;
+}
+
+static addressing sum_of_terms(translator *t, int32_t base, const expr *index, int64_t scale) {
+    addressing sum = {.base = {base}};
+    for (int i = 0; i < index->arity; i++)
+        if (!index->in[i]->varying)
+            add_term(t, &sum, index->in[i], wrapping_product(index->factor[i], scale));
+    sum.constant = wrapping_product(index->value.i, scale);
+    return sum;
 }
 
 addressing code_scalar_part(translator *t, int32_t base, const expr *index, int64_t scale) {
-    addressing sum = only_base(base);
-    for (int i = 0; index->kind == X_AFFINE && i < index->arity; i++)
-        if (!index->in[i]->varying)
-            add_term(t, &sum, index->in[i], wrapping_product(index->factor[i], scale));
-    if (index->kind == X_AFFINE || index->kind == X_CONST)
-        sum.constant = wrapping_product(index->value.i, scale);
-    else if (!index->varying)
+    bool is_named = !index->varying && code_named(t, index);
+    if ((index->kind == X_AFFINE && !is_named) || index->kind == X_CONST)
+        return sum_of_terms(t, base, index, scale);
+    addressing sum = {.base = {base}};
+    if (!index->varying)
         add_term(t, &sum, index, scale);
     return sum;
 }
 
 static reg affine(translator *t, const expr *e) {
-    addressing part = code_scalar_part(t, REGISTER_ZERO, e, 1);
-    reg sum = part.factor[0] ? reg_convert(t, code_total(t, part), e->dtype)
-                             : reg_integer(t, e->dtype, part.constant);
+    addressing part = sum_of_terms(t, REGISTER_ZERO, e, 1);
+    bool is_constant = !part.term_count && part.base.at == REGISTER_ZERO;
+    reg sum = is_constant ? reg_integer(t, e->dtype, part.constant)
+                          : reg_convert(t, code_total(t, part), e->dtype);
     for (int i = 0; i < e->arity; i++) {
         if (!e->in[i]->varying)
             continue;
@@ -73,6 +91,11 @@ static reg primitive(translator *t, const expr *e) {
     reg in[3] = {0};
     for (int i = 0; i < e->arity; i++)
         in[i] = code_value(t, e->in[i]);
+    const expr *total = t->running ? run_accumulator(t->running, e) : NULL;
+    if (total) {
+        reg_accumulate(t, code_value(t, total), e->op, in);
+        return code_value(t, total);
+    }
     if (e->op == OP_CAST)
         return reg_convert(t, in[0], e->dtype);
     if (e->op != OP_BITCAST)
@@ -108,7 +131,7 @@ static reg checked(translator *t, const expr *e) {
     int step = (int)min64(lanes, t->routines->bytes / dtype_size(e->dtype));
     for (int lane = 0; lane < lanes; lane += step)
         code_emit(t, complaint, t->routines->complain[e->dtype], REGISTER_FAULT,
-                  reg_from_lane(a, lane), reg_from_lane(failed, lane), step,
+                  reg_from_lane(a, lane).at, reg_from_lane(failed, lane).at, step,
                   check_number(t, e->check));
     int64_t harmless = e->check->kind == CHECK_DIVISOR ? 1 : e->check->low;
     return reg_of(t, OP_WHERE, bad, reg_integer(t, e->dtype, harmless), a);
