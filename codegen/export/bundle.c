@@ -144,10 +144,12 @@ const char *bundle_address(const bundle *b, const plan *p, home h) {
 }
 
 const char *bundle_failure(const bundle *b, const check *c) {
-    return arena_printf(b->arena, "%s_%s", b->macro,
-                        c->kind == CHECK_INDEX     ? "BAD_INDEX"
-                        : c->kind == CHECK_DIVISOR ? "ZERO_DIVISION"
-                                                   : "BAD_MATRIX");
+    static const char *const codes[] = {[CHECK_INDEX] = "BAD_INDEX",
+                                        [CHECK_DIVISOR] = "ZERO_DIVISION",
+                                        [CHECK_PROBABILITY] = "BAD_INDEX",
+                                        [CHECK_SINGULAR] = "BAD_MATRIX",
+                                        [CHECK_INDEFINITE] = "BAD_MATRIX"};
+    return arena_printf(b->arena, "%s_%s", b->macro, codes[c->kind]);
 }
 
 // As bit patterns, which keep every NaN and need no rounding.

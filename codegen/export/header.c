@@ -179,7 +179,7 @@ static void print_macros(text *out, const bundle *b, bundle_needs needs) {
             "// The workspace is sized for this many OpenMP threads, and a call uses no more.\n"
             "#define %s_THREADS %d\n",
             m, needs.threads);
-    text_printf(out, "\n#define %s_BAD_INDEX 1 // an index was out of range\n", m);
+    text_printf(out, "\n#define %s_BAD_INDEX 1 // an index or a probability was out of range\n", m);
     text_printf(out, "#define %s_ZERO_DIVISION 2 // an integer was divided by zero\n", m);
     if (b->weights.bytes || b->state.bytes)
         text_printf(out,

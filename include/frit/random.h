@@ -31,7 +31,8 @@ FRIT_API frit_tensor frit_uniform_(frit_tensor x, double low, double high);
 /// Fills x from a normal distribution, and returns it.
 FRIT_API frit_tensor frit_normal_(frit_tensor x, double mean, double std);
 
-/// 1 with the probability in each element, else 0, in its dtype.
+/// 1 with the probability in each element, else 0, in its dtype. One that is not from 0 to 1
+/// is FRIT_ERROR_INDEX, when the result is computed.
 FRIT_API frit_tensor frit_bernoulli(frit_tensor probabilities);
 /// `samples` i64 positions drawn from the vector `weights`, or from each row of that matrix.
 /// Weights that are negative, not finite or all zero are an error, so outside a trace they are

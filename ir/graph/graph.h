@@ -24,7 +24,13 @@ typedef struct view_axis {
 } view_axis;
 
 // The last two are of a matrix. What fails them is the place of a bad pivot, counted from 1.
-typedef enum check_kind { CHECK_INDEX, CHECK_DIVISOR, CHECK_SINGULAR, CHECK_INDEFINITE } check_kind;
+typedef enum check_kind {
+    CHECK_INDEX,
+    CHECK_DIVISOR,
+    CHECK_PROBABILITY,
+    CHECK_SINGULAR,
+    CHECK_INDEFINITE
+} check_kind;
 
 typedef struct check {
     check_kind kind;

@@ -167,7 +167,11 @@ frit_tensor frit_randperm(int64_t n, frit_dtype dtype) {
 frit_tensor frit_bernoulli(frit_tensor probabilities) {
     OPERATION();
     value *given = take_float(probabilities), *p = widened(given);
-    return result_like(v_lt(uniform(&p->type), p), given);
+    value *valid = v_and(v_le(v_const(p, 0), p), v_le(p, v_const(p, 1)));
+    // It sees 1 or 0. Its range is wider than 1 alone, or it would be a constant.
+    value *checked = record_check(record_cast(valid, FRIT_I64), (check){CHECK_PROBABILITY, 1, 3});
+    value *passed = v_eq(checked, v_const(checked, 1));
+    return result_like(v_and(passed, v_lt(uniform(&p->type), p)), given);
 }
 
 value *v_dropout(value *x, double p) {

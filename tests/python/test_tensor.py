@@ -94,6 +94,14 @@ def test_a_bad_label_is_an_error_although_all_scores_are_one_constant():
         frit.nn.functional.cross_entropy(frit.zeros(2, 3), frit.tensor([7, 0])).item()
 
 
+@pytest.mark.parametrize("bad", [-0.1, 1.5, float("nan")])
+def test_bernoulli_refuses_what_is_no_probability(bad):
+    assert frit.bernoulli(frit.tensor([0.0, 1.0])).tolist() == [0, 1]
+    for p in (frit.tensor([0.5, bad]), frit.full((40,), bad)):
+        with pytest.raises(frit.Error, match="probability"):
+            frit.bernoulli(p).tolist()
+
+
 def test_copies_keep_what_pytorch_keeps(reference):
     x = frit.ones(1, requires_grad=True)
     x.grad, x.tags = frit.full((1,), 3.0), ["bias"]
