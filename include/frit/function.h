@@ -60,9 +60,10 @@ FRIT_API void frit_function_free(frit_function *function);
 /// history. Arguments may overlap, unless the function uses one of them after writing the other.
 FRIT_API frit_status frit_call(frit_function *function, const frit_tensor *inputs, int input_count,
                                frit_tensor *outputs, int output_count);
-/// As frit_call(), but writes into the caller's `outputs`, and allocates nothing if they are
-/// contiguous and share their storage with no other argument. After a bad index or divisor, no
-/// state has changed but the outputs may hold anything.
+/// As frit_call(), but writes into the caller's `outputs`. Once its kernels are compiled (see
+/// frit_set_compile_policy()) it allocates nothing, if the outputs are contiguous and share their
+/// storage with no other argument. After a bad index or divisor, no state has changed but the
+/// outputs may hold anything.
 FRIT_API frit_status frit_call_into(frit_function *function, const frit_tensor *inputs,
                                     int input_count, const frit_tensor *outputs, int output_count);
 /// As frit_explain(), for the kernels of a compiled function.

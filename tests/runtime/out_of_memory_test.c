@@ -85,6 +85,29 @@ Test(out_of_memory, while_compiling_and_loading_kernels) {
     arena_free(&a);
 }
 
+static frit_status interpret_and_catch_up(void) {
+    program *p = NULL;
+    frit_set_compile_policy("adaptive");
+    TRY(program_new(negation, (device){DEVICE_CPU, 0}, NULL, SIZES_ADAPT, &p));
+    int32_t x = 5, y = 0, z = 0;
+    frit_status status = program_run(p, (void *[]){&x}, (void *[]){&y});
+    frit_set_compile_policy("always");
+    if (status == FRIT_OK)
+        status = program_run(p, (void *[]){&y}, (void *[]){&z});
+    program_release(p);
+    cr_assert(status != FRIT_OK || (y == -5 && z == 5));
+    return status;
+}
+
+Test(out_of_memory, while_interpreting_a_kernel_and_replacing_it) {
+    arena a = {0};
+    EXPECT_OK(arena_try(&a, build_negation, NULL));
+    frit_set_cache_dir("");
+    fail_each_in_turn(interpret_and_catch_up);
+    cr_expect(COUNTER(KERNELS_INTERPRETED) > 0 && COUNTER(COMPILES) > 0);
+    arena_free(&a);
+}
+
 static frit_status profile(void) {
     frit_profile_start();
     TRY(probe(0));
