@@ -277,6 +277,7 @@ selection select_result(graph *g, const node *n, const selection *operands) {
         selection chosen = select_where(g, operands[1], n->in[0], true);
         return select_either(g, chosen, select_where(g, operands[2], n->in[0], false));
     }
+    case OP_TRIM: return first;
     case OP_SUM: return select_lines(g, first, n->axes, false);
     case OP_VIEW: return select_view(g, first, from, &n->type, n->map);
     case OP_RESHAPE: return select_reshape(g, first, from, &n->type);

@@ -250,7 +250,12 @@ static ref length_for(padder *d, int64_t size) {
     if (!known->number) {
         int64_t length = draw(d, 6) ? 1 + draw(d, size) : draw(d, 3) * size - draw(d, 2);
         vec_push(g->arena, &d->sample->params, arena_copy(g->arena, &length, 1, sizeof length));
-        known->number = 1 + graph_param(g, SCALAR_TYPE(I64), draw(d, 2));
+        ref n = graph_param(g, SCALAR_TYPE(I64), draw(d, 2));
+        if (draw(d, 2)) {
+            n = g_binary(g, OP_MAX, n, g_number(g, SCALAR_TYPE(I64), (double)draw(d, 2)));
+            n = g_binary(g, OP_MIN, n, g_number(g, SCALAR_TYPE(I64), (double)size));
+        }
+        known->number = 1 + n;
     }
     return (ref)known->number - 1;
 }
