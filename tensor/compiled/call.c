@@ -221,6 +221,9 @@ static value *recorded_argument(const call *c, int i, value *const key[2]) {
     if (!c->params[i].tensor)
         return key[p->role == PARAM_COUNTER];
     value *v = read_param(c->params[i].tensor, &p->use);
+    REQUIRE(!f->dims || p->role == PARAM_INPUT || p->use.read_as_count || !value_is_tracked(v),
+            "a function with dynamic sizes has no derivative by a captured tensor that is not a "
+            "variable: make that an input");
     return f->dims ? fitted_to(v, type_at(f->graph, f->graph->params.at[i])) : v;
 }
 

@@ -123,8 +123,8 @@ static value *take_matrices(frit_tensor t) {
 
 static value *take_square(frit_tensor t) {
     value *a = take_matrices(t);
-    REQUIRE(size_from_end(a, 1) == size_from_end(a, 2), "it needs square matrices, not %s",
-            NAME_OF(a));
+    REQUIRE(size_equal(size_from_end(a, 1), size_from_end(a, 2)),
+            "it needs square matrices, not %s", NAME_OF(a));
     return a;
 }
 
@@ -135,11 +135,11 @@ static value **of_matrices(routine_builder *build, value *a, unsigned options) {
 static value *solution(routine_builder *build, value *a, value *b, unsigned options) {
     REQUIRE(b->type.rank >= 2, "the right side must be a matrix or a batch of them, not %s",
             NAME_OF(b));
-    REQUIRE(size_from_end(b, options & ON_THE_RIGHT ? 1 : 2) == size_from_end(a, 1),
+    REQUIRE(size_equal(size_from_end(b, options & ON_THE_RIGHT ? 1 : 2), size_from_end(a, 1)),
             "the matrix %s does not fit the right side %s", NAME_OF(a), NAME_OF(b));
     for (int back = 3; back <= a->type.rank && back <= b->type.rank; back++) {
         int64_t m = size_from_end(a, back), n = size_from_end(b, back);
-        REQUIRE(m == n || m == 1 || n == 1, "batch sizes do not broadcast: %s and %s", NAME_OF(a),
+        REQUIRE(n == 1 || size_spreads(m, n), "batch sizes do not broadcast: %s and %s", NAME_OF(a),
                 NAME_OF(b));
     }
     return run_routine(&(routine){build, options, 2, 2}, (value *[]){a, b})[0];
@@ -148,7 +148,7 @@ static value *solution(routine_builder *build, value *a, value *b, unsigned opti
 static bool holds_vectors(const value *a, const value *b) {
     type columns = a->type;
     columns.rank--;
-    return b->type.rank == 1 || type_same_shape(&b->type, &columns);
+    return b->type.rank == 1 || shapes_agree(&b->type, &columns);
 }
 
 frit_tensor frit_solve(frit_tensor a, frit_tensor b, bool left) {

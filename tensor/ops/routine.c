@@ -103,7 +103,7 @@ static const graph *graph_for(instance wanted, const type *batch) {
     return wanted.graph->body;
 }
 
-value **run_routine(const routine *r, value *const *operands) {
+static value **run_on_fixed_shapes(const routine *r, value *const *operands, int *output_count) {
     instance wanted = {*r, .who = operation_name()};
     type batch = {0};
     for (int i = 0; i < r->operand_count; i++) {
@@ -124,5 +124,33 @@ value **run_routine(const routine *r, value *const *operands) {
     value **outputs = NEW_ARRAY(a, value *, g->outputs.count);
     for (int i = 0; i < g->outputs.count; i++)
         outputs[i] = image[g->outputs.at[i]];
+    *output_count = g->outputs.count;
+    return outputs;
+}
+
+value **run_routine(const routine *r, value *const *operands) {
+    int count = 0;
+    if (!sizes_in_use)
+        return run_on_fixed_shapes(r, operands, &count);
+    type batch = {0};
+    for (int i = 0; i < r->operand_count; i++)
+        batch = broadcast_type(&batch, (type[]){without_examples(r, &operands[i]->type)});
+    value *fixed[MOST_ROUTINE_OPERANDS] = {0};
+    for (int i = 0; i < r->operand_count; i++) {
+        type t = operands[i]->type;
+        for (int axis = 0, axes = t.rank - r->rank; axis < t.rank; axis++) {
+            if (axis >= axes)
+                fixed_size(t.dims[axis], "the size of a matrix");
+            else if (t.dims[axis] != 1)
+                t.dims[axis] = batch.dims[batch.rank - axes + axis];
+        }
+        fixed[i] = padded_batch(v_expand(operands[i], &t), &t, UINT64_MAX);
+    }
+    value **outputs = run_on_fixed_shapes(r, fixed, &count);
+    for (int i = 0; i < count; i++) {
+        type t = outputs[i]->type;
+        memcpy(t.dims, batch.dims, (size_t)batch.rank * sizeof *t.dims);
+        outputs[i] = with_sizes(masked_for_gradient(outputs[i], &t, UINT64_MAX), &t);
+    }
     return outputs;
 }

@@ -16,5 +16,6 @@ typedef struct routine {
     int rank; // of one example of each operand; the axes before those are batches
 } routine;
 
-// Returns the results, with the batch axes in front, in the operation's arena.
+// Returns the results, with the batch axes in front, in the operation's arena. Only batch axes may
+// have dynamic sizes.
 value **run_routine(const routine *r, value *const *operands);

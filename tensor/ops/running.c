@@ -97,8 +97,11 @@ static void build_minima(graph *g, const ref *in, unsigned axis) {
 
 static value *along(routine_builder *build, value *x, int dim) {
     unsigned axis = (unsigned)checked_axis(dim, x->type.rank);
-    value *rows = v_with_axis(x);
-    return v_reshape(run_routine(&(routine){build, axis, 1, rows->type.rank}, &rows)[0], &x->type);
+    const type *t = &x->type; // Padding comes last, so it only has to be finite.
+    value *rows = v_with_axis(masked_to_zero(padded(x), t, UINT64_MAX));
+    value *run = run_routine(&(routine){build, axis, 1, rows->type.rank}, &rows)[0];
+    run = v_reshape(run, (type[]){type_padded(t)});
+    return with_sizes(masked_for_gradient(run, t, BIT(axis)), t);
 }
 
 frit_tensor frit_cumprod(frit_tensor x, int dim) {

@@ -37,6 +37,10 @@ value *trimmed(value *x, const type *t, uint64_t axes);
 // padded(x), with what the reduction `o` ignores in the padding of `axes`.
 value *masked_for_reduction(op o, value *x, uint64_t axes);
 
+// padded_like(x, t), with the first example in the padding of the batch axes `axes`. A function
+// that runs on every example can then meet nothing there that it does not meet anyway.
+value *padded_batch(value *x, const type *t, uint64_t axes);
+
 // padded_moves.c: the rules of the primitives that rearrange elements.
 
 value *padded_reshape(value *x, const type *to);

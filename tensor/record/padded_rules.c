@@ -94,6 +94,16 @@ value *masked_for_gradient(value *x, const type *t, uint64_t axes) {
     return value_is_tracked(x) ? masked_to_zero(x, t, axes) : x;
 }
 
+value *padded_batch(value *x, const type *t, uint64_t axes) {
+    x = padded_like(x, t);
+    each_bit (axis, axes & type_dynamic_axes(t)) {
+        REQUIRE(size_less(0, t->dims[axis]),
+                "a batch whose size is known only at run time needs an example");
+        x = masked_by(x, t, BIT(axis), spread(resized(record_stop_gradient(x), axis, 1), &x->type));
+    }
+    return x;
+}
+
 value *trimmed(value *x, const type *t, uint64_t axes) {
     each_bit (axis, axes & type_dynamic_axes(t)) {
         node n = {.op = OP_TRIM, .arity = 2, .type = x->type};

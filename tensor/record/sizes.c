@@ -33,7 +33,8 @@ static const char sized_operations[] =
     " sum prod mean amax amin argmax argmin any all count_nonzero logsumexp var std norm max min"
     " softmax log_softmax cumsum sort argsort topk gather index_select scatter scatter_add"
     " index_add index_copy index_fill one_hot index index_put matmul mm bmm mv dot outer trace"
-    " einsum"
+    " einsum cumprod cummax cummin logcumsumexp solve solve_triangular cholesky_solve inv cholesky"
+    " det slogdet lu_factor qr"
     // Layers.
     " linear embedding layer_norm rms_norm group_norm batch_norm scaled_dot_product_attention"
     " conv1d conv2d conv3d max_pool1d max_pool2d avg_pool1d avg_pool2d adaptive_avg_pool1d"

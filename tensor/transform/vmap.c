@@ -39,15 +39,6 @@ static type batch_of(const type *example, int axis, int64_t size) {
     return t;
 }
 
-// The function runs on the padding of a dynamic batch too, where the first example can do no harm.
-static value *padded_batch(value *batch, const type *t, int axis) {
-    value *x = padded_like(batch, t);
-    if (!size_is_dynamic(t->dims[axis]))
-        return x;
-    value *first = v_slice(record_stop_gradient(x), axis, 0, 1);
-    return masked_by(x, t, BIT(axis), v_expand(first, &x->type));
-}
-
 // Each batch with its examples along the first axis. Stores how many those are.
 static ref *batches_in_front(recorded *r, const frit_tensor *batches, const int *dims,
                              int64_t *size) {
@@ -64,7 +55,8 @@ static ref *batches_in_front(recorded *r, const frit_tensor *batches, const int 
         REQUIRE(batch->type.dtype == wanted.dtype && shapes_agree(&batch->type, &wanted),
                 "batch %d is %s, whose examples along axis %d are not like its input, %s", j,
                 type_name(&batch->type).text, axis, type_name(&r->input_types[j]).text);
-        moved[j] = move_axis(g, recorded_param(r, padded_batch(batch, &wanted, axis)), axis, 0);
+        moved[j] =
+            move_axis(g, recorded_param(r, padded_batch(batch, &wanted, BIT(axis))), axis, 0);
     }
     return moved;
 }

@@ -167,6 +167,8 @@ def second_derivative(x):
         lambda x: frit.cat([x, x * 2, x[:, :1]], 1).roll(2, 1),
         lambda x: x[frit.arange(x.size(0)), x[..., 0].argmax(1)],
         lambda x: frit.func.grad(lambda y: frit.vmap(lambda r: r.log_softmax(0)[0])(y).sum())(x),
+        frit.func.grad(lambda x: frit.linalg.cholesky(x.mT @ x + frit.eye(3)).sum()),
+        frit.func.grad(lambda x: x.cumprod(1).mean() + x.cummax(1)[0].mean()),
         lambda x: frit.func.jacrev(lambda y: y.square().mean(1))(x[..., 0]),
         lambda x: frit.func.grad(
             lambda y: frit.utils.checkpoint.checkpoint(lambda z: z.sin().mean(1), y).sum()
