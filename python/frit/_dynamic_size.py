@@ -16,6 +16,10 @@ def _is_whole(number: Any) -> bool:
     return isinstance(number, numbers.Integral)
 
 
+def _is_real(number: Any) -> bool:
+    return isinstance(number, numbers.Real)
+
+
 def _real(number: Any) -> Any:
     make = _C.full_int if _is_whole(number) else _C.full
     return make((), number, _types.float64._code)
@@ -27,7 +31,7 @@ def _operators(whole: Callable[[Any, Any], Any] | None, real: Any) -> tuple[Meth
     def apply(a: Any, b: Any) -> Any:
         if whole and _is_whole(a) and _is_whole(b):
             return whole(a, b)
-        if isinstance(a, numbers.Real) and isinstance(b, numbers.Real):
+        if _is_real(a) and _is_real(b):
             return _C.scalar_of(real(_real(a), _real(b)))
         return NotImplemented
 
@@ -38,7 +42,7 @@ def _comparison(whole: Callable[[Any, Any], bool], plain: Callable[[Any, Any], A
     def compare(self: DynamicSize, other: Any) -> Any:
         if _is_whole(other):
             return whole(self, other)
-        if not isinstance(other, numbers.Real):
+        if not _is_real(other):
             return NotImplemented
         if abs(other) < 2**56 and other == int(other):
             return whole(self, int(other))
@@ -76,8 +80,8 @@ class DynamicSize:
     __truediv__, __rtruediv__ = _operators(None, _C.div)
     __pow__, __rpow__ = _operators(_power, _C.pow)
 
-    __eq__ = _comparison(_C.size_equal, operator.eq)  # type: ignore[assignment]
-    __ne__ = _comparison(lambda a, b: not _C.size_equal(a, b), operator.ne)  # type: ignore[assignment]
+    __eq__ = _comparison(_C.size_equal, operator.eq)
+    __ne__ = _comparison(lambda a, b: not _C.size_equal(a, b), operator.ne)
     __lt__ = _comparison(_C.size_less, operator.lt)
     __gt__ = _comparison(lambda a, b: _C.size_less(b, a), operator.gt)
     __le__ = _comparison(lambda a, b: not _C.size_less(b, a), operator.le)

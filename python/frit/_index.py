@@ -21,13 +21,13 @@ _AT, _SLICE, _NEW_AXIS, _ELLIPSIS, _TENSOR = range(1, 6)
 _END = 2**63 - 1
 
 
-def _bound(given: Any, default: int) -> int:
+def _bound(given: Any, default: int) -> Any:
     if given is None or type(given) is _DynamicSize:
         return default if given is None else given
     return max(-_END, min(_operator.index(given), _END))
 
 
-def _subscript(target: Tensor, item: Any) -> tuple[int, int, int, int, Any]:
+def _subscript(target: Tensor, item: Any) -> tuple[int, Any, Any, int, Any]:
     """The fields of a frit_subscript."""
     if isinstance(item, slice):
         return _SLICE, _bound(item.start, 0), _bound(item.stop, _END), _bound(item.step, 1), None
