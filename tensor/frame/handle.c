@@ -73,13 +73,17 @@ void refuse_handle(frit_tensor t) {
     refuse(FRIT_ERROR_HANDLE, "the handle is stale: it was released, or its scope has ended");
 }
 
-tensor *tensor_of(frit_tensor t) {
+__attribute__((cold, noinline)) static tensor *with_sizes_checked(tensor *t) {
+    if (type_dynamic_axes(&t->layout.type))
+        require_dynamic_shape(&t->layout.type);
+    return t;
+}
+
+inline tensor *tensor_of(frit_tensor t) {
     tensor *found = tensor_find(t);
     if (!found)
         refuse_handle(t);
-    if (type_is_dynamic(&found->layout.type))
-        require_dynamic_shape(&found->layout.type);
-    return found;
+    return sizes_in_use ? with_sizes_checked(found) : found;
 }
 
 tensor *dense_of(frit_tensor t) {

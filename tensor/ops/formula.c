@@ -19,7 +19,7 @@ static int64_t size_from_end(const type *t, int back) {
 void require_broadcast(const type *a, const type *b) {
     for (int back = 1; back <= a->rank && back <= b->rank; back++) {
         int64_t m = a->dims[a->rank - back], n = b->dims[b->rank - back];
-        REQUIRE(n == 1 || size_spreads(m, n) || size_equal(n, 1),
+        REQUIRE(m == n || n == 1 || size_spreads(m, n) || size_equal(n, 1),
                 "shapes do not broadcast: %s and %s", type_name(a).text, type_name(b).text);
     }
 }

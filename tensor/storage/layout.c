@@ -19,14 +19,17 @@ layout layout_padded(const layout *l) {
     return room;
 }
 
+__attribute__((cold, noinline)) static void set_padded_strides(layout *l) {
+    type_strides((type[]){type_padded(&l->type)}, l->strides);
+}
+
 void layout_set_contiguous(layout *l, const type *t) {
-    if (type_is_dynamic(t)) {
-        layout_set_contiguous(l, (type[]){type_padded(t)});
-        l->type = *t;
-        return;
-    }
     l->type = *t;
     l->offset = 0;
+    if (sizes_in_use) {
+        set_padded_strides(l);
+        return;
+    }
     int64_t stride = 1;
     for (int i = t->rank - 1; i >= 0; i--) {
         l->strides[i] = stride;
@@ -302,7 +305,7 @@ static uint64_t axes_with_foreign_padding(const layout *l, const value *base) {
     return axes;
 }
 
-static value *read_padded(const layout *l, value *base) {
+__attribute__((cold, noinline)) static value *read_padded(const layout *l, value *base) {
     if (type_same_shape(&l->type, &base->type) && layout_is_contiguous(l))
         return base;
     value *part = layout_read((layout[]){layout_padded(l)}, padded(base));

@@ -31,12 +31,14 @@ static value *indexed(op o, const dynamic_view *w, value *source) {
 
 static value *shaped(value *v, const type *t) { return record_reshape(v, t->rank, t->dims); }
 
-static value *current_value(const storage *s) {
+__attribute__((cold, noinline)) static value *read_from_parent(const storage *s) {
     const dynamic_view *w = s->dynamic_view;
-    if (!w)
-        return own(value_retain(s->value));
     return w->index ? indexed(OP_GATHER, w, NULL)
                     : shaped(tensor_read(&w->parent), &s->value->type);
+}
+
+static inline value *current_value(const storage *s) {
+    return s->dynamic_view ? read_from_parent(s) : own(value_retain(s->value));
 }
 
 static void write_to_parent(const dynamic_view *w, value *v) {
