@@ -55,30 +55,38 @@ static const expr *take_digit(pool *p, const expr **number, const expr *count) {
     return limit_clamp(p, x_binary(p, OP_FLOOR_MOD, whole, count), 0, count->high - 1);
 }
 
-void open_limited_tasks(tiling *t, int64_t most, bool shared, const expr **task_at) {
-    pool *p = t->m.pool;
-    body *b = t->m.body;
+void open_task_grid(body *b, const task_grid *grid, const expr **task_at) {
+    pool *p = b->pool;
     const expr *one = i_const(p, 1), *count = one, *begin = i_const(p, 0);
-    for (int v = 0; v < t->group->rank; v++)
-        count = count_product(p, count, limited_tasks_along(t, v), most);
-    if (t->schedule->serves.bands)
-        count = x_where(p, is_served(t), count, i_const(p, 0));
+    for (int v = 0; v < grid->rank; v++)
+        count = count_product(p, count, grid->along[v], grid->most);
+    if (grid->runs)
+        count = x_where(p, grid->runs, count, i_const(p, 0));
     const expr *end = count;
-    if (shared) {
-        const expr *shares = is_worth_sharing(t), *each = x_where(p, shares, one, count);
+    if (grid->shares) {
+        const expr *each = x_where(p, grid->shares, one, count);
         b->kernel->counts_tasks = true;
-        body_store(b, body_scratch(b, FRIT_I64, 1), i_const(p, 0), x_where(p, shares, count, one),
-                   x_bool(p, true));
-        begin = x_binary(p, OP_MUL, i_var(p, VAR_FIRST_TASK, most), each);
-        end = x_binary(p, OP_MUL, i_var(p, VAR_END_TASK, most + 1), each);
+        body_store(b, body_scratch(b, FRIT_I64, 1), i_const(p, 0),
+                   x_where(p, grid->shares, count, one), x_bool(p, true));
+        begin = x_binary(p, OP_MUL, i_var(p, VAR_FIRST_TASK, grid->most), each);
+        end = x_binary(p, OP_MUL, i_var(p, VAR_END_TASK, grid->most + 1), each);
         end = x_binary(p, OP_MIN, end, count);
     }
-    const expr *rest = i_var(p, VAR_TASK, most);
+    const expr *rest = i_var(p, VAR_TASK, grid->most);
     body_for(b, rest, begin, end, 1);
-    for (int v = t->group->rank - 1; v >= 0; v--) {
-        const expr *along = limited_tasks_along(t, v);
+    for (int v = grid->rank - 1; v >= 0; v--) {
+        const expr *along = grid->along[v];
         bool is_last = v == 0 && along->kind != X_CONST;
         task_at[v] =
             is_last ? limit_clamp(p, rest, 0, along->high - 1) : take_digit(p, &rest, along);
     }
+}
+
+void open_limited_tasks(tiling *t, int64_t most, bool shared, const expr **task_at) {
+    task_grid grid = {t->group->rank, .most = most,
+                      .runs = t->schedule->serves.bands ? is_served(t) : NULL,
+                      .shares = shared ? is_worth_sharing(t) : NULL};
+    for (int v = 0; v < grid.rank; v++)
+        grid.along[v] = limited_tasks_along(t, v);
+    open_task_grid(t->m.body, &grid, task_at);
 }

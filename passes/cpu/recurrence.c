@@ -8,6 +8,8 @@
 #include "ir/loop/body.h"
 #include "ir/loop/index.h"
 #include "ir/target/cpu_tuning.h"
+#include "passes/cpu/limited.h"
+#include "passes/stage/limit.h"
 
 enum { VAR_POINTS = VAR_STEP + 1 };
 
@@ -69,12 +71,29 @@ typedef struct recurrence_writer {
     pool *pool;
     body *body;
     const point_program *program;
+    const staged_call *call;
     const recurrence_schedule *schedule;
     strand strands[INTERLEAVED_VECTORS];
 } recurrence_writer;
 
 static int64_t block_size(const recurrence_schedule *s, int v) {
     return (int64_t)(v == s->axis ? s->lanes : 1) * (v == s->copy_axis ? s->copies : 1);
+}
+
+// If a limit leaves some blocks unwanted, opens a loop over the others and sets their positions.
+static bool open_wanted_blocks(recurrence_writer *w, int64_t tasks, bool shared, const expr **at) {
+    pool *p = w->pool;
+    task_grid grid = {w->program->rank, .most = tasks, .shares = shared ? x_bool(p, true) : NULL};
+    bool any = false;
+    for (int v = 0; v < grid.rank; v++) {
+        const expr *limit = point_limit(p, w->program, w->call, v);
+        any |= limit != NULL;
+        grid.along[v] = limit_pieces(p, limit ? limit : i_const(p, w->program->extent[v]),
+                                     block_size(w->schedule, v));
+    }
+    if (any)
+        open_task_grid(w->body, &grid, at);
+    return any;
 }
 
 static bool open_tasks(recurrence_writer *w) {
@@ -87,13 +106,16 @@ static bool open_tasks(recurrence_writer *w) {
     bool shared = s->parallel && tasks > 1;
     w->body->kernel->tasks = shared ? tasks : 1;
     const expr *task = tasks > 1 ? i_var(p, VAR_POINTS, tasks) : i_const(p, 0);
-    if (tasks > 1)
+    const expr *at[MAX_RANK];
+    bool limited = tasks > 1 && w->call->wanted.count && open_wanted_blocks(w, tasks, shared, at);
+    if (tasks > 1 && !limited)
         body_for(w->body, task, shared ? i_var(p, VAR_FIRST_TASK, tasks) : i_const(p, 0),
                  shared ? i_var(p, VAR_END_TASK, tasks + 1) : i_const(p, tasks), 1);
     for (int v = program->rank - 1; v >= 0; v--) {
         int64_t size = block_size(s, v), blocks = ceil_div(program->extent[v], size);
-        const expr *origin = x_binary(p, OP_MIN, i_scale(p, i_digit(p, task, stride, blocks), size),
-                                      i_const(p, program->extent[v] - size));
+        const expr *block = limited ? at[v] : i_digit(p, task, stride, blocks);
+        const expr *origin =
+            x_binary(p, OP_MIN, i_scale(p, block, size), i_const(p, program->extent[v] - size));
         origin = v == s->axis ? i_add(p, origin, i_lane(p, s->lanes)) : origin;
         for (int c = 0; c < s->copies; c++)
             w->strands[c].vars[v] =
@@ -203,8 +225,9 @@ static void finish_strand(recurrence_writer *w, strand *s) {
     }
 }
 
-static body *emit(pool *p, const point_program *program, const recurrence_schedule *schedule) {
-    recurrence_writer w = {p, body_new(p), program, schedule};
+static body *emit(pool *p, const point_program *program, const staged_call *call,
+                  const recurrence_schedule *schedule) {
+    recurrence_writer w = {p, body_new(p), program, call, schedule};
     w.body->kernel->lanes = (int)max64(schedule->lanes, 2);
     w.body->kernel->schedule = arena_copy(p->arena, schedule, 1, sizeof *schedule);
     w.body->kernel->print_schedule = print_schedule;
@@ -220,10 +243,11 @@ static body *emit(pool *p, const point_program *program, const recurrence_schedu
 }
 
 // Only emitting shows how wide the widest vector is.
-kernel *cpu_recurrence_kernel(pool *p, const point_program *program, const target *t) {
+kernel *cpu_recurrence_kernel(pool *p, const point_program *program, const staged_call *call,
+                              const target *t) {
     for (int lanes = t->vector_bytes / 4;; lanes /= 2) {
         recurrence_schedule schedule = choose(program, t, lanes);
-        body *b = emit(p, program, &schedule);
+        body *b = emit(p, program, call, &schedule);
         if (b->widest * schedule.lanes <= t->vector_bytes)
             return body_finish(b);
     }

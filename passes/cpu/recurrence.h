@@ -4,4 +4,5 @@
 #include "ir/loop/loop.h"
 #include "passes/lower/point.h"
 
-kernel *cpu_recurrence_kernel(pool *p, const point_program *program, const target *t);
+kernel *cpu_recurrence_kernel(pool *p, const point_program *program, const staged_call *call,
+                              const target *t);

@@ -12,7 +12,7 @@
 #include "passes/lower/limits.h"
 
 #include "base/integer.h"
-#include "ir/graph/callee.h"
+#include "ir/graph/recurrence.h"
 #include "ir/loop/index.h"
 #include "passes/lower/cutoff.h"
 #include "passes/lower/reach.h"
@@ -194,20 +194,25 @@ static void split_for(pool *p, stage *s, const reader *r) {
     }
 }
 
+// How far the readers of `a` go along one digit of its addresses, or NULL.
+static const expr *read_length(const limiter *m, const array *a, int64_t stride, int64_t extent) {
+    pool *p = m->pool;
+    const expr *most = i_const(p, 0);
+    vec_each (r, &m->arrays[a->id].readers) {
+        most = limit_max(p, most, digit_reach(p, r->stage, r->load, stride, extent));
+        if (most->low >= extent || most->depth > 2 * DEEPEST_INDEX)
+            return NULL;
+    }
+    return m->arrays[a->id].whole ? NULL : most;
+}
+
 // How far `v` must run for all that is read of the stage's array, or NULL.
 static const expr *wanted_length(const limiter *m, const stage *s, int v) {
     pool *p = m->pool;
-    const array_facts *facts = &m->arrays[s->array->id];
     written_digit d;
-    if (facts->whole || !find_digit(p, s, v, &d))
-        return NULL;
-    const expr *most = i_const(p, 0);
-    vec_each (r, &facts->readers) {
-        most = limit_max(p, most, digit_reach(p, r->stage, r->load, d.stride, d.extent));
-        if (most->low >= d.extent || most->depth > 2 * DEEPEST_INDEX)
-            return NULL;
-    }
-    return limit_clamp(p, i_offset(p, most, -d.offset), 0, s->extent[v]);
+    const expr *most =
+        find_digit(p, s, v, &d) ? read_length(m, s->array, d.stride, d.extent) : NULL;
+    return most ? limit_clamp(p, i_offset(p, most, -d.offset), 0, s->extent[v]) : NULL;
 }
 
 static bool is_zero(pool *p, const expr *e) { return e && e == x_number(p, e->dtype, 0); }
@@ -411,8 +416,35 @@ static void want_results(limiter *m, lowering *l, const staged_graph *cut) {
                 m->arrays[call->operands[i]->id].whole = true;
         for (int i = 0; i < body->outputs.count; i++) {
             array_facts *result = &m->arrays[call->results[i]->id];
-            result->whole = true;
-            result->ready = call->after;
+            result->whole = false; // unless a later call takes it
+            result->ready = (int)max64(result->ready, call->after);
+        }
+    }
+}
+
+static bool reads_only_params(pool *p, const staged_graph *cut, const expr *limit) {
+    expr_vec parts = expr_list(p, &limit, 1);
+    vec_each (e, &parts) {
+        bool is_given = (*e)->kind != X_LOAD;
+        for (int i = 0; i < cut->param_count && !is_given; i++)
+            is_given = cut->params[i] == (*e)->array;
+        if (!is_given)
+            return false;
+    }
+    return true;
+}
+
+static void limit_results(const limiter *m, const staged_graph *cut, const callee *c,
+                          staged_call *call) {
+    for (int i = 0; i < c->body->outputs.count; i++) {
+        type t = callee_result_type(c, i);
+        int64_t strides[MAX_RANK];
+        type_strides(&t, strides);
+        each_bit (axis, type_count(&t) ? type_long_axes(&t) : 0) {
+            const expr *limit = read_length(m, call->results[i], strides[axis], t.dims[axis]);
+            if (limit && reads_only_params(m->pool, cut, limit))
+                vec_push(m->pool->arena, &call->wanted,
+                         (wanted_part){call->results[i], strides[axis], limit});
         }
     }
 }
@@ -427,6 +459,8 @@ void find_limits(lowering *l, staged_graph *cut) {
     for (int i = cut->stages.count - 1; i >= 0; i--)
         if (!limit_stage(&m, cut->stages.at[i], i))
             cut->stages.at[i] = NULL;
+    vec_each (each, &cut->calls)
+        limit_results(&m, cut, node_at(l->graph, each->node)->callee, each);
     int kept = 0;
     staged_call *call = cut->calls.at;
     for (int i = 0; i <= cut->stages.count; i++) {

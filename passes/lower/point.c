@@ -5,6 +5,7 @@
 #include "base/integer.h"
 #include "ir/loop/index.h"
 #include "passes/lower/lower.h"
+#include "passes/stage/limit.h"
 
 #include <string.h>
 
@@ -271,6 +272,21 @@ const point_program *lower_points(pool *p, const callee *c, array *const *operan
         program->values.at[i].next = roots.at[i]->value;
     measure(p, program);
     return program->size > MAX_STAGE_SIZE || is_faster_as_plan(program, g, t) ? NULL : program;
+}
+
+const expr *point_limit(pool *p, const point_program *program, const staged_call *call, int v) {
+    const expr *most = i_const(p, 1); // Any point will do for a value that is the same in all.
+    vec_each (value, &program->values) {
+        const expr *limit =
+            value->index->vars & BIT(v) || program->flag_vars & BIT(v) ? NULL : most;
+        vec_each (part, &call->wanted)
+            if (part->array == value->to && part->stride == i_stride(value->index, v))
+                limit = part->limit;
+        if (!limit)
+            return NULL;
+        most = limit_max(p, most, limit);
+    }
+    return program->checks.count ? NULL : most;
 }
 
 static const expr *check_where_going(rewriter *r, const expr *e, const expr *const *in) {

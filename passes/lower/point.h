@@ -37,6 +37,9 @@ typedef struct point_program {
 const point_program *lower_points(pool *p, const callee *c, array *const *operands,
                                   array *const *results, const target *t, const char **why_not);
 
+// How far along `v` the points have anything that is wanted of `call`, or NULL if all may have.
+const expr *point_limit(pool *p, const point_program *program, const staged_call *call, int v);
+
 // Rewrites the expressions of `program` for one point, or one vector of them. `vars` stays the
 // caller's, and `locals` holds the carried values. Checks count only where `going` holds.
 rewriter *point_rewriter(pool *p, const point_program *program, const expr *const *vars,

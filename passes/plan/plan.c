@@ -81,7 +81,7 @@ static void plan_recurrence(planning *w, const staged_call *call) {
     const point_program *program = lower_points(p, c, call->operands, call->results, t, &why_not);
     if (program) {
         kernel *k = t->isa == ISA_CUDA ? cuda_recurrence_kernel(p, program)
-                                       : cpu_recurrence_kernel(p, program, t);
+                                       : cpu_recurrence_kernel(p, program, call, t);
         describe_recurrence(p->arena, w->graph, call->node, program, k, &w->steps);
         return;
     }

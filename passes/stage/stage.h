@@ -66,11 +66,19 @@ typedef struct stage {
 
 typedef VEC(stage *) stage_vec;
 
+// Nothing reads `array` from `limit` on, along the axis that has this stride.
+typedef struct wanted_part {
+    const array *array;
+    int64_t stride;
+    const expr *limit; // reads only parameters
+} wanted_part;
+
 // A recurrence of the graph. Nothing is fused across one.
 typedef struct staged_call {
     ref node;
     int after;                   // how many stages come before it
     array **operands, **results; // a carry's operand is NULL if its elements do not matter
+    VEC(wanted_part) wanted;     // of the results
 } staged_call;
 
 typedef struct staged_graph {

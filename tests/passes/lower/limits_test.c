@@ -1,6 +1,8 @@
 // Loops that stop at lengths known at run time. Memory starts as bytes that are enormous both as
 // floats and as indices, so reading what a stopped loop has not written spoils a result or crashes.
+#include "ir/graph/recurrence.h"
 #include "ir/graph/view.h"
+#include "ir/reference/evaluate.h"
 #include "passes/plan/plan.h"
 #include "passes/stage/stage.h"
 #include "runtime/cpu/allocator.h"
@@ -204,6 +206,32 @@ GRAPH_TEST(limits, a_length_may_be_computed_from_data) {
     graph_output(g, masked_sum(g, layer(g, INPUT(F32, 300, 9), 20), n, 0));
     cr_expect_eq(loops_that_run_to(g, 300), 0);
     EXPECT_RIGHT(30, -100, 0, 200);
+}
+
+GRAPH_TEST(limits, a_recurrence_in_one_kernel_leaves_out_the_points_that_are_not_wanted) {
+    enum { STEPS = 70, POINTS = 3001, LENGTH = 150, BLOCK = 64 };
+    ref n = length_param(g);
+    recurrence_builder b = recurrence_begin(g, &(recurrence){STEPS});
+    ref state = recurrence_take(&b, ROLE_CARRY, INPUT(F32, POINTS));
+    ref row = recurrence_take(&b, ROLE_ROWS, INPUT(F32, STEPS, POINTS));
+    ref next = g_unary(b.body, OP_ABS, g_binary(b.body, OP_SUB, state, row));
+    ref outputs[] = {next, next};
+    recurrence_end_with(&b, &state, 1, outputs, 2);
+    graph_output(g, g_trim(g, outputs[0], n, 0));
+    graph_output(g, masked_sum(g, outputs[1], n, 1));
+    sample s = with_data(g, 1);
+    *(int64_t *)s.params.at[0] = LENGTH;
+    static float last[2][POINTS], sums[2][STEPS];
+    last[1][LENGTH + BLOCK] = -1;
+    cr_assert_eq(evaluate_graph(g, (const void *const *)s.params.at, (void *[]){last[0], sums[0]}),
+                 FRIT_OK);
+    program *p = NULL;
+    cr_assert_eq(program_new(g, (device){0}, NULL, SIZES_FIXED, &p), FRIT_OK);
+    cr_assert_eq(program_run(p, s.params.at, (void *[]){last[1], sums[1]}), FRIT_OK);
+    program_release(p);
+    cr_expect_arr_eq(last[1], last[0], LENGTH * sizeof(float));
+    cr_expect_arr_eq(sums[1], sums[0], sizeof sums[0], "sixteenths add up exactly");
+    cr_expect_eq(last[1][LENGTH + BLOCK], -1);
 }
 
 // What the kernel says when it is asked, with parameter 0 as `length`.
