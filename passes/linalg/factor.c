@@ -6,9 +6,6 @@
 #include "passes/linalg/matrix.h"
 #include "passes/linalg/rule.h"
 
-#include <float.h>
-#include <math.h>
-
 static ref strict_lower(graph *g, ref x) { return m_triangle(g, x, false, true); }
 static ref upper(graph *g, ref x) { return m_triangle(g, x, true, false); }
 static ref halved(graph *g, ref x) { return m_mul(g, x, m_number(g, x, 0.5)); }
@@ -98,72 +95,4 @@ qr_factors qr(graph *outer, ref a, bool complete) {
         qr_rule(&c);
     const ref *results = ruled_end(&c);
     return (qr_factors){results[0], results[1]};
-}
-
-static ref over_all(graph *g, op reduction, ref x) {
-    return g_reduce(g, reduction, x, BIT(0) | BIT(1));
-}
-
-// The pivots, each negated if it took a swap.
-static ref signed_pivots(graph *g, ref packed, ref swaps) {
-    ref pivots = m_diagonal(g, packed),
-        stayed = m_eq(g, swaps, m_positions(g, 0, height(g, swaps)));
-    return m_where(g, stayed, pivots, g_unary(g, OP_NEG, pivots));
-}
-
-ref determinant_sign(graph *g, const factored *a, ref swaps) {
-    ref pivots = signed_pivots(g, a->factor.matrix, swaps), zero = m_number(g, pivots, 0);
-    frit_dtype dtype = type_at(g, pivots)->dtype;
-    ref signs =
-        m_sub(g, g_cast(g, m_lt(g, zero, pivots), dtype), g_cast(g, m_lt(g, pivots, zero), dtype));
-    ref sign = over_all(g, OP_PROD, signs);
-    return m_add(g, sign, m_number(g, sign, 0)); // never -0
-}
-
-enum { MATRIX, PACKED, ORDER, SWAPS };
-
-// The tangent of log |det A|, which is the trace of A^-1 dA.
-static ref relative_change(const ruled_call *c, ref packed) {
-    graph *g = c->rule;
-    ref y = inverse(g, &(factored){FACTORED_LU, c->in[MATRIX], {packed}, c->in[ORDER]});
-    return over_all(g, OP_SUM, m_mul(g, m_transpose(g, y), c->seeds[MATRIX]));
-}
-
-ref log_abs_determinant(graph *outer, const factored *a) {
-    ruled_call c = ruled_begin(outer, (ref[]){a->matrix, a->factor.matrix, a->order}, ORDER + 1);
-    graph *g = c.body;
-    ref sizes = g_unary(g, OP_ABS, m_diagonal(g, c.in[PACKED]));
-    graph_output(g, over_all(g, OP_SUM, g_unary(g, OP_LOG, sizes)));
-    g = rule_begin(&c, DERIVE_FORWARD);
-    graph_output(g, relative_change(&c, c.in[PACKED]));
-    return ruled_end(&c)[0];
-}
-
-// The factors of a matrix within rounding of this one, with no pivot that is zero.
-static ref made_regular(graph *g, ref packed) {
-    const type *t = type_at(g, packed);
-    ref sizes = g_unary(g, OP_ABS, upper(g, packed)), none = m_number(g, sizes, INFINITY);
-    ref least = over_all(g, OP_AMIN, m_where(g, m_is_zero(g, sizes), none, sizes));
-    least = m_where(g, m_lt(g, least, m_number(g, least, INFINITY)), least, m_number(g, least, 1));
-    ref tiny =
-        m_mul(g, least, m_number(g, least, t->dtype == FRIT_F64 ? DBL_EPSILON : FLT_EPSILON));
-    ref on_diagonal = m_identity(g, FRIT_BOOL, t->dims[0], t->dims[1]);
-    return m_where(g, m_binary(g, OP_AND, on_diagonal, m_is_zero(g, packed)), tiny, packed);
-}
-
-// The gradient is the matrix of cofactors, det(A) A^-T. Those are polynomials, so at a singular
-// matrix they are within rounding of those at a regular one beside it.
-ref determinant(graph *outer, ref matrix) {
-    ref swaps = NO_REF;
-    factored a = lu_for_solving(outer, matrix, &swaps);
-    ruled_call c = ruled_begin(outer, (ref[]){matrix, a.factor.matrix, a.order, swaps}, SWAPS + 1);
-    graph *g = c.body;
-    graph_output(g, over_all(g, OP_PROD, signed_pivots(g, c.in[PACKED], c.in[SWAPS])));
-
-    g = rule_begin(&c, DERIVE_FORWARD);
-    ref packed = made_regular(g, c.in[PACKED]), det = c.out[0];
-    ref beside = over_all(g, OP_PROD, signed_pivots(g, packed, c.in[SWAPS]));
-    det = m_add(g, det, m_mask(g, m_is_zero(g, det), beside));
-    graph_output(g, m_mul(g, det, relative_change(&c, packed)));
-    return ruled_end(&c)[0];
 }

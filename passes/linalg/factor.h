@@ -1,4 +1,4 @@
-// Factorisations and determinants of a matrix that is not empty, with derivatives of any order.
+// Factorisations of a matrix that is not empty, with derivatives of any order.
 #pragma once
 
 #include "passes/linalg/eliminate.h"
@@ -15,8 +15,3 @@ typedef struct qr_factors {
 } qr_factors;
 // With `complete`, Q is square. Otherwise it has at most as many columns as `a`.
 qr_factors qr(graph *g, ref a, bool complete);
-
-// These three give 1 x 1 matrices.
-ref determinant(graph *g, ref a);
-ref log_abs_determinant(graph *g, const factored *a);
-ref determinant_sign(graph *g, const factored *a, ref swaps);

@@ -1,5 +1,6 @@
 // Solving and factoring. The algorithms and their derivatives are in passes/linalg. What is here
 // are the rules for arguments, the empty cases, and the checks that make a bad matrix an error.
+#include "passes/linalg/determinant.h"
 #include "passes/linalg/factor.h"
 #include "passes/linalg/matrix.h"
 #include "tensor/ops/routine.h"

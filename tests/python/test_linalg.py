@@ -1,6 +1,8 @@
 """Solving and factoring at the sizes where the algorithms change, judged by NumPy and by the
 equations that define the results. differential/ compares small cases with PyTorch."""
 
+import itertools
+
 import frit
 import numpy as np
 import pytest
@@ -149,6 +151,56 @@ def test_the_gradient_of_a_singular_determinant_is_its_cofactors(a, reference):
     for i, j in np.ndindex(a.shape):
         cofactors[i, j] = (-1) ** (i + j) * np.linalg.det(np.delete(np.delete(a, i, 0), j, 1))
     close(frit.func.grad(linalg.det)(frit.tensor(a)), cofactors)
+
+
+def determinant_slope(a, directions):
+    """The derivative along each direction in turn, which replaces a row by it in every way."""
+    total = 0
+    for rows in itertools.permutations(range(len(a)), len(directions)):
+        changed = a.copy()
+        for row, direction in zip(rows, directions, strict=True):
+            changed[row] = direction[row]
+        total += np.linalg.det(changed)
+    return total
+
+
+def low_rank(n, rank):
+    return normal(n, rank) @ normal(rank, n, seed=1)
+
+
+def along(f, direction, forward):
+    v = frit.tensor(direction)
+    if forward:
+        return lambda a: frit.func.jvp(f, (a,), (v,))[1]
+    return lambda a: (frit.func.grad(f)(a) * v).sum()
+
+
+@pytest.mark.parametrize("forward", [False, True])
+@pytest.mark.parametrize(
+    "a",
+    [
+        np.zeros((1, 1)),
+        np.zeros((2, 2)),
+        np.ones((3, 3)),
+        np.arange(9.0).reshape(3, 3),
+        np.diag([1.0, 0, 2, 3]),
+        low_rank(5, 4),
+        low_rank(9, 8),
+    ],
+)
+def test_higher_derivatives_of_a_singular_determinant(a, forward, reference):
+    f, directions = linalg.det, [normal(*a.shape, seed=k) for k in range(3)]
+    for order, direction in enumerate(directions, 1):
+        f = along(f, direction, forward)
+        close(f(frit.tensor(a)), determinant_slope(a, directions[:order]))
+
+
+@pytest.mark.parametrize("a", [np.ones((4, 4)), low_rank(5, 3)])
+def test_a_determinant_with_two_zero_pivots_has_nan_past_its_gradient(a, reference):
+    v = normal(*a.shape)
+    slope = along(linalg.det, v, False)
+    close(slope(frit.tensor(a)), 0)
+    assert along(slope, v, False)(frit.tensor(a)).isnan()
 
 
 def test_gradients_under_vmap_are_each_example_s(reference):
