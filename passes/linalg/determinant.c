@@ -66,11 +66,11 @@ ref log_abs_determinant(graph *outer, const factored *a) {
 // The factors of a matrix within rounding of this one, with no pivot that is zero.
 static ref made_regular(graph *g, ref packed) {
     const type *t = type_at(g, packed);
-    ref sizes = g_unary(g, OP_ABS, m_triangle(g, packed, true, false)), none = m_number(g, sizes, INFINITY);
+    ref sizes = g_unary(g, OP_ABS, m_triangle(g, packed, true, false)),
+        none = m_number(g, sizes, INFINITY);
     ref least = over_all(g, OP_AMIN, m_where(g, m_is_zero(g, sizes), none, sizes));
     least = m_where(g, m_lt(g, least, m_number(g, least, INFINITY)), least, m_number(g, least, 1));
-    ref tiny =
-        m_mul(g, least, m_number(g, least, epsilon_of(g, packed)));
+    ref tiny = m_mul(g, least, m_number(g, least, epsilon_of(g, packed)));
     ref on_diagonal = m_identity(g, FRIT_BOOL, t->dims[0], t->dims[1]);
     return m_where(g, m_binary(g, OP_AND, on_diagonal, m_is_zero(g, packed)), tiny, packed);
 }
@@ -113,8 +113,8 @@ static ref pivot_shift(graph *g, ref packed) {
     ref terms = m_mul(g, m_triangle(g, packed, false, true), m_transpose(g, packed));
     terms = g_reduce(g, OP_SUM, g_unary(g, OP_ABS, terms), BIT(1));
     ref noise = m_mul(g, terms, m_number(g, terms, 16 * (double)n * epsilon_of(g, packed)));
-    ref others = m_where(g, moves, m_number(g, sizes, INFINITY),
-                         m_mask(g, m_lt(g, noise, sizes), sizes));
+    ref others =
+        m_where(g, moves, m_number(g, sizes, INFINITY), m_mask(g, m_lt(g, noise, sizes), sizes));
     ref next = over_all(g, OP_AMIN, others);
     ref shift = m_where(g, m_is_zero(g, next), m_number(g, next, NAN), m_add(g, next, next));
     return m_mask(g, m_binary(g, OP_AND, moves, m_identity(g, FRIT_BOOL, n, n)), shift);

@@ -3,8 +3,8 @@
 //     rest -= multipliers(cleared) * coefficients(cleared, rest)
 //
 // Nearly all the work is in those products. A loop's shapes are fixed, so it cannot work on less as
-// it goes. The matrix is therefore cut into a few panels, whatever its size, and each panel is
-// halved a few times. Only those parts are loops: over blocks of columns, and within a block over
+// it goes. The matrix is therefore cut into a few panels, whatever its size, and a wide panel is
+// halved. Only those parts are loops: over blocks of columns, and within a block over
 // single ones.
 //
 // A panel is held transposed, so that its long columns lie along vectors. After each step a part
@@ -17,9 +17,10 @@
 #include "passes/linalg/substitute.h"
 
 enum {
-    MOST_PANELS = 4,   // each has kernels of its own to compile, and saves work
-    LEAST_PANEL = 128, // columns
-    UNBLOCKED = 16,    // columns: up to this, a loop takes one at a time
+    MOST_PANELS = 8,     // each has kernels of its own to compile, and saves work
+    LEAST_PANEL = 128,   // columns
+    LARGEST_WHOLE = 192, // columns: more are cut in halves
+    UNBLOCKED = 16,      // columns: up to this, a loop takes one at a time
 };
 
 // Columns that have been cleared. `columns` is transposed, and the next two have a row for each.
@@ -157,18 +158,25 @@ static cleared by_blocks(graph *outer, elimination method, ref panel, ref first,
 }
 
 static cleared clear(graph *g, elimination method, ref panel, ref k, ref places, int halvings) {
-    int64_t count = height(g, panel), half = first_half(count, halvings);
+    int64_t count = height(g, panel), half = first_half(count);
     if (count == 1)
         return (method == ELIMINATE_CHOLESKY ? cholesky_column
                 : method == ELIMINATE_GAUSS  ? gauss_column
                                              : householder_column)(g, panel, k, places);
-    if (half == count)
+    if (halvings == 0 || count <= LARGEST_WHOLE)
         return by_blocks(g, method, panel, k, places, halvings == MOST_HALVINGS);
     cleared a = clear(g, method, m_rows(g, panel, 0, half), k, places, halvings - 1);
     ref rest = reduced(g, method, &a, k, m_rows(g, panel, half, count - half));
     cleared b = clear(g, method, rest, a.next, a.places, halvings - 1);
     return (cleared){m_stack(g, a.columns, b.columns), m_stack(g, a.notes, b.notes),
                      m_stack(g, a.pivots, b.pivots), b.places, b.next};
+}
+
+static ref first_place(graph *g) { return g_number(g, (type[]){matrix_type(FRIT_I64, 1, 1)}, 0); }
+
+static cleared clear_panel(graph *g, elimination method, ref panel) {
+    return clear(g, method, panel, first_place(g), m_positions(g, 1, width(g, panel)),
+                 MOST_HALVINGS);
 }
 
 static ref written_at(graph *g, ref whole, ref part, int64_t row, int64_t column) {
@@ -184,9 +192,8 @@ static ref in_order(graph *g, elimination method, ref x, ref order, int64_t firs
 static eliminated by_panels(graph *g, elimination method, ref x, int64_t most, ref whole,
                             int64_t start) {
     int64_t m = height(g, x), n = width(g, x), count = min64(most, min64(m, n));
-    ref zero = g_number(g, (type[]){matrix_type(FRIT_I64, 1, 1)}, 0);
-    cleared c = clear(g, method, m_transpose(g, m_columns(g, x, 0, count)), zero,
-                      m_positions(g, 1, m), MOST_HALVINGS);
+    ref zero = first_place(g);
+    cleared c = clear_panel(g, method, m_transpose(g, m_columns(g, x, 0, count)));
     ref order = m_inverse_order(g, m_transpose(g, c.places)), panel = m_transpose(g, c.columns);
     bool pivots = method == ELIMINATE_GAUSS;
     eliminated e = {
@@ -207,16 +214,36 @@ static eliminated by_panels(graph *g, elimination method, ref x, int64_t most, r
             ref vectors = m_rows(g, m_transpose(g, multipliers(g, method, &c, zero)), 0, count);
             top = m_sub(g, m_rows(g, rest, 0, count), m_product(g, vectors, top));
         }
-        top = method == ELIMINATE_CHOLESKY ? m_number(g, top, 0) : top;
         e.packed = written_at(g, e.packed, top, start, start + count);
     }
     e.packed = written_at(g, e.packed, in_order(g, method, panel, e.order, 0, m), start, start);
     return e;
 }
 
+// Half of a symmetric rest would be computed for nothing. So here a panel waits for its turn, and
+// then takes one product with all the columns before it.
+static ref by_symmetric_panels(graph *g, ref matrix, int64_t most) {
+    int64_t n = height(g, matrix);
+    ref whole = g_empty(g, type_at(g, matrix));
+    for (int64_t start = 0; start < n; start += most) {
+        int64_t m = n - start, count = min64(most, m);
+        ref panel = m_transpose(g, m_columns(g, m_rows(g, matrix, start, m), start, count));
+        if (start) {
+            ref before = m_columns(g, m_rows(g, whole, start, m), 0, start);
+            panel =
+                m_sub(g, panel, m_product(g, m_rows(g, before, 0, count), m_transpose(g, before)));
+        }
+        panel = m_transpose(g, clear_panel(g, ELIMINATE_CHOLESKY, panel).columns);
+        whole = written_at(g, whole, m_rows(g, panel, -start, n), 0, start);
+    }
+    return whole;
+}
+
 eliminated eliminate(graph *g, elimination method, ref matrix) {
     int64_t most = ceil_div(min64(height(g, matrix), width(g, matrix)), MOST_PANELS);
     most = max64(LEAST_PANEL, round_up(most, block_size(most)));
+    if (method == ELIMINATE_CHOLESKY)
+        return (eliminated){by_symmetric_panels(g, matrix, most), NO_REF, NO_REF};
     return by_panels(g, method, matrix, most, g_empty(g, type_at(g, matrix)), 0);
 }
 

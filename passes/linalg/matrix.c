@@ -5,9 +5,9 @@
 #include "ir/graph/view.h"
 #include "passes/derive/subgraph.h"
 
-int64_t first_half(int64_t size, int halvings) {
+int64_t first_half(int64_t size) {
     int64_t half = ceil_div(size, 2);
-    return halvings == 0 || size <= LARGEST_WHOLE ? size : round_up(half, block_size(half));
+    return round_up(half, block_size(half));
 }
 
 static ref seen_in_step(const recurrence_builder *b, const recurrence_operand *o, int step) {

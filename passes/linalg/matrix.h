@@ -12,16 +12,15 @@ enum {
     NARROW_BLOCK = 8,   // what a loop takes in a step,
     WIDE_BLOCK = 32,    // or this,
     NARROW_BLOCKS = 64, // of more than this
-    LARGEST_WHOLE = 32, // more than this are cut in halves, which wastes no work as a loop does,
-    MOST_HALVINGS = 3,  // but only so often, since each doubles the plan
+    MOST_HALVINGS = 2,  // a cut in halves wastes no work as a loop does, but doubles the plan
 };
 
 // How many of `size` columns one step of a loop over blocks takes.
 static inline int64_t block_size(int64_t size) {
     return size <= NARROW_BLOCKS ? NARROW_BLOCK : WIDE_BLOCK;
 }
-// Where to cut `size` columns in two, if that may be done `halvings` more times; otherwise `size`.
-int64_t first_half(int64_t size, int halvings);
+// Where to cut `size` columns in two.
+int64_t first_half(int64_t size);
 // As recurrence_end, but may add the steps one after another, with no loop.
 void end_steps(recurrence_builder *b, bool written_out);
 // A carry that starts at `first` and grows by `step`, as a 1 x 1 matrix of i64.

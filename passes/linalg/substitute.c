@@ -1,12 +1,14 @@
 // A small triangle gives one row of the solution in each step. What is left of the right side then
 // moves up a row, so every step looks the same, and each column stays in registers throughout. A
-// larger one is solved in halves, with a product between them. A half that is still large after a
-// few such cuts is a loop, whose step is a product with the known rows and a small substitution.
+// larger one is a loop, whose step is a product with the known rows and a small substitution. Half
+// of that product is zeros, so where it is much work the triangle is first cut in halves.
 #include "passes/linalg/substitute.h"
 
 #include "base/integer.h"
 #include "ir/graph/view.h"
 #include "passes/linalg/matrix.h"
+
+enum { MUCH_WORK = 1 << 26 }; // terms of products
 
 static bool solves_upwards(triangle t) { return t.upper != t.transposed; }
 
@@ -91,10 +93,11 @@ static ref by_halves(graph *g, triangle t, ref b, int64_t half, int halvings) {
 }
 
 static ref by_size(graph *g, triangle t, ref b, int halvings) {
-    int64_t n = height(g, b), half = first_half(n, halvings);
-    if (half < n)
+    int64_t n = height(g, b), half = first_half(n);
+    bool halves_pay = half <= WIDE_BLOCK || (double)n * (double)n * (double)width(g, b) > MUCH_WORK;
+    if (n > WIDE_BLOCK && halvings > 0 && halves_pay)
         return by_halves(g, t, b, half, halvings - 1);
-    if (n > LARGEST_WHOLE)
+    if (n > WIDE_BLOCK)
         return by_blocks(g, t, b);
     // An upper triangle is a lower one with its rows and columns in reverse.
     uint64_t rows = solves_upwards(t) ? BIT(0) : 0, both = rows ? BIT(0) | BIT(1) : 0;

@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 from frit import linalg
 
-# Written out, a loop over columns, ragged blocks, halves, and two panels.
+# Written out, a loop over columns, ragged blocks, a triangle in halves, and two panels.
 SIZES = [1, 3, 8, 11, 21, 37, 133]
 
 
@@ -236,6 +236,21 @@ def test_the_plan_does_not_grow_with_a_large_matrix():
         return frit.explain(linalg.cholesky(frit.eye(n))).count("end of the loop")
 
     assert loops(65536) == loops(4096) > 0
+
+
+def test_a_solve_of_a_thousand_columns_has_few_kernels():
+    plan = frit.explain(linalg.solve(frit.eye(1000), frit.ones(1000)))
+    assert int(plan.split()[0]) < 200
+
+
+def test_panels_and_triangles_that_are_cut_in_halves():
+    """Past 1,536 columns, a panel is wide enough. The last ones are ragged."""
+    n = 1550
+    a, b = normal(n, n), normal(n, 30)
+    close(frit.tensor(a) @ linalg.solve(frit.tensor(a), frit.tensor(b)), b, 1e-8)
+    a = (a + a.T) / n + np.eye(n)
+    factor = linalg.cholesky(frit.tensor(a))
+    close(factor @ (factor.mT @ frit.tensor(b)), a @ b)
 
 
 def test_a_write_of_a_failed_solution_is_undone(reference):
