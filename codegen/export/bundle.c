@@ -15,35 +15,36 @@
 enum { LARGEST_CONSTANT = 4096, ALIGNMENT = 64 };
 
 // A data file starts with these 64-bit words. prelude/export_files.h reads what this file writes.
-enum { FILE_MAGIC, FILE_VERSION, FILE_BYTES, FILE_LAYOUT, FILE_CHECKSUM, HEADER_WORDS = 8 };
+enum { FILE_MAGIC, FILE_VERSION, FILE_BYTES, FILE_FINGERPRINT, FILE_CHECKSUM, HEADER_WORDS = 8 };
 
 static uint64_t checksum_step(uint64_t sum, uint64_t word) {
     sum = (sum ^ word) * 0x9e3779b97f4a7c15U + 1;
     return sum ^ sum >> 32;
 }
 
-static void lay_out_file(bundle *b, data_file *file, slot_kind kind) {
+static void lay_out_file(bundle *b, data_file *file, port_kind kind) {
     int64_t end = HEADER_WORDS * sizeof(uint64_t);
-    file->layout = kind;
-    for (slot *s = b->params; s < b->params + b->param_count; s++) {
+    file->fingerprint = kind;
+    for (port *s = b->params; s < b->params + b->param_count; s++) {
         if (s->kind != kind)
             continue;
         s->offset = end;
         file->bytes = end = round_up(end + type_bytes(s->type), ALIGNMENT);
-        file->layout = checksum_step(file->layout, (uint64_t)s->type->dtype << 8 | s->type->rank);
+        file->fingerprint =
+            checksum_step(file->fingerprint, (uint64_t)s->type->dtype << 8 | s->type->rank);
         for (int axis = 0; axis < s->type->rank; axis++)
-            file->layout = checksum_step(file->layout, (uint64_t)s->type->dims[axis]);
+            file->fingerprint = checksum_step(file->fingerprint, (uint64_t)s->type->dims[axis]);
     }
 }
 
 static void tie_to_constants(const bundle *b, data_file *file) {
-    for (const slot *s = b->params; s < b->params + b->param_count; s++)
-        if (s->kind == SLOT_CONSTANT)
-            file->layout =
-                checksum_step(file->layout, XXH3_64bits(s->data, (size_t)type_bytes(s->type)));
+    for (const port *s = b->params; s < b->params + b->param_count; s++)
+        if (s->kind == PORT_CONSTANT)
+            file->fingerprint =
+                checksum_step(file->fingerprint, XXH3_64bits(s->data, (size_t)type_bytes(s->type)));
 }
 
-static void make_file(bundle *b, data_file *file, slot_kind kind, const char *role) {
+static void make_file(bundle *b, data_file *file, port_kind kind, const char *role) {
     file->role = role;
     lay_out_file(b, file, kind);
     if (!file->bytes)
@@ -51,30 +52,30 @@ static void make_file(bundle *b, data_file *file, slot_kind kind, const char *ro
     tie_to_constants(b, file);
     int64_t count = file->bytes / (int64_t)sizeof(uint64_t);
     uint64_t *words = file->words = NEW_ARRAY(b->arena, uint64_t, count);
-    for (const slot *s = b->params; s < b->params + b->param_count; s++)
+    for (const port *s = b->params; s < b->params + b->param_count; s++)
         if (s->kind == kind)
             memcpy((char *)words + s->offset, s->data, (size_t)type_bytes(s->type));
     memcpy(&words[FILE_MAGIC], "fritdata", sizeof *words);
     words[FILE_VERSION] = 1;
     words[FILE_BYTES] = (uint64_t)file->bytes;
-    words[FILE_LAYOUT] = file->layout;
+    words[FILE_FINGERPRINT] = file->fingerprint;
     for (int64_t i = FILE_CHECKSUM + 1; i < count; i++)
         words[FILE_CHECKSUM] = checksum_step(words[FILE_CHECKSUM], words[i]);
 }
 
 static void move_constants_to_files(bundle *b) {
     bool any_large = false;
-    for (const slot *s = b->params; s < b->params + b->param_count; s++)
+    for (const port *s = b->params; s < b->params + b->param_count; s++)
         any_large |=
-            s->kind == SLOT_CONSTANT && !s->written && type_bytes(s->type) > LARGEST_CONSTANT;
-    for (slot *s = b->params; s < b->params + b->param_count; s++)
-        if (s->kind == SLOT_CONSTANT && (s->written || any_large))
-            s->kind = s->written ? SLOT_STATE : SLOT_WEIGHTS;
+            s->kind == PORT_CONSTANT && !s->written && type_bytes(s->type) > LARGEST_CONSTANT;
+    for (port *s = b->params; s < b->params + b->param_count; s++)
+        if (s->kind == PORT_CONSTANT && (s->written || any_large))
+            s->kind = s->written ? PORT_STATE : PORT_WEIGHTS;
 }
 
-static void place_padded(bundle *b, slot *slots, int count) {
-    for (slot *s = slots; s < slots + count; s++) {
-        if (!slot_is_padded(s))
+static void place_padded(bundle *b, port *ports, int count) {
+    for (port *s = ports; s < ports + count; s++) {
+        if (!port_is_padded(s))
             continue;
         s->padded_index = b->padded_count++;
         s->offset = b->padded_bytes;
@@ -99,19 +100,19 @@ void bundle_prepare(bundle *b) {
     move_constants_to_files(b);
     place_padded(b, b->params, b->param_count);
     place_padded(b, b->results, b->result_count);
-    bundle_name_slots(b);
-    make_file(b, &b->weights, SLOT_WEIGHTS, "weights");
-    make_file(b, &b->state, SLOT_STATE, "state");
+    bundle_name_ports(b);
+    make_file(b, &b->weights, PORT_WEIGHTS, "weights");
+    make_file(b, &b->state, PORT_STATE, "state");
 }
 
-static const char *slot_address(const bundle *b, const slot *s) {
-    if (s->kind == SLOT_SIZE)
+static const char *port_address(const bundle *b, const port *s) {
+    if (s->kind == PORT_SIZE)
         return arena_printf(b->arena, "&%s", s->name);
-    if (slot_is_padded(s))
+    if (port_is_padded(s))
         return arena_printf(b->arena, "padded[%d]", s->padded_index);
-    if (s->kind == SLOT_RANDOM)
+    if (s->kind == PORT_RANDOM)
         return arena_printf(b->arena, "&random[%" PRId64 "]", s->offset);
-    if (s->kind == SLOT_WEIGHTS || s->kind == SLOT_STATE)
+    if (s->kind == PORT_WEIGHTS || s->kind == PORT_STATE)
         return arena_printf(b->arena, "(char *)%s + %" PRId64, s->written ? "state" : "weights",
                             s->offset);
     return s->written ? s->name : arena_printf(b->arena, "(void *)%s", s->name);
@@ -134,11 +135,11 @@ const char *bundle_address(const bundle *b, const plan *p, home h) {
     if (h.kind == HOME_CURSOR)
         return arena_printf(b->arena, "cursors[%" PRId64 "]", h.at);
     if (h.kind == HOME_PARAM)
-        return slot_address(b, &b->params[h.at]);
+        return port_address(b, &b->params[h.at]);
     if (h.kind == HOME_OUTPUT && h.at < b->result_count)
-        return slot_address(b, &b->results[h.at]);
+        return port_address(b, &b->results[h.at]);
     if (h.kind == HOME_OUTPUT && p->in_place[h.at])
-        return slot_address(b, &b->params[b->replaces[h.at]]);
+        return port_address(b, &b->params[b->replaces[h.at]]);
     int64_t offset = h.kind == HOME_OUTPUT ? staging_offset(b, p, (int)h.at) : h.at;
     return arena_printf(b->arena, "memory + %" PRId64, offset);
 }
@@ -153,7 +154,7 @@ const char *bundle_failure(const bundle *b, const check *c) {
 }
 
 // As bit patterns, which keep every NaN and need no rounding.
-static void print_constant(text *out, const slot *s, const char *qualifiers) {
+static void print_constant(text *out, const port *s, const char *qualifiers) {
     int size = dtype_size(s->type->dtype);
     int64_t count = type_count(s->type);
     text_printf(out, "// The bits of a captured %s.\n%s uint%d_t %s[] = {", type_name(s->type).text,
@@ -168,8 +169,8 @@ static void print_constant(text *out, const slot *s, const char *qualifiers) {
 }
 
 void bundle_print_constants(text *out, const bundle *b, const char *qualifiers) {
-    for (const slot *s = b->params; s < b->params + b->param_count; s++)
-        if (s->kind == SLOT_CONSTANT)
+    for (const port *s = b->params; s < b->params + b->param_count; s++)
+        if (s->kind == PORT_CONSTANT)
             print_constant(out, s, qualifiers);
 }
 
@@ -182,7 +183,7 @@ void bundle_print_file_checks(text *out, const bundle *b) {
                     file->role);
         text_printf(
             out, "    return file_is_whole(file, bytes, 0x%016" PRIx64 "u) ? 0 : %s_BAD_FILE;\n}\n",
-            file->layout, b->macro);
+            file->fingerprint, b->macro);
     }
     if (b->state.bytes)
         text_printf(out, "\nvoid %s_seal_state(void *file) { file_seal(file, %s_STATE_BYTES); }\n",

@@ -6,17 +6,17 @@
 #include "ir/graph/size.h"
 #include "passes/plan/plan.h"
 
-typedef enum slot_kind {
-    SLOT_ARGUMENT, // a pointer of its own
-    SLOT_CONSTANT, // an array in the source
-    SLOT_WEIGHTS,  // at `offset` in the argument `weights`
-    SLOT_STATE,    // at `offset` in the argument `state`
-    SLOT_RANDOM,   // random[offset], in host memory
-    SLOT_SIZE,     // the value of dim number `offset`
-} slot_kind;
+typedef enum port_kind {
+    PORT_ARGUMENT, // a pointer of its own
+    PORT_CONSTANT, // an array in the source
+    PORT_WEIGHTS,  // at `offset` in the argument `weights`
+    PORT_STATE,    // at `offset` in the argument `state`
+    PORT_RANDOM,   // random[offset], in host memory
+    PORT_SIZE,     // the value of dim number `offset`
+} port_kind;
 
-typedef struct slot {
-    slot_kind kind;
+typedef struct port {
+    port_kind kind;
     const char *label; // what the user calls it, which may be any text
     const void *data;  // the value of a captured tensor
     const type *sized; // its type with any dynamic sizes, or NULL
@@ -26,14 +26,14 @@ typedef struct slot {
     bool written;
     int64_t offset;   // for an argument with dynamic sizes, among the padded arrays
     int padded_index; // and which of those it is
-} slot;
+} port;
 
 // NAME.weights or NAME.state. It has no bytes if the function needs no such file.
 typedef struct data_file {
     const char *role; // "weights" or "state"
     uint64_t *words;
     int64_t bytes;
-    uint64_t layout; // a hash of the types in it, and of the values of the source's constants
+    uint64_t fingerprint; // a hash of the types in it, and of the values of the source's constants
 } data_file;
 
 typedef struct bundle {
@@ -47,7 +47,7 @@ typedef struct bundle {
     int block;
     // The plan's parameters, inputs first. Its outputs are the results, and then the new values of
     // the parameters that `replaces` names.
-    slot *params, *results;
+    port *params, *results;
     int param_count, result_count;
     const int *replaces;
     uint64_t draws;          // how far a call moves random[1]
@@ -64,7 +64,7 @@ typedef struct bundle {
 // names.c. Fails unless the bundle's name can be that of a function in its source.
 void bundle_check_name(const bundle *b);
 // Gives each argument and constant an identifier that nothing else has.
-void bundle_name_slots(bundle *b);
+void bundle_name_ports(bundle *b);
 
 // bundle.c
 void bundle_prepare(bundle *b);
@@ -99,9 +99,9 @@ void bundle_print_steps(text *out, const bundle *b, const plan *p, step_printer 
 void bundle_print_ending(text *out, const bundle *b);
 
 // sizes.c. For a function with no dynamic sizes they print nothing.
-bool slot_is_padded(const slot *s);
+bool port_is_padded(const port *s);
 // The bytes of an argument in this call, as an expression.
-const char *bundle_argument_bytes(const bundle *b, const slot *s);
+const char *bundle_argument_bytes(const bundle *b, const port *s);
 size_spelling bundle_spelling(const bundle *b);
 // What must come before the entry point, and its first statements.
 void bundle_print_size_helpers(text *out, const bundle *b);
@@ -117,7 +117,7 @@ void bundle_print_overlap_check(text *out, const bundle *b, bool batch);
 // header.c
 typedef struct entry_argument {
     const char *element, *name; // "const float" and "x"
-    const slot *slot;           // NULL for weights, state and random
+    const port *port;           // NULL for weights, state and random
 } entry_argument;
 typedef VEC(entry_argument) entry_arguments;
 // The entry point's pointers before `workspace`, which a CUDA export follows with `stream`.

@@ -154,7 +154,7 @@ static void print_file_guard(text *out, const bundle *b, const data_file *file) 
     if (file->bytes)
         text_printf(out,
                     "    if (!file_fits(%s, 0x%016" PRIx64 "u))\n        return %s_BAD_FILE;\n",
-                    file->role, file->layout, b->macro);
+                    file->role, file->fingerprint, b->macro);
 }
 
 // An argument goes unused if it is empty or makes no difference.
@@ -163,7 +163,7 @@ static void print_declarations(text *out, const bundle *b) {
     text_put(out, "    char *memory OPTIONAL = aligned_memory(workspace);\n"
                   "    kernel_fault failed OPTIONAL = {0, 0};\n");
     vec_each (argument, &list)
-        if (argument->slot)
+        if (argument->port)
             text_printf(out, "    (void)%s;\n", argument->name);
 }
 
@@ -197,8 +197,8 @@ static const char *example_arguments(const bundle *b) {
     text out = {.arena = b->arena};
     for (int i = 0; i < list.count; i++) {
         text_printf(&out, "\n            (%s *)arguments[%d]", list.at[i].element, i);
-        if (list.at[i].slot)
-            text_printf(&out, " + example * %" PRId64, type_count(list.at[i].slot->type));
+        if (list.at[i].port)
+            text_printf(&out, " + example * %" PRId64, type_count(list.at[i].port->type));
         text_put(&out, ",");
     }
     return text_string(&out);

@@ -115,7 +115,7 @@ static void print_file_guard(text *out, const bundle *b, const data_file *file) 
                     "    if (int failed = frit_exported::file_verdict(%s, 0x%016" PRIx64
                     "u, stream))\n"
                     "        return failed < 0 ? %s_CUDA_ERROR : %s_BAD_FILE;\n",
-                    file->role, file->layout, b->macro, b->macro);
+                    file->role, file->fingerprint, b->macro, b->macro);
 }
 
 // A misaligned access would ruin the caller's context, so it is refused first.
@@ -128,14 +128,14 @@ static void print_opening(text *out, const bundle *b) {
     bundle_print_size_checks(out, b);
     entry_arguments list = bundle_arguments(b);
     vec_each (argument, &list)
-        if (argument->slot || argument->element[0] != 'u') // all but `random`
+        if (argument->port || argument->element[0] != 'u') // all but `random`
             text_printf(out, "    if ((uintptr_t)%s %% 16)\n        return %s_CUDA_ERROR;\n",
                         argument->name, b->macro);
     bundle_print_overlap_check(out, b, false);
     print_file_guard(out, b, &b->weights);
     print_file_guard(out, b, &b->state);
-    for (const slot *s = b->params; s < b->params + b->param_count; s++)
-        if (s->kind == SLOT_CONSTANT)
+    for (const port *s = b->params; s < b->params + b->param_count; s++)
+        if (s->kind == PORT_CONSTANT)
             text_printf(out,
                         "    const void *%s = "
                         "frit_exported::device_address(frit_exported::constants::%s);\n"

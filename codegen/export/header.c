@@ -16,9 +16,9 @@ static const char *const element_types[DTYPE_COUNT] = {
 
 static bool is_cuda(const bundle *b) { return b->target.isa == ISA_CUDA; }
 
-static void add_slots(const bundle *b, entry_arguments *list, const slot *slots, int count) {
-    for (const slot *s = slots; s < slots + count; s++) {
-        if (s->kind != SLOT_ARGUMENT)
+static void add_ports(const bundle *b, entry_arguments *list, const port *ports, int count) {
+    for (const port *s = ports; s < ports + count; s++) {
+        if (s->kind != PORT_ARGUMENT)
             continue;
         const char *element = arena_printf(b->arena, "%s%s", s->written ? "" : "const ",
                                            element_types[s->type->dtype]);
@@ -28,14 +28,14 @@ static void add_slots(const bundle *b, entry_arguments *list, const slot *slots,
 
 entry_arguments bundle_arguments(const bundle *b) {
     entry_arguments list = {0};
-    add_slots(b, &list, b->params, b->param_count);
+    add_ports(b, &list, b->params, b->param_count);
     if (b->weights.bytes)
         vec_push(b->arena, &list, (entry_argument){"const void", "weights", NULL});
     if (b->state.bytes)
         vec_push(b->arena, &list, (entry_argument){"void", "state", NULL});
     if (b->draws)
         vec_push(b->arena, &list, (entry_argument){"uint64_t", "random", NULL});
-    add_slots(b, &list, b->results, b->result_count);
+    add_ports(b, &list, b->results, b->result_count);
     return list;
 }
 
@@ -45,8 +45,8 @@ void bundle_print_prototype(text *out, const bundle *b, const char *opening) {
     if (is_cuda(b))
         vec_push(b->arena, &list, (entry_argument){"struct CUstream_st", "stream", NULL});
     VEC(const char *) parameters = {0};
-    for (const slot *s = b->params; s < b->params + b->param_count; s++)
-        if (s->kind == SLOT_SIZE)
+    for (const port *s = b->params; s < b->params + b->param_count; s++)
+        if (s->kind == PORT_SIZE)
             vec_push(b->arena, &parameters, arena_printf(b->arena, "int64_t %s", s->name));
     vec_each (argument, &list)
         vec_push(b->arena, &parameters,
@@ -77,13 +77,13 @@ static void print_label(text *out, const char *label) {
 }
 
 static void describe_argument(text *out, const bundle *b, const entry_argument *argument) {
-    const slot *s = argument->slot;
+    const port *s = argument->port;
     text_printf(out, "//   %-12s ", argument->name);
     if (s) {
         bool is_result = b->result_count && s >= b->results && s < b->results + b->result_count;
         size_spelling spelling = bundle_spelling(b);
         text_printf(out, "%s, %s",
-                    slot_is_padded(s) ? sized_type_name(b->arena, b->sizes, s->sized, &spelling)
+                    port_is_padded(s) ? sized_type_name(b->arena, b->sizes, s->sized, &spelling)
                                       : type_name(s->type).text,
                     is_result    ? "written"
                     : s->written ? "updated"
@@ -149,12 +149,12 @@ static void print_batch_entry(text *out, const bundle *b, bundle_needs needs) {
     text_put(out, ";\n");
 }
 
-static void print_file(text *out, const bundle *b, const data_file *file, slot_kind kind,
+static void print_file(text *out, const bundle *b, const data_file *file, port_kind kind,
                        const char *role_macro) {
     if (!file->bytes)
         return;
     text_printf(out, "\n// %s.%s holds these captured tensors:\n", b->name, file->role);
-    for (const slot *s = b->params; s < b->params + b->param_count; s++)
+    for (const port *s = b->params; s < b->params + b->param_count; s++)
         if (s->kind == kind)
             text_printf(out, "//   %s at byte %" PRId64 "\n", type_name(s->type).text, s->offset);
     text_printf(out, "#define %s_%s_BYTES %" PRId64 "\n", b->macro, role_macro, file->bytes);
@@ -163,7 +163,7 @@ static void print_file(text *out, const bundle *b, const data_file *file, slot_k
                 "this function.\n"
                 "int %s_check_%s(const void *file, size_t bytes);\n",
                 b->name, file->role);
-    if (kind == SLOT_STATE)
+    if (kind == PORT_STATE)
         text_printf(out,
                     "// Renews the checksum, which calls do not: do this before saving the state.\n"
                     "void %s_seal_state(void *file);\n",
@@ -212,7 +212,7 @@ void bundle_print_header(text *out, const bundle *b, bundle_needs needs) {
     print_entry(out, b);
     if (b->block_plan)
         print_batch_entry(out, b, needs);
-    print_file(out, b, &b->weights, SLOT_WEIGHTS, "WEIGHTS");
-    print_file(out, b, &b->state, SLOT_STATE, "STATE");
+    print_file(out, b, &b->weights, PORT_WEIGHTS, "WEIGHTS");
+    print_file(out, b, &b->state, PORT_STATE, "STATE");
     text_put(out, "\n#ifdef __cplusplus\n}\n#endif\n\n#endif\n");
 }

@@ -101,7 +101,7 @@ void bundle_check_name(const bundle *b) {
                    "the name \"%s\" already has a meaning in C or in the exported source", name);
 }
 
-static void name_argument(const bundle *b, const prelude *pieces, map *taken, slot *s,
+static void name_argument(const bundle *b, const prelude *pieces, map *taken, port *s,
                           const char *role, int number) {
     const char *name = s->label;
     bool usable = is_identifier(name) && !is_reserved(pieces, name) &&
@@ -113,18 +113,18 @@ static void name_argument(const bundle *b, const prelude *pieces, map *taken, sl
     s->name = name;
 }
 
-void bundle_name_slots(bundle *b) {
+void bundle_name_ports(bundle *b) {
     const prelude *pieces = c_export_prelude(b->arena);
     map taken = {0};
     static const char *const functions[] = {"", "_block", "_blocks", "_single", "_quotient"};
     for (int i = 0; i < COUNT_OF(functions); i++)
         add_word(b->arena, &taken, arena_printf(b->arena, "%s%s", b->name, functions[i]));
     for (int i = 0, constants = 0; i < b->param_count; i++) {
-        if (b->params[i].kind == SLOT_ARGUMENT)
+        if (b->params[i].kind == PORT_ARGUMENT)
             name_argument(b, pieces, &taken, &b->params[i], "input", i);
-        else if (b->params[i].kind == SLOT_SIZE)
+        else if (b->params[i].kind == PORT_SIZE)
             name_argument(b, pieces, &taken, &b->params[i], "size", (int)b->params[i].offset);
-        else if (b->params[i].kind == SLOT_CONSTANT)
+        else if (b->params[i].kind == PORT_CONSTANT)
             b->params[i].name = arena_printf(b->arena, "constant%d", constants++);
     }
     for (int i = 0; i < b->result_count; i++)

@@ -5,9 +5,9 @@
 #include <string.h>
 
 static const char *bytes_of(const bundle *b, const entry_argument *argument, bool batch) {
-    if (argument->slot)
+    if (argument->port)
         return arena_printf(b->arena, "%s%s", batch ? "(uint64_t)count * " : "",
-                            bundle_argument_bytes(b, argument->slot));
+                            bundle_argument_bytes(b, argument->port));
     if (strcmp(argument->name, "random") == 0)
         return "2 * sizeof *random";
     return arena_printf(b->arena, "%s_%s_BYTES", b->macro,

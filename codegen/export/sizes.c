@@ -6,12 +6,12 @@
 
 #include <inttypes.h>
 
-bool slot_is_padded(const slot *s) { return s->sized && type_dynamic_axes(s->sized); }
+bool port_is_padded(const port *s) { return s->sized && type_dynamic_axes(s->sized); }
 
 size_spelling bundle_spelling(const bundle *b) {
     const char **names = NEW_ARRAY(b->arena, const char *, MOST_DIMS);
-    for (const slot *s = b->params; s < b->params + b->param_count; s++)
-        if (s->kind == SLOT_SIZE)
+    for (const port *s = b->params; s < b->params + b->param_count; s++)
+        if (s->kind == PORT_SIZE)
             names[s->offset] = s->name;
     return (size_spelling){names, arena_printf(b->arena, "%s_quotient", b->name)};
 }
@@ -31,8 +31,8 @@ static const char *spelled(const bundle *b, int64_t size) {
     return text_string(&out);
 }
 
-const char *bundle_argument_bytes(const bundle *b, const slot *s) {
-    if (!slot_is_padded(s))
+const char *bundle_argument_bytes(const bundle *b, const port *s) {
+    if (!port_is_padded(s))
         return arena_printf(b->arena, "%" PRId64, type_bytes(s->type));
     const char *bytes = arena_printf(b->arena, "%d", dtype_size(s->type->dtype));
     for (int axis = 0; axis < s->sized->rank; axis++)
@@ -59,7 +59,7 @@ void bundle_print_size_checks(text *out, const bundle *b) {
 }
 
 // The rows are as long as they can be: they start at the last dynamic axis.
-static void print_rows(text *out, const bundle *b, const slot *s, bool pads, step_printer printer) {
+static void print_rows(text *out, const bundle *b, const port *s, bool pads, step_printer printer) {
     int last = 63 - __builtin_clzll(type_dynamic_axes(s->sized));
     int64_t strides[MAX_RANK];
     type_strides(s->type, strides);
@@ -81,7 +81,7 @@ static void print_rows(text *out, const bundle *b, const slot *s, bool pads, ste
                 printer.copy(printer.context, pads ? padded : dense, pads ? dense : padded, bytes));
 }
 
-static const slot *slot_at(const bundle *b, int i) {
+static const port *port_at(const bundle *b, int i) {
     return i < b->param_count ? &b->params[i] : &b->results[i - b->param_count];
 }
 
@@ -91,8 +91,8 @@ void bundle_print_padding(text *out, const bundle *b, step_printer printer) {
     text_printf(out, "    __attribute__((unused)) int64_t padded_at[%d];\n    char *padded[%d];\n",
                 MAX_RANK, b->padded_count);
     for (int i = 0; i < b->param_count + b->result_count; i++) {
-        const slot *s = slot_at(b, i);
-        if (!slot_is_padded(s))
+        const port *s = port_at(b, i);
+        if (!port_is_padded(s))
             continue;
         text_printf(out, "    padded[%d] = ", s->padded_index);
         uint64_t axes = type_dynamic_axes(s->sized);
@@ -108,6 +108,6 @@ void bundle_print_padding(text *out, const bundle *b, step_printer printer) {
 
 void bundle_print_unpadding(text *out, const bundle *b, step_printer printer) {
     for (int i = 0; i < b->param_count + b->result_count; i++)
-        if (slot_is_padded(slot_at(b, i)) && slot_at(b, i)->written)
-            print_rows(out, b, slot_at(b, i), false, printer);
+        if (port_is_padded(port_at(b, i)) && port_at(b, i)->written)
+            print_rows(out, b, port_at(b, i), false, printer);
 }

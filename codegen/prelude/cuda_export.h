@@ -52,7 +52,7 @@ static inline bool goes_on(const void *flag, const void *fault, cudaStream_t str
 
 // Waits for the header of a data file. Gives 0 if it fits, 1 if not, and -1 if the GPU fails. A
 // stream that is being captured cannot be waited for, so its files are taken on trust.
-static inline int file_verdict(const void *file, uint64_t layout, cudaStream_t stream) {
+static inline int file_verdict(const void *file, uint64_t fingerprint, cudaStream_t stream) {
     cudaStreamCaptureStatus capture;
     uint64_t header[4];
     if (!file)
@@ -65,7 +65,7 @@ static inline int file_verdict(const void *file, uint64_t layout, cudaStream_t s
             cudaSuccess ||
         cudaStreamSynchronize(stream) != cudaSuccess)
         return -1;
-    return !file_fits(header, layout);
+    return !file_fits(header, fingerprint);
 }
 
 // Null if it cannot be had.

@@ -1,5 +1,5 @@
 // Checking the data files of an export, in C or C++. A file is 64-bit words: a signature, a
-// version, its length, a hash of its layout, a checksum, three zeros, and then the tensors.
+// version, its length, its fingerprint, a checksum, three zeros, and then the tensors.
 
 static inline uint64_t file_word(const void *file, size_t i) {
     uint64_t word;
@@ -8,9 +8,9 @@ static inline uint64_t file_word(const void *file, size_t i) {
 }
 
 // Looks only at the header, so that every call can afford it.
-static inline int file_fits(const void *file, uint64_t layout) {
+static inline int file_fits(const void *file, uint64_t fingerprint) {
     return file && (uintptr_t)file % 8 == 0 && __builtin_memcmp(file, "fritdata", 8) == 0 &&
-           file_word(file, 1) == 1 && file_word(file, 3) == layout;
+           file_word(file, 1) == 1 && file_word(file, 3) == fingerprint;
 }
 
 // Of all that follows the checksum's own word.
@@ -23,8 +23,8 @@ static uint64_t file_checksum(const void *file, size_t bytes) {
     return sum;
 }
 
-static int file_is_whole(const void *file, size_t bytes, uint64_t layout) {
-    return bytes >= 64 && file_fits(file, layout) && file_word(file, 2) == bytes &&
+static int file_is_whole(const void *file, size_t bytes, uint64_t fingerprint) {
+    return bytes >= 64 && file_fits(file, fingerprint) && file_word(file, 2) == bytes &&
            file_word(file, 4) == file_checksum(file, bytes);
 }
 

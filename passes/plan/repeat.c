@@ -1,5 +1,5 @@
 // A carry lives in its result's array. If the body cannot overwrite it there, the steps take turns
-// between that array and a spare one, so nothing is copied until the loop ends. Rows are read and
+// between that array and a second one, so nothing is copied until the loop ends. Rows are read and
 // stacked where they lie, through cursors.
 #include "passes/plan/repeat.h"
 
@@ -7,10 +7,10 @@
 #include "ir/graph/recurrence.h"
 #include "ir/loop/gpu.h"
 
-// The position among a loop's arrays of one of the body's parameters or outputs, and of the spare
-// that goes with it, or -1. A carry takes turns with its spare. A row is copied through it.
+// The position among a loop's arrays of one of the body's parameters or outputs, and of a second
+// array that goes with it, or -1. A carry takes turns between the two. A row is copied through it.
 typedef struct binding {
-    int array, spare;
+    int array, second;
 } binding;
 
 typedef struct repeated_body {
@@ -42,18 +42,19 @@ static int use_array(arena *a, unplaced_step *loop, const array *used, bool read
     return loop->arrays.count - 1;
 }
 
-static int use_spare(pool *p, unplaced_step *loop, const type *t) {
+static int use_new_array(pool *p, unplaced_step *loop, const type *t) {
     return use_array(p->arena, loop, array_new(p, SPACE_MEMORY, t->dtype, type_count(t)), true,
                      true);
 }
 
 // A GPU's kernels may want their arrays to start on a boundary that rows do not keep to.
-static int spare_for_rows(pool *p, unplaced_step *loop, const plan *body, home h, const target *t) {
+static int second_for_rows(pool *p, unplaced_step *loop, const plan *body, home h,
+                           const target *t) {
     const graph *g = body->graph;
     const type *row = type_at(g, (h.kind == HOME_PARAM ? g->params.at : g->outputs.at)[h.at]);
     bool misfits = t->isa == ISA_CUDA && type_bytes(row) % GPU_VECTOR_BYTES &&
                    needs_alignment(p->arena, body, h);
-    return misfits ? use_spare(p, loop, row) : -1;
+    return misfits ? use_new_array(p, loop, row) : -1;
 }
 
 void repeat_add(pool *p, const graph *g, const staged_call *call, const plan *body, const char *why,
@@ -73,19 +74,19 @@ void repeat_add(pool *p, const graph *g, const staged_call *call, const plan *bo
         if (is_carry && call->operands[i])
             add_copy_step(a, steps, call->results[i], call->operands[i], "a loop then changes it");
         r->outputs[i].array = use_array(a, &loop, call->results[i], is_carry, true);
-        r->outputs[i].spare =
-            !is_carry ? spare_for_rows(p, &loop, body, (home){HOME_OUTPUT, i}, t)
+        r->outputs[i].second =
+            !is_carry ? second_for_rows(p, &loop, body, (home){HOME_OUTPUT, i}, t)
             : body->in_place[i]
                 ? -1
-                : use_spare(p, &loop, type_at(body->graph, body->graph->params.at[i]));
+                : use_new_array(p, &loop, type_at(body->graph, body->graph->params.at[i]));
     }
     for (int i = form->carries; i < param_count; i++) {
         r->params[i].array = use_array(a, &loop, call->operands[i], true, false);
-        r->params[i].spare = role_of(form, i) == ROLE_ROWS
-                                 ? spare_for_rows(p, &loop, body, (home){HOME_PARAM, i}, t)
-                                 : -1;
+        r->params[i].second = role_of(form, i) == ROLE_ROWS
+                                  ? second_for_rows(p, &loop, body, (home){HOME_PARAM, i}, t)
+                                  : -1;
     }
-    r->workspace = use_spare(p, &loop, &(type){FRIT_U8, 1, {max64(body->workspace_bytes, 1)}});
+    r->workspace = use_new_array(p, &loop, &(type){FRIT_U8, 1, {max64(body->workspace_bytes, 1)}});
     vec_each (s, &body->steps) {
         int64_t times = s->kind == STEP_LOOP ? min64(s->passes, USUAL_STEPS) : 1;
         loop.step.bytes =
@@ -143,7 +144,7 @@ static home add_row_cursor(const binder *b, const recurrence *form, home rows, c
                                        : (cursor){{rows, rows}, 0, bytes});
 }
 
-// Appends the loop to `steps`, and then what brings each carry back from its spare.
+// Appends the loop to `steps`, and then what brings each carry back from its second array.
 static void bind_loop(arena *a, step loop, const repeated_body *r, step_vec *steps) {
     const graph *g = r->plan->graph;
     const home *homes = loop.homes;
@@ -155,23 +156,24 @@ static void bind_loop(arena *a, step loop, const repeated_body *r, step_vec *ste
         home whole = homes[r->params[i].array];
         b.params[i] =
             role_of(r->form, i) == ROLE_ROWS ? add_row_cursor(&b, r->form, whole, t) : whole;
-        if (r->params[i].spare >= 0) {
-            add_placed_copy(a, &loop.body, homes[r->params[i].spare], b.params[i], t);
-            b.params[i] = homes[r->params[i].spare];
+        if (r->params[i].second >= 0) {
+            add_placed_copy(a, &loop.body, homes[r->params[i].second], b.params[i], t);
+            b.params[i] = homes[r->params[i].second];
         }
     }
     for (int i = 0; i < g->outputs.count; i++) {
         const type *t = type_at(g, g->outputs.at[i]);
-        bool has_spare = r->outputs[i].spare >= 0;
-        home own = homes[r->outputs[i].array], spare = has_spare ? homes[r->outputs[i].spare] : own;
+        bool has_second = r->outputs[i].second >= 0;
+        home own = homes[r->outputs[i].array],
+             second = has_second ? homes[r->outputs[i].second] : own;
         if (i >= r->form->carries) {
             home row = add_row_cursor(&b, r->form, own, t);
-            b.outputs[i] = has_spare ? spare : row;
-            if (has_spare)
-                add_placed_copy(a, &stacking, row, spare, t);
-        } else if (has_spare) {
-            b.params[i] = add_cursor(&b, (cursor){{own, spare}});
-            b.outputs[i] = add_cursor(&b, (cursor){{spare, own}});
+            b.outputs[i] = has_second ? second : row;
+            if (has_second)
+                add_placed_copy(a, &stacking, row, second, t);
+        } else if (has_second) {
+            b.params[i] = add_cursor(&b, (cursor){{own, second}});
+            b.outputs[i] = add_cursor(&b, (cursor){{second, own}});
             add_placed_copy(a, &after, own, b.params[i], t);
         } else {
             b.params[i] = b.outputs[i] = own;

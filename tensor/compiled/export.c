@@ -81,29 +81,29 @@ static void require_no_size_fixed(const size_table *t) {
     }
 }
 
-static void take_slots(bundle *b, const frit_function *f) {
-    b->params = NEW_ARRAY(b->arena, slot, b->param_count);
+static void take_ports(bundle *b, const frit_function *f) {
+    b->params = NEW_ARRAY(b->arena, port, b->param_count);
     for (int i = 0; i < b->param_count; i++) {
-        slot *s = &b->params[i];
+        port *s = &b->params[i];
         s->label = f->params[i].name;
         s->sized = &f->types[i];
         if (f->params[i].role == PARAM_CAPTURED) {
             void *data = arena_alloc(
                 b->arena, (size_t)type_bytes(type_at(f->graph, f->graph->params.at[i])), 1);
             function_read_captured(f, i, data);
-            s->kind = SLOT_CONSTANT;
+            s->kind = PORT_CONSTANT;
             s->data = data;
         } else if (f->params[i].role == PARAM_SIZE) {
-            s->kind = SLOT_SIZE;
+            s->kind = PORT_SIZE;
             s->offset = f->params[i].dim;
         } else if (f->params[i].role != PARAM_INPUT) {
-            s->kind = SLOT_RANDOM;
+            s->kind = PORT_RANDOM;
             s->offset = f->params[i].role == PARAM_COUNTER;
         }
     }
-    b->results = NEW_ARRAY(b->arena, slot, b->result_count);
+    b->results = NEW_ARRAY(b->arena, port, b->result_count);
     for (int i = 0; i < b->result_count; i++)
-        b->results[i] = (slot){.label = f->output_names[i], .sized = &f->types[b->param_count + i]};
+        b->results[i] = (port){.label = f->output_names[i], .sized = &f->types[b->param_count + i]};
 }
 
 // The function of `size` examples, with the same captured parameters.
@@ -225,7 +225,7 @@ frit_status frit_export(const frit_function *function, const char *name, const c
     bundle_check_name(&j.bundle);
     require_no_size_fixed(function->dims);
     take_options(&j.bundle, function, options ? options : &(frit_export_options){0});
-    take_slots(&j.bundle, function);
+    take_ports(&j.bundle, function);
     unlocked(export_function, &j);
     return FRIT_OK;
 }

@@ -58,7 +58,7 @@ def _delete_member(holder: Any, member: Any) -> None:
     member.__delete__(holder)
 
 
-class Slot(NamedTuple):
+class Field(NamedTuple):
     """A place that holds one value."""
 
     holder: Any
@@ -119,12 +119,12 @@ CONTAINERS: dict[type, Container] = {
 
 
 class Contents(NamedTuple):
-    """All of a container, but for the items that are slots."""
+    """All of a container, but for the items that are fields."""
 
     holder: Any
     kind: Container
     old: tuple[Any, ...]
-    pattern: tuple[Any, ...]  # `old`, with ANY for each slot.
+    pattern: tuple[Any, ...]  # `old`, with ANY for each field.
     label: str
     name: None = None
 

@@ -108,7 +108,7 @@ class State:
         self.routes, self.add_input = routes, add_input
         self.guards = Guards()
         self.nodes: dict[int, Node] = {}  # By address.
-        self.places: list[places.Slot | places.Contents] = []
+        self.places: list[places.Field | places.Contents] = []
         self.tensors: list[Node] = []
         self.arrays: list[np.ndarray] = []
         self.usage = bytecode.Usage()
@@ -297,7 +297,7 @@ class State:
             self._reach(node, Fetch.CALL, base.tobytes, value.tobytes(), node.label, "bytes")
             return
         elif base is types.CellType:
-            self._add_slot(node, Fetch.CELL, None, node.label, node.label)
+            self._add_field(node, Fetch.CELL, None, node.label, node.label)
         elif base is types.FunctionType:
             self.functions[id(value.__code__)].append(node)
             if id(value.__code__) in self.running:
@@ -357,9 +357,9 @@ class State:
 
     # Containers.
 
-    def _add_slot(self, node: Node, fetch: Fetch, key: Any, label: str, name: str | None) -> None:
+    def _add_field(self, node: Node, fetch: Fetch, key: Any, label: str, name: str | None) -> None:
         old = places.read(node.value, key)
-        self.places.append(places.Slot(node.value, node.register, key, old, label, name))
+        self.places.append(places.Field(node.value, node.register, key, old, label, name))
         turn = key if type(key) in ATOMS else label
         getter = key.__get__ if fetch is Fetch.CALL else key
         self._reach(node, fetch, getter, old, label, turn, name)
@@ -381,7 +381,7 @@ class State:
         for i in (i for i, expected in enumerate(pattern) if expected is ANY):
             label = named.get(i) or f"{node.label}[{i}]"
             if is_list:
-                self._add_slot(node, Fetch.ITEM, i, label, None)
+                self._add_field(node, Fetch.ITEM, i, label, None)
             else:
                 self._reach(node, Fetch.ITEM, i, items[i], label, i)
         if is_list:
@@ -391,7 +391,7 @@ class State:
     def _add_entry(self, node: Node, key: Any, label: str, name: str | None) -> None:
         if key not in node.taken:
             node.taken.add(key)
-            self._add_slot(node, Fetch.ENTRY, key, label, name)
+            self._add_field(node, Fetch.ENTRY, key, label, name)
 
     def _add_keys(self, node: Node, name: str | None) -> None:
         """Guards as much of a dict as code can use that calls it `name`."""
@@ -407,7 +407,7 @@ class State:
         if node.whole:
             return
         node.whole = True
-        earlier = {slot.key: slot.old for slot in self._slots_of(node)} if node.taken else {}
+        earlier = {field.key: field.old for field in self._fields_of(node)} if node.taken else {}
         if any(not _C.same(places.read(node.value, k), old) for k, old in earlier.items()):
             raise Uncompilable(f"it changes {node.label}")
         kind = places.CONTAINERS[dict]
@@ -425,8 +425,8 @@ class State:
                 label = f"{node.label}[{repr(key) if is_atom else f'key {i // 2}'}]"
                 self._add_entry(node, key, key if node.register == KWARGS else label, None)
 
-    def _slots_of(self, node: Node) -> Iterable[places.Slot]:
-        return (p for p in self.places if isinstance(p, places.Slot) and p.holder is node.value)
+    def _fields_of(self, node: Node) -> Iterable[places.Field]:
+        return (p for p in self.places if isinstance(p, places.Field) and p.holder is node.value)
 
     def _add_contents(self, node: Node, base: type) -> None:
         value, kind = node.value, places.CONTAINERS[base]
@@ -543,7 +543,7 @@ class State:
         elif name not in attributes.taken:
             attributes.taken.add(name)
             old = places.read(node.value, name)
-            self.places.append(places.Slot(node.value, node.register, name, old, label, name))
+            self.places.append(places.Field(node.value, node.register, name, old, label, name))
             self._reach(attributes, Fetch.ENTRY, name, old, label, name, name)
 
     def _add_declared(self, node: Node) -> None:
@@ -552,11 +552,11 @@ class State:
             is_used = self.usage.any_attribute or name in self.usage.attributes
             if is_used and member not in node.taken:
                 node.taken.add(member)
-                self._add_slot(node, Fetch.CALL, member, f"{node.label}.{name}", name)
+                self._add_field(node, Fetch.CALL, member, f"{node.label}.{name}", name)
 
     # After the function has run.
 
-    def changes(self) -> list[places.Slot | places.Contents]:
+    def changes(self) -> list[places.Field | places.Contents]:
         changed = [place for place in self.places if place.has_changed()]
         for node in self.owners:
             if node.attributes and node.keys is not None:
@@ -564,10 +564,10 @@ class State:
                 present = vars(holder) if isinstance(holder, type) else holder
                 for name in sorted(present.keys() - node.keys):
                     label = f"{node.label}.{name}"
-                    changed.append(places.Slot(holder, 0, name, MISSING, label, name))
+                    changed.append(places.Field(holder, 0, name, MISSING, label, name))
         return changed
 
-    def may_have_written(self, place: places.Slot | places.Contents) -> bool:
+    def may_have_written(self, place: places.Field | places.Contents) -> bool:
         """False if the change must be another thread's."""
         usage = self.usage
         if threading.active_count() == 1 or usage.any_attribute:

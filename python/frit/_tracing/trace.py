@@ -302,11 +302,11 @@ class _Tracer:
             raise Uncompilable("it changes the grad mode or the default device")
         if self.watch.uses_offsets:
             self._require_no_offsets()
-        self._require_inputs([slot.old for slot, _ in assigned])
+        self._require_inputs([field.old for field, _ in assigned])
         made = results.Results(reached)
         trace.result = made.builder(result)
-        for slot, value in assigned:
-            trace.assignments.append((places.write, slot.register, slot.key, made.builder(value)))
+        for field, value in assigned:
+            trace.assignments.append((places.write, field.register, field.key, made.builder(value)))
         for node in self.assigned_gradients:
             gradient = made.builder(self.gradients[node])
             trace.assignments.append((_set_gradient, node.register, None, gradient))
@@ -340,12 +340,12 @@ class _Tracer:
         """The input that a tensor stood for before it was given new data."""
         return list(self.inputs.values())[self.trace.inputs.index(node.register)]
 
-    def _undo(self) -> list[tuple[places.Slot, Any]]:
+    def _undo(self) -> list[tuple[places.Field, Any]]:
         """Puts Python's state back, and returns the assignments, if a call can repeat them all."""
         changes = self.reached.changes()
         own = [place for place in changes if self.reached.may_have_written(place)]
-        slots = [(p, places.read(p.holder, p.key)) for p in own if isinstance(p, places.Slot)]
-        for place in sorted(own, key=lambda place: isinstance(place, places.Slot)):
+        fields = [(p, places.read(p.holder, p.key)) for p in own if isinstance(p, places.Field)]
+        for place in sorted(own, key=lambda place: isinstance(place, places.Field)):
             if place.has_changed():
                 place.restore()
         if self.watch.stopped:
@@ -353,10 +353,10 @@ class _Tracer:
         if len(own) < len(changes):
             raise Uncompilable("another thread changed its state meanwhile", lasting=False)
         others = [place.label for place in own if isinstance(place, places.Contents)]
-        others += [slot.label for slot, new in slots if not _is_renewal(slot.old, new)]
+        others += [field.label for field, new in fields if not _is_renewal(field.old, new)]
         if others:
             raise Uncompilable(f"it changes {others[0]}")
-        return slots
+        return fields
 
     def _require_inputs(self, replaced: list[Any]) -> None:
         """Whatever a call replaces, or gives a history, cannot be captured."""
