@@ -80,6 +80,14 @@ PyObject *raise_status(frit_status status);
 #define DLPACK_CAPSULE "dltensor_versioned"
 #define LEGACY_DLPACK_CAPSULE "dltensor"
 
+// addresses.c: memory that the caller keeps alive.
+
+// Takes a tensor and an address, and gives a tensor like it over that memory.
+PyObject *wrap_address(PyObject *module, PyObject *arguments);
+// As frit_call_into(). Takes a function, its number of inputs, a tensor like each input and output,
+// and a tuple with the address of each.
+PyObject *call_at(PyObject *module, PyObject *const *arguments, Py_ssize_t count);
+
 // guards.c: the check before a compiled call. This adds its functions, or returns -1.
 
 int add_guards(PyObject *module);

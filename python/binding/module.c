@@ -117,6 +117,8 @@ static PyMethodDef methods[] = {
 #include "functions.def" // NOLINT(readability-duplicate-include)
     {"swap_stand_ins", swap_stand_ins, METH_O, NULL},
     {"swap_handles", swap_handles, METH_VARARGS, NULL},
+    {"wrap_address", wrap_address, METH_VARARGS, NULL},
+    {"call_at", (PyCFunction)(void (*)(void))call_at, METH_FASTCALL, NULL},
     {"configure", configure, METH_VARARGS, NULL},
     {0},
 };

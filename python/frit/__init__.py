@@ -19,6 +19,7 @@ from ._elementwise import *
 from ._errors import *
 from ._exchange import *
 from ._files import *
+from ._from_torch import *
 from ._index import *
 from ._linalg import *
 from ._loops import *

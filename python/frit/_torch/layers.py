@@ -1,0 +1,301 @@
+"""The rules for the layers of networks, each kept whole in both directions.
+
+A backward operation is frit's own derivative of the forward one, unless PyTorch has saved something
+that makes it cheaper, such as a norm's moments.
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import frit
+from frit import Tensor
+from frit.nn import functional as F
+
+Sizes = Sequence[int]
+
+
+def wide(x: Tensor) -> Tensor:
+    """In the dtype that it is computed in."""
+    return x.float() if x.dtype in (frit.float16, frit.bfloat16) else x
+
+
+def _pull_back(function: Callable[..., Tensor], grad: Tensor, *primals: Tensor) -> Any:
+    return frit.func.vjp(function, *primals)[1](grad)
+
+
+def _backward_of(forward: Callable[..., Tensor]) -> Callable[..., Tensor]:
+    """For an operation that takes the gradient, and then the arguments of `forward`."""
+    return lambda grad, x, *args, **kwargs: _pull_back(
+        lambda x: forward(x, *args, **kwargs), grad, x
+    )[0]
+
+
+def _wanted(results: Sequence[Any], mask: Sequence[bool]) -> tuple[Any, ...]:
+    return tuple(result if wanted else None for result, wanted in zip(results, mask, strict=True))
+
+
+def _summed(x: Tensor, axes: Sizes) -> Tensor:
+    return x.sum(axes) if axes else x
+
+
+def _by_channel(values: Tensor, x: Tensor) -> Tensor:
+    return wide(values).reshape(-1, *[1] * (x.ndim - 2))
+
+
+def _besides_channels(x: Tensor) -> list[int]:
+    return [0, *range(2, x.ndim)]
+
+
+# Convolution and pooling.
+
+
+def _convolution(x: Tensor, weight: Tensor, bias: Tensor | None, *settings: Any) -> Tensor:
+    stride, padding, dilation, transposed, extra, groups = settings
+    rank = weight.ndim - 2
+    convolve = (F.conv1d, F.conv2d, F.conv3d)[rank - 1]
+    if not transposed:
+        return convolve(x, weight, bias, stride, padding, dilation, groups)
+    each = (list(setting) * rank for setting in (stride, padding, dilation, extra))
+    sizes = [
+        (n - 1) * s - 2 * p + d * (k - 1) + e + 1
+        for n, k, s, p, d, e in zip(x.shape[2:], weight.shape[2:], *each, strict=False)
+    ]
+    shape = x.shape[0], weight.shape[1] * groups, *sizes
+    y = _backward_of(convolve)(x, x.new_zeros(shape), weight, None, *settings[:3], groups)
+    return y if bias is None else y + _by_channel(bias, y)
+
+
+def _convolution_backward(grad: Tensor, x: Tensor, weight: Tensor, _: Any, *settings: Any) -> Any:
+    both = _pull_back(lambda x, w: _convolution(x, w, None, *settings[:-1]), grad, x, weight)
+    return _wanted((*both, grad.sum(_besides_channels(grad))), settings[-1])
+
+
+def _max_pool(x: Tensor, size: Sizes, stride: Sizes = (), *settings: Any) -> Any:
+    return F.max_pool2d(x, size, stride or size, *settings, return_indices=True)
+
+
+def _max_pool_backward(grad: Tensor, x: Tensor, *settings: Any) -> Tensor:
+    planes = frit.zeros_like(wide(x)).flatten(-2)
+    return planes.scatter_add(-1, settings[-1].flatten(-2), wide(grad).flatten(-2)).reshape(x.shape)
+
+
+def _avg_pool(x: Tensor, size: Sizes, stride: Sizes = (), *settings: Any) -> Tensor:
+    settings = settings[:3] if settings[3:] == (None,) else settings
+    return F.avg_pool2d(x, size, stride or size, *settings)
+
+
+def _adaptive_avg_pool_backward(grad: Tensor, x: Tensor) -> Tensor:
+    return _backward_of(F.adaptive_avg_pool2d)(grad, x, grad.shape[-2:])
+
+
+# Normalisations. Each also gives the mean and the reciprocal of the deviation.
+
+
+def _moments(x: Tensor, axes: Sizes) -> tuple[Tensor, Tensor]:
+    mean = wide(x).mean(axes, True)
+    return mean, (wide(x) - mean).square().mean(axes, True)
+
+
+def _standardised_backward(grad: Tensor, unit: Tensor, rstd: Tensor, axes: Sizes) -> Tensor:
+    """The gradient of x, given that of `unit`, which is (x - mean) * rstd."""
+    return (grad - grad.mean(axes, True) - unit * (grad * unit).mean(axes, True)) * rstd
+
+
+def _layer_norm(x: Tensor, shape: Sizes, weight: Any, bias: Any, eps: float) -> Any:
+    mean, variance = _moments(x, range(-len(shape), 0))
+    return F.layer_norm(x, shape, weight, bias, eps), mean, (variance + eps).rsqrt()
+
+
+def _layer_norm_backward(grad: Tensor, x: Tensor, shape: Sizes, *saved: Any) -> Any:
+    mean, rstd, weight, _, mask = saved
+    grad, unit, rows = wide(grad), (wide(x) - mean) * rstd, range(x.ndim - len(shape))
+    scaled = grad if weight is None else grad * weight
+    dx = _standardised_backward(scaled, unit, rstd, range(-len(shape), 0))
+    return _wanted((dx, _summed(grad * unit, rows), _summed(grad, rows)), mask)
+
+
+def _group_norm(x: Tensor, weight: Any, bias: Any, n: int, _: int, __: int, *settings: Any) -> Any:
+    groups, eps = settings
+    mean, variance = _moments(x.reshape(n, groups, -1), [2])
+    return (
+        F.group_norm(x, groups, weight, bias, eps),
+        mean[..., 0],
+        (variance + eps).rsqrt()[..., 0],
+    )
+
+
+def _group_norm_backward(grad: Tensor, x: Tensor, mean: Tensor, rstd: Tensor, *rest: Any) -> Any:
+    weight, n, channels, area, groups, mask = rest
+    shape, per_group = (n, groups, channels // groups, area), (n, groups, 1, 1)
+    grad, rstd = wide(grad).reshape(shape), rstd.reshape(per_group)
+    unit = (wide(x).reshape(shape) - mean.reshape(per_group)) * rstd
+    scaled = grad if weight is None else grad * weight.reshape(groups, -1, 1)
+    dx = _standardised_backward(scaled, unit, rstd, [2, 3]).reshape(x.shape)
+    return _wanted((dx, (grad * unit).sum([0, 3]).flatten(), grad.sum([0, 3]).flatten()), mask)
+
+
+def _batch_norm(x: Tensor, weight: Any, bias: Any, mean: Any, variance: Any, *settings: Any) -> Any:
+    """It ends with the new running mean and variance."""
+    training, momentum, eps = settings
+    if not training:
+        saved = (x.new_empty(0),) * 2 if x.is_cpu else (mean, (variance + eps).rsqrt())
+        y = F.batch_norm(x, mean, variance, weight, bias, eps=eps)
+        return y, *saved, mean.clone(), variance.clone()
+    seen, spread = _moments(x, _besides_channels(x))
+    rstd = (spread + eps).rsqrt()
+    y = (wide(x) - seen) * (rstd if weight is None else rstd * _by_channel(weight, x))
+    results = y if bias is None else y + _by_channel(bias, x), seen.flatten(), rstd.flatten()
+    if mean is None:
+        return results
+    count = x.numel() // x.shape[1]
+    batch = seen.flatten().detach(), spread.flatten().detach() * count / (count - 1)
+    pairs = zip((mean, variance), batch, strict=True)
+    return *results, *(wide(old) * (1 - momentum) + new * momentum for old, new in pairs)
+
+
+def _batch_norm_backward(grad: Tensor, x: Tensor, weight: Any, *saved: Any) -> Any:
+    running_mean, running_variance, mean, rstd, training, eps, mask = saved
+    if not training:
+        mean, rstd = running_mean, (wide(running_variance) + eps).rsqrt()
+    grad, axes, count = wide(grad), _besides_channels(x), x.numel() // x.shape[1]
+    centred = wide(x) - _by_channel(mean, x)
+    dweight, dbias = (grad * centred).sum(axes) * rstd, grad.sum(axes)
+    if training:
+        grad = (
+            grad - _by_channel(dbias / count, x) - centred * _by_channel(dweight * rstd / count, x)
+        )
+    dx = grad * _by_channel(rstd if weight is None else rstd * weight, x)
+    return _wanted((dx, dweight, dbias), mask)
+
+
+# Attention. It also gives the log-sum-exp of each row of scores.
+
+
+def _shared(x: Tensor, query: Tensor) -> Tensor:
+    """Keys or values, with a head for each of the query's."""
+    copies = query.shape[1] // x.shape[1]
+    return wide(x if copies == 1 else x.repeat_interleave(copies, 1))
+
+
+def _scores(q: Tensor, k: Tensor, is_causal: bool, mask: Tensor | None, scale: float) -> Tensor:
+    scores = wide(q) @ _shared(k, q).mT * scale
+    if is_causal:
+        rows, columns = (frit.arange(n, dtype=frit.int32) for n in scores.shape[-2:])
+        scores = frit.where(columns <= rows[:, None], scores, -math.inf)
+    return scores if mask is None else scores + mask
+
+
+def _attention(
+    q: Tensor,
+    k: Tensor,
+    v: Tensor,
+    dropout_p: float = 0,
+    is_causal: bool = False,
+    attn_mask: Tensor | None = None,
+    scale: float | None = None,
+) -> tuple[Tensor, Tensor]:
+    scale = 1 / math.sqrt(q.shape[-1]) if scale is None else scale
+    total = _scores(q, k, is_causal, attn_mask, scale).logsumexp(-1)
+    options: Any = {"scale": scale, "enable_gqa": q.shape[1] != k.shape[1]}
+    y = F.scaled_dot_product_attention(q, k, v, attn_mask, dropout_p, is_causal, **options)
+    return y, frit.where(total == -math.inf, 0, total)
+
+
+def _attention_backward(
+    grad: Tensor, q: Tensor, k: Tensor, v: Tensor, *saved: Any, **options: Any
+) -> tuple[Tensor, ...]:
+    y, total, _, is_causal = saved
+    scale = options.get("scale")
+    scale = 1 / math.sqrt(q.shape[-1]) if scale is None else scale
+    weights = (_scores(q, k, is_causal, options.get("attn_mask"), scale) - total[..., None]).exp()
+    grad = wide(grad)
+    dscores = weights * (grad @ _shared(v, q).mT - (grad * y).sum(-1, True)) * scale
+    dk, dv = dscores.mT @ wide(q), weights.mT @ grad
+    if q.shape[1] != k.shape[1]:
+        dk, dv = (d.reshape(*k.shape[:2], -1, *d.shape[2:]).sum(2) for d in (dk, dv))
+    return dscores @ _shared(k, q), dk, dv
+
+
+def _safe_softmax(x: Tensor, dim: int, dtype: Any = None) -> Tensor:
+    """It gives zeros for a row in which everything is masked."""
+    x = wide(x.to(dtype))
+    peak = x.detach().amax(dim, True)
+    seen = peak != -math.inf
+    powers = (x - frit.where(seen, peak, 0)).exp()
+    return powers * frit.where(seen, powers.sum(dim, True).reciprocal(), 0)
+
+
+def _softmax_backward(grad: Tensor, y: Tensor, dim: int, _: Any) -> Tensor:
+    return wide(y) * (grad - (wide(grad) * y).sum(dim, True))
+
+
+# The rest.
+
+
+def native_dropout(x: Tensor, p: float, train: bool | None) -> tuple[Tensor, Tensor]:
+    if train is False:
+        return x.clone(), frit.ones_like(x)
+    kept = frit.rand(x.shape) >= p
+    return wide(x) * kept * (1 / (1 - p) if p < 1 else 0), kept
+
+
+def _embedding(weight: Tensor, indices: Tensor, padding: int = -1, *modes: bool) -> Tensor:
+    rows = F.embedding(indices, weight)
+    return rows if padding < 0 else frit.where((indices == padding)[..., None], rows.detach(), rows)
+
+
+def _embedding_backward(
+    grad: Tensor, indices: Tensor, count: int, padding: int, scales: bool
+) -> Any:
+    rows, indices = wide(grad).reshape(-1, grad.shape[-1]), indices.flatten()
+    if scales:
+        uses = rows.new_zeros(count).index_add(0, indices, rows.new_ones(indices.shape))
+        rows = rows / uses[indices][:, None]
+    rows = rows if padding < 0 else frit.where((indices == padding)[:, None], 0, rows)
+    return rows.new_zeros(count, rows.shape[1]).index_add(0, indices, rows)
+
+
+def _nll_loss_backward(grad: Tensor, x: Tensor, target: Tensor, weight: Any, *rest: Any) -> Tensor:
+    """A comparison in place of a scatter, so that it fuses with the softmax's gradient."""
+    reduction, ignored, total = rest
+    share = -(wide(grad) / total if reduction == 1 else wide(grad))[..., None]
+    labels = target[..., None]
+    chosen = (labels == frit.arange(x.shape[-1])) & (labels != ignored)
+    return frit.where(chosen, share if weight is None else share * weight, 0)
+
+
+RULES: dict[str, Callable[..., Any]] = {
+    "convolution": _convolution,
+    "convolution_backward": _convolution_backward,
+    "max_pool2d_with_indices": _max_pool,
+    "max_pool2d_with_indices_backward": _max_pool_backward,
+    "avg_pool2d": _avg_pool,
+    "avg_pool2d_backward": _backward_of(_avg_pool),
+    "adaptive_avg_pool2d": F.adaptive_avg_pool2d,
+    "_adaptive_avg_pool2d": F.adaptive_avg_pool2d,
+    "_adaptive_avg_pool2d_backward": _adaptive_avg_pool_backward,
+    "native_layer_norm": _layer_norm,
+    "native_layer_norm_backward": _layer_norm_backward,
+    "native_group_norm": _group_norm,
+    "native_group_norm_backward": _group_norm_backward,
+    "_native_batch_norm_legit_functional": _batch_norm,
+    "_native_batch_norm_legit_no_training": lambda *a: _batch_norm(*a[:5], False, *a[5:])[:3],
+    "_native_batch_norm_legit.no_stats": lambda *a: _batch_norm(*a[:3], None, None, *a[3:]),
+    "native_batch_norm_backward": _batch_norm_backward,
+    "_scaled_dot_product_flash_attention_for_cpu": _attention,
+    "_scaled_dot_product_flash_attention_for_cpu_backward": _attention_backward,
+    "_safe_softmax": _safe_softmax,
+    "_softmax_backward_data": _softmax_backward,
+    "elu": lambda x, alpha=1, scale=1, rate=1: F.elu(frit.where(x > 0, x, x * rate), alpha) * scale,
+    "hardtanh": lambda x, low=-1, high=1: x.clamp(low, high),
+    "gelu_backward": _backward_of(F.gelu),
+    "silu_backward": _backward_of(F.silu),
+    "threshold_backward": lambda grad, x, threshold: frit.where(x <= threshold, 0, grad),
+    "native_dropout_backward": lambda grad, kept, scale: wide(grad) * kept * scale,
+    "embedding": _embedding,
+    "embedding_dense_backward": _embedding_backward,
+    "nll_loss_backward": _nll_loss_backward,
+}

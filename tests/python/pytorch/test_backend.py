@@ -1,0 +1,185 @@
+"""torch.compile with frit as its back end, judged by PyTorch's eager mode."""
+
+import copy
+import gc
+import subprocess
+import sys
+import weakref
+from pathlib import Path
+
+import architectures
+import frit
+import pytest
+import torch
+from frit._torch import backend
+from torch import nn
+from torch.testing import assert_close
+
+
+@pytest.fixture(autouse=True)
+def fresh():
+    """It is the translation that is tested here, so the interpreter will do."""
+    torch.manual_seed(0)
+    torch.compiler.reset()
+    frit.torch_report(reset=True)
+    policy = frit.get_compile_policy()
+    frit.set_compile_policy("never")
+    yield
+    frit.set_compile_policy(policy)
+
+
+def compiled(function, **options):
+    return torch.compile(function, backend=backend.compile, **options)
+
+
+def test_the_entry_point_names_the_back_end():
+    project = (Path(__file__).parents[3] / "pyproject.toml").read_text()
+    assert f'torch_dynamo_backends]\nfrit = "{backend.__name__}:compile"' in project
+
+
+def test_frit_imports_without_pytorch():
+    program = "import sys; sys.modules['torch'] = None; import frit; assert not frit.torch_report()"
+    subprocess.run([sys.executable, "-c", program], check=True)
+
+
+def test_a_transformer_matches_in_training_and_inference():
+    architectures.check_backend(architectures.llama)
+
+
+def test_results_have_the_strides_of_eager_mode_and_views_stay_views():
+    def f(x, gaps, spread):
+        y = x.sin()
+        return y, y[1:, ::2].mT, x[0], gaps * 2 + spread, y.sum((2, 3), True)
+
+    x = torch.randn(2, 3, 4, 5).contiguous(memory_format=torch.channels_last)
+    inputs = x, torch.randn(9, 8)[1::2, 2:5].T, torch.randn(5, 1)[2:].expand(3, 4)
+    ours = compiled(f)(*inputs)
+    assert_close(ours, f(*inputs), check_stride=True)
+    assert ours[1].data_ptr() == ours[0][1].data_ptr() and ours[2].data_ptr() == x.data_ptr()
+    assert not frit.torch_report()
+
+
+def test_no_argument_or_result_is_copied():
+    f = compiled(lambda x, y: x * y)
+    x, y = torch.randn(300, 200).T, torch.randn(200, 600)[:, ::2]
+    f(x, y)
+    frit.reset_stats()
+    assert_close(f(x, y), x * y)
+    assert (frit.stats()["kernels"], frit.stats()["allocations"]) == (1, 0)
+
+
+def test_writes_to_inputs_reach_them():
+    def f(cache, gaps, position, row):
+        before = cache.sum()
+        cache[position] = row
+        gaps.mul_(2)
+        return before, cache * 2, cache
+
+    ours = [torch.randn(5, 3), torch.randn(4, 4), torch.tensor([2]), torch.randn(1, 3)]
+    theirs = copy.deepcopy(ours)
+    results = compiled(f)(ours[0], ours[1][:, 1], *ours[2:])
+    assert_close(results, f(theirs[0], theirs[1][:, 1], *theirs[2:]))
+    assert_close(ours, theirs)
+    assert results[2] is ours[0]
+
+
+def test_what_frit_lacks_runs_in_pytorch_and_is_reported():
+    def f(x):
+        y = torch.special.bessel_j0(x.detach() * 2) + x.exp()
+        if y.sum() > -100:  # A graph break.
+            y = y * torch.view_as_real(torch.complex(y, x).conj().to(torch.complex128).exp())[:, 0]
+        return y.square().sum()
+
+    x = torch.randn(6, requires_grad=True)
+    ours, theirs = compiled(f)(x), f(x)
+    assert_close((ours, torch.autograd.grad(ours, x)), (theirs, torch.autograd.grad(theirs, x)))
+    assert "aten.special_bessel_j0.default" in frit.torch_report(reset=True)
+    assert not frit.torch_report()
+
+
+def test_a_bad_index_is_an_error():
+    with pytest.raises(IndexError, match="7"):
+        compiled(lambda x, i: x[i] + 1)(torch.ones(3), torch.tensor([7]))
+
+
+def test_changing_sizes_stop_making_graphs():
+    def f(x, w):
+        y = (x @ w).softmax(1).transpose(0, 1) / x.shape[1]
+        return y.reshape(-1, 4)[1:] * torch.arange(y.numel() // 4 - 1)[:, None]
+
+    fast, w = compiled(f), torch.randn(3, 4, requires_grad=True)
+    for step, shape in enumerate([(2, 5), (3, 7), (4, 2), (9, 33), (2, 5), (5, 6)]):
+        x = torch.randn(*shape, 3)
+        with torch.compiler.set_stance("fail_on_recompile" if step > 1 else "default"):
+            ours, theirs = fast(x, w), f(x, w)
+        assert_close(ours, theirs, check_stride=True)
+        assert_close(*(torch.autograd.grad(y.square().sum(), w) for y in (ours, theirs)))
+    assert not frit.torch_report()
+
+
+def test_draws_follow_the_seed_of_pytorch_and_the_gradient_has_the_same_mask():
+    f, x = compiled(nn.Dropout(0.25)), torch.ones(4000, requires_grad=True)
+    state = frit.get_rng_state().tolist()
+    torch.manual_seed(1)
+    first, second = f(x), f(x)
+    torch.manual_seed(1)
+    assert torch.equal(f(x), first) and not torch.equal(first, second)
+    assert 0.22 < (first == 0).float().mean() < 0.28
+    assert_close(torch.autograd.grad(first.sum(), x)[0], first)
+    assert frit.get_rng_state().tolist() == state and not frit.torch_report()
+
+
+def step(model):
+    with torch.enable_grad():
+        model(torch.randn(2, 40)).square().sum().backward()
+    torch.optim.AdamW(model.parameters(), lr=0.1, fused=True).step()
+
+
+def replace_data(model):
+    model[0].weight.data = torch.randn(48, 40)
+
+
+CHANGES = [
+    step,
+    lambda model: model.load_state_dict({k: v * 2 for k, v in model.state_dict().items()}),
+    lambda model: model[0].weight.data.add_(1),
+    lambda model: model[0].weight.data[3].zero_(),
+    lambda model: model[1].running_var.data.mul_(3),
+    lambda model: model[0].weight.detach().numpy().fill(0.5),
+    *[replace_data] * 5,
+    lambda model: setattr(model[0], "weight", nn.Parameter(torch.randn(48, 40))),
+]
+
+
+@torch.no_grad()
+def test_every_change_of_a_weight_is_seen():
+    model = nn.Sequential(nn.Linear(40, 48), nn.BatchNorm1d(48)).eval()
+    fast, x = compiled(model), torch.randn(32, 40)
+    for change in CHANGES:
+        for _ in range(3):
+            before = fast(x)
+        change(model)
+        ours = fast(x)
+        assert_close(ours, model(x), rtol=1e-4, atol=1e-4)
+        assert not torch.equal(ours, before)
+
+
+@pytest.mark.parametrize("share", [lambda w: w.numpy(), frit.from_dlpack])
+@torch.no_grad()
+def test_a_write_through_memory_that_was_lent_earlier_is_seen(share):
+    model = nn.Linear(40, 48)
+    lent, fast, x = share(model.weight.detach()), compiled(model), torch.randn(32, 40)
+    for value in range(4):
+        lent[:] = value
+        assert_close(fast(x), model(x), rtol=1e-4, atol=1e-4)
+
+
+@torch.no_grad()
+def test_weights_are_captured_without_being_moved_or_kept_alive():
+    model = nn.Linear(40, 48)
+    address, storage = model.weight.data_ptr(), weakref.ref(model.weight.untyped_storage())
+    compiled(model)(torch.randn(32, 40))
+    assert address in frit._torch.weights._by_address and model.weight.data_ptr() == address
+    del model
+    gc.collect()
+    assert storage() is None and address not in frit._torch.weights._by_address
