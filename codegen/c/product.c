@@ -10,12 +10,18 @@
 typedef struct register_tile {
     routine routine;
     int height, vectors;
-    bool fetches; // prefetches its panel
+    bool fetches;  // prefetches its panel
+    bool in_lines; // its panel is several cache lines wide, and they lie apart
     operand vector;
     const char *element;
 } register_tile;
 
 static void print_tile(emitter *m, const routine *r);
+
+static bool is_in_lines(const emitter *m, const stmt *s) {
+    return s->panel.column_stride > 1 &&
+           s->vectors * m->lanes * dtype_size(s->to.array->dtype) > CACHE_LINE;
+}
 
 // Notes that the kernel calls the tile for `s`, and returns its name.
 static const char *use_tile(emitter *m, const stmt *s, int height) {
@@ -27,10 +33,12 @@ static const char *use_tile(emitter *m, const stmt *s, int height) {
                          .vectors = s->vectors,
                          .fetches =
                              width >= WIDE_PANEL && width * s->depth->high > m->target->l1_bytes,
+                         .in_lines = is_in_lines(m, s),
                          .vector = {.dtype = dtype, .varying = true},
                          .element = c_element_type(dtype)};
-    t->routine.name = arena_printf(m->arena, "tile_%dx%d_%s%s", height, t->vectors,
-                                   c_type(m, t->vector), t->fetches ? "_fetching" : "");
+    t->routine.name =
+        arena_printf(m->arena, "tile_%dx%d_%s%s%s", height, t->vectors, c_type(m, t->vector),
+                     t->in_lines ? "_lines" : "", t->fetches ? "_fetching" : "");
     vec_push(m->arena, &m->source->routines, &t->routine);
     return t->routine.name;
 }
@@ -48,6 +56,8 @@ static void print_call(emitter *m, const stmt *s, int height, const char *first,
     const char *to = matrix_arguments(m, &s->to, first),
                *from = matrix_arguments(m, &s->from, first);
     const char *panel = matrix_arguments(m, &s->panel, NULL), *depth = c_value(m, s->depth).text;
+    if (is_in_lines(m, s))
+        panel = arena_printf(m->arena, "%s, %s", panel, c_hole(m, s->panel.column_stride));
     const char *resume = c_value(m, s->guard).text;
     c_line(m, "%s(%s, %s, %s, %s,", use_tile(m, s, height), rows, depth, resume, to);
     c_line(m, "    %s, %s, %s);", from, c_hole(m, s->from.column_stride), panel);
@@ -78,14 +88,23 @@ static operand sum_name(emitter *m, const register_tile *t, int r, int v) {
     return c_term(m, t->vector, "sum%d_%d", r, v);
 }
 
+// Where a column is in the panel's row.
+static const char *column_at(emitter *m, const register_tile *t, int column) {
+    int line = CACHE_LINE / dtype_size(t->vector.dtype);
+    if (!t->in_lines || column < line)
+        return arena_printf(m->arena, "%d", column);
+    return arena_printf(m->arena, "%d * line_stride + %d", column / line, column % line);
+}
+
 // Loads one row of the panel, and then needs only one more register, for each element of `from`.
 static void print_step(emitter *m, const register_tile *t) {
     const char *type = c_type(m, t->vector);
     int size = dtype_size(t->vector.dtype), width = t->vectors * m->lanes;
     for (int at = 0; t->fetches && at < width; at += CACHE_LINE / size)
-        c_line(m, "__builtin_prefetch(&b[%d * panel_stride + %d]);", STEPS_AHEAD, at);
+        c_line(m, "__builtin_prefetch(&b[%d * panel_stride + %s]);", STEPS_AHEAD,
+               column_at(m, t, at));
     for (int v = 0; v < t->vectors; v++)
-        c_line(m, "%s b%d = load_%s(&b[%d]);", type, v, type, v * m->lanes);
+        c_line(m, "%s b%d = load_%s(&b[%s]);", type, v, type, column_at(m, t, v * m->lanes));
     for (int r = 0; r < t->height; r++) {
         c_line(m, "IN_ORDER(at);");
         c_line(m, "%s a%d = splat_%s(from%d[at]);", type, r, type, r);
@@ -139,7 +158,8 @@ static void print_tile(emitter *m, const routine *r) {
         m,
         "i64 rows, i64 depth, int resume, %s *to, i64 to_stride, const %s *from, i64 row_stride,",
         e, e);
-    c_line(m, "i64 column_stride, const %s *panel, i64 panel_stride) {", e);
+    c_line(m, "i64 column_stride, const %s *panel, i64 panel_stride%s) {", e,
+           t->in_lines ? ", i64 line_stride" : "");
     c_line(m, "for (i64 row = 0; row < rows; row += %d) {", t->height);
     m->indent++;
     print_start(m, t);

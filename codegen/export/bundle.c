@@ -31,7 +31,8 @@ static void lay_out_file(bundle *b, data_file *file, port_kind kind) {
         s->offset = end;
         file->bytes = end = round_up(end + type_bytes(s->type), ALIGNMENT);
         file->fingerprint =
-            checksum_step(file->fingerprint, (uint64_t)s->type->dtype << 8 | s->type->rank);
+            checksum_step(file->fingerprint, (uint64_t)s->is_prepared << 16 |
+                                                 (uint64_t)s->type->dtype << 8 | s->type->rank);
         for (int axis = 0; axis < s->type->rank; axis++)
             file->fingerprint = checksum_step(file->fingerprint, (uint64_t)s->type->dims[axis]);
     }
@@ -39,7 +40,8 @@ static void lay_out_file(bundle *b, data_file *file, port_kind kind) {
 
 static void tie_to_constants(const bundle *b, data_file *file) {
     for (const port *s = b->params; s < b->params + b->param_count; s++)
-        if (s->kind == PORT_CONSTANT)
+        if (!b->weights.bytes && !s->is_prepared &&
+            (s->kind == PORT_CONSTANT || s->kind == PORT_UNUSED))
             file->fingerprint =
                 checksum_step(file->fingerprint, XXH3_64bits(s->data, (size_t)type_bytes(s->type)));
 }
@@ -66,11 +68,24 @@ static void make_file(bundle *b, data_file *file, port_kind kind, const char *ro
 static void move_constants_to_files(bundle *b) {
     bool any_large = false;
     for (const port *s = b->params; s < b->params + b->param_count; s++)
-        any_large |=
-            s->kind == PORT_CONSTANT && !s->written && type_bytes(s->type) > LARGEST_CONSTANT;
+        any_large |= s->kind == PORT_CONSTANT && !s->written && !s->is_prepared &&
+                     type_bytes(s->type) > LARGEST_CONSTANT;
     for (port *s = b->params; s < b->params + b->param_count; s++)
         if (s->kind == PORT_CONSTANT && (s->written || any_large))
             s->kind = s->written ? PORT_STATE : PORT_WEIGHTS;
+}
+
+// A tensor that has been prepared is stored only in that form, unless a kernel reads it too.
+static void leave_out_sources(bundle *b) {
+    vec_each (r, &b->plan->recipes) {
+        for (int i = 0; i < r->graph->params.count + r->graph->outputs.count; i++) {
+            int output = i - r->graph->params.count,
+                n = output < 0 ? r->sources[i] : r->first + output;
+            bool for_blocks = b->block_plan && !b->params[n].is_prepared;
+            if (!b->plan->uses_param[n] && !for_blocks)
+                b->params[n].kind = PORT_UNUSED;
+        }
+    }
 }
 
 static void place_padded(bundle *b, port *ports, int count) {
@@ -98,6 +113,7 @@ void bundle_prepare(bundle *b) {
     for (int i = 0; i < b->param_count; i++)
         b->params[i].type = type_at(g, g->params.at[i]);
     move_constants_to_files(b);
+    leave_out_sources(b);
     place_padded(b, b->params, b->param_count);
     place_padded(b, b->results, b->result_count);
     bundle_name_ports(b);

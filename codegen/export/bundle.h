@@ -12,6 +12,7 @@ typedef enum port_kind {
     PORT_WEIGHTS,  // at `offset` in the argument `weights`
     PORT_STATE,    // at `offset` in the argument `state`
     PORT_RANDOM,   // random[offset], in host memory
+    PORT_UNUSED,   // a captured tensor that only the prepare phase needed
     PORT_SIZE,     // the value of dim number `offset`
 } port_kind;
 
@@ -20,6 +21,7 @@ typedef struct port {
     const char *label; // what the user calls it, which may be any text
     const void *data;  // the value of a captured tensor
     const type *sized; // its type with any dynamic sizes, or NULL
+    bool is_prepared;  // `data` was made from captured tensors
     // bundle_prepare fills in the rest, and moves constants to the files.
     const char *name; // an identifier, for an argument or a constant
     const type *type;

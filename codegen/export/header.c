@@ -156,7 +156,8 @@ static void print_file(text *out, const bundle *b, const data_file *file, port_k
     text_printf(out, "\n// %s.%s holds these captured tensors:\n", b->name, file->role);
     for (const port *s = b->params; s < b->params + b->param_count; s++)
         if (s->kind == kind)
-            text_printf(out, "//   %s at byte %" PRId64 "\n", type_name(s->type).text, s->offset);
+            text_printf(out, "//   %s at byte %" PRId64 "%s\n", type_name(s->type).text, s->offset,
+                        s->is_prepared ? ", prepared" : "");
     text_printf(out, "#define %s_%s_BYTES %" PRId64 "\n", b->macro, role_macro, file->bytes);
     text_printf(out,
                 "// Returns 0 if the file, in host memory, is whole and made for "

@@ -272,7 +272,7 @@ tile_rows_FxN(const block_operation *i, char *registers, i64 row, int height, in
     }
     for (i64 k = INTEGER(i->depth), at = 0; k > 0; k--, at += across, panel += down) {
         FxN b[4];
-        UNROLLED for (int v = 0; v < vectors; v++) b[v] = load_FxN(panel + v * N);
+        UNROLLED for (int v = 0; v < vectors; v++) b[v] = load_FxN(panel + v * i->vector_stride);
         UNROLLED for (int r = 0; r < height; r++) {
             IN_ORDER(at);
             FxN a = splat_FxN(from[r][at]);

@@ -62,6 +62,8 @@ enum { VARIADIC = -1 };
     X(DISTINCT,      "distinct",      1, RULE_SAME,     ON_ANY | IDENTITY, 0)                      \
     /* Large work that comes after it in the graph shares no kernel with work before it. */        \
     X(BARRIER,       "barrier",       1, RULE_SAME,     ON_ANY | IDENTITY, 0)                      \
+    /* Its operand gets an array of its own, row-major in this shape. Only passes make these. */   \
+    X(STORED,        "stored",        1, RULE_SAME,     ON_ANY | IDENTITY, 0)                      \
     /* Its operand if that passes `check`. If not, the run fails, and goes on meanwhile with a */  \
     /* harmless value: `check.low` for an index, 1 for a divisor. */                               \
     X(CHECK,         "check",         1, RULE_SAME,     ON_INT, 3)                                 \

@@ -19,6 +19,8 @@ typedef struct array {
     bool is_output;    // so it is written to memory even if nothing reads it
     int64_t offset;    // in bytes, a multiple of 64
     int64_t low, high; // what its integers lie between
+    bool is_settled;   // a parameter that seldom changes, so a copy in another order is cheap
+    const struct panels *panels; // if it is such a copy: see passes/cpu/panels.h
 } array;
 
 typedef enum expr_kind {

@@ -31,14 +31,15 @@ typedef enum stmt_kind {
 typedef struct place {
     const array *array;
     const expr *index;
-    int64_t row_stride, column_stride; // in elements; only S_PRODUCT's `from` has a column stride
+    int64_t row_stride, column_stride; // in elements; only S_PRODUCT has column strides
 } place;
 
 // S_PRODUCT is the register tile of a contraction, on f32 or f64:
 //     to[r][c] = (guard ? to[r][c] : 0) + sum over k below `depth` of from[r][k] * panel[k][c]
 // for r below `rows` and c below `vectors` * lanes, adding in order of k with FMA. It takes
 // `tile_rows` rows at a time, so `to` has room for a multiple of that; `from` is not read past
-// `rows`.
+// `rows`. A row of the panel is contiguous, unless its column stride is more than 1: that is then
+// the distance between its cache lines, and the tile starts at a line or lies within one.
 //
 // S_SORT sorts `rows` keys at `from`, which are i32 or i64, ascending and stably, and leaves their
 // i64 positions at `to`. Both are scratch, with room for twice `rows`; the keys are lost. Only the

@@ -78,6 +78,7 @@ enum {
     WIDE_PANEL = 256, // bytes, by hand: a panel that outruns the prefetchers, coming from L2
     STEPS_AHEAD = 8,  // terms, by hand: how far ahead it is then prefetched
 };
+static const double STREAM_CYCLES = 1;       // cycles, by hand: to fetch a vector that is prepacked
 static const double LONE_VECTOR_COST = 1.25; // vectors, by hand: a panel of one, whose sums wait
 // Shares of a task's time, by hand: what it may spend on packing again what another has packed.
 // The first holds while threads would be idle, and each next one once the tasks have doubled.

@@ -13,7 +13,7 @@
 
 #include "base/integer.h"
 #include "ir/loop/index.h"
-#include "passes/cpu/product_shape.h"
+#include "passes/cpu/panels.h"
 
 typedef struct packer {
     machine *m;
@@ -114,6 +114,12 @@ static place pack(packer *k, const char *comment, const expr *factor, const side
 static place panel_place(packer *k) {
     const product *shape = &k->shape;
     const expr *factor = shape->panel;
+    if (k->how->prepacked) {
+        int64_t line = line_elements(factor->dtype);
+        return (place){factor->array,
+                       at_start(k->m->pool, factor->in[0], shape->depth.mask | shape->columns.mask),
+                       line, line * factor->array->panels->depth};
+    }
     int64_t stride =
         is_unguarded_load(factor) ? side_stride(&shape->depth, k->size, factor->in[0]) : 0;
     flat_side columns = flatten(k, &shape->columns);
@@ -188,12 +194,23 @@ static place rows_place(packer *k) {
     return (place){packed.array, packed.index, 1, packed.row_stride};
 }
 
+// How far `column`, which is a multiple of `unit`, is from the start of its row of the panel.
+static const expr *column_offset(pool *p, const place *panel, const expr *column, int64_t unit) {
+    int64_t line = line_elements(panel->array->dtype);
+    if (panel->column_stride == 1)
+        return column;
+    if (unit % line == 0)
+        return i_scale(p, column, panel->column_stride / line);
+    return i_mix(p, i_mod(p, column, line), panel->column_stride, i_div(p, column, line));
+}
+
 static void emit_columns(packer *k, stmt tile, const expr *begin, const expr *end, int vectors) {
     pool *p = k->m->pool;
     const expr *column = i_var(p, VAR_COLUMNS, max64(end->high, 1));
     body_for(k->m->body, column, begin, end, (int64_t)vectors * k->m->lanes);
     tile.to.index = i_add(p, tile.to.index, column);
-    tile.panel.index = i_add(p, tile.panel.index, column);
+    tile.panel.index =
+        i_add(p, tile.panel.index, column_offset(p, &tile.panel, column, k->m->lanes));
     tile.vectors = vectors;
     tile.tile_rows = vectors == 1 ? NARROW_ROWS : k->how->tile_rows;
     body_add(k->m->body, &tile);
@@ -334,14 +351,15 @@ static void clear_if_empty(packer *k, const stage *s, place to) {
 static void emit_products(tiling *t, const stage *s, product_choice *how) {
     packer k = {.m = &t->m, .shape = product_of(&t->m, s, how->second_across), .how = how};
     localiser *l = localiser_new(t, s);
-    k.shape.panel = localise(l, k.shape.panel);
+    k.shape.panel =
+        localise(l, how->prepacked ? prepacked_load(t->m.pool, s, &k.shape) : k.shape.panel);
     k.shape.broadcast = localise(l, k.shape.broadcast);
     for (int v = 0; v < s->var_count; v++) {
         k.range[v] = tile_range(t, s, v);
         k.size[v] = k.range[v].most;
     }
     each_bit (v, k.shape.columns.mask) // its padding may be what another stage reads
-        how->packs_panel |= stops_early(t, s, v);
+        how->packs_panel |= !how->prepacked && stops_early(t, s, v);
     place to = results_place(t, s, &k);
     clear_if_empty(&k, s, to);
     const expr *has_work = all_run(&k, s, stage_vars(s));

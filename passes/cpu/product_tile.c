@@ -5,10 +5,11 @@
 // narrow: the panel is packed fewer times, and it is short work for the prefetchers.
 #include "base/integer.h"
 #include "ir/loop/index.h"
+#include "passes/cpu/panels.h"
 #include "passes/cpu/product.h"
-#include "passes/cpu/product_shape.h"
 
 #include <math.h>
+#include <string.h>
 
 // One way round to take a contraction.
 typedef struct candidate {
@@ -55,8 +56,10 @@ static double packing_cycles(const chooser *c, const stage *s, const expr *facto
 }
 
 // Cycles for each element of the two factors, each time that a tile needs it.
-static double panel_cycles(const chooser *c, const stage *s, const product *p) {
-    return packing_cycles(c, s, p->panel, p->columns.var[0]);
+static double panel_cycles(const chooser *c, const stage *s, const candidate *way) {
+    const product *p = &way->shape;
+    return way->how.prepacked ? STREAM_CYCLES / c->m.lanes
+                              : packing_cycles(c, s, p->panel, p->columns.var[0]);
 }
 
 static double row_cycles(const chooser *c, const stage *s, const product *p) {
@@ -69,13 +72,14 @@ static double row_cycles(const chooser *c, const stage *s, const product *p) {
 
 // A step of the sum is its multiply-adds, two a cycle unless too few accumulators make them wait,
 // and packing each factor once for every tile that needs it.
-static double product_cycles(const chooser *c, const stage *s, const product *p) {
+static double product_cycles(const chooser *c, const stage *s, const candidate *way) {
+    const product *p = &way->shape;
     int64_t lanes = c->m.lanes;
     int64_t columns = stage_count(s, p->columns.mask), rows = stage_count(s, p->rows.mask);
     double vectors = (double)ceil_div(columns, lanes);
     double step =
         (vectors < 2 ? LONE_VECTOR_COST : vectors) * (double)max64(rows, 4) / 2 +
-        panel_cycles(c, s, p) * (double)columns * (double)ceil_div(rows, USUAL_TILE_SIDE) +
+        panel_cycles(c, s, way) * (double)columns * (double)ceil_div(rows, USUAL_TILE_SIDE) +
         row_cycles(c, s, p) * (double)rows * (double)ceil_div(columns, USUAL_TILE_SIDE);
     bool transposed = i_stride(s->results.at[0].index, p->columns.var[0]) != 1;
     return step * (double)stage_count(s, s->along) +
@@ -95,7 +99,7 @@ static bool tiles_change_no_sum(const group *g) {
 static candidate general_way(const chooser *c, const stage *s, candidate best, candidate other) {
     bool is_usual = i_stride(s->results.at[0].index, other.shape.columns.var[0]) == 1;
     if (!is_usual || !tiles_change_no_sum(c->group) || best.shape.depth.count > 1 ||
-        product_cycles(c, s, &other.shape) > GENERAL_SLOWDOWN * product_cycles(c, s, &best.shape))
+        product_cycles(c, s, &other) > GENERAL_SLOWDOWN * product_cycles(c, s, &best))
         return best;
     other.how.block_depth = best.how.block_depth;
     return other;
@@ -107,8 +111,29 @@ static candidate best_way(const chooser *c, const stage *s) {
             if (stage_side(s, second) & BIT(c->schedule->strip))
                 return oriented(c, s, second);
     candidate ways[] = {oriented(c, s, false), oriented(c, s, true)};
-    int best = product_cycles(c, s, &ways[0].shape) >= product_cycles(c, s, &ways[1].shape);
+    int best = product_cycles(c, s, &ways[0]) >= product_cycles(c, s, &ways[1]);
     return c->schedule->general ? general_way(c, s, ways[best], ways[!best]) : ways[best];
+}
+
+static bool same_order(const side *a, const side *b) {
+    return memcmp(a->var, b->var, (size_t)a->count * sizeof *a->var) == 0;
+}
+
+// The best way to use prepacked panels, or `plain` if there is none. Whether a weight is settled
+// must not show in results, so it adds in the order of `plain`.
+static candidate prepacked_way(const chooser *c, const stage *s, candidate plain) {
+    candidate best = plain;
+    for (int second = 0; second < 2; second++) {
+        if (c->schedule->general && second != plain.how.second_across)
+            continue;
+        candidate way = second == plain.how.second_across ? plain : oriented(c, s, second);
+        way.how.block_depth = plain.how.block_depth;
+        way.how.prepacked = true;
+        if (can_prepack(s, &way.shape) && same_order(&way.shape.depth, &plain.shape.depth) &&
+            product_cycles(c, s, &way) <= product_cycles(c, s, &best))
+            best = way;
+    }
+    return best;
 }
 
 // With short lengths for the variables in `limited`.
@@ -158,7 +183,7 @@ static void grid_tiles(const chooser *c, const stage *s, const candidate *way) {
         double tasks = task_count(c, 0);
         double narrower = columns >= 2 * width ? rate * row_cycles(c, s, &p) / (double)columns : 2;
         double shorter = rows >= 4 * (int64_t)way->how.tile_rows
-                             ? rate * panel_cycles(c, s, &p) / (double)rows
+                             ? rate * panel_cycles(c, s, way) / (double)rows
                              : 2;
         narrower = price_of_cut(c, s, &p.columns, narrower);
         shorter = price_of_cut(c, s, &p.rows, shorter);
@@ -181,6 +206,13 @@ static uint64_t strip_vars(const group *g) {
     return vars & (BIT(g->rank) - 1);
 }
 
+// Once the tiles are cut, any panel that fits them is prepacked.
+static void settle_prepacking(const chooser *c, const stage *s, product_choice *how) {
+    product shape = product_of(&c->m, s, how->second_across);
+    how->prepacked = !(stage_vars(s) & ~s->along & ~(BIT(c->group->rank) - 1)) &&
+                     can_prepack(s, &shape) && tiles_start_at_lines(s, &shape, c->schedule->size);
+}
+
 void choose_products(const chooser *c, const stage *largest) {
     const group *g = c->group;
     cpu_schedule *schedule = c->schedule;
@@ -198,10 +230,15 @@ void choose_products(const chooser *c, const stage *largest) {
         if (s->kind != STAGE_CONTRACT)
             continue;
         candidate way = best_way(c, s);
+        if (square && tiles_change_no_sum(g))
+            way = prepacked_way(c, s, way);
         schedule->sweeps[schedule->sweep_of[i]] = (sweep_choice){SWEEP_PRODUCT, .product = way.how};
         if (square && s == largest)
             grid_tiles(c, s, &way);
     }
+    for (int i = 0; square && i < g->stages.count; i++)
+        if (g->stages.at[i]->kind == STAGE_CONTRACT)
+            settle_prepacking(c, g->stages.at[i], &schedule->sweeps[schedule->sweep_of[i]].product);
     for (int v = 0; v < g->rank; v++)
         schedule->span[v] = schedule->size[v];
 }

@@ -23,7 +23,10 @@ static void print_product(text *out, const product_choice *c) {
                 "register tile of %d rows x %d vectors, %s factor across lanes, blocks of %d terms "
                 "and %d rows, panel %s, rows %s",
                 c->tile_rows, c->vectors, c->second_across ? "second" : "first", c->block_depth,
-                c->chunk_rows, c->packs_panel ? "packed" : "in place",
+                c->chunk_rows,
+                c->prepacked     ? "prepacked"
+                : c->packs_panel ? "packed"
+                                 : "in place",
                 c->packs_rows ? "packed" : "in place");
 }
 

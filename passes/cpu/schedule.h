@@ -26,6 +26,7 @@ typedef struct product_choice {
     int tile_rows, vectors; // of the register tile
     int block_depth;        // terms of the sum that one packing covers
     int chunk_rows;         // rows that are packed at once: a multiple of tile_rows and NARROW_ROWS
+    bool prepacked;         // the panel is read from a prepared copy: see panels.h
     // Emitting sets these for a factor that cannot well be read where it lies.
     bool packs_panel, packs_rows;
 } product_choice;

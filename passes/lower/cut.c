@@ -12,7 +12,8 @@ static bool is_movement(op o) { return o == OP_VIEW || o == OP_RESHAPE || op_is_
 // What reading `r` adds to a user's cost, guessing that shared costly values will be stored.
 static double cost_to_read(const lowering *l, ref r) {
     const node_facts *f = &l->facts[r];
-    bool stored = f->is_output || (f->users > 1 && f->cost > LOAD_COST + STORE_COST);
+    bool stored =
+        f->is_output || f->is_stored || (f->users > 1 && f->cost > LOAD_COST + STORE_COST);
     return stored ? LOAD_COST : f->cost;
 }
 
@@ -69,6 +70,8 @@ static void gather_facts(lowering *l) {
     vec_each (n, &g->nodes) {
         for (int i = 0; n->op == OP_CALL && i < n->arity; i++)
             l->facts[same_elements(g, n->in[i])].is_output = true;
+        if (n->op == OP_STORED)
+            l->facts[same_elements(g, n->in[0])].is_stored = true;
         if (n->op == OP_SCATTER || n->op == OP_SCATTER_ADD || n->op == OP_UPDATE)
             l->facts[same_elements(g, n->in[0])].is_changed = true;
     }
@@ -118,6 +121,8 @@ static const char *reason_to_store(const lowering *l, ref r) {
         return NULL;
     if (needs_loops(l, r))
         return "it needs loops of its own";
+    if (f->is_stored)
+        return "its users need it in this order";
     if (n->op == OP_GATHER && l->facts[same_elements(l->graph, n->in[0])].is_changed &&
         reads_little_of((double)type_count(&n->type), type_count(type_at(l->graph, n->in[0]))))
         return "what it reads is then changed in place";

@@ -30,6 +30,7 @@ typedef struct stage_builder {
 typedef struct node_facts {
     int users;
     bool is_output, feeds_reduction;
+    bool is_stored;      // an OP_STORED says so
     bool is_changed;     // a scatter or an update starts from it
     double cost;         // of computing one element from stored values
     uint64_t short_axes; // those where unrolling would share work or settle a choice

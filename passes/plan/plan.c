@@ -1,5 +1,5 @@
-// The pipeline from a graph to a plan: simplify, cut into stages, fuse, order, schedule, plan
-// memory.
+// The pipeline from a graph to a plan: simplify, split off the prepare phase, cut into stages,
+// fuse, order, schedule, plan memory.
 // docs/architecture.md defines the words, and follows a softmax through these steps.
 #include "passes/plan/plan.h"
 
@@ -16,6 +16,7 @@
 #include "passes/plan/describe.h"
 #include "passes/plan/repeat.h"
 #include "passes/plan/settle.h"
+#include "passes/plan/weights.h"
 #include "passes/simplify/simplify.h"
 
 // Gives an array of its own to each output that is a parameter or another output.
@@ -95,7 +96,7 @@ static void plan_recurrence(planning *w, const staged_call *call) {
 }
 
 // Simplifying may make two recurrences alike, or drop different carries from two that were.
-static const graph *prepared(arena *a, const graph *g, const target *t) {
+static const graph *rewritten(arena *a, const graph *g, const target *t) {
     g = simplify(a, has_recurrence(g) ? merge_recurrences(a, g) : g);
     if (!has_recurrence(g))
         return g;
@@ -108,11 +109,17 @@ plan *plan_graph(arena *a, const graph *g, const target *t, const plan_options *
     pool *p = NEW(a, pool);
     p->arena = a;
     plan *result = NEW(a, plan);
-    result->graph = prepared(a, g, t);
+    result->graph = rewritten(a, g, t);
+    graph *run_phase = options->weights
+                           ? split_prepared(a, result->graph, options->weights, &result->recipes)
+                           : NULL;
+    result->graph = run_phase ? run_phase : result->graph;
     planning w = {p, result->graph, t, options,
                   !options->expendable && replaces_any(g, options->replaces)};
     staged_graph cut = cut_graph(
         p, w.graph, (cut_options){options->fixed_shapes, w.early_checks, t->isa != ISA_CUDA});
+    if (run_phase)
+        mark_settled(&cut, options->weights, &result->recipes);
     int planned = 0;
     vec_each (call, &cut.calls) {
         plan_stages(&w, cut, planned, call->after);
@@ -121,6 +128,9 @@ plan *plan_graph(arena *a, const graph *g, const target *t, const plan_options *
     }
     plan_stages(&w, cut, planned, cut.stages.count);
     separate_outputs(p, &cut, &w.steps);
+    if (run_phase)
+        add_panel_recipes(p, run_phase, &cut, &w.steps, &result->recipes);
+    result->uses_param = params_used(p, &cut, &w.steps);
     vec_each (s, &w.steps)
         if (s->step.kernel) {
             kernel_verify(p, s->step.kernel);

@@ -27,6 +27,8 @@ typedef struct plan_options {
     // Sizes have been changing, so write kernels that the next sizes will find again. Results do
     // not depend on it.
     bool general;
+    // For each parameter, or NULL if there is no prepare phase.
+    const weight_kind *weights;
 } plan_options;
 
 // The whole pipeline. Runs inside arena_try, and the plan lives in `a`.

@@ -4,6 +4,7 @@
 #pragma once
 
 #include "ir/loop/loop.h"
+#include "passes/prepare/prepare.h"
 
 // Where an array is. Steps inside a loop name the same parameters, outputs and workspace as those
 // around it, and reach what moves from one pass to the next through a cursor.
@@ -51,7 +52,10 @@ typedef struct step {
 
 // A graph made ready to run: a tree of steps, and a home for every array.
 typedef struct plan {
-    const graph *graph; // simplified, with the same parameters and outputs
+    // Simplified. It has the same outputs and parameters, and then those that `recipes` make.
+    const graph *graph;
+    recipe_vec recipes;
+    const bool *uses_param; // whether any step does
     step_vec steps;
     int cursor_count;
     int64_t workspace_bytes;

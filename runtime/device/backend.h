@@ -63,6 +63,7 @@ typedef struct launch {
 typedef struct program {
     atomic_int references;
     device device;
+    instruction_set isa;
     const struct backend *backend;
     arena arena; // holds all that the program points to
     step_vec steps;
@@ -74,10 +75,11 @@ typedef struct program {
     int urgency;            // how many times over its time counts towards compiling
     const bool *in_place;
     int most_arguments;
-    bool parallel;                   // of any launch
-    const graph *graph;              // on the reference device, instead of steps
-    struct specialiser *specialiser; // if its kernels are general
-    void *state;                     // the back end's
+    bool parallel;                         // of any launch
+    const graph *graph;                    // on the reference device, instead of steps
+    struct specialiser *specialiser;       // if its kernels are general
+    const struct preparation *preparation; // NULL if it has no prepared parameters
+    void *state;                           // the back end's
 } program;
 
 typedef struct backend {

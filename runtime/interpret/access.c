@@ -1,6 +1,7 @@
 // Translating what touches memory. Consecutive elements move at once, under the processor's masks
 // if it has them, and any others lane by lane. No access reaches a byte that its kernel does not.
 #include "base/integer.h"
+#include "ir/target/cpu_tuning.h"
 #include "runtime/interpret/translator.h"
 
 typedef struct access_path {
@@ -132,14 +133,18 @@ static void translate_product(translator *t, const stmt *s, block_operation b) {
     int in_register = t->routines->bytes / dtype_size(d), columns = s->vectors * t->lanes;
     b.depth = count_of(t, s->depth);
     b.resume = code_value(t, s->guard).first.at;
+    int line = s->panel.column_stride > 1 ? CACHE_LINE / dtype_size(d) : columns;
+    bool steps_by_lines = s->panel.column_stride > 1 && in_register == line;
+    b.vector_stride = steps_by_lines ? s->panel.column_stride : in_register;
     for (int column = 0; column < columns; column += b.lanes) {
-        int size = 2;
-        while (size >= 0 && (!t->routines->tile[d][size] || in_register << size > columns - column))
+        int size = 2, left = columns - column;
+        left = steps_by_lines ? left : (int)min64(left, line - column % line);
+        while (size >= 0 && (!t->routines->tile[d][size] || in_register << size > left))
             size--;
         b.run = size < 0 ? t->routines->narrow_tile[d] : t->routines->tile[d][size];
-        b.lanes = size < 0 ? columns - column : in_register << size;
+        b.lanes = size < 0 ? left : in_register << size;
         b.to = pointer_to(t, &s->to, column);
-        b.panel = pointer_to(t, &s->panel, column);
+        b.panel = pointer_to(t, &s->panel, column / line * s->panel.column_stride + column % line);
         code_append(t, &t->body, &b, sizeof b);
     }
 }

@@ -70,6 +70,7 @@ typedef struct block_operation {
     int32_t to, from, panel, rows, columns, depth, resume;
     int32_t lanes; // the most rows and columns of a transpose, or the columns of a product
     int64_t to_stride, row_stride, column_stride, panel_stride;
+    int64_t vector_stride; // along a row of the panel
 } block_operation;
 
 enum { WIDTHS = 7 }; // the powers of two up to 64 bytes

@@ -13,6 +13,7 @@
 #include "runtime/host/seen.h"
 #include "runtime/host/settings.h"
 #include "runtime/interpret/interpret.h"
+#include "runtime/program/preparation.h"
 #include "runtime/program/specialise.h"
 
 #include <inttypes.h>
@@ -29,6 +30,7 @@ typedef struct request {
     const graph *graph;
     const int *replaces;
     size_policy sizes;
+    const weight_kind *weights;
     arena *scratch;
 } request;
 
@@ -39,10 +41,11 @@ static target target_of(arena *a, device d) {
 }
 
 static plan *plan_for(arena *a, const graph *g, device d, target *t, const int *replaces,
-                      size_policy sizes) {
+                      size_policy sizes, const weight_kind *weights) {
     const plan_options options = {.replaces = replaces,
                                   .fixed_shapes = sizes == SIZES_FIXED || sizes == SIZES_MANY,
-                                  .general = sizes_are_general(sizes)};
+                                  .general = sizes_are_general(sizes),
+                                  .weights = weights};
     plan *made = plan_graph(a, g, t, &options);
     if (!t->gpu.library || !backend_of(d)->library_refuses(a, d.index, made))
         return made;
@@ -50,9 +53,10 @@ static plan *plan_for(arena *a, const graph *g, device d, target *t, const int *
     return plan_graph(a, g, t, &options);
 }
 
-plan *program_plan(arena *a, const graph *g, device d, const int *replaces, size_policy sizes) {
+plan *program_plan_with_weights(arena *a, const graph *g, device d, const int *replaces,
+                                size_policy sizes, const weight_kind *weights) {
     return plan_for(a, g, d, arena_copy(a, (const target[]){target_of(a, d)}, 1, sizeof(target)),
-                    replaces, sizes);
+                    replaces, sizes, weights);
 }
 
 const char *program_source(arena *a, const step *s, device d) {
@@ -180,14 +184,22 @@ static const char *reason_to_plan(const graph *g) {
                              : "(planning) again, for other constants or views, or no longer kept";
 }
 
+static const program_maker maker = {program_with_weights, program_run, program_release};
+
+const preparation *program_preparation(arena *a, const plan *p, device d) {
+    return preparation_new(a, p, d, maker);
+}
+
 static void compile_graph(arena *a, void *context) {
     const request *r = context;
     program *p = r->program;
     int64_t start = clock_now();
     target t = target_of(a, p->device);
-    const plan *source = plan_for(a, r->graph, p->device, &t, r->replaces, r->sizes);
+    const plan *source = plan_for(a, r->graph, p->device, &t, r->replaces, r->sizes, r->weights);
     if (frit_get_debug() >= DEBUG_GRAPH)
         print_plan(a, source, p->device);
+    p->isa = t.isa;
+    p->param_count = source->graph->params.count;
     p->workspace_bytes = source->workspace_bytes;
     p->scratch_bytes = source->scratch_bytes;
     p->in_place = arena_copy(&p->arena, source->in_place, p->output_count, sizeof(bool));
@@ -203,6 +215,7 @@ static void compile_graph(arena *a, void *context) {
     load_kernels(a, p, kernels, &t, r->sizes);
     if (p->backend->prepare)
         p->backend->prepare(p, source);
+    p->preparation = preparation_new(&p->arena, source, p->device, maker);
 }
 
 // The evaluator writes its outputs last, so each can take the memory that it replaces.
@@ -221,14 +234,13 @@ static void fill_program(arena *kept, void *context) {
     else
         arena_require(kept, arena_try(r->scratch, compile_graph, r));
     if (r->program->device.kind == DEVICE_CPU && sizes_are_general(r->sizes))
-        specialise_later(r->program, r->graph, r->replaces, r->sizes,
-                         (program_maker){program_new, program_release});
+        specialise_later(r->program, r->graph, r->replaces, r->sizes, r->weights, maker);
 }
 
 static void show_planning(void) { progress_show("planning"); }
 
-frit_status program_new(const graph *g, device d, const int *replaces, size_policy sizes,
-                        program **result) {
+frit_status program_with_weights(const graph *g, device d, const int *replaces, size_policy sizes,
+                                 const weight_kind *weights, program **result) {
     program *p = malloc(sizeof *p);
     if (!p)
         return fail_memory();
@@ -241,7 +253,7 @@ frit_status program_new(const graph *g, device d, const int *replaces, size_poli
     arena scratch = {.on_growth = show_planning};
     progress_begin();
     frit_status status =
-        arena_try(&p->arena, fill_program, &(request){p, g, replaces, sizes, &scratch});
+        arena_try(&p->arena, fill_program, &(request){p, g, replaces, sizes, weights, &scratch});
     arena_free(&scratch);
     progress_end();
     if (status == FRIT_OK)
@@ -262,6 +274,12 @@ void program_release(program *p) {
     arena_free(&p->arena);
     free(p);
 }
+
+static void release_program(void *p) { program_release(p); }
+
+void program_hold(arena *a, program *p) { arena_defer(a, release_program, p); }
+
+program *program_latest(program *p) { return p->specialiser ? specialised(p) : p; }
 
 bool program_in_place(const program *p, int output) { return p->in_place[output]; }
 

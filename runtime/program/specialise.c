@@ -15,6 +15,7 @@ typedef struct specialiser {
     const graph *graph;
     const int *replaces;
     size_policy sizes;
+    const weight_kind *weights;
     int settings;           // their epoch, since others might give other bits
     _Atomic int64_t unpaid; // nanoseconds
     atomic_bool taken;      // by a thread that works on `exact`, or for good if that has failed
@@ -40,12 +41,13 @@ static void release_exact(void *object) {
 }
 
 void specialise_later(program *p, const graph *g, const int *replaces, size_policy sizes,
-                      program_maker maker) {
+                      const weight_kind *weights, program_maker maker) {
     arena *a = &p->arena;
     specialiser *s = p->specialiser = NEW(a, specialiser);
     s->maker = maker;
     s->graph = graph_copy(a, g);
     s->replaces = replaces ? arena_copy(a, replaces, g->outputs.count, sizeof *replaces) : NULL;
+    s->weights = weights ? arena_copy(a, weights, g->params.count, sizeof *weights) : NULL;
     s->sizes = sizes == SIZES_MANY ? SIZES_FIXED : SIZES_HOT;
     s->settings = settings_epoch();
     s->unpaid = (int64_t)distinct_kernels(p) * KERNEL_COMPILE_TIME;
@@ -58,7 +60,7 @@ static bool advance(const program *p, frit_status *status) {
     if (!s->exact) {
         if (s->settings != settings_epoch())
             return false;
-        *status = s->maker.make(s->graph, p->device, s->replaces, s->sizes, &s->exact);
+        *status = s->maker.make(s->graph, p->device, s->replaces, s->sizes, s->weights, &s->exact);
         if (!s->exact)
             return *status == FRIT_ERROR_INTERRUPTED;
         if (s->settings != settings_epoch() ||
@@ -71,6 +73,8 @@ static bool advance(const program *p, frit_status *status) {
     return *status == FRIT_OK || *status == FRIT_ERROR_INTERRUPTED;
 }
 
+program *specialised(program *p) { return p->specialiser->ready ? p->specialiser->exact : p; }
+
 // Only an interrupt is a failure: without a compiler or memory, the general program still works.
 frit_status specialise_and_run(program *p, void *const *params, void *const *outputs) {
     specialiser *s = p->specialiser;
@@ -80,7 +84,7 @@ frit_status specialise_and_run(program *p, void *const *params, void *const *out
         if (status == FRIT_ERROR_INTERRUPTED)
             return status;
     }
-    if (s->ready)
+    if (s->ready && !p->preparation && !s->exact->preparation)
         return p->backend->run(s->exact, params, outputs);
     if (p->interprets)
         return p->backend->run(p, params, outputs);

@@ -17,6 +17,8 @@
 #include "tensor/storage/trace.h"
 #include "tensor/transform/snapshot.h"
 
+#include <string.h>
+
 typedef struct binding {
     const tensor *tensor; // NULL for a new result, and for the generator
     memory *memory;       // with a reference, once it has been chosen
@@ -25,7 +27,9 @@ typedef struct binding {
 
 typedef struct call {
     claim claim; // first, so that a claim is a call
-    const frit_function *function;
+    frit_function *function;
+    program *program;       // the operation holds it
+    provisions *provisions; // NULL if the program has no preparation
     int param_count, result_count;
     binding *params, *results;
     void **arguments, **destinations;
@@ -131,7 +135,7 @@ static void require_writes_apart(const call *c) {
     }
 }
 
-static call *call_new(const frit_function *f, const frit_tensor *inputs, int input_count,
+static call *call_new(frit_function *f, const frit_tensor *inputs, int input_count,
                       const frit_tensor *outputs, int output_count) {
     report_unreported();
     REQUIRE(f, "the function is NULL");
@@ -320,10 +324,11 @@ static void place_directly(call *c, int i) {
     const frit_function *f = c->function;
     binding *p = &c->results[i];
     int param = f->replaces[i];
-    bool in_place = param >= 0 && program_in_place(f->program, i);
+    bool in_place = param >= 0 && program_in_place(c->program, i);
     bool is_own_param = in_place && c->params[param].tensor == p->tensor;
     if ((param < 0 || is_own_param) && may_overwrite(c, p->tensor, in_place)) {
         c->destinations[i] = take_memory(p);
+        p->memory->overwrites++;
         c->overwrites = true;
         return;
     }
@@ -336,7 +341,7 @@ static void place_in_new_memory(call *c, int i) {
     const frit_function *f = c->function;
     binding *p = &c->results[i];
     int param = f->replaces[i];
-    bool in_place = param >= 0 && program_in_place(f->program, i);
+    bool in_place = param >= 0 && program_in_place(c->program, i);
     if (p->memory)
         memory_release(p->memory);
     p->memory = NULL;
@@ -353,12 +358,19 @@ static void place_in_new_memory(call *c, int i) {
 
 static void run_program(arena *a, void *context) {
     const call *c = context;
+    void **params = c->arguments;
+    if (c->provisions) {
+        const preparation *p = c->provisions->preparation;
+        params = NEW_ARRAY(a, void *, p->total);
+        memcpy(params, c->arguments, (size_t)c->param_count * sizeof *params);
+        arena_require(a, preparation_run(a, p, params, c->provisions->values));
+    }
     if (c->overwrites && !c->writes_back)
         forks_postpone();
     if (c->sizes)
-        run_padded(a, c->function, c->types, c->arguments);
+        run_padded(a, c->function, c->program, c->types, params, c->destinations);
     else
-        arena_require(a, program_run(c->function->program, c->arguments, c->destinations));
+        arena_require(a, program_run(c->program, params, c->destinations));
 }
 
 // An operation of its own, so that it leaves no reference to the old values. Those would have to be
@@ -422,10 +434,28 @@ static void take_turn(const call *c) {
         (*s)->updater = lock_holder;
 }
 
-static void prepare(call *c) {
-    const frit_function *f = c->function;
+// Planning lets other threads in, so the arguments may have to be realized again after it.
+static void choose_program(call *c) {
+    frit_function *f = c->function;
     take_turn(c);
     realize_arguments(c);
+    if (f->weights.all.count && weights_watch(&f->weights, program_latest(f->program))) {
+        function_replan(f);
+        realize_arguments(c);
+    }
+    if (f->weights.all.count) // then another thread may replace the program
+        program_hold(operation_arena(), program_retain(f->program));
+    c->program = program_latest(f->program);
+}
+
+static void bind_memory(call *c) {
+    frit_function *f = c->function;
+    choose_program(c);
+    if (c->program->preparation)
+        c->provisions =
+            provisions_find(c->program->preparation, weights_versions(&f->weights), &f->kept);
+    else if (f->kept.count)
+        kept_values_free(&f->kept);
     arena_defer(operation_arena(), let_go, c);
     c->holds_memory = true;
     for (int i = 0; i < c->param_count; i++)
@@ -455,6 +485,8 @@ static void run(call *c) {
     claim_end(&c->claim);
     require_ok(status);
     release_memory(c);
+    if (c->provisions && !c->provisions->complete)
+        provisions_keep(c->provisions, &c->function->kept);
     if (c->writes_back)
         write_back_all_or_none(c);
     for (int i = 0; !c->writes_back && i < c->result_count; i++)
@@ -476,7 +508,7 @@ frit_status frit_call(frit_function *f, const frit_tensor *inputs, int input_cou
         return FRIT_OK;
     }
     function_compile(f);
-    prepare(c);
+    bind_memory(c);
     // The handles come first, so that a lack of them cannot be found after state has changed.
     for (int i = 0; i < output_count; i++)
         outputs[i] = publish_storage(storage_own(storage_new(c->results[i].fresh)));
@@ -500,7 +532,7 @@ frit_status frit_call_into(frit_function *f, const frit_tensor *inputs, int inpu
         commit_results(c, true);
     } else {
         function_compile(f);
-        prepare(c);
+        bind_memory(c);
         run(c);
     }
     return FRIT_OK;

@@ -10,6 +10,7 @@ typedef struct explanation {
     frit_explain_format format;
     const graph *graph;
     const int *replaces;
+    const weight_kind *weights;
     device device;
     size_policy sizes;
     int64_t copied_bytes;
@@ -60,6 +61,18 @@ static frit_status tell_loop(void *context, const step *loop, int64_t done, bool
     return FRIT_OK;
 }
 
+static void tell_recipes(text *out, const plan *p) {
+    vec_each (r, &p->recipes) {
+        text_printf(out, "\n%s once:", r->packs ? "packed" : "prepared");
+        for (int i = r->first; i < r->first + r->graph->outputs.count; i++)
+            text_printf(out, "%s param %d : %s", i > r->first ? "," : "", i,
+                        type_name(type_at(p->graph, p->graph->params.at[i])).text);
+        for (int i = 0; i < r->graph->params.count; i++)
+            text_printf(out, ", %sparam %d", i ? "" : "from ", r->sources[i]);
+    }
+    text_put(out, p->recipes.count ? "\n" : "");
+}
+
 static void tell_plan(explanation *e, const plan *p) {
     int kernels = 0;
     step_list all = steps_list(e->out.arena, &p->steps);
@@ -72,6 +85,7 @@ static void tell_plan(explanation *e, const plan *p) {
                     "%lld bytes were copied from shared storage, in %d read%s: frit_seal or a "
                     "compiled function would avoid that\n",
                     (long long)e->copied_bytes, e->copies, plural(e->copies));
+    tell_recipes(&e->out, p);
     steps_walk(p->steps.at, p->steps.count, &(step_visitor){tell_step, tell_loop}, e);
 }
 
@@ -172,7 +186,8 @@ static void draw_plan(text *out, const plan *p) {
 
 static void write_explanation(arena *a, void *context) {
     explanation *e = context;
-    const plan *p = program_plan(a, e->graph, e->device, e->replaces, e->sizes);
+    const plan *p =
+        program_plan_with_weights(a, e->graph, e->device, e->replaces, e->sizes, e->weights);
     if (e->format == FRIT_EXPLAIN_DOT)
         draw_plan(&e->out, p);
     else
@@ -212,6 +227,7 @@ frit_status frit_function_explain(const frit_function *f, frit_explain_format fo
     REQUIRE(f, "the function is NULL");
     e.graph = f->graph;
     e.replaces = f->replaces;
+    e.weights = weights_for_plan(&f->weights, false);
     e.device = f->device;
     e.sizes = SIZES_FIXED;
     unlocked(write_explanation, &e);

@@ -135,6 +135,7 @@ typedef struct output_file {
 typedef struct job {
     bundle bundle;
     const frit_function *function;
+    const weight_kind *weights;
     const char *directory;
     output_file files[4];
     int file_count;
@@ -188,12 +189,47 @@ static void write_files(arena *a, job *j) {
     arena_require(a, status);
 }
 
+typedef struct prepared_values {
+    buffer **at;
+    int count;
+} prepared_values;
+
+static void release_values(void *object) {
+    const prepared_values *values = object;
+    for (int i = 0; i < values->count; i++)
+        buffer_release(values->at[i]);
+}
+
+// Runs the plan's prepare phase on this machine, and gives each of its results a port.
+static void add_prepared_ports(bundle *b, device d) {
+    arena *a = b->arena;
+    const preparation *p = program_preparation(a, b->plan, d);
+    if (!p)
+        return;
+    prepared_values *values = NEW(a, prepared_values);
+    *values = (prepared_values){NEW_ARRAY(a, buffer *, p->total), p->total};
+    arena_defer(a, release_values, values);
+    void **data = NEW_ARRAY(a, void *, p->total);
+    port *ports = NEW_ARRAY(a, port, p->total);
+    for (int i = 0; i < p->given; i++) {
+        ports[i] = b->params[i];
+        data[i] = (void *)ports[i].data;
+    }
+    arena_require(a, preparation_run(a, p, data, values->at));
+    for (int i = p->given; i < p->total; i++)
+        ports[i] = (port){PORT_CONSTANT, "prepared", data[i], .is_prepared = true};
+    b->params = ports;
+    b->param_count = p->total;
+}
+
 static void export_function(arena *a, void *context) {
     job *j = context;
     bundle *b = &j->bundle;
     const frit_function *f = j->function;
-    b->plan = plan_graph(a, f->graph, &b->target,
-                         &(plan_options){.replaces = f->replaces, .fixed_shapes = true});
+    b->plan = plan_graph(
+        a, f->graph, &b->target,
+        &(plan_options){.replaces = f->replaces, .fixed_shapes = true, .weights = j->weights});
+    add_prepared_ports(b, device_is_host(f->device) ? f->device : (device){DEVICE_CPU, 0});
     if (b->block)
         b->block_plan = plan_graph(a, block_graph(a, f, b->block), &b->target,
                                    &(plan_options){.fixed_shapes = true});
@@ -226,6 +262,7 @@ frit_status frit_export(const frit_function *function, const char *name, const c
     require_no_size_fixed(function->dims);
     take_options(&j.bundle, function, options ? options : &(frit_export_options){0});
     take_ports(&j.bundle, function);
+    j.weights = weights_for_plan(&function->weights, true);
     unlocked(export_function, &j);
     return FRIT_OK;
 }

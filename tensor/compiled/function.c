@@ -229,6 +229,23 @@ static void keep_variables(arena *a, trace_use *use) {
         variable_hold_in(a, use->read_as[i]);
 }
 
+// What is read through a variable is being differentiated, and so is about to change.
+static void find_weights(arena *a, frit_function *f) {
+    int count = f->weights.param_count = f->graph->params.count;
+    bool *written = NEW_ARRAY(a, bool, count);
+    for (int i = f->output_count; i < f->graph->outputs.count; i++)
+        written[f->replaces[i]] = true;
+    int64_t bytes = 0;
+    for (int i = 0; i < count; i++) {
+        const function_param *p = &f->params[i];
+        if (p->role != PARAM_CAPTURED || written[i])
+            continue;
+        vec_push(a, &f->weights.all, (weight){i, p->captured.storage, !p->use.read_as_count});
+        bytes += type_bytes(&f->types[i]);
+    }
+    weights_begin(a, &f->weights, bytes);
+}
+
 // Moves what the function keeps into its own arena.
 static void keep(arena *a, void *context) {
     const compiler *c = context;
@@ -249,23 +266,33 @@ static void keep(arena *a, void *context) {
             arena_defer(a, release_captured, &p->captured);
         }
     }
+    find_weights(a, f);
 }
 
 typedef struct program_request {
     const frit_function *function;
+    const weight_kind *weights;
     program *program;
 } program_request;
 
 static void make_program(arena *a, void *context) {
     program_request *r = context;
     const frit_function *f = r->function;
-    arena_require(a, program_new(f->graph, f->device, f->replaces, f->sizes, &r->program));
+    arena_require(a, program_with_weights(f->graph, f->device, f->replaces, f->sizes, r->weights,
+                                          &r->program));
+}
+
+void function_replan(frit_function *f) {
+    program_request r = {f, weights_for_plan(&f->weights, false)};
+    unlocked(make_program, &r);
+    program_release(f->program);
+    f->program = r.program;
 }
 
 void function_compile(frit_function *f) {
     if (f->program)
         return;
-    program_request r = {f};
+    program_request r = {f, weights_for_plan(&f->weights, false)};
     unlocked(make_program, &r);
     if (f->program) // Another thread was faster.
         program_release(r.program);
@@ -276,6 +303,7 @@ void function_compile(frit_function *f) {
 static void free_function(frit_function *f) {
     if (!f)
         return;
+    kept_values_free(&f->kept);
     program_release(f->program);
     arena_free(&f->arena);
     free(f);

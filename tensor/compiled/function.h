@@ -1,10 +1,10 @@
 // A compiled function: the graph of a trace, the program that runs it, and where each parameter
-// comes from. Once it has its program, it is immutable.
+// comes from. Calls change only what it knows of its weights, and they do so under the lock.
 #pragma once
 
 #include "ir/graph/size.h"
 #include "runtime/program/program.h"
-#include "tensor/storage/storage.h"
+#include "tensor/compiled/weights.h"
 
 #include <frit/function.h>
 
@@ -41,10 +41,15 @@ struct frit_function {
     const type *types;
     const size_table *dims; // NULL if there are none
     program *program;       // NULL until it is needed, if the function is from frit_function_new
+    weight_list weights;
+    kept_values kept;
 };
 
 // Gives the function its program if it has none, inside an operation.
 void function_compile(frit_function *f);
+
+// Gives it another, for what its weights are now.
+void function_replan(frit_function *f);
 
 // Copies the present value of a captured parameter to host memory, inside an operation.
 void function_read_captured(const frit_function *f, int param, void *data);

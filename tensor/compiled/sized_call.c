@@ -103,21 +103,26 @@ static void *padded_array(arena *a, device d, const type *room) {
     return b->data;
 }
 
-void run_padded(arena *a, const frit_function *f, const type *types, void *const *arrays) {
-    int params = f->graph->params.count, count = params + f->graph->outputs.count;
-    void **padded = arena_copy(a, arrays, count, sizeof *arrays);
-    for (int i = 0; i < count; i++) {
-        move in = {f->device, &types[i], type_padded(&f->types[i]), true};
-        int replaced = i < params ? -1 : f->replaces[i - params];
-        if (replaced >= 0 && program_in_place(f->program, i - params))
-            padded[i] = padded[replaced];
-        else if (!type_same_shape(in.actual, &in.room))
-            padded[i] = padded_array(a, f->device, &in.room);
-        if (i < params)
-            move_array(a, &in, arrays[i], padded[i]);
+void run_padded(arena *a, const frit_function *f, program *p, const type *types,
+                void *const *params, void *const *outputs) {
+    int given = f->graph->params.count, output_count = f->graph->outputs.count;
+    void **in = arena_copy(a, params, p->param_count, sizeof *in);
+    void **out = arena_copy(a, outputs, output_count, sizeof *out);
+    for (int i = 0; i < given; i++) {
+        move m = {f->device, &types[i], type_padded(&f->types[i]), true};
+        if (!type_same_shape(m.actual, &m.room))
+            in[i] = padded_array(a, f->device, &m.room);
+        move_array(a, &m, params[i], in[i]);
     }
-    arena_require(a, program_run(f->program, padded, padded + params));
-    for (int i = params; i < count; i++)
-        move_array(a, &(move){f->device, &types[i], type_padded(&f->types[i])}, arrays[i],
-                   padded[i]);
+    for (int i = 0; i < output_count; i++) {
+        type room = type_padded(&f->types[given + i]);
+        if (f->replaces[i] >= 0 && program_in_place(p, i))
+            out[i] = in[f->replaces[i]];
+        else if (!type_same_shape(&types[given + i], &room))
+            out[i] = padded_array(a, f->device, &room);
+    }
+    arena_require(a, program_run(p, in, out));
+    for (int i = 0; i < output_count; i++)
+        move_array(a, &(move){f->device, &types[given + i], type_padded(&f->types[given + i])},
+                   outputs[i], out[i]);
 }

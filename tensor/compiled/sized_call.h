@@ -13,6 +13,7 @@ const type *actual_types(const frit_function *f, const int64_t *sizes);
 // `v` cut, or filled up with zeros, to the shape of `t`.
 value *fitted_to(value *v, const type *t);
 
-// As program_run, on dense arrays of the actual `types`: the parameters and then the outputs. Runs
-// inside arena_try.
-void run_padded(arena *a, const frit_function *f, const type *types, void *const *arrays);
+// As program_run, on dense arrays of the actual `types`, which are those of the function's
+// parameters and then of its outputs. Runs inside arena_try.
+void run_padded(arena *a, const frit_function *f, program *p, const type *types,
+                void *const *params, void *const *outputs);

@@ -7,7 +7,6 @@
 #include "ir/graph/view.h"
 
 #include <string.h>
-#include <xxhash.h>
 
 static bool is_unclaimed(const value *v) {
     return value_is_pending(v) && v->state != VALUE_COMPUTING;
@@ -255,73 +254,14 @@ graph *job_graph(const job *j) {
     return g;
 }
 
-// The key is the hash of a list of words, taken a bufferful at a time.
-typedef struct key_writer {
-    int count;
-    uint64_t words[512];
-} key_writer;
-
-static plan_key digest(const key_writer *k) {
-    XXH128_hash_t hash = XXH3_128bits(k->words, (size_t)k->count * sizeof *k->words);
-    return (plan_key){hash.low64, hash.high64};
-}
-
-static inline void put(key_writer *k, uint64_t word) {
-    if (k->count == COUNT_OF(k->words)) {
-        plan_key so_far = digest(k);
-        k->words[0] = so_far.low;
-        k->words[1] = so_far.high;
-        k->count = 2;
-    }
-    k->words[k->count++] = word;
-}
-
-static void put_head(key_writer *k, uint64_t what, int arity, const type *t) {
-    put(k, (uint64_t)arity << 32 | what << 16 | (uint64_t)t->dtype << 8 | (uint64_t)t->rank);
-    for (int i = 0; i < t->rank; i++)
-        put(k, (uint64_t)t->dims[i]);
-}
-
-static void put_graph(key_writer *k, const graph *g);
-
-// All of a node but its operands.
-static void put_node(key_writer *k, const node *n) {
-    put_head(k, n->op, n->arity, &n->type);
-    if (op_is_elementwise(n->op) && n->op != OP_CHECK && n->op != OP_WHERE && !node_has_tag(n))
-        return;
-    uint64_t words[COUNT_OF(n->attribute_words)];
-    node_attributes(n, words);
-    for (int i = 0; i < COUNT_OF(words); i++)
-        put(k, words[i]);
-    for (int a = 0; (n->op == OP_VIEW || n->op == OP_UPDATE) && a < n->map_rank; a++) {
-        put(k, (uint64_t)n->map[a].offset);
-        put(k, (uint64_t)n->map[a].divisor);
-        for (int i = 0; i < (n->op == OP_VIEW ? n->type.rank : MAX_RANK); i++)
-            put(k, (uint64_t)n->map[a].step[i]);
-    }
-    if (n->op == OP_CALL)
-        put_graph(k, n->callee->body);
-}
-
-static void put_graph(key_writer *k, const graph *g) {
-    put(k, (uint64_t)g->nodes.count << 32 | (uint64_t)g->outputs.count);
-    vec_each (n, &g->nodes) {
-        put_node(k, n);
-        for (int i = 0; i < n->arity; i++)
-            put(k, (uint64_t)n->in[i]);
-    }
-    vec_each (output, &g->outputs)
-        put(k, (uint64_t)*output);
-}
-
 plan_key job_key(const job *j, uint64_t settings) {
     enum { STORED = OP_COUNT, BY_VALUE, POINTER };
     key_writer k;
     k.count = 0;
-    put(&k, settings);
-    put(&k, (uint64_t)j->output_count);
+    key_put(&k, settings);
+    key_put(&k, (uint64_t)j->output_count);
     for (int i = 0; i < j->output_count; i++)
-        put(&k, (uint64_t)entry_of(j, j->outputs[i])->number << 32 | (uint32_t)j->replaces[i]);
+        key_put(&k, (uint64_t)entry_of(j, j->outputs[i])->number << 32 | (uint32_t)j->replaces[i]);
     for (const entry *e = j->entries; e < j->entries + j->count; e++) {
         const value *v = e->value;
         node n;
@@ -329,15 +269,15 @@ plan_key job_key(const job *j, uint64_t settings) {
         if (!e->live || is_transparent(v))
             continue;
         if (!is_parameter(e)) {
-            put_node(&k, &v->node);
+            key_put_node(&k, &v->node);
             for (int i = 0; i < v->arity; i++)
-                put(&k, (uint64_t)entry_of(j, v->in[i])->number);
+                key_put(&k, (uint64_t)entry_of(j, v->in[i])->number);
         } else if (e->viewed && pointer_view(e, &map, &n)) {
-            put_head(&k, POINTER, 0, &j->parameters[e->parameter].type);
-            put_node(&k, &n);
+            key_put_head(&k, POINTER, 0, &j->parameters[e->parameter].type);
+            key_put_node(&k, &n);
         } else {
-            put_head(&k, v->kind == VALUE_SCALAR ? BY_VALUE : STORED, 0, &v->type);
+            key_put_head(&k, v->kind == VALUE_SCALAR ? BY_VALUE : STORED, 0, &v->type);
         }
     }
-    return digest(&k);
+    return key_finish(&k);
 }

@@ -2,6 +2,7 @@
 // know: what is stored, what is a parameter, and which parameters may be overwritten.
 #pragma once
 
+#include "runtime/cache/graph_key.h"
 #include "runtime/program/program.h"
 #include "tensor/storage/storage.h"
 
@@ -54,7 +55,4 @@ job *job_new(const walk *w, device d, value *const *roots, int root_count, stora
 graph *job_graph(const job *j);
 
 // A hash of all that the graph of `j`, and its `replaces`, depend on.
-typedef struct plan_key {
-    uint64_t low, high;
-} plan_key;
 plan_key job_key(const job *j, uint64_t settings);

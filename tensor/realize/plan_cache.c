@@ -22,7 +22,7 @@ static int64_t node_count;
 
 static cached **place_of(plan_key key) {
     cached **place = &buckets[key.low % MAX_PLANS];
-    while (*place && ((*place)->key.low != key.low || (*place)->key.high != key.high))
+    while (*place && !keys_equal((*place)->key, key))
         place = &(*place)->next_in_bucket;
     return place;
 }

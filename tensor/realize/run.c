@@ -54,8 +54,7 @@ static void make_program(arena *a, void *context) {
 
 static bool another_thread_plans(const run *r) {
     for (const run *other = planning; other; other = other->next_planning)
-        if (other->key.low == r->key.low && other->key.high == r->key.high &&
-            other->planner != lock_holder)
+        if (keys_equal(other->key, r->key) && other->planner != lock_holder)
             return true;
     return false;
 }

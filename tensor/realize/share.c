@@ -27,6 +27,7 @@ static void *shared_address(const tensor *t) {
     realize_for_pointer(t);
     if (!storage_is_shared(t->storage))
         storage_make_private(t->storage);
+    t->storage->value->memory->overwrites++;
     if (t->storage->device.kind == DEVICE_CUDA)
         require_ok(cuda_synchronize(t->storage->device.index));
     return address_of(t);

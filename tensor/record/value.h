@@ -10,8 +10,9 @@
 // readers by handing them a copy.
 typedef struct memory {
     int references;
-    int readers;    // runs in progress, which do not hold the lock
-    buffer *buffer; // NULL if the copy that should have secured it could not be made
+    int readers;         // runs in progress, which do not hold the lock
+    buffer *buffer;      // NULL if the copy that should have secured it could not be made
+    uint64_t overwrites; // how often it may have changed under a value that stayed the same
     bool read_only;
     bool addressed; // a storage has shown its address, so no other may
     struct memory *next_released;
