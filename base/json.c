@@ -3,6 +3,8 @@
 // out of memory leaves through the arena like any other failure.
 #include "base/json.h"
 
+#include <math.h>
+#include <stdio.h>
 #include <string.h>
 
 enum {
@@ -124,9 +126,11 @@ bool is_utf8(const char *string) {
     return true;
 }
 
-void put_json_string(text *out, const char *string) {
+void put_json_string(text *out, const char *string) { put_json_bytes(out, string, strlen(string)); }
+
+void put_json_bytes(text *out, const char *bytes, size_t length) {
     text_put(out, "\"");
-    for (const char *c = string; *c; c++) {
+    for (const char *c = bytes; c < bytes + length; c++) {
         if ((uint8_t)*c < ' ')
             text_printf(out, "\\u%04x", *c);
         else if (*c == '"' || *c == '\\')
@@ -135,4 +139,26 @@ void put_json_string(text *out, const char *string) {
             text_append(out, c, 1);
     }
     text_put(out, "\"");
+}
+
+number_text spell_float(double x, int digits) {
+    char local[64];
+    (void)snprintf(local, sizeof local, "%.*g", digits, isnan(x) ? fabs(x) : x);
+    number_text n;
+    size_t length = 0;
+    for (const char *c = local; *c && length + 1 < sizeof n.text; c++) {
+        bool plain = strchr("0123456789+-einfa", *c);
+        if (plain || n.text[length - 1] != '.') // A locale's decimal point may be several bytes.
+            n.text[length++] = plain ? *c : '.';
+    }
+    n.text[length] = '\0';
+    return n;
+}
+
+void put_json_float(text *out, double x) {
+    number_text n = spell_float(x, 17);
+    if (!isfinite(x))
+        text_put(out, isnan(x) ? "NaN" : x > 0 ? "Infinity" : "-Infinity");
+    else
+        text_printf(out, "%s%s", n.text, strpbrk(n.text, ".e") ? "" : ".0");
 }

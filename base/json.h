@@ -18,3 +18,14 @@ void skip_json_value(scanner *s);
 bool is_utf8(const char *string);
 // Appends `string`, which must be UTF-8, quoted and escaped.
 void put_json_string(text *out, const char *string);
+// The same for any bytes. Those that are not ASCII are copied as they are.
+void put_json_bytes(text *out, const char *bytes, size_t length);
+// Exactly, and so that it reads as a float. Like Python, it spells NaN and Infinity.
+void put_json_float(text *out, double x);
+
+typedef struct number_text {
+    char text[32];
+} number_text;
+
+// As "%.*g", but the same whatever the host's locale.
+number_text spell_float(double x, int digits);

@@ -1,4 +1,5 @@
-// Tensors in files: NumPy's .npy and .npz, safetensors, and checkpoints of several such files.
+// Tensors in files: NumPy's .npy and .npz, safetensors, checkpoints of several such files, and
+// GGUF.
 //
 // A file is known by its contents when it is read, and by its extension when it is written.
 // Loaded tensors go to the current device. They are independent of the file unless the caller asks
@@ -30,7 +31,7 @@ FRIT_API frit_status frit_file_open(const char *path, const frit_file_options *o
                                     frit_file **file);
 /// Tensors taken from the file stay valid; its strings do not. Accepts NULL.
 FRIT_API void frit_file_close(frit_file *file);
-/// "npy", "npz", "safetensors" or "sharded". The one tensor of a .npy file is called "".
+/// "npy", "npz", "safetensors", "sharded" or "gguf". The one tensor of a .npy file is called "".
 FRIT_API const char *frit_file_format(const frit_file *file);
 
 /// The number of tensors.
@@ -42,15 +43,27 @@ FRIT_API bool frit_file_contains(const frit_file *file, const char *name);
 /// Why frit cannot hold this tensor of the file, such as a dtype that it lacks, or else NULL.
 FRIT_API const char *frit_file_unsupported(const frit_file *file, const char *name);
 /// A new tensor with these contents. It is an error tensor if the name is missing or unsupported,
-/// or if the file has been rewritten in place since it was opened.
+/// or if the file has been rewritten in place since it was opened. A quantised tensor stays packed:
+/// see frit/quantize.h.
 FRIT_API frit_tensor frit_file_get(const frit_file *file, const char *name);
 /// As frit_file_get, and an error too unless it has this shape, where -1 matches any size.
 FRIT_API frit_tensor frit_file_expect(const frit_file *file, const char *name, frit_dims shape);
 
 /// A key of the file's metadata, in sorted order, or NULL if `index` is out of range.
 FRIT_API const char *frit_file_metadata_key(const frit_file *file, int index);
-/// The value of a key, or NULL if there is none.
+/// The value of a key, or NULL if there is none. GGUF's numbers, bools and arrays are given as
+/// JSON.
 FRIT_API const char *frit_file_metadata(const frit_file *file, const char *key);
+/// Whether the value of a key is one of those, and not a string.
+FRIT_API bool frit_file_metadata_is_json(const frit_file *file, const char *key);
+/// The value of a key if it is a number or a bool, and else `otherwise`.
+FRIT_API double frit_file_metadata_number(const frit_file *file, const char *key, double otherwise);
+/// The number of items if the value of a key is an array, and else -1.
+FRIT_API int64_t frit_file_metadata_count(const frit_file *file, const char *key);
+/// An item of an array, spelled as by frit_file_metadata, or NULL if there is none. A string may
+/// hold null characters, so its bytes are counted in `*length`, unless `length` is NULL.
+FRIT_API const char *frit_file_metadata_item(const frit_file *file, const char *key, int64_t index,
+                                             int64_t *length);
 
 /// Zeros are the defaults.
 typedef struct frit_save_options {

@@ -18,6 +18,7 @@
 #include <frit/optim.h>
 #include <frit/pointer.h>
 #include <frit/profile.h>
+#include <frit/quantize.h>
 #include <frit/random.h>
 #include <frit/realize.h>
 #include <frit/reduce.h>

@@ -56,6 +56,8 @@ enum { VARIADIC = -1 };
     X(CAST,          "cast",          1, RULE_CONVERT,  ON_ANY | EXACT, 1)                         \
     X(BITCAST,       "bitcast",       1, RULE_CONVERT,  ON_NUMBER, 0)                              \
     X(STOP_GRADIENT, "stop_gradient", 1, RULE_SAME,     ON_ANY | IDENTITY, 0)                      \
+    /* Its operand is decoded from packed weights, afresh wherever it is used: see decoding.h. */  \
+    X(DECODED,       "decoded",       1, RULE_SAME,     ON_ANY | IDENTITY, 0)                      \
     /* Stands for an input of a transform other than the one at work. Copies leave it out. */      \
     X(ALIAS,         "alias",         1, RULE_SAME,     ON_ANY | IDENTITY, 0)                      \
     /* What is computed from it does not merge with the same work under another `tag`. */          \

@@ -8,6 +8,7 @@
 
 #include "base/integer.h"
 #include "ir/graph/build.h"
+#include "ir/graph/decoding.h"
 #include "ir/graph/recurrence.h"
 #include "ir/target/tuning.h"
 #include "passes/derive/subgraph.h"
@@ -63,6 +64,7 @@ static void find_what_feeds_carries(hoister *h) {
 
 static void copy_body(hoister *h) {
     recurrence_builder *b = &h->b;
+    const bool *decoding = decoding_nodes(b->outer->arena, h->body);
     for (ref r = 0; r < h->body->nodes.count; r++) {
         const node *n = node_at(h->body, r);
         if (n->op == OP_PARAM) {
@@ -75,7 +77,7 @@ static void copy_body(hoister *h) {
             continue;
         }
         h->outside[r] = h->from[r] == FROM_CARRY ? NO_REF : copy_node(b->outer, n, h->outside);
-        if (h->from[r] == FROM_FIXED && !is_move(n->op))
+        if (h->from[r] == FROM_FIXED && !is_move(n->op) && !decoding[r])
             h->inside[r] = recurrence_take(b, ROLE_FIXED, h->outside[r]);
         else if (h->from[r] == FROM_ROWS && gains_by_batching(h, n) && afford(h, r))
             h->inside[r] = recurrence_take(b, ROLE_ROWS, all_steps(h, h->outside[r]));

@@ -2,6 +2,7 @@
 // that would repeat more work than storing it costs. Users are decided before their operands, so by
 // the time a node's turn comes its sites say exactly how often it would be computed.
 #include "base/integer.h"
+#include "ir/graph/decoding.h"
 #include "passes/lower/calls.h"
 #include "passes/lower/limits.h"
 #include "passes/lower/lost_checks.h"
@@ -40,6 +41,8 @@ static double element_cost(const lowering *l, ref r) {
     const node *n = node_at(l->graph, r);
     if (n->op == OP_PARAM || needs_loops(l, r))
         return type_count(&n->type) > 1 ? LOAD_COST : 0;
+    if (n->op == OP_DECODED) // so that nothing made from it is stored for its sake
+        return LOAD_COST;
     // Limits will most likely take such a mask away, so nothing is stored for its sake.
     if (l->options.finds_limits && is_length_mask(l->graph, r))
         return 0;
@@ -130,7 +133,7 @@ static const char *reason_to_store(const lowering *l, ref r) {
         return "it is checked before anything is overwritten";
     if (l->lost[r])
         return "it is checked even if nothing reads it";
-    return cost_of_inlining(l, r);
+    return l->decoding[r] ? NULL : cost_of_inlining(l, r);
 }
 
 static void decide(lowering *l, ref r) {
@@ -204,6 +207,7 @@ static staged_graph cut_once(lowering *l) {
                         .output_count = g->outputs.count,
                         .params = NEW_ARRAY(a, array *, g->params.count),
                         .outputs = NEW_ARRAY(a, array *, g->outputs.count)};
+    l->decoding = decoding_nodes(a, g);
     gather_facts(l);
     for (int i = 0; i < g->params.count; i++) {
         cut.params[i] = node_array(l, g->params.at[i]);

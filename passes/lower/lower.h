@@ -45,7 +45,8 @@ typedef struct lowering {
     const graph *graph;
     cut_options options;
     node_facts *facts;
-    const bool *lost; // by node: a check that an earlier cut folded away, and so must be stored
+    const bool *lost;     // by node: a check that an earlier cut folded away, and so must be stored
+    const bool *decoding; // by node, from decoding_nodes
     map sites, wanted;
     int builders, stand_ins;
 } lowering;

@@ -23,6 +23,7 @@ from ._from_torch import *
 from ._index import *
 from ._linalg import *
 from ._loops import *
+from ._quantize import *
 from ._reduce import *
 from ._runtime import *
 from ._shape import *

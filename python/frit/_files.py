@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import itertools as _itertools
+import json as _json
 import os as _os
 import typing as _typing
 import warnings as _warnings
@@ -47,7 +48,7 @@ def _tensors(file: object, path: str) -> dict[str, Any]:
 
 
 def load(path: Path, *, mmap: bool = False) -> Any:
-    """Reads a .npy, .npz or safetensors file, or a sharded checkpoint by its index.json.
+    """Reads a .npy, .npz, safetensors or GGUF file, or a sharded checkpoint by its index.json.
 
     The result is a tensor for .npy, the nested containers if `save` was given some, and otherwise
     a dict of tensors. With `mmap`, large tensors stay in the file until they are used, and no
@@ -65,12 +66,17 @@ def load(path: Path, *, mmap: bool = False) -> Any:
         raise _errors.FileError(f"{path}: the metadata {_OUTLINE_KEY} is wrong: {error}") from None
 
 
-def load_metadata(path: Path) -> dict[str, str]:
-    """The strings that a file carries. It reads no tensors."""
+def _metadata(file: object, key: str) -> Any:
+    text = _C.file_metadata(file, key)
+    return _json.loads(text) if _C.file_metadata_is_json(file, key) else text
+
+
+def load_metadata(path: Path) -> dict[str, Any]:
+    """The strings that a file carries, and GGUF's numbers and lists. It reads no tensors."""
     file = _C.file_open(path, False)
     keys = (_C.file_metadata_key(file, i) for i in _itertools.count())
     present = _itertools.takewhile(lambda key: key is not None, keys)
-    return {key: _C.file_metadata(file, key) for key in present if key != _OUTLINE_KEY}
+    return {key: _metadata(file, key) for key in present if key != _OUTLINE_KEY}
 
 
 def _is_flat(obj: object) -> bool:

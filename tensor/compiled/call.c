@@ -192,7 +192,7 @@ static bool must_record(const call *c) {
         const tensor *t = c->params[i].tensor;
         if (!t)
             continue;
-        if (t->storage->dynamic_view)
+        if (t->storage->dynamic_view || t->storage->packed)
             return true;
         value_judge(t->storage->value);
         const value *v = t->storage->value;

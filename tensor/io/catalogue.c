@@ -31,6 +31,7 @@ const void *find_item(const named_items *items, const char *name) {
 const char *catalogue_sort(arena *a, catalogue *c) {
     vec_each (array, &c->arrays)
         vec_push(a, &c->names, (named_item){array->name, array});
+    sort_items(&c->typed_metadata);
     const char *twice = sort_items(&c->names);
     return twice ? twice : sort_items(&c->metadata);
 }

@@ -17,6 +17,7 @@ typedef struct stored_array {
     const contents *contents;
     stretch stretch;
     bool column_major, big_endian;
+    const struct gguf_type *blocks; // if the stretch holds quantised blocks instead
 } stored_array;
 
 typedef struct named_item {
@@ -26,10 +27,21 @@ typedef struct named_item {
 
 typedef VEC(named_item) named_items;
 
+// A value in the metadata of a format that has more than strings.
+typedef struct metadata_value {
+    const char *text; // a string as it is, and anything else as JSON
+    int64_t length;   // a string may hold null characters
+    double number;    // or NaN
+    bool is_json;
+    const struct metadata_value *items; // NULL unless it is an array
+    int64_t count;
+} metadata_value;
+
 typedef struct catalogue {
     VEC(stored_array) arrays;
-    named_items names;    // of the arrays, once it is sorted
-    named_items metadata; // of strings
+    named_items names;          // of the arrays, once it is sorted
+    named_items metadata;       // of strings
+    named_items typed_metadata; // of metadata_value, if the format has those
 } catalogue;
 
 // Sorts by name, and returns a name that occurs twice, or NULL.

@@ -34,4 +34,4 @@ typedef struct file_format {
     void (*read_index)(arena *a, const contents *c, part_reader *read_part, catalogue *found);
 } file_format;
 
-extern const file_format npy_format, npz_format, safetensors_format, sharded_format;
+extern const file_format gguf_format, npy_format, npz_format, safetensors_format, sharded_format;

@@ -9,13 +9,13 @@
 
 // A safetensors file starts with a length, which could look like anything, so it is tried first.
 static const file_format *const formats[] = {&safetensors_format, &npy_format, &npz_format,
-                                             &sharded_format};
+                                             &gguf_format, &sharded_format};
 
 // Extensions that promise other programs something which frit does not write.
 static const char *const foreign_extensions[] = {
-    ".pt",  ".pth",  ".bin",   ".ckpt", ".pkl",    ".pickle",  ".joblib", ".gguf",    ".onnx",
-    ".h5",  ".hdf5", ".keras", ".pb",   ".tflite", ".msgpack", ".mat",    ".parquet", ".csv",
-    ".tsv", ".txt",  ".zip",   ".tar",  ".gz",     ".bz2",     ".xz",     ".zst",
+    ".pt",   ".pth",   ".bin", ".ckpt",   ".pkl",     ".pickle", ".joblib",  ".onnx", ".h5",
+    ".hdf5", ".keras", ".pb",  ".tflite", ".msgpack", ".mat",    ".parquet", ".csv",  ".tsv",
+    ".txt",  ".zip",   ".tar", ".gz",     ".bz2",     ".xz",     ".zst",
 };
 
 static bool has_extension(const char *path, const char *extension) {

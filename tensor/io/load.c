@@ -5,6 +5,7 @@
 
 #include "base/integer.h"
 #include "runtime/cpu/parallel.h"
+#include "tensor/io/load_blocks.h"
 #include "tensor/realize/result.h"
 
 #include <stdlib.h>
@@ -163,6 +164,8 @@ static void reverse(int64_t *values, int count) {
 }
 
 frit_tensor load_array(const stored_array *array, bool may_map) {
+    if (array->blocks)
+        return load_blocks(array);
     loading l = {array, may_map, operation_device()};
     unlocked(fill_naming_path, &l);
     type stored = array->type;

@@ -14,7 +14,6 @@ static const struct {
     {"<!DOCTYPE", "a web page: download the file itself, not the page that shows it"},
     {"<!doctype", "a web page: download the file itself, not the page that shows it"},
     {"\x89HDF", "in the HDF5 format, which frit does not read"},
-    {"GGUF", "in the GGUF format, which frit does not read"},
     {"\xff\xfe", "UTF-16 text: save it as UTF-8"},
     {"\xfe\xff", "UTF-16 text: save it as UTF-8"},
 };

@@ -120,3 +120,32 @@ const char *frit_file_metadata_key(const frit_file *file, int index) {
 const char *frit_file_metadata(const frit_file *file, const char *key) {
     return file && key ? find_item(&file->catalogue.metadata, key) : NULL;
 }
+
+static const metadata_value *typed(const frit_file *file, const char *key) {
+    return file && key ? find_item(&file->catalogue.typed_metadata, key) : NULL;
+}
+
+bool frit_file_metadata_is_json(const frit_file *file, const char *key) {
+    const metadata_value *found = typed(file, key);
+    return found && found->is_json;
+}
+
+double frit_file_metadata_number(const frit_file *file, const char *key, double otherwise) {
+    const metadata_value *found = typed(file, key);
+    return found && found->is_json && !found->items ? found->number : otherwise;
+}
+
+int64_t frit_file_metadata_count(const frit_file *file, const char *key) {
+    const metadata_value *found = typed(file, key);
+    return found && found->items ? found->count : -1;
+}
+
+const char *frit_file_metadata_item(const frit_file *file, const char *key, int64_t index,
+                                    int64_t *length) {
+    const metadata_value *found = typed(file, key);
+    const metadata_value *item =
+        found && index >= 0 && index < found->count ? &found->items[index] : NULL;
+    if (length)
+        *length = item ? item->length : 0;
+    return item ? item->text : NULL;
+}

@@ -3,6 +3,7 @@
 #include "tensor/io/print.h"
 
 #include "base/integer.h"
+#include "base/json.h"
 #include "tensor/frame/operation.h"
 #include "tensor/realize/read.h"
 #include "tensor/realize/realize.h"
@@ -14,10 +15,6 @@
 
 enum { MOST_SHOWN = 1000, EDGE_ITEMS = 3, LINE_WIDTH = 80 };
 
-typedef struct number_text {
-    char text[32];
-} number_text;
-
 typedef struct printer {
     text out;
     layout layout;
@@ -26,20 +23,6 @@ typedef struct printer {
     VEC(number_text) numbers; // those that are shown, in order
     int next, width, indent;
 } printer;
-
-static number_text spell_float(double x, int digits) {
-    char local[64];
-    (void)snprintf(local, sizeof local, "%.*g", digits, isnan(x) ? fabs(x) : x);
-    number_text n;
-    size_t length = 0;
-    for (const char *c = local; *c && length + 1 < sizeof n.text; c++) {
-        bool plain = strchr("0123456789+-einfa", *c);
-        if (plain || n.text[length - 1] != '.') // A locale's decimal point may be several bytes.
-            n.text[length++] = plain ? *c : '.';
-    }
-    n.text[length] = '\0';
-    return n;
-}
 
 static number_text spell(const printer *p, int64_t at) {
     frit_dtype dtype = p->layout.type.dtype;
@@ -135,7 +118,7 @@ static text describe(frit_tensor handle) {
         text_put(&out, "tensor(undefined)");
         return out;
     }
-    const tensor *t = tensor_of(handle);
+    const tensor *t = tensor_unpacked(tensor_of(handle));
     realize_tensors(&t, 1);
     text_put(&out, "tensor(");
     if (t->sparse)
@@ -143,6 +126,8 @@ static text describe(frit_tensor handle) {
     else
         print_elements(&out, t, (int)out.length);
     text_printf(&out, ", %s", type_name(&t->layout.type).text);
+    if (tensor_is_packed(tensor_of(handle)))
+        text_printf(&out, ", %s", tensor_of(handle)->storage->packed->format.name);
     if (tensor_device(t).kind == DEVICE_CUDA)
         text_printf(&out, ", %s", device_label(tensor_device(t)).text);
     text_put(&out, tensor_requires_grad(t) ? ", requires_grad)" : ")");

@@ -5,6 +5,7 @@
 #include "tensor/realize/realize.h"
 #include "tensor/record/sizes.h"
 #include "tensor/record/vmap_guard.h"
+#include "tensor/storage/packed.h"
 
 #include <frit/view.h>
 
@@ -68,11 +69,25 @@ frit_tensor frit_contiguous(frit_tensor handle) {
     return layout_is_contiguous(&t->layout) ? publish(t) : result(tensor_read(t));
 }
 
+static frit_tensor packed_on(const tensor *t, device to) {
+    packed p = *t->storage->packed;
+    for (value **part = p.parts; part < p.parts + BLOCK_PARTS; part++) {
+        switch_device(tensor_device(t));
+        *part = *part ? value_moved(*part, to) : NULL;
+    }
+    switch_device(to);
+    tensor moved = *tensor_new_packed(&p);
+    moved.layout = t->layout;
+    return publish(&moved);
+}
+
 frit_tensor frit_to_device(frit_tensor handle, frit_device target) {
     OPERATION();
     const tensor *t = tensor_of(handle);
     device to = device_from_public(target);
-    return device_equal(tensor_device(t), to) ? publish(t) : copy_on(t, to);
+    if (device_equal(tensor_device(t), to))
+        return publish(t);
+    return tensor_is_packed(t) ? packed_on(t, to) : copy_on(t, to);
 }
 
 frit_tensor frit_copy_(frit_tensor target, frit_tensor source) {

@@ -39,7 +39,7 @@ static void end_versioned_loan(dl_versioned *managed) { end_loan(managed->contex
 static void end_legacy_loan(dl_legacy *managed) { end_loan(managed->context); }
 
 static loan *begin_loan(frit_tensor t) {
-    tensor lent = *dense_of(t);
+    tensor lent = *tensor_unpacked(dense_of(t));
     frit_device place = device_to_public(tensor_device(&lent));
     void *data = tensor_lend(&lent);
     loan *l = malloc(sizeof *l);
@@ -58,7 +58,8 @@ static loan *begin_loan(frit_tensor t) {
         .shape = l->lent.layout.type.dims,
         .strides = l->lent.layout.strides,
     };
-    uint64_t flags = tensor_is_read_only(&lent) ? DL_READ_ONLY : 0;
+    uint64_t flags = tensor_is_read_only(dense_of(t)) ? DL_READ_ONLY : 0;
+    flags |= tensor_is_packed(dense_of(t)) ? DL_IS_COPIED : 0;
     l->versioned = (dl_versioned){DL_MAJOR, DL_MINOR, l, end_versioned_loan, flags, description};
     l->legacy = (dl_legacy){description, l, end_legacy_loan};
     return l;
@@ -88,7 +89,8 @@ frit_status frit_to_dlpack_legacy(frit_tensor t, dl_legacy **result) {
     STATUS_OPERATION();
     REQUIRE(result, "the result pointer is NULL");
     *result = NULL;
-    REQUIRE(!tensor_is_read_only(dense_of(t)), "only DLPack 1.0 and later can lend read-only data");
+    REQUIRE(!tensor_is_read_only(dense_of(t)) || tensor_is_packed(dense_of(t)),
+            "only DLPack 1.0 and later can lend read-only data");
     *result = &begin_loan(t)->legacy;
     return FRIT_OK;
 }

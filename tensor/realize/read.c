@@ -40,6 +40,7 @@ void value_read(value *v, void *data) {
 }
 
 void tensor_export(const tensor *t, void *data, frit_dtype dtype) {
+    t = tensor_unpacked(t);
     const storage *s = known_storage(t);
     require_outside_vmap(s->value);
     int64_t whole = type_count(&s->value->type);

@@ -8,6 +8,7 @@
 #include "tensor/record/open_body.h"
 #include "tensor/storage/borrow.h"
 #include "tensor/storage/home.h"
+#include "tensor/storage/tensor.h"
 #include "tensor/storage/trace.h"
 
 #include <frit/realize.h>
@@ -216,7 +217,7 @@ frit_status frit_realize_all(const frit_tensor *handles, int count) {
     const tensor **tensors = NEW_ARRAY(operation_arena(), const tensor *, count);
     int found = 0;
     for (int i = 0; i < count; i++)
-        if (is_given(handles[i]))
+        if (is_given(handles[i]) && !tensor_is_packed(tensor_of(handles[i])))
             tensors[found++] = tensor_of(handles[i]);
     realize_tensors(tensors, found);
     return FRIT_OK;
@@ -226,6 +227,6 @@ frit_status frit_realize(frit_tensor handle) {
     STATUS_OPERATION();
     report_unreported();
     const tensor *t = tensor_of(handle);
-    realize_tensors(&t, 1);
+    realize_tensors(&t, !tensor_is_packed(t));
     return FRIT_OK;
 }

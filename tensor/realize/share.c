@@ -49,6 +49,7 @@ static const tensor *on_host(const tensor *t) {
 }
 
 static void *expose(const tensor *t) {
+    REQUIRE(!t->storage->packed, "a quantised tensor cannot be written: clone it first");
     REQUIRE(!t->storage->read_only, "the tensor wraps read-only memory");
     void *address = shared_address(t);
     t->storage->exposed = true;

@@ -86,6 +86,9 @@ void storage_release(storage *s) {
     free(s->use.read_as);
     if (s->home)
         give_home_back(s);
+    for (int i = 0; s->packed && i < BLOCK_PARTS; i++)
+        value_release(s->packed->parts[i]);
+    free(s->packed);
     if (s->dynamic_view) {
         tensor_release(&s->dynamic_view->parent);
         value_release(s->dynamic_view->index);

@@ -3,6 +3,7 @@
 // earlier readers keep the one they saw.
 #pragma once
 
+#include "tensor/storage/block_format.h"
 #include "tensor/storage/journal.h"
 
 typedef struct storage storage;
@@ -25,6 +26,13 @@ typedef struct sparse {
     int part_count;
     tensor parts[SPARSE_PARTS]; // the values first, then the indices or the rows and columns
 } sparse;
+
+// The arrays of a quantised tensor: see packed.h.
+typedef struct packed {
+    block_format format;
+    type type;                 // f32, of rank 1 or more. Its last axis is the matrix's columns
+    value *parts[BLOCK_PARTS]; // NULL for those that it lacks
+} packed;
 
 // The items of a tensor from a position that only a compiled function's call will know, or all of
 // them in a shape whose strides only it will know.
@@ -65,6 +73,7 @@ struct storage {
     bool exposed; // its mutable pointer is out, or it wraps a user's memory
     int lenders;
     bool read_only;
+    packed *packed; // if it is quantised: what is read, in place of `value`
 
     uint64_t trace;             // the one that it was made in, or 0
     value *initial;             // there, the value that a function's argument replaces

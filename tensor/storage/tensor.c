@@ -8,6 +8,7 @@
 #include "tensor/record/vmap_guard.h"
 #include "tensor/storage/borrow.h"
 #include "tensor/storage/history.h"
+#include "tensor/storage/packed.h"
 #include "tensor/storage/trace.h"
 
 #include <string.h>
@@ -97,6 +98,8 @@ value *tensor_read(const tensor *t) {
     if (is_plain_number(s) && !t->variable)
         return layout_read(&t->layout, own(value_retain(s->value)));
     claim_device(s->device);
+    if (s->packed)
+        return layout_read(&t->layout, packed_value(s->packed));
     s = trace_storage(t->storage);
     bool marked = t->variable && grad_mode();
     if (s->trace)
@@ -117,6 +120,7 @@ value *tensor_read(const tensor *t) {
 void require_writable(const tensor *t) {
     if (lock_holder->failed_scopes) // One of them may have been a trace.
         require_ok(fail_memory());
+    REQUIRE(!t->storage->packed, "a quantised tensor cannot be written: clone it first");
     REQUIRE(!t->storage->read_only, "the tensor wraps read-only memory");
     REQUIRE(!layout_overlaps(&t->layout),
             "cannot write into %s, a view in which several elements share memory: clone it first",
@@ -215,7 +219,8 @@ static void tensor_replace(tensor *t, const tensor *next) {
 
 void tensor_make_variable(tensor *t) {
     tensor next = *t;
-    if (t->storage->dynamic_view || t->storage->value->weak || layout_overlaps(&t->layout))
+    if (t->storage->dynamic_view || t->storage->value->weak || t->storage->packed ||
+        layout_overlaps(&t->layout))
         next = *tensor_new(record_mark(record_stop_gradient(tensor_read(t)), NULL));
     storage *s = next.storage;
     if (s->trace && !s->initial) {
@@ -291,6 +296,12 @@ bool tensor_requires_grad(const tensor *t) {
     t = t->sparse ? t->sparse->parts : t;
     const value *v = history_of(t);
     return t->variable || (v && value_requires_grad(v));
+}
+
+bool tensor_is_packed(const tensor *t) { return !t->sparse && t->storage->packed; }
+
+const tensor *tensor_unpacked(const tensor *t) {
+    return tensor_is_packed(t) ? tensor_new(tensor_read(t)) : t;
 }
 
 bool tensor_is_read_only(const tensor *t) { return t->storage->read_only; }

@@ -35,4 +35,7 @@ bool tensor_has_history(const tensor *t);
 // The same, counting only variables.
 bool tensor_requires_grad(const tensor *t);
 
+bool tensor_is_packed(const tensor *t);
+// `t`, or if that is quantised a copy which the operation owns, to be realized in its place.
+const tensor *tensor_unpacked(const tensor *t);
 bool tensor_is_read_only(const tensor *t);

@@ -27,7 +27,7 @@ static storage *shadow_new(trace *t, storage *real) {
 
 storage *trace_storage(storage *s) {
     trace *t = lock_holder->modes.trace;
-    if (!t || s->trace == lock_holder->modes.trace_id || s->dynamic_view)
+    if (!t || s->trace == lock_holder->modes.trace_id || s->dynamic_view || s->packed)
         return s;
     for (const shadow *known = s->shadows; known; known = known->next_of_storage)
         if (known->trace == t)

@@ -1,9 +1,11 @@
 // A libFuzzer target for the file readers; scripts/fuzz builds and runs it. A reader may refuse
 // anything, but what it accepts must lie inside its file, and must be accepted again once it has
 // been written out afresh.
+#include "base/integer.h"
 #include "base/json.h"
 #include "runtime/host/file.h"
 #include "tensor/io/format.h"
+#include "tensor/io/gguf_blocks.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -38,9 +40,32 @@ static catalogue read_back(arena *a, contents *c, const file_format **format) {
     return format_read(a, *format, c);
 }
 
+// Each part has memory of exactly its size, so that the sanitizer sees any overrun.
+static void read_blocks(arena *a, const stored_array *array) {
+    const block_format *f = &array->blocks->format;
+    int64_t columns = array->type.dims[array->type.rank - 1], count = type_count(&array->type);
+    if (!count)
+        return;
+    int64_t rows = count / columns, padded = round_up(rows, INTERLEAVED_ROWS) * columns;
+    const char *bytes =
+        contents_copy(a, array->contents, array->stretch.offset, array->stretch.bytes);
+    int items = 1 + f->has_offset;
+    void *parts[BLOCK_PARTS] = {malloc(padded * f->bits / 8), malloc(padded / f->span * items * 2),
+                                f->group ? malloc(padded / f->group * items) : NULL};
+    for (int64_t row = 0; row < rows; row++)
+        gguf_place_row(array->blocks, (const uint8_t *)bytes + array->stretch.bytes / rows * row,
+                       row, columns, parts);
+    for (int part = 0; part < BLOCK_PARTS; part++)
+        free(parts[part]);
+}
+
 static void read_elements(arena *a, const stored_array *array) {
     const stretch *s = &array->stretch;
     require(s->offset >= 0 && s->packed_bytes <= array->contents->size - s->offset);
+    if (array->blocks) {
+        read_blocks(a, array);
+        return;
+    }
     require(s->bytes >= type_bytes(&array->type));
     reader *r = reader_new(a, array->contents);
     reader_start(r, *s);

@@ -165,8 +165,8 @@ TEST_IN(MODE_REFERENCE, table, has_a_case_for_every_primitive_that_passes_floats
     each_case(note_case);
     for (op o = 0; o < OP_COUNT; o++) {
         bool on_floats = (ops[o].properties & (ON_FLOAT | LOOP_ONLY)) == ON_FLOAT;
-        bool is_constant =
-            ops[o].rule == RULE_SOURCE || ops[o].rule == RULE_COMPARE || o == OP_BITCAST;
+        bool is_constant = ops[o].rule == RULE_SOURCE || ops[o].rule == RULE_COMPARE ||
+                           o == OP_BITCAST || o == OP_DECODED || o == OP_STORED;
         bool is_recorded = o != OP_ALIAS && o != OP_TRIM;
         cr_expect(covered[o] || !on_floats || is_constant || !is_recorded, "no case has %s",
                   ops[o].name);
