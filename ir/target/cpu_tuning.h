@@ -84,6 +84,15 @@ static const double LONE_VECTOR_COST = 1.25; // vectors, by hand: a panel of one
 // The first holds while threads would be idle, and each next one once the tasks have doubled.
 static const double REPACKING_SHARES[] = {1, 0.06, 0.03, 0.012, 0.004, 0.004};
 
+// Chains.
+enum {
+    CHAIN_UNIT = 24,              // columns, reasoned: a multiple of TILE_ROWS and NARROW_ROWS
+    CHAIN_BLOCK = 2 * CHAIN_UNIT, // columns, reasoned: three arrays of a block fit L1
+    CHAIN_TASKS = 16,             // tasks, by hand: for each thread, where tasks pack their columns
+    MOST_CHAIN_PARTS = 8,         // tasks, by hand: that leave partial sums of the same columns
+    LIMITED_SPAN = 4,             // strips, by hand: in a task, where a limit may leave few
+};
+
 // Variables with limits.
 enum { USUAL_SHORT = 16 }; // elements, by hand: the shortest length that schedules are chosen for
 

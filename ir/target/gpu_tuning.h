@@ -59,6 +59,8 @@ enum {
 // Queries by keys, by hand: the tiles to try, best first.
 static const int ATTENTION_TILES[][2] = {{128, 64}, {128, 32}, {64, 64},
                                          {64, 32},  {32, 32},  {16, 16}};
+// The same for other chains, which have more tiles in shared memory at once.
+static const int CHAIN_TILES[][2] = {{64, 64}, {64, 32}, {32, 32}, {16, 16}};
 
 // Running sums, sorts, scatters and transposes.
 enum {

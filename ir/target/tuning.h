@@ -52,6 +52,17 @@ enum {
     PRODUCT_ROWS = 32,    // rows, by hand: the fewest in such a strip
 };
 
+// Sheets, which fusion computes again rather than store.
+enum {
+    MOST_SHEET_STAGES = 32,     // stages, by hand: of a sheet and its sinks
+    WIDEST_SHEET_FACTOR = 1024, // elements, reasoned: a strip of such rows fills a quarter of a MB
+    LONG_SHEET = 4,             // ratio, by hand: of its columns to the depth that it is made with
+    VAST_SHEET = 16,            // ratio, by hand: the same for both its sides, if it has no batch
+    ROW_MAP_SIZE = 200,         // instructions, by hand: of a map of its rows that a chain takes in
+    ROW_MAP_ACCESSES = 12,      // accesses, by hand: of the same
+    CHEAP_MASK = 24,            // vector instructions, by hand: of a mask that is not worth storing
+};
+
 // Recurrences.
 enum {
     CHEAP_BRANCH = 1024, // instructions times elements, by hand: a branch that is better as selects

@@ -6,6 +6,7 @@
 
 #include "base/integer.h"
 #include "ir/loop/index.h"
+#include "passes/cpu/chain_choice.h"
 #include "passes/cpu/product.h"
 #include "passes/cpu/scatter.h"
 #include "passes/cpu/sweep.h"
@@ -206,6 +207,10 @@ cpu_schedule *cpu_choose(pool *p, const group *g, const target *t, int lanes, bo
     if (choose_scatter(&c))
         return s;
     s->rank = g->rank;
+    if (group_is_chain(g)) {
+        choose_chain(&c);
+        return s;
+    }
     choose_sweeps(&c);
     const stage *largest = heaviest(g, true);
     if (largest)

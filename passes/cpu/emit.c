@@ -5,9 +5,9 @@
 
 #include "base/integer.h"
 #include "ir/loop/index.h"
+#include "passes/cpu/chain.h"
 #include "passes/cpu/general.h"
 #include "passes/cpu/limited.h"
-#include "passes/cpu/mask.h"
 #include "passes/cpu/scatter.h"
 #include "passes/cpu/sweep.h"
 #include "passes/stage/partial.h"
@@ -58,6 +58,8 @@ static void start_partial(task_writer *c, const stage *s) {
         vec_push(p->arena, &c->combining, combining_parts(p, s, part->array, filled));
     }
     map_slot(p->arena, &c->partials, (uint64_t)s->array->id)->constant = part;
+    if (s->kind == STAGE_CONTRACT) // it has its sums in scratch until the task ends
+        return;
     localiser *l = localiser_new(t, s);
     vec_each (r, &s->results) {
         nest n = nest_of_store(p, "start a reduction", part->array,
@@ -147,11 +149,13 @@ static void emit_tasks(task_writer *c) {
     int open = (group_has_limits(t->group) ? start_limited_task : start_task)(c, tasks, shared);
     vec_each (s, &t->group->stages)
         start_partial(c, *s);
-    open += open_tiles(t);
-    sweep_vec sweeps = sweeps_of(t);
-    if (t->schedule->kind == CPU_STRIPS)
-        limit_masked_loops(t, &sweeps);
-    emit_sweeps(t, &sweeps, &c->partials);
+    if (t->schedule->kind == CPU_CHAIN) {
+        emit_chain(t, &c->partials, open_tiles);
+    } else {
+        open += open_tiles(t);
+        sweep_vec sweeps = sweeps_of(t);
+        emit_sweeps(t, &sweeps, &c->partials);
+    }
     while (open--)
         body_close(b);
 }

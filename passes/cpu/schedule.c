@@ -36,6 +36,9 @@ static void print_sweep(text *out, const cpu_schedule *s, int number) {
     for (int i = 0; i < s->stage_count; i++)
         if (s->sweep_of[i] == number)
             text_printf(out, " %d", i);
+    for (int i = 0, said = 0; s->kind == CPU_CHAIN && i < s->stage_count; i++)
+        if (s->sweep_of[i] == number && !said++)
+            text_printf(out, " in pass %d", s->pass_of[i]);
     text_put(out, ": ");
     switch (c->kind) {
     case SWEEP_LOOPS: print_loops(out, &c->loops); break;
@@ -60,6 +63,7 @@ void cpu_schedule_print(text *out, const cpu_schedule *s) {
     static const char *const names[] = {[CPU_TILES] = "tiles",
                                         [CPU_PRODUCT] = "product",
                                         [CPU_STRIPS] = "strips",
+                                        [CPU_CHAIN] = "chain",
                                         [CPU_SCATTER] = "scatter"};
     text_printf(out, "schedule: %s, %d lanes, %s", names[s->kind], s->lanes,
                 s->parallel ? "parallel" : "one thread");
@@ -71,6 +75,8 @@ void cpu_schedule_print(text *out, const cpu_schedule *s) {
         print_sizes(out, ", task ", s->span, s->rank);
     if (s->strip != NO_AXIS)
         text_printf(out, ", strip along i%d", s->strip);
+    if (s->kind == CPU_CHAIN)
+        text_printf(out, ", blocks of %d columns", s->block);
     print_lengths(out, s->serves);
     text_put(out, "\n");
     for (int number = 0; number < s->sweep_count; number++)

@@ -8,7 +8,8 @@
 typedef enum cpu_kind {
     CPU_TILES,   // maps and reductions, a tile of the grid at a time
     CPU_PRODUCT, // the same, with the tiles cut for a contraction
-    CPU_STRIPS,  // a strip of rows goes through several contractions, as in attention
+    CPU_STRIPS,  // a strip of rows goes through narrow contractions
+    CPU_CHAIN,   // the same, a block of columns at a time, as in attention: see chain_choice.h
     CPU_SCATTER, // each task owns a range of destinations
 } cpu_kind;
 
@@ -67,6 +68,8 @@ typedef struct cpu_schedule {
     served_lengths serves;
     int stage_count, sweep_count;
     uint8_t sweep_of[MOST_STAGES]; // for each stage of the group
+    int block;                     // of a chain: the columns that are taken at a time
+    uint8_t pass_of[MOST_STAGES];  // and the pass of each stage
     sweep_choice sweeps[];
 } cpu_schedule;
 

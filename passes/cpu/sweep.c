@@ -45,27 +45,30 @@ static bool writes_for(const sweep *w, const stage *s) {
     return false;
 }
 
-void choose_sweeps(const chooser *c) {
+void choose_sweep_for(const chooser *c, sweep_vec *sweeps, int number, int first) {
     arena *a = c->m.pool->arena;
-    const group *g = c->group;
     cpu_schedule *schedule = c->schedule;
-    sweep_vec sweeps = {0};
-    vec_each (s, &g->stages) {
-        int at = sweeps.count - 1;
-        while (at > 0 && !writes_for(&sweeps.at[at], *s))
-            at--;
-        for (at = (int)max64(at, 0); at < sweeps.count && !fits(g, &sweeps.at[at], *s);)
-            at++;
-        if (at == sweeps.count) {
-            vec_push(a, &sweeps, (sweep){0});
-            schedule->sweeps[at] =
-                (sweep_choice){(*s)->kind == STAGE_SORT ? SWEEP_SORT : SWEEP_LOOPS,
-                               .loops = {UNDECIDED, UNDECIDED}};
-        }
-        vec_push(a, &sweeps.at[at].stages, *s);
-        schedule->sweep_of[schedule->stage_count++] = (uint8_t)at;
+    stage *s = c->group->stages.at[number];
+    int at = sweeps->count - 1;
+    while (at > first && !writes_for(&sweeps->at[at], s))
+        at--;
+    for (at = (int)max64(at, first); at < sweeps->count && !fits(c->group, &sweeps->at[at], s);)
+        at++;
+    if (at == sweeps->count) {
+        vec_push(a, sweeps, (sweep){0});
+        schedule->sweeps[at] = (sweep_choice){s->kind == STAGE_SORT ? SWEEP_SORT : SWEEP_LOOPS,
+                                              .loops = {UNDECIDED, UNDECIDED}};
     }
-    schedule->sweep_count = sweeps.count;
+    vec_push(a, &sweeps->at[at].stages, s);
+    schedule->sweep_of[number] = (uint8_t)at;
+    schedule->stage_count++;
+    schedule->sweep_count = sweeps->count;
+}
+
+void choose_sweeps(const chooser *c) {
+    sweep_vec sweeps = {0};
+    for (int i = 0; i < c->group->stages.count; i++)
+        choose_sweep_for(c, &sweeps, i, 0);
 }
 
 sweep_vec sweeps_of(const tiling *t) {
@@ -114,6 +117,7 @@ static void add_lines(const emitter *e, const sweep *w, const stage *s, localise
     const partial *part = found && s->kind == STAGE_REDUCE && s->along & (BIT(t->group->rank) - 1)
                               ? found->constant
                               : NULL;
+    bool adds_block = t->block.origin && s->along & BIT(t->group->rank);
     if (stored)
         tile_keep(t, s);
     vec_each (r, &s->results) {
@@ -122,14 +126,15 @@ static void add_lines(const emitter *e, const sweep *w, const stage *s, localise
         if (!stored)
             continue;
         place to = localise_place(l, s->array, r->index);
-        vec_push(p->arena, &n->lines,
-                 (line){part ? part->array : to.array,
-                        part ? i_add(p, to.index, part->offset) : to.index, localise(l, r->value),
-                        localise(l, r->factor), s->combine,
-                        .reduced = s->kind == STAGE_SCATTER ? 0 : s->along,
-                        .running = s->kind == STAGE_CUMULATIVE,
-                        .adds = part || (s->kind == STAGE_SCATTER && s->combine == OP_ADD),
-                        .stream = !read_later && streams(t, s)});
+        vec_push(
+            p->arena, &n->lines,
+            (line){part ? part->array : to.array,
+                   part ? i_add(p, to.index, part->offset) : to.index, localise(l, r->value),
+                   localise(l, r->factor), s->combine,
+                   .reduced = s->kind == STAGE_SCATTER ? 0 : s->along,
+                   .running = s->kind == STAGE_CUMULATIVE,
+                   .adds = part || adds_block || (s->kind == STAGE_SCATTER && s->combine == OP_ADD),
+                   .stream = !read_later && !t->block.origin && streams(t, s)});
     }
 }
 
@@ -190,7 +195,7 @@ static bool shares_ranges(const tiling *t, const stage *s) {
     each_bit (v, stage_vars(s))
         if (stops_early(t, s, v))
             return false;
-    return !t->limits.count;
+    return t->schedule->kind != CPU_CHAIN;
 }
 
 static void emit_nest(const emitter *e, const sweep *w, loops_choice *choice) {
@@ -259,4 +264,9 @@ void emit_sweeps(tiling *t, const sweep_vec *sweeps, const map *partials) {
         case SWEEP_SORT: emit_sort(t, w->stages.at[0]); break;
         }
     }
+}
+
+void emit_sweep(tiling *t, const sweep_vec *sweeps, int number, const map *partials) {
+    emit_nest(&(emitter){t, sweeps, partials}, &sweeps->at[number],
+              &t->schedule->sweeps[number].loops);
 }

@@ -16,14 +16,35 @@ static range own_part(const tiling *t, const stage *s, int v) {
     return range_limited(&t->m, count, max64(most, 2));
 }
 
+static bool in_block(const tiling *t, const stage *s) {
+    return t->block.origin && group_has_columns(t->group, s);
+}
+
+int tile_open_blocks(tiling *t, const expr *begin, range columns) {
+    int64_t size = t->schedule->block;
+    t->block.origin = i_var(t->m.pool, VAR_ORIGIN + t->group->rank, columns.most);
+    body_for(t->m.body, t->block.origin, begin, columns.count, size);
+    t->block.range = range_part(&t->m, columns, t->block.origin, size);
+    return 1;
+}
+
+void tile_close_blocks(tiling *t, int open) {
+    t->block.origin = NULL;
+    while (open--)
+        body_close(t->m.body);
+}
+
 range tile_range(const tiling *t, const stage *s, int v) {
     if (v < t->group->rank)
         return stops_early(t, s, v) ? own_part(t, s, v) : t->range[v];
-    const map_value *masked = map_find(&t->limits, stage_key(s, v));
-    if (!masked)
+    if (v > t->group->rank || !in_block(t, s))
         return range_limited(&t->m, s->limit[v], s->extent[v]);
-    const expr *count = masked->constant;
-    return (range){s->limit[v] ? limit_min(t->m.pool, count, s->limit[v]) : count, s->extent[v], 1};
+    range block = t->block.range;
+    if (!s->limit[v])
+        return block;
+    pool *p = t->m.pool;
+    const expr *left = limit_clamp(p, i_mix(p, s->limit[v], -1, t->block.origin), 0, block.most);
+    return (range){limit_min(p, block.count, left), block.most, 1};
 }
 
 static void find_digits(arena *a, const stage *s, scratch_array *l) {
@@ -60,8 +81,8 @@ static int64_t pack_digits(const tiling *t, scratch_array *l) {
     return count;
 }
 
-const scratch_array *tile_place(tiling *t, const stage *s, frit_dtype dtype, const int64_t *strides,
-                                int64_t count) {
+scratch_array *tile_place(tiling *t, const stage *s, frit_dtype dtype, const int64_t *strides,
+                          int64_t count) {
     arena *a = t->m.pool->arena;
     scratch_array *l = NEW(a, scratch_array);
     find_digits(a, s, l);
@@ -93,6 +114,8 @@ static const expr *scratch_index(const tiling *t, const scratch_array *l, const 
                                                     : i_digit(p, address, d->stride, d->extent);
         if (in_grid(t, d))
             at = i_mix(p, i_var(p, d->var, d->extent), -1, t->origin[d->var]);
+        else if (l->is_one_block && d->var == t->group->rank)
+            at = i_mix(p, i_var(p, d->var, d->extent), -1, t->block.origin);
         index = i_mix(p, index, d->scratch_stride, at);
     }
     return index;
@@ -113,6 +136,9 @@ localiser *localiser_new(const tiling *t, const stage *s) {
     l->tiling = t;
     for (int v = 0; v < t->group->rank; v++)
         l->vars[v] = i_add(p, t->origin[v], range_var(p, v, tile_range(t, s, v)));
+    if (in_block(t, s))
+        l->vars[t->group->rank] =
+            i_add(p, t->block.origin, range_var(p, t->group->rank, t->block.range));
     l->to_scratch = (rewriter){p, .rule = load_from_scratch, .context = (void *)t};
     l->to_tile = (rewriter){.pool = p, .vars = l->vars};
     return l;

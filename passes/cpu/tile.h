@@ -15,6 +15,7 @@ typedef struct digit {
 typedef struct scratch_array {
     const array *scratch;
     VEC(digit) digits; // innermost first
+    bool is_one_block; // of a chain's columns
 } scratch_array;
 
 typedef struct tiling {
@@ -25,21 +26,25 @@ typedef struct tiling {
     const expr *origin[MAX_STAGE_VARS];
     range range[MAX_STAGE_VARS];
     map in_scratch; // a scratch_array, by array id
-    map limits;     // by stage_key: how far a variable need run in this tile
     map transposed; // as in a nest
+    struct {        // of a chain's columns, while its loop is open
+        const expr *origin;
+        range range;
+    } block;
 } tiling;
 
-static inline uint64_t stage_key(const stage *s, int v) {
-    return (uint64_t)s->array->id << 8 | (uint64_t)v;
-}
 // Whether `s` may stop along `v` before some other stage does.
 static inline bool stops_early(const tiling *t, const stage *s, int v) {
     return s->limit[v] && (v >= t->group->rank || s->limit[v] != t->limit[v]);
 }
 range tile_range(const tiling *t, const stage *s, int v);
+// Opens a loop over the blocks of a chain's `columns` from `begin` on, and returns how many to
+// close.
+int tile_open_blocks(tiling *t, const expr *begin, range columns);
+void tile_close_blocks(tiling *t, int open);
 // Gives the array of `s` scratch. `strides` are by variable, or NULL for the usual order.
-const scratch_array *tile_place(tiling *t, const stage *s, frit_dtype dtype, const int64_t *strides,
-                                int64_t count);
+scratch_array *tile_place(tiling *t, const stage *s, frit_dtype dtype, const int64_t *strides,
+                          int64_t count);
 // Does so in the usual order, if the array is private and has none yet.
 void tile_keep(tiling *t, const stage *s);
 const scratch_array *tile_scratch(const tiling *t, const array *a);

@@ -74,8 +74,7 @@ static const expr *mask_of(const attention *a) {
     return logit->in[0];
 }
 
-// Whether any thread sees a key of the tile. It has a barrier in any case. Two sets of flags take
-// turns, so that a skipped tile needs no second one.
+// Whether any thread sees a key of the tile. It has a barrier in any case.
 static const expr *tile_is_seen(const attention *a, const expr *tile, const expr *first) {
     thread *t = a->thread;
     pool *p = t->pool;
@@ -89,17 +88,7 @@ static const expr *tile_is_seen(const attention *a, const expr *tile, const expr
             seen = x_binary(
                 p, OP_OR, seen,
                 point_value(column_point(row_point(a, i), &a->scores, &a->keys, first, c), mask));
-    int warps = BLOCK_THREADS / WARP;
-    const array *flags = thread_shared(t, FRIT_BOOL, 2 * warps);
-    const expr *set = i_scale(p, thread_parity(t, tile), warps);
-    thread_store(t, flags, i_add(p, set, i_div(p, t->index, WARP)),
-                 thread_fold(t, OP_OR, seen, WARP, 1),
-                 x_binary(p, OP_EQ, i_mod(p, t->index, WARP), i_const(p, 0)));
-    thread_barrier(t);
-    seen = x_bool(p, false);
-    for (int w = 0; w < warps; w++)
-        seen = x_binary(p, OP_OR, seen, x_at(p, flags, i_offset(p, set, w)));
-    return seen;
+    return any_in_block(t, seen, tile);
 }
 
 // Leaves the row's weights waiting to be stored, and appends the new values of its running results.

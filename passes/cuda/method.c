@@ -2,13 +2,10 @@
 #include "passes/cuda/method.h"
 
 static const cuda_method *const methods[CUDA_KIND_COUNT] = {
-    [CUDA_ATTENTION] = &attention_method,
-    [CUDA_LIBRARY] = &library_method,
-    [CUDA_PRODUCT] = &product_method,
-    [CUDA_CUMULATIVE] = &cumulative_method,
-    [CUDA_SORT] = &sort_method,
-    [CUDA_OVERWRITE] = &overwrite_method,
-    [CUDA_TRANSPOSING] = &transposing_method,
+    [CUDA_ATTENTION] = &attention_method,   [CUDA_CHAIN] = &chain_method,
+    [CUDA_LIBRARY] = &library_method,       [CUDA_PRODUCT] = &product_method,
+    [CUDA_CUMULATIVE] = &cumulative_method, [CUDA_SORT] = &sort_method,
+    [CUDA_OVERWRITE] = &overwrite_method,   [CUDA_TRANSPOSING] = &transposing_method,
     [CUDA_TEAMS] = &teams_method,
 };
 

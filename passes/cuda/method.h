@@ -25,8 +25,8 @@ typedef struct cuda_method {
     bool (*emit)(kernel_list *list, const void *form, const cuda_schedule *s);
 } cuda_method;
 
-extern const cuda_method attention_method, library_method, product_method, cumulative_method,
-    sort_method, overwrite_method, transposing_method, teams_method;
+extern const cuda_method attention_method, chain_method, library_method, product_method,
+    cumulative_method, sort_method, overwrite_method, transposing_method, teams_method;
 
 // The steps of that kind's method. Kernels refer to the schedule that they came from.
 const void *cuda_match(pool *p, const group *g, cuda_kind kind);

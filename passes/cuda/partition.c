@@ -18,6 +18,7 @@ static bool is_used_outside(const group *g, const array *a, int first, int end) 
 group *part_of(pool *p, const group *g, int first, int end) {
     group *part = arena_copy(p->arena, g, 1, sizeof *g);
     part->stages = (stage_vec){0};
+    part->has_columns.count = 0;
     part->private_arrays.count = part->private_arrays.capacity = 0;
     for (int i = first; i < end; i++) {
         const array *a = g->stages.at[i]->array;
@@ -181,25 +182,30 @@ static void add_ordinary(kernel_list *list, const group *g, int first, int end) 
         add_passes(list, part);
 }
 
+// Adds a chain, or as much of one as a kernel can take. Returns where that ends.
+static int add_chain(kernel_list *list, const group *g) {
+    int second = 1;
+    while (second < g->stages.count && g->stages.at[second]->kind != STAGE_CONTRACT)
+        second++;
+    int end = second < g->stages.count ? end_of_consumers(list->pool, g, second) : 0;
+    if (end && try_kind(list, part_of(list->pool, g, 0, end), CUDA_ATTENTION))
+        return end;
+    return try_kind(list, g, CUDA_CHAIN) ? g->stages.count : 0;
+}
+
 // Adds the stage at `first`, which stands alone, with what can follow it. Returns where they end.
 static int add_special(kernel_list *list, const group *g, int first) {
-    int end = first + 1, second = first + 1;
-    if (is_tiled(g->stages.at[first])) {
-        while (second < g->stages.count && g->stages.at[second]->kind != STAGE_CONTRACT)
-            second++;
-        end = second < g->stages.count ? end_of_consumers(list->pool, g, second) : 0;
-        if (end && try_kind(list, part_of(list->pool, g, first, end), CUDA_ATTENTION))
-            return end;
+    int end = first + 1;
+    if (is_tiled(g->stages.at[first]))
         end = end_of_consumers(list->pool, g, first);
-    }
     add_loop(list, part_of(list->pool, g, first, end));
     return end;
 }
 
 kernel_vec cuda_kernels(pool *p, const group *g, const target *t, bool keep_tails) {
     kernel_list list = {.pool = p, .target = t, .keep_tails = keep_tails};
-    int first = 0;
-    for (int at = 0; at < g->stages.count;) {
+    int first = group_is_chain(g) ? add_chain(&list, g) : 0;
+    for (int at = first; at < g->stages.count;) {
         if (!stands_alone(g->stages.at[at])) {
             at++;
             continue;

@@ -43,6 +43,9 @@ fetched tile_fetch(const point *outer, const tile *t, const expr *line, const ex
 // Finishes computing it, and stores it.
 void tile_put(thread *th, const tile *t, const fetched *f, const expr *copy);
 
+// Whether `condition` holds in any thread, in step `number` of a loop over tiles. It is a barrier.
+const expr *any_in_block(thread *th, const expr *condition, const expr *number);
+
 // Where in a block's tile of results a thread's sums lie. Rows come in `bands` of `height`, and
 // columns in `runs` of `width` neighbours.
 typedef struct patch {

@@ -23,6 +23,7 @@ void cuda_schedule_print(text *out, const cuda_schedule *s) {
     text_put(out, "schedule: ");
     switch (s->kind) {
     case CUDA_ATTENTION: print_multiplier(out, "attention", &s->attention); break;
+    case CUDA_CHAIN: print_multiplier(out, "chain", &s->attention); break;
     case CUDA_LIBRARY: text_put(out, "library"); break;
     case CUDA_PRODUCT:
         print_multiplier(out, "product", &s->product.block);

@@ -10,6 +10,7 @@
 // In the order in which they are tried.
 typedef enum cuda_kind {
     CUDA_ATTENTION,   // two contractions, and the softmax between them
+    CUDA_CHAIN,       // any other chain, such as attention's gradient
     CUDA_LIBRARY,     // a large plain product, by cuBLASLt
     CUDA_PRODUCT,     // any other large contraction
     CUDA_CUMULATIVE,  // running sums of long rows
@@ -61,7 +62,7 @@ typedef struct team_shape {
 typedef struct cuda_schedule {
     cuda_kind kind;
     union {
-        multiplier_shape attention;
+        multiplier_shape attention; // or any other chain
         product_shape product;
         cumulative_shape cumulative;
         int64_t sort_chunk; // elements that one block sorts: a power of two

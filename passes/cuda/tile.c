@@ -91,3 +91,18 @@ void tile_put(thread *th, const tile *t, const fetched *f, const expr *copy) {
         thread_store(th, t->shared, tile_index(th->pool, t, copy, f->lines.at[i], f->depths.at[i]),
                      f->values.at[i], x_true(th->pool));
 }
+
+// Two sets of flags take turns, so that a skipped tile needs no second barrier.
+const expr *any_in_block(thread *th, const expr *condition, const expr *number) {
+    pool *p = th->pool;
+    int warps = BLOCK_THREADS / WARP;
+    const array *flags = thread_shared(th, FRIT_BOOL, 2 * warps);
+    const expr *set = i_scale(p, thread_parity(th, number), warps), *any = x_bool(p, false);
+    thread_store(th, flags, i_add(p, set, i_div(p, th->index, WARP)),
+                 thread_fold(th, OP_OR, condition, WARP, 1),
+                 x_binary(p, OP_EQ, i_mod(p, th->index, WARP), i_const(p, 0)));
+    thread_barrier(th);
+    for (int w = 0; w < warps; w++)
+        any = x_binary(p, OP_OR, any, x_at(p, flags, i_offset(p, set, w)));
+    return any;
+}

@@ -104,6 +104,11 @@ static const char *try_join(fuser *f, int number, const group *g, const array *t
     const char *why = obstacle(f, g, *later);
     if (why)
         return why;
+    if (group_is_chain(g) || group_is_chain(*later)) {
+        group *both = chain_union(f->pool, f->target, g, *later, through);
+        *later = both ? both : *later;
+        return both ? NULL : "the contraction needs tiles of another shape";
+    }
     const group *matched =
         g->stages.count > 1 ? g : group_to_match(f->pool, g->stages.at[0], *later, through);
     group *both = group_union(f->pool, matched, *later, through);
@@ -191,20 +196,23 @@ static void finish_group(fuser *f, group *g) {
     }
 }
 
-// A group for each stage, last to first. Small work that only leads to outputs, such as the last
+// The groups from last to first. Small work that only leads to outputs, such as the last
 // steps of a loss, is put off to the end, where it stands between no producer and its large user.
-static group_vec single_groups(pool *p, const staged_graph *cut) {
+static group_vec last_to_first(pool *p, const group_vec *groups) {
     group_vec last = {0}, rest = {0};
     bool *needed = NEW_ARRAY(p->arena, bool, p->arrays),
          *changed = NEW_ARRAY(p->arena, bool, p->arrays);
-    for (int i = cut->stages.count - 1; i >= 0; i--) {
-        stage *s = cut->stages.at[i];
-        bool can_wait = !needed[s->array->id] && !s->has_check && stage_work(s) <= SMALL_WORK;
+    for (int i = groups->count - 1; i >= 0; i--) {
+        group *g = groups->at[i];
+        const stage *s = g->stages.at[0];
+        bool can_wait = !group_is_chain(g) && !needed[s->array->id] && !s->has_check &&
+                        stage_work(s) <= SMALL_WORK;
         vec_each (use, &s->accesses)
             can_wait &= !changed[use->array->id] || !reads_little_of(s->points, use->array->count);
-        vec_push(p->arena, can_wait ? &last : &rest, group_of(p, s));
-        vec_each (use, &s->accesses)
-            needed[use->array->id] |= !can_wait;
+        vec_push(p->arena, can_wait ? &last : &rest, g);
+        vec_each (each, &g->stages)
+            vec_each (use, &(*each)->accesses)
+                needed[use->array->id] |= !can_wait;
         if (s->base) {
             needed[s->base->id] |= !can_wait;
             changed[s->base->id] = true;
@@ -216,12 +224,13 @@ static group_vec single_groups(pool *p, const staged_graph *cut) {
 }
 
 group_vec fuse_stages(pool *p, const staged_graph *cut, const target *t, bool early_checks) {
+    group_vec first = form_chains(p, &cut->stages, t);
     fuser f = {p, t, early_checks, .arrays = NEW_ARRAY(p->arena, array_facts, p->arrays),
                .products = NEW_ARRAY(p->arena, bool, p->arrays)};
     group_vec ordered = {0};
-    vec_each (s, &cut->stages)
-        f.products[(*s)->array->id] = (*s)->kind == STAGE_CONTRACT;
-    place_all(&f, single_groups(p, cut));
+    vec_each (g, &first)
+        f.products[(*g)->stages.at[0]->array->id] = has_product(*g) && !group_is_chain(*g);
+    place_all(&f, last_to_first(p, &first));
     f.products = NULL;
     place_all(&f, f.groups);
     for (int i = f.groups.count - 1; i >= 0; i--) {

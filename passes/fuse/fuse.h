@@ -2,8 +2,8 @@
 // the grid, and a point of the grid reads only what the group wrote at that same point. So any tile
 // of the grid can run all the stages by itself, with what passes between them in scratch.
 //
-// fuse.c chooses what to try, pair.c finds the common grid, cost.c says whether the result is
-// an improvement, and group.c has the rest.
+// chain.c makes the first groups. Then fuse.c chooses what to try, pair.c finds the common grid,
+// cost.c says whether the result is an improvement, and group.c has the rest.
 #pragma once
 
 #include "ir/target/target.h"
@@ -18,6 +18,9 @@ typedef struct group {
     int64_t extent[MAX_STAGE_VARS];
     VEC(const array *) private_arrays; // written here and read nowhere else, so needing no memory
     const char *boundary;              // why the kernel ends here
+    // In a chain (chain.c), the arrays of the stages whose variable `rank` is the sheet's columns.
+    // There a contraction may reduce the grid too.
+    VEC(const array *) has_columns;
 } group;
 
 typedef VEC(group *) group_vec;
@@ -26,6 +29,8 @@ typedef VEC(group *) group_vec;
 group_vec fuse_stages(pool *p, const staged_graph *g, const target *t, bool early_checks);
 
 bool group_is_private(const group *g, const array *a);
+static inline bool group_is_chain(const group *g) { return g->has_columns.count > 0; }
+bool group_has_columns(const group *g, const stage *s);
 // The first stage that writes `a`, or NULL.
 stage *group_writer(const group *g, const array *a);
 // A group of `s` alone, with every variable that can be in its grid.
@@ -55,5 +60,23 @@ uint64_t group_contiguous_vars(const group *g, int64_t least_bytes);
 
 // The variables of `s` that could be in a grid.
 uint64_t stage_grid_vars(const stage *s);
+// The one of `vars` with the largest extent, or -1.
+int stage_longest_var(const stage *s, uint64_t vars);
+// The first address of `s` in `a`, or NULL.
+const expr *stage_address(const stage *s, const array *a);
 // Renumbers so that `first` come first, and the others keep their order.
 void stage_bring_forward(pool *p, stage *s, const int *first, int count);
+
+// chain.c
+// The chains, and a group for each other stage, in an order in which they can run.
+group_vec form_chains(pool *p, const stage_vec *stages, const target *t);
+
+// The union of a chain and the maps before or after it, or NULL if they do not fit its grid.
+group *chain_union(pool *p, const target *t, const group *earlier, const group *later,
+                   const array *through);
+
+// chain_factors.c
+// Leaves each contraction of a chain only multiplying. A factor that comes from
+// the sheet is then one of `own`, the arrays that nothing outside reads, and so is any result but
+// a sum over the rows.
+void chain_separate_factors(pool *p, group *g, map *own);

@@ -12,6 +12,27 @@ bool group_is_private(const group *g, const array *a) {
     return false;
 }
 
+bool group_has_columns(const group *g, const stage *s) {
+    vec_each (a, &g->has_columns)
+        if (*a == s->array)
+            return true;
+    return false;
+}
+
+int stage_longest_var(const stage *s, uint64_t vars) {
+    int longest = -1;
+    each_bit (v, vars)
+        longest = longest < 0 || s->extent[v] >= s->extent[longest] ? v : longest;
+    return longest;
+}
+
+const expr *stage_address(const stage *s, const array *a) {
+    vec_each (use, &s->accesses)
+        if (use->array == a)
+            return use->index;
+    return NULL;
+}
+
 stage *group_writer(const group *g, const array *a) {
     vec_each (s, &g->stages)
         if ((*s)->array == a)

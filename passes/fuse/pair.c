@@ -25,17 +25,10 @@ static int64_t shared_stride(pool *p, const group *g, const array *a, int v) {
     return stride;
 }
 
-static const expr *address_in(const stage *s, const array *a) {
-    vec_each (use, &s->accesses)
-        if (use->array == a)
-            return use->index;
-    return NULL;
-}
-
 // Splits a variable of `s`, if one allows it, so that a part has `stride` and `extent` in `a`.
 static void carve_var(pool *p, stage *s, const array *a, int64_t stride, int64_t extent) {
     each_bit (v, stage_grid_vars(s)) {
-        int64_t own = i_stride(address_in(s, a), v);
+        int64_t own = i_stride(stage_address(s, a), v);
         if (own <= 0 || own == IRREGULAR || stride % own != 0 ||
             s->extent[v] % (stride / own * extent) != 0 || s->var_count + 2 > MAX_STAGE_VARS)
             continue;

@@ -6,6 +6,7 @@
 
 #include "base/integer.h"
 #include "ir/target/cpu_tuning.h"
+#include "passes/fuse/sheet.h"
 #include "passes/stage/partial.h"
 
 // The most parts, up to `most`, that `extent` divides into.
@@ -30,10 +31,21 @@ static stage *split_if_deep(pool *p, stage *s) {
     return stage_leave_parts(p, s, BIT(v), BY_ADDRESS);
 }
 
-void split_deep_contractions(pool *p, staged_graph *cut) {
+// Whether `s` is the sink of a sheet, and so has a kernel of another kind.
+static bool is_chained(const sheet_vec *sheets, const stage *s) {
+    vec_each (h, sheets)
+        if (sheet_writer(*h, s->array))
+            return true;
+    return false;
+}
+
+void split_deep_contractions(pool *p, staged_graph *cut, const target *t) {
+    stage_uses uses = find_stage_uses(p, &cut->stages);
+    sheet_vec sheets = find_sheets(p, t, &uses, &cut->stages);
     stage_vec stages = {0};
     vec_each (s, &cut->stages) {
-        stage *total = split_if_deep(p, *s);
+        stage *total =
+            (*s)->kind != STAGE_CONTRACT || is_chained(&sheets, *s) ? NULL : split_if_deep(p, *s);
         vec_push(p->arena, &stages, *s);
         if (total)
             vec_push(p->arena, &stages, total);

@@ -80,6 +80,7 @@ static void gather_facts(lowering *l) {
     }
     for (ref r = 0; r < g->nodes.count; r++) {
         l->facts[r].cost = element_cost(l, r);
+        l->facts[r].is_of_matrices = is_of_matrices(l, r);
         l->facts[r].short_axes = find_short_axes(l, r);
     }
 }

@@ -32,6 +32,7 @@ typedef struct node_facts {
     bool is_output, feeds_reduction;
     bool is_stored;      // an OP_STORED says so
     bool is_changed;     // a scatter or an update starts from it
+    bool is_of_matrices; // it is a batch of matrix products, or a map of one
     double cost;         // of computing one element from stored values
     uint64_t short_axes; // those where unrolling would share work or settle a choice
     site *sites;
@@ -57,7 +58,8 @@ bool needs_loops(const lowering *l, ref r);
 int64_t term_count(const graph *g, ref r);
 // Whether `elements` are enough, or fixed enough, to make code that is special to a short axis.
 bool worth_unrolling(const lowering *l, int64_t elements);
-// The `short_axes` of `r`, from the facts of its operands.
+// These two are from the facts of the operands of `r`.
+bool is_of_matrices(const lowering *l, ref r);
 uint64_t find_short_axes(const lowering *l, ref r);
 
 // A site that is its node's own, for computing it in its stage.

@@ -5,6 +5,7 @@
 // or an iota, and the mark follows the axis through the nodes that use it.
 #include "base/integer.h"
 #include "passes/lower/lower.h"
+#include "passes/simplify/facts.h"
 
 static uint64_t short_axes_of(const type *t) {
     uint64_t axes = 0;
@@ -91,6 +92,21 @@ static uint64_t wanted_axes(const lowering *l, ref r) {
     return axes;
 }
 
+bool is_of_matrices(const lowering *l, ref r) {
+    const node *n = node_at(l->graph, r);
+    int rank = n->type.rank;
+    if (n->op == OP_CONTRACT)
+        return needs_loops(l, r) && rank > 2 && n->type.dims[rank - 1] > SHORT_AXIS &&
+               type_at(l->graph, n->in[0])->rank > 2 && type_at(l->graph, n->in[1])->rank > 2;
+    bool follows = false;
+    for (int i = 0; (op_is_elementwise(n->op) || only_reshapes(l->graph, r)) && i < n->arity; i++)
+        follows |= l->facts[n->in[i]].is_of_matrices;
+    return follows;
+}
+
+// A batch of products is taken a matrix at a time, and what is to be fused with it must be too.
 uint64_t find_short_axes(const lowering *l, ref r) {
+    if (l->facts[r].is_of_matrices)
+        return 0;
     return wanted_axes(l, r) & short_axes_of(type_at(l->graph, r));
 }

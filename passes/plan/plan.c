@@ -59,7 +59,7 @@ static void plan_stages(planning *w, staged_graph cut, int first, int end) {
         return;
     cut.stages = (stage_vec){cut.stages.at + first, end - first, end - first};
     if (t->isa != ISA_CUDA)
-        split_deep_contractions(p, &cut);
+        split_deep_contractions(p, &cut, t);
     group_vec groups = fuse_stages(p, &cut, t, w->early_checks);
     groups = order_groups(p, &cut, &groups, w->options->replaces);
     vec_each (at, &groups) {

@@ -109,6 +109,38 @@ static ref divide_rule(simplifier *s, const type *t, ref x, ref y) {
     return simple_binary(s, OP_MUL, x, g_number(s->g, t, 1 / divisor));
 }
 
+// The reduction `o` of `x` that `spread` repeats to the shape of `x`, perhaps as its reciprocal.
+static ref repeated_reduction(simplifier *s, op o, ref x, ref spread, bool inverted) {
+    const graph *g = s->g;
+    ref line = undo(g, OP_VIEW, spread), reduced = line;
+    if (line == NO_REF || type_at(g, line)->rank != type_at(g, x)->rank)
+        return NO_REF;
+    if (inverted)
+        reduced = undo(g, OP_DIV, line) != NO_REF && is_number(g, undo(g, OP_DIV, line), 1)
+                      ? node_at(g, line)->in[1]
+                      : NO_REF;
+    return reduced != NO_REF && undo(g, o, reduced) == x &&
+                   simple_broadcast(s, line, type_at(g, x)) == spread
+               ? reduced
+               : NO_REF;
+}
+
+// Exponentials of numbers less their maximum lie between 0 and 1, and one of them is 1. So each is
+// a NaN share of their sum exactly when that sum is NaN, which is one test for a whole line.
+static ref nan_share_rule(simplifier *s, ref x) {
+    const graph *g = s->g;
+    node share = *node_at(g, x);
+    ref power = share.op == OP_MUL || share.op == OP_DIV ? undo(g, OP_EXP, share.in[0]) : NO_REF;
+    if (power == NO_REF || node_at(g, power)->op != OP_SUB || dtype_is_half(share.type.dtype))
+        return NO_REF;
+    const ref *terms = node_at(g, power)->in;
+    ref peak = repeated_reduction(s, OP_AMAX, terms[0], terms[1], false);
+    ref sum = repeated_reduction(s, OP_SUM, share.in[0], share.in[1], share.op == OP_MUL);
+    if (peak == NO_REF || sum == NO_REF || node_at(g, peak)->axes != node_at(g, sum)->axes)
+        return NO_REF;
+    return simple_broadcast(s, simple_binary(s, OP_NE, sum, sum), &share.type);
+}
+
 static ref float_rule(simplifier *s, const node *n, ref x, ref y) {
     const graph *g = s->g;
     switch (n->op) {
@@ -123,6 +155,7 @@ static ref float_rule(simplifier *s, const node *n, ref x, ref y) {
         return undo(g, OP_NEG, y) != NO_REF ? simple_binary(s, OP_ADD, x, undo(g, OP_NEG, y))
                                             : NO_REF;
     case OP_MUL: return is_number(g, y, 1) ? x : NO_REF;
+    case OP_NE: return x == y ? nan_share_rule(s, x) : NO_REF;
     case OP_DIV: return divide_rule(s, &n->type, x, y);
     case OP_MAX: return x == y || is_number(g, y, -INFINITY) ? x : NO_REF;
     case OP_MIN: return x == y || is_number(g, y, INFINITY) ? x : NO_REF;

@@ -76,7 +76,7 @@ GRAPH_TEST(cpu_choice, attention_goes_a_strip_at_a_time) {
     graph_output(g, causal_attention(g, INPUT(F32, 8, 512, 64), INPUT(F32, 8, 512, 64),
                                      INPUT(F32, 8, 512, 64), 0));
     const cpu_schedule *s = chosen(g, &avx512);
-    cr_assert_eq(s->kind, CPU_STRIPS);
+    cr_assert_eq(s->kind, CPU_CHAIN);
     cr_expect_eq(s->size[s->strip], 64);
 }
 

@@ -1,0 +1,138 @@
+// A stage goes in the first pass that has all it needs. A task takes several strips where that
+// saves packing the same columns again, or leaves fewer partial results.
+#include "passes/cpu/chain_choice.h"
+#include "base/integer.h"
+#include "ir/loop/index.h"
+#include "passes/cpu/product_shape.h"
+
+chain_product chain_product_of(const group *g, const stage *s) {
+    const result *r = &s->results.at[0];
+    int column = g->rank, last = column + 1;
+    chain_role role = s->along == BIT(last) ? OPENS : s->along == BIT(column) ? CLOSES : CROSSES;
+    bool second_across = role == OPENS    ? r->value->vars & BIT(column)
+                         : role == CLOSES ? r->value->vars & BIT(last)
+                                          : r->factor->vars & BIT(last);
+    return (chain_product){role, second_across ? r->factor : r->value,
+                           second_across ? r->value : r->factor, last};
+}
+
+// Rows that lie far apart share few sets of the cache, so they would not stay there.
+bool chain_reads_in_place(const stage *s, const chain_product *shape, int64_t strips) {
+    if (!is_unguarded_load(shape->broadcast))
+        return false;
+    int64_t down = i_stride(shape->broadcast->in[0], shape->last - 1),
+            across = i_stride(shape->broadcast->in[0], shape->last);
+    return down > 0 && down != IRREGULAR && across > 0 && across != IRREGULAR &&
+           (strips == 1 || (across == 1 && down == s->extent[shape->last]));
+}
+
+static int choose_strip(const group *g) {
+    uint64_t rows = BIT(g->rank) - 1;
+    vec_each (s, &g->stages)
+        if ((*s)->kind == STAGE_CONTRACT) {
+            chain_product shape = chain_product_of(g, *s);
+            rows &= shape.role == CROSSES ? (*s)->along : ~shape.broadcast->vars;
+        }
+    return stage_longest_var(g->stages.at[0], rows);
+}
+
+static bool reads(const stage *s, const array *a) { return s->array != a && stage_address(s, a); }
+
+static void choose_passes(const group *g, uint8_t *pass_of) {
+    stage *const *stages = g->stages.at;
+    for (int i = 0; i < g->stages.count; i++) {
+        int pass = 0;
+        for (int k = 0; k < i; k++)
+            if (reads(stages[i], stages[k]->array))
+                pass = (int)max64(pass, pass_of[k] + (stages[k]->along == BIT(g->rank)));
+        pass_of[i] = (uint8_t)(pass + (is_column_pass(pass) != group_has_columns(g, stages[i])));
+    }
+    // What reads nothing of the sheet may as well wait for its first reader, and is then not kept.
+    for (int i = g->stages.count - 1; i >= 0; i--) {
+        bool is_free = is_column_pass(pass_of[i]) && group_is_private(g, stages[i]->array) &&
+                       !(stages[i]->along & BIT(g->rank));
+        int first_read = UINT8_MAX;
+        for (int k = 0; k < g->stages.count; k++) {
+            is_free &= !is_column_pass(pass_of[k]) || !reads(stages[i], stages[k]->array);
+            first_read = reads(stages[k], stages[i]->array) ? (int)min64(first_read, pass_of[k])
+                                                            : first_read;
+        }
+        pass_of[i] = is_free && first_read < UINT8_MAX ? (uint8_t)first_read : pass_of[i];
+    }
+}
+
+// In a pass the contractions that open come first and the others last, so that all the maps and
+// sums between them can share a sweep.
+static void choose_chain_sweeps(const chooser *c) {
+    const group *g = c->group;
+    cpu_schedule *schedule = c->schedule;
+    sweep_vec sweeps = {0};
+    for (int pass = 0, placed = 0; placed < g->stages.count; pass++)
+        for (int turn = 0; turn < 3; turn++)
+            for (int i = 0, first = sweeps.count; i < g->stages.count; i++) {
+                const stage *s = g->stages.at[i];
+                int own = s->kind != STAGE_CONTRACT              ? 1
+                          : chain_product_of(g, s).role == OPENS ? 0
+                                                                 : 2;
+                if (schedule->pass_of[i] != pass || own != turn)
+                    continue;
+                choose_sweep_for(c, &sweeps, i, first);
+                placed++;
+                if (own == 1 && is_column_pass(pass))
+                    schedule->sweeps[schedule->sweep_of[i]].loops.axis = schedule->strip;
+            }
+}
+
+static product_choice choose_register_tile(const chooser *c, const stage *s, int64_t strips) {
+    const cpu_schedule *schedule = c->schedule;
+    chain_product shape = chain_product_of(c->group, s);
+    int64_t width = shape.role == CROSSES ? s->extent[shape.last] : schedule->size[schedule->strip];
+    int most = c->m.target->vector_registers >= 32 ? 2 * TILE_VECTORS : TILE_VECTORS;
+    int vectors = (int)min64(ceil_div(width, c->m.lanes), most);
+    return (product_choice){
+        .second_across = shape.panel != s->results.at[0].value,
+        .tile_rows = vectors == 1 ? NARROW_ROWS : TILE_ROWS,
+        .vectors = vectors,
+        .block_depth = (int)(shape.role == OPENS    ? s->extent[shape.last]
+                             : shape.role == CLOSES ? schedule->block
+                                                    : schedule->size[schedule->strip]),
+        .chunk_rows = (int)(shape.role == CLOSES ? s->extent[shape.last] : schedule->block),
+        .packs_panel = shape.role != CLOSES,
+        .packs_rows = shape.role != CROSSES && !chain_reads_in_place(s, &shape, strips)};
+}
+
+// The strips that a task takes. Where sums cross them, the number of threads has no say.
+static int64_t choose_span(const chooser *c, int64_t strips) {
+    const group *g = c->group;
+    int strip = c->schedule->strip;
+    bool crosses = false, packs = false;
+    vec_each (s, &g->stages) {
+        crosses |= (*s)->along & (BIT(g->rank) - 1);
+        if ((*s)->kind == STAGE_CONTRACT)
+            packs |= choose_register_tile(c, *s, strips).packs_rows;
+    }
+    int64_t others = stage_count(g->stages.at[0], (BIT(g->rank) - 1) & ~BIT(strip));
+    if (crosses)
+        return ceil_div(strips, min64(ceil_div(PARTIAL_TASKS, others), MOST_CHAIN_PARTS));
+    int64_t span = ceil_div(strips, ceil_div(CHAIN_TASKS * max64(c->m.target->threads, 2), others));
+    return !packs ? 1 : group_limit(c->m.pool, g, strip) ? min64(span, LIMITED_SPAN) : span;
+}
+
+void choose_chain(const chooser *c) {
+    const group *g = c->group;
+    cpu_schedule *schedule = c->schedule;
+    int strip = schedule->strip = choose_strip(g);
+    schedule->kind = CPU_CHAIN;
+    schedule->block = CHAIN_BLOCK;
+    for (int v = 0; v < g->rank; v++)
+        schedule->size[v] = schedule->span[v] = 1;
+    schedule->size[strip] = min64(g->extent[strip], STRIP_VECTORS * (int64_t)c->m.lanes);
+    int64_t strips = ceil_div(g->extent[strip], schedule->size[strip]);
+    schedule->span[strip] = schedule->size[strip] * choose_span(c, strips);
+    choose_passes(g, schedule->pass_of);
+    choose_chain_sweeps(c);
+    for (int i = 0; i < g->stages.count; i++)
+        if (g->stages.at[i]->kind == STAGE_CONTRACT)
+            schedule->sweeps[schedule->sweep_of[i]] = (sweep_choice){
+                SWEEP_PRODUCT, .product = choose_register_tile(c, g->stages.at[i], strips)};
+}
