@@ -10,6 +10,7 @@
 #include <frit/export.h>
 #include <frit/file.h>
 #include <frit/function.h>
+#include <frit/image.h>
 #include <frit/index.h>
 #include <frit/linalg.h>
 #include <frit/loop.h>
@@ -26,6 +27,8 @@
 #include <frit/shape.h>
 #include <frit/size.h>
 #include <frit/sparse.h>
+#include <frit/special.h>
+#include <frit/statistics.h>
 #include <frit/tensor.h>
 #include <frit/transform.h>
 #include <frit/types.h>

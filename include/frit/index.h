@@ -84,4 +84,25 @@ FRIT_API frit_tensor frit_index_put(frit_tensor x, const frit_subscript *subscri
 FRIT_API frit_tensor frit_index_put_(frit_tensor x, const frit_subscript *subscripts, int count,
                                      frit_tensor value, bool accumulate);
 
+/// How frit_scatter_reduce() combines what meets in one place.
+typedef enum frit_combination {
+    FRIT_COMBINE_SUM = 0,
+    FRIT_COMBINE_PROD = 1,
+    FRIT_COMBINE_MEAN = 2, ///< That of integers is rounded down.
+    FRIT_COMBINE_AMAX = 3, ///< Ties share the derivative.
+    FRIT_COMBINE_AMIN = 4,
+} frit_combination;
+
+/// x with `source` combined into it where frit_gather() would read. Without `include_self`, an
+/// element of x that is written to does not take part.
+FRIT_API frit_tensor frit_scatter_reduce(frit_tensor x, int dim, frit_tensor index,
+                                         frit_tensor source, frit_combination how,
+                                         bool include_self);
+/// The same for the slices that the vector `index` lists.
+FRIT_API frit_tensor frit_index_reduce(frit_tensor x, int dim, frit_tensor index,
+                                       frit_tensor source, frit_combination how, bool include_self);
+/// x with the elements of `source`, in row-major order, where the bool `mask` holds. Too few of
+/// them is FRIT_ERROR_INDEX, when the result is computed.
+FRIT_API frit_tensor frit_masked_scatter(frit_tensor x, frit_tensor mask, frit_tensor source);
+
 #endif

@@ -21,6 +21,37 @@ FRIT_API frit_tensor frit_dot(frit_tensor x, frit_tensor y);
 /// The matrix of the products of two vectors' elements, in their promoted dtype.
 FRIT_API frit_tensor frit_outer(frit_tensor x, frit_tensor y);
 
+/// beta * input + alpha * frit_mm(x, y). With `beta` 0, NaN in `input` is ignored.
+FRIT_API frit_tensor frit_addmm(frit_tensor input, frit_tensor x, frit_tensor y, double beta,
+                                double alpha);
+/// The same with frit_mv().
+FRIT_API frit_tensor frit_addmv(frit_tensor input, frit_tensor x, frit_tensor y, double beta,
+                                double alpha);
+/// The same with frit_outer().
+FRIT_API frit_tensor frit_addr(frit_tensor input, frit_tensor x, frit_tensor y, double beta,
+                               double alpha);
+/// The same with frit_bmm().
+FRIT_API frit_tensor frit_baddbmm(frit_tensor input, frit_tensor x, frit_tensor y, double beta,
+                                  double alpha);
+/// The same with the sum of frit_bmm() over its batch.
+FRIT_API frit_tensor frit_addbmm(frit_tensor input, frit_tensor x, frit_tensor y, double beta,
+                                 double alpha);
+/// The products of x and y, summed over the pairs of axes in `x_dims` and `y_dims`. The other axes
+/// of x come first.
+FRIT_API frit_tensor frit_tensordot(frit_tensor x, frit_tensor y, frit_dims x_dims,
+                                    frit_dims y_dims);
+/// The Kronecker product: x with each element replaced by that multiple of y.
+FRIT_API frit_tensor frit_kron(frit_tensor x, frit_tensor y);
+/// A square matrix to the power n, which may be negative.
+FRIT_API frit_tensor frit_matrix_power(frit_tensor x, int64_t n);
+
+/// The distances of order `p` from each row of x to each row of y, as a matrix.
+FRIT_API frit_tensor frit_cdist(frit_tensor x, frit_tensor y, double p);
+/// Those from each row of the matrix x to each later one, as a vector.
+FRIT_API frit_tensor frit_pdist(frit_tensor x, double p);
+/// x with each slice along `dim` scaled down to a norm of at most `maxnorm`.
+FRIT_API frit_tensor frit_renorm(frit_tensor x, double p, int dim, double maxnorm);
+
 /// The sum of a matrix's diagonal.
 FRIT_API frit_tensor frit_trace(frit_tensor x);
 /// Einstein summation, such as "bij,bjk->bik", with `...`, repeated letters and implicit output.

@@ -31,6 +31,8 @@ FRIT_API frit_tensor frit_ceil(frit_tensor x);
 FRIT_API frit_tensor frit_trunc(frit_tensor x);
 /// Rounds to the nearest integer, halves to the even one.
 FRIT_API frit_tensor frit_round(frit_tensor x);
+/// Rounds floats to a multiple of 10^-`decimals`.
+FRIT_API frit_tensor frit_round_decimals(frit_tensor x, int decimals);
 /// x - trunc(x), for floats.
 FRIT_API frit_tensor frit_frac(frit_tensor x);
 /// Flips each bit of an integer or bool.
@@ -92,6 +94,14 @@ FRIT_API frit_tensor frit_cosh(frit_tensor x);
 FRIT_API frit_tensor frit_tanh(frit_tensor x);
 /// The inverse hyperbolic tangent.
 FRIT_API frit_tensor frit_atanh(frit_tensor x);
+/// The inverse hyperbolic sine.
+FRIT_API frit_tensor frit_asinh(frit_tensor x);
+/// The inverse hyperbolic cosine.
+FRIT_API frit_tensor frit_acosh(frit_tensor x);
+/// Degrees as radians.
+FRIT_API frit_tensor frit_deg2rad(frit_tensor x);
+/// Radians as degrees.
+FRIT_API frit_tensor frit_rad2deg(frit_tensor x);
 /// The error function.
 FRIT_API frit_tensor frit_erf(frit_tensor x);
 /// 1 / (1 + e^-x).
@@ -119,6 +129,8 @@ FRIT_API frit_tensor frit_sinh_(frit_tensor x);
 FRIT_API frit_tensor frit_cosh_(frit_tensor x);
 FRIT_API frit_tensor frit_tanh_(frit_tensor x);
 FRIT_API frit_tensor frit_atanh_(frit_tensor x);
+FRIT_API frit_tensor frit_asinh_(frit_tensor x);
+FRIT_API frit_tensor frit_acosh_(frit_tensor x);
 FRIT_API frit_tensor frit_erf_(frit_tensor x);
 FRIT_API frit_tensor frit_sigmoid_(frit_tensor x);
 /// @}
@@ -131,6 +143,12 @@ FRIT_API frit_tensor frit_isnan(frit_tensor x);
 FRIT_API frit_tensor frit_isinf(frit_tensor x);
 /// Whether x is neither NaN nor an infinity.
 FRIT_API frit_tensor frit_isfinite(frit_tensor x);
+/// Whether x is inf.
+FRIT_API frit_tensor frit_isposinf(frit_tensor x);
+/// Whether x is -inf.
+FRIT_API frit_tensor frit_isneginf(frit_tensor x);
+/// Whether the sign bit of x is set, as that of -0 is.
+FRIT_API frit_tensor frit_signbit(frit_tensor x);
 
 /// Whether x is zero.
 FRIT_API frit_tensor frit_logical_not(frit_tensor x);
@@ -204,6 +222,22 @@ FRIT_API frit_tensor frit_maximum(frit_tensor x, frit_tensor y);
 FRIT_API frit_tensor frit_minimum(frit_tensor x, frit_tensor y);
 /// log(e^x + e^y) of floats, without overflow.
 FRIT_API frit_tensor frit_logaddexp(frit_tensor x, frit_tensor y);
+/// The same to base 2.
+FRIT_API frit_tensor frit_logaddexp2(frit_tensor x, frit_tensor y);
+/// The larger, or the one that is not NaN. In a tie x gets the derivative.
+FRIT_API frit_tensor frit_fmax(frit_tensor x, frit_tensor y);
+/// The smaller, likewise.
+FRIT_API frit_tensor frit_fmin(frit_tensor x, frit_tensor y);
+/// sqrt(x^2 + y^2) of floats, without overflow.
+FRIT_API frit_tensor frit_hypot(frit_tensor x, frit_tensor y);
+/// 0 where x is negative, y where it is 0, and else 1.
+FRIT_API frit_tensor frit_heaviside(frit_tensor x, frit_tensor y);
+/// The float next to x in the direction of y.
+FRIT_API frit_tensor frit_nextafter(frit_tensor x, frit_tensor y);
+/// |x| with the sign bit of y. Integers become f32.
+FRIT_API frit_tensor frit_copysign(frit_tensor x, frit_tensor y);
+/// x * 2^y. Integers become f32.
+FRIT_API frit_tensor frit_ldexp(frit_tensor x, frit_tensor y);
 
 // Two operands, giving bool.
 
@@ -257,6 +291,12 @@ FRIT_API frit_tensor frit_lerp(frit_tensor x, frit_tensor end, frit_tensor weigh
 FRIT_API frit_tensor frit_lerp_(frit_tensor x, frit_tensor end, frit_tensor weight);
 /// @}
 
+/// x + scale * first * second, for a scalar `scale`.
+FRIT_API frit_tensor frit_addcmul(frit_tensor x, frit_tensor first, frit_tensor second,
+                                  frit_tensor scale);
+/// x + scale * first / second, likewise.
+FRIT_API frit_tensor frit_addcdiv(frit_tensor x, frit_tensor first, frit_tensor second,
+                                  frit_tensor scale);
 /// x where the bool `condition` holds, else y.
 FRIT_API frit_tensor frit_where(frit_tensor condition, frit_tensor x, frit_tensor y);
 /// Whether |x - y| <= atol + rtol * |y|, or the two are equal. PyTorch's defaults are 1e-5 and

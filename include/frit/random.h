@@ -30,6 +30,14 @@ FRIT_API frit_tensor frit_randn_like(frit_tensor x);
 FRIT_API frit_tensor frit_uniform_(frit_tensor x, double low, double high);
 /// Fills x from a normal distribution, and returns it.
 FRIT_API frit_tensor frit_normal_(frit_tensor x, double mean, double std);
+/// Fills x with waiting times for events that come at `rate`, and returns it.
+FRIT_API frit_tensor frit_exponential_(frit_tensor x, double rate);
+/// Fills x from a Cauchy distribution, and returns it.
+FRIT_API frit_tensor frit_cauchy_(frit_tensor x, double median, double sigma);
+/// Fills x with numbers whose logarithms are normal, and returns it.
+FRIT_API frit_tensor frit_log_normal_(frit_tensor x, double mean, double std);
+/// Fills x with the number of trials up to a first success of probability `p`, and returns it.
+FRIT_API frit_tensor frit_geometric_(frit_tensor x, double p);
 
 /// 1 with the probability in each element, else 0, in its dtype. One that is not from 0 to 1
 /// is FRIT_ERROR_INDEX, when the result is computed.

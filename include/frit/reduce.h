@@ -67,6 +67,11 @@ FRIT_API frit_ranked frit_cummax(frit_tensor x, int dim);
 FRIT_API frit_ranked frit_cummin(frit_tensor x, int dim);
 /// The logarithm of the running sums of exp(x) along `dim`, for floats, without overflow.
 FRIT_API frit_tensor frit_logcumsumexp(frit_tensor x, int dim);
+/// Differences of neighbours along `dim`, taken `n` times. Those of bools say whether they differ.
+FRIT_API frit_tensor frit_diff(frit_tensor x, int n, int dim);
+/// The area under each step of y along `dim`, by the trapezoidal rule. `x` is a scalar step, or the
+/// positions: a vector, or a tensor that broadcasts. Sum the result for an integral.
+FRIT_API frit_tensor frit_trapezoids(frit_tensor y, frit_tensor x, int dim);
 
 /// Sorts along `dim`. The sort is always stable, and NaN counts as largest.
 FRIT_API frit_ranked frit_sort(frit_tensor x, int dim, bool descending);

@@ -24,12 +24,20 @@ FRIT_API frit_tensor frit_roll(frit_tensor x, frit_dims shifts, frit_dims dims);
 FRIT_API frit_tensor frit_repeat(frit_tensor x, frit_dims repeats);
 /// x with each slice along `dim` repeated `repeats` times in a row.
 FRIT_API frit_tensor frit_repeat_interleave(frit_tensor x, int64_t repeats, int dim);
+/// The same with a count for each slice in the vector `repeats`. `output_size` is their sum. With
+/// -1 there, this realizes `repeats` to find it.
+FRIT_API frit_tensor frit_repeat_interleave_by(frit_tensor x, frit_tensor repeats, int dim,
+                                               int64_t output_size);
 /// x padded by pairs (before, after), starting from the last axis. Negative amounts crop: before
 /// padding in circular mode, and after it in the others. `value` is the scalar of constant mode,
 /// and zero if undefined.
 FRIT_API frit_tensor frit_pad(frit_tensor x, frit_dims pad, frit_pad_mode mode, frit_tensor value);
 /// A matrix with the vector x on the given diagonal, or that diagonal of the matrix x.
 FRIT_API frit_tensor frit_diag(frit_tensor x, int64_t diagonal);
+/// Matrices in the new axes `dim1` and `dim2`, with the last axis of x on the given diagonal.
+FRIT_API frit_tensor frit_diag_embed(frit_tensor x, int64_t offset, int dim1, int dim2);
+/// One matrix with the given ones along its diagonal. A vector counts as a row.
+FRIT_API frit_tensor frit_block_diag(const frit_tensor *tensors, int count);
 
 /// x with zeros above the given diagonal of its last two axes.
 FRIT_API frit_tensor frit_tril(frit_tensor x, int64_t diagonal);

@@ -12,12 +12,16 @@ FRIT_API frit_tensor frit_view(frit_tensor t, frit_dims shape);
 FRIT_API frit_tensor frit_reshape(frit_tensor t, frit_dims shape);
 /// Reshapes the dimensions from `start_dim` to `end_dim`, both included, into one.
 FRIT_API frit_tensor frit_flatten(frit_tensor t, int start_dim, int end_dim);
+/// Reshapes dimension `dim` into `sizes`, of which one may be -1.
+FRIT_API frit_tensor frit_unflatten(frit_tensor t, int dim, frit_dims sizes);
 /// Any view of the storage of `t`, with `offset` counted from the storage's start. An error if it
 /// reaches outside.
 FRIT_API frit_tensor frit_as_strided(frit_tensor t, frit_dims shape, frit_dims strides,
                                      int64_t offset);
 /// Dimension i of the result is dimension `dims[i]` of `t`.
 FRIT_API frit_tensor frit_permute(frit_tensor t, frit_dims dims);
+/// Moves the dimensions `source` to the places `destination`. The others keep their order.
+FRIT_API frit_tensor frit_movedim(frit_tensor t, frit_dims source, frit_dims destination);
 /// Swaps two dimensions. Alone among the views, it accepts a sparse tensor.
 FRIT_API frit_tensor frit_transpose(frit_tensor t, int dim0, int dim1);
 /// Repeats dimensions of size 1, and adds leading ones, without a copy. A size of -1 is kept.
@@ -47,6 +51,12 @@ FRIT_API frit_status frit_split(frit_tensor t, int64_t size, int dim, frit_tenso
 /// As frit_split(), into views of the `count` given sizes, which add up to that of `dim`.
 FRIT_API frit_status frit_split_with_sizes(frit_tensor t, const int64_t *sizes, int dim,
                                            frit_tensor *parts, int count);
+/// As frit_split(), at the `count` - 1 given positions, or if those are null into parts whose sizes
+/// differ by at most 1.
+FRIT_API frit_status frit_tensor_split(frit_tensor t, const int64_t *positions, int dim,
+                                       frit_tensor *parts, int count);
+/// Views of `count` vectors, each spread over the shape of all their lengths, along its own axis.
+FRIT_API frit_status frit_meshgrid(const frit_tensor *vectors, int count, frit_tensor *grids);
 /// A view of all of `t` with no history.
 FRIT_API frit_tensor frit_detach(frit_tensor t);
 /// Cuts the history of `t`, and returns `t`.

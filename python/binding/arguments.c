@@ -263,6 +263,7 @@ static frit_subscript as_subscript(call *c) {
 const frit_tensor *as_tensors(call *c) { LIST_OF(as_listed_tensor); }
 const int *as_ints(call *c) { LIST_OF(as_int); }
 const int64_t *as_extents(call *c) { LIST_OF(as_extent); }
+const int64_t *as_optional_extents(call *c) { return skip_none(c) ? NULL : as_extents(c); }
 const char *const *as_strings(call *c) { LIST_OF(as_string); }
 const frit_named *as_nameds(call *c) { LIST_OF(as_named); }
 const frit_subscript *as_subscripts(call *c) { LIST_OF(as_subscript); }
@@ -285,7 +286,7 @@ const frit_attention_options *as_attention_options(call *c) {
     return o;
 }
 
-const frit_conv_options *as_conv_options(call *c) {
+frit_conv_options *as_conv_options(call *c) {
     OPTIONS(frit_conv_options);
     o->stride = as_dims(c);
     o->padding = as_dims(c);
@@ -295,13 +296,47 @@ const frit_conv_options *as_conv_options(call *c) {
     return o;
 }
 
-const frit_pool_options *as_pool_options(call *c) {
+frit_pool_options *as_pool_options(call *c) {
     OPTIONS(frit_pool_options);
     o->stride = as_dims(c);
     o->padding = as_dims(c);
     o->dilation = as_dims(c);
     o->ceil_mode = as_flag(c);
     o->exclude_padding = as_flag(c);
+    return o;
+}
+
+const frit_conv_options *as_transposed_options(call *c) {
+    frit_conv_options *o = as_conv_options(c);
+    if (o)
+        o->output_padding = as_dims(c);
+    return o;
+}
+
+const frit_pool_options *as_average_options(call *c) {
+    frit_pool_options *o = as_pool_options(c);
+    if (o)
+        o->divisor_override = as_int64(c);
+    return o;
+}
+
+const frit_embedding_options *as_embedding_options(call *c) {
+    OPTIONS(frit_embedding_options);
+    o->has_padding_idx = !skip_none(c);
+    o->padding_idx = o->has_padding_idx ? as_int64(c) : 0;
+    o->scale_grad_by_freq = as_flag(c);
+    return o;
+}
+
+const frit_interpolate_options *as_interpolate_options(call *c) {
+    OPTIONS(frit_interpolate_options);
+    o->size = as_dims(c);
+    for (int i = 0; i < 3; i++)
+        o->scale_factor[i] = as_real(c);
+    o->mode = as_int(c);
+    o->align_corners = as_flag(c);
+    o->recompute_scale_factor = as_flag(c);
+    o->antialias = as_flag(c);
     return o;
 }
 

@@ -122,6 +122,7 @@ struct DLManagedTensor *as_legacy_dlpack(call *c);
 const frit_tensor *as_tensors(call *c); // None is the undefined tensor
 const int *as_ints(call *c);
 const int64_t *as_extents(call *c);
+const int64_t *as_optional_extents(call *c); // None is NULL
 const char *const *as_strings(call *c);
 const frit_named *as_nameds(call *c);
 const frit_subscript *as_subscripts(call *c);
@@ -129,8 +130,12 @@ static inline int as_count(call *c) { return c->count; }
 
 // Options take an argument for each field.
 const frit_attention_options *as_attention_options(call *c);
-const frit_conv_options *as_conv_options(call *c);
-const frit_pool_options *as_pool_options(call *c);
+frit_conv_options *as_conv_options(call *c);
+const frit_conv_options *as_transposed_options(call *c); // those, and the output padding
+frit_pool_options *as_pool_options(call *c);
+const frit_pool_options *as_average_options(call *c); // those, and the divisor
+const frit_embedding_options *as_embedding_options(call *c);
+const frit_interpolate_options *as_interpolate_options(call *c);
 const frit_class_loss_options *as_class_loss_options(call *c);
 const frit_backward_options *as_backward_options(call *c);
 const frit_vmap_options *as_vmap_options(call *c);
@@ -159,6 +164,7 @@ struct DLManagedTensor **as_new_legacy_dlpack(call *c);
 
 PyObject *give_tensor(call *c, frit_tensor t);
 PyObject *give_ranked(call *c, frit_ranked r);
+PyObject *give_distinct(call *c, frit_distinct d);
 PyObject *give_lu_factors(call *c, frit_lu_factors f);
 PyObject *give_qr_factors(call *c, frit_qr_factors f);
 PyObject *give_log_determinant(call *c, frit_log_determinant d);

@@ -29,6 +29,10 @@ PyObject *give_ranked(call *Py_UNUSED(c), frit_ranked r) {
     return tuple_of_tensors((frit_tensor[]){r.values, r.indices}, 2);
 }
 
+PyObject *give_distinct(call *Py_UNUSED(c), frit_distinct d) {
+    return tuple_of_tensors((frit_tensor[]){d.values, d.inverse, d.counts, d.first}, 4);
+}
+
 PyObject *give_lu_factors(call *Py_UNUSED(c), frit_lu_factors f) {
     return tuple_of_tensors((frit_tensor[]){f.lu, f.pivots}, 2);
 }

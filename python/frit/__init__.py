@@ -11,7 +11,9 @@ from . import linalg as linalg
 from . import nn as nn
 from . import optim as optim
 from . import sparse as sparse
+from . import special as special
 from . import utils as utils
+from ._arrange import *
 from ._compile import *
 from ._create import *
 from ._dims import Dim as Dim
@@ -28,6 +30,7 @@ from ._reduce import *
 from ._runtime import *
 from ._shape import *
 from ._sparse import *
+from ._statistics import *
 from ._tensor import Tensor as Tensor
 from ._types import *
 from .autograd import enable_grad as enable_grad

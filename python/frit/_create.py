@@ -15,13 +15,15 @@ if _typing.TYPE_CHECKING:
 
     from typing_extensions import Unpack
 
-    from ._hints import Device, Dims
+    from ._hints import Device, Dims, Operand
     from ._tensor import Tensor
 
     class _Keywords(TypedDict, total=False):
         dtype: _types.dtype | None
         device: Device | None
         requires_grad: bool
+        layout: _types.layout | None
+        memory_format: _types.memory_format | None
 
     class _Factory(Protocol):
         def __call__(self, *size: Dims, **keywords: Unpack[_Keywords]) -> Tensor: ...
@@ -41,9 +43,15 @@ def _create(
     dtype: _types.dtype | None = None,
     device: Device | None = None,
     requires_grad: bool = False,
+    layout: _types.layout | None = None,
+    memory_format: _types.memory_format | None = None,
 ) -> Tensor:
-    code = _arguments.code(dtype, default)
-    return _arguments.create(make, device, requires_grad, *arguments, code)
+    if layout is not None and layout is not _types.strided:
+        raise ValueError(f"a factory makes strided tensors, not {layout}")
+    made = _arguments.create(make, device, False, *arguments, _arguments.code(dtype, default))
+    if memory_format is not None:
+        made = _arguments.laid_out(made, memory_format)
+    return made.requires_grad_() if requires_grad else made
 
 
 def _like(model: Tensor, keywords: _Keywords) -> _Keywords:
@@ -139,8 +147,37 @@ def arange(
     return _create(_C.arange, bounds, **keywords)
 
 
-def linspace(start: float, end: float, steps: int, **keywords: Unpack[_Keywords]) -> Tensor:
+def linspace(start: Operand, end: Operand, steps: int, **keywords: Unpack[_Keywords]) -> Tensor:
     return _create(_C.linspace, (start, end, steps), **keywords)
+
+
+def logspace(
+    start: Operand, end: Operand, steps: int, base: float = 10.0, **keywords: Unpack[_Keywords]
+) -> Tensor:
+    def make(code: int) -> Tensor:
+        return _C.cast(_C.pow(base, _C.linspace(start, end, steps, _types.float64._code)), code)
+
+    return _create(make, (), **keywords)
+
+
+def scalar_tensor(s: float, **keywords: Unpack[_Keywords]) -> Tensor:
+    return full((), s, **keywords | {"dtype": keywords.get("dtype") or _types.float32})
+
+
+def _triangle_indices(name: str, keep: Callable[[Tensor, int], Tensor]) -> Callable[..., Tensor]:
+    def indices(row: int, col: int, offset: int = 0, **keywords: Unpack[_Keywords]) -> Tensor:
+        def make(code: int) -> Tensor:
+            found = _C.nonzero(keep(_C.ones((row, col), _types.bool._code), offset))
+            return _C.cast(_C.contiguous(_C.transpose(found, 0, 1)), code)
+
+        return _create(make, (), _types.int64, **keywords)
+
+    indices.__name__ = indices.__qualname__ = name
+    return indices
+
+
+tril_indices = _triangle_indices("tril_indices", _C.tril)
+triu_indices = _triangle_indices("triu_indices", _C.triu)
 
 
 def eye(n: int, m: int | None = None, **keywords: Unpack[_Keywords]) -> Tensor:
@@ -172,6 +209,28 @@ def randint(
     given = (*bounds_and_size, *(each for each in (high, size) if each is not None))
     given = (low, *given) if len(given) == 2 else given
     return _create(_C.randint, given, _types.int64, **keywords)
+
+
+def randint_like(
+    input: Tensor,
+    *bounds: int,
+    low: int = 0,
+    high: int | None = None,
+    **keywords: Unpack[_Keywords],
+) -> Tensor:
+    return randint(*bounds, low=low, high=high, size=input.shape, **_like(input, keywords))
+
+
+def normal(
+    mean: Operand = 0.0,
+    std: Operand = 1.0,
+    size: Sequence[int] | None = None,
+    **keywords: Unpack[_Keywords],
+) -> Tensor:
+    """Unless `size` is given, the shape is the one that `mean` and `std` broadcast to."""
+    if size is not None:
+        return _create(lambda code: _C.normal_(_C.empty(size, code), mean, std), (), **keywords)
+    return _C.detach(_C.add(mean, _C.mul(randn_like(_C.add(mean, std)), std)))
 
 
 def randperm(n: int, **keywords: Unpack[_Keywords]) -> Tensor:

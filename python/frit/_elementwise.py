@@ -38,6 +38,10 @@ def _pair(make: Callable[[str], _Function], name: str) -> tuple[_Function, _Func
     return make(name), make(name + "_")
 
 
+def _with_in_place(function: _Function) -> tuple[_Function, Callable[..., Tensor]]:
+    return function, _arguments.in_place(function)
+
+
 neg, neg_ = _pair(_unary, "neg")
 abs, abs_ = _pair(_unary, "abs")
 sign, sign_ = _pair(_unary, "sign")
@@ -45,7 +49,6 @@ square, square_ = _pair(_unary, "square")
 floor, floor_ = _pair(_unary, "floor")
 ceil, ceil_ = _pair(_unary, "ceil")
 trunc, trunc_ = _pair(_unary, "trunc")
-round, round_ = _pair(_unary, "round")
 frac, frac_ = _pair(_unary, "frac")
 bitwise_not, bitwise_not_ = _pair(_unary, "bitwise_not")
 logical_not, logical_not_ = _pair(_unary, "logical_not")
@@ -69,10 +72,21 @@ sinh, sinh_ = _pair(_unary, "sinh")
 cosh, cosh_ = _pair(_unary, "cosh")
 tanh, tanh_ = _pair(_unary, "tanh")
 atanh, atanh_ = _pair(_unary, "atanh")
+asinh, asinh_ = _pair(_unary, "asinh")
+acosh, acosh_ = _pair(_unary, "acosh")
 erf, erf_ = _pair(_unary, "erf")
 sigmoid, sigmoid_ = _pair(_unary, "sigmoid")
 relu, relu_ = _pair(_unary, "relu")
 isnan, isinf, isfinite = _unary("isnan"), _unary("isinf"), _unary("isfinite")
+isposinf, isneginf, signbit = _unary("isposinf"), _unary("isneginf"), _unary("signbit")
+deg2rad, deg2rad_ = _with_in_place(_unary("deg2rad"))
+rad2deg, rad2deg_ = _with_in_place(_unary("rad2deg"))
+erfc, erfc_ = _with_in_place(_unary("erfc"))
+erfinv, erfinv_ = _with_in_place(_unary("erfinv"))
+lgamma, lgamma_ = _with_in_place(_unary("lgamma"))
+digamma, digamma_ = _with_in_place(_unary("digamma"))
+i0, i0_ = _with_in_place(_unary("i0"))
+sinc, sinc_ = _with_in_place(_unary("sinc"))
 
 mul, mul_ = _pair(_binary, "mul")
 floor_divide, floor_divide_ = _pair(_binary, "floor_divide")
@@ -94,6 +108,12 @@ logical_and, logical_and_ = _pair(_binary, "logical_and")
 logical_or, logical_or_ = _pair(_binary, "logical_or")
 logical_xor, logical_xor_ = _pair(_binary, "logical_xor")
 maximum, minimum, logaddexp = _binary("maximum"), _binary("minimum"), _binary("logaddexp")
+fmax, fmin, logaddexp2 = _binary("fmax"), _binary("fmin"), _binary("logaddexp2")
+hypot, hypot_ = _with_in_place(_binary("hypot"))
+nextafter, nextafter_ = _with_in_place(_binary("nextafter"))
+copysign, copysign_ = _with_in_place(_binary("copysign"))
+ldexp, ldexp_ = _with_in_place(_binary("ldexp"))
+xlogy, xlogy_ = _with_in_place(_binary("xlogy"))
 
 
 def _scaled(other: Operand, alpha: float) -> Operand:
@@ -124,6 +144,47 @@ def div(input: Operand, other: Operand, *, rounding_mode: _Rounding = None) -> T
 def div_(input: Tensor, other: Operand, *, rounding_mode: _Rounding = None) -> Tensor:
     forms = {None: _C.div_, "floor": _C.floor_divide_, "trunc": _C.trunc_divide_}
     return _arguments.choose("rounding_mode", rounding_mode, forms)(input, other)
+
+
+def rsub(input: Tensor, other: Operand, *, alpha: float = 1) -> Tensor:
+    return sub(other, input, alpha=alpha)
+
+
+def addcmul(input: Tensor, tensor1: Tensor, tensor2: Tensor, *, value: Operand = 1) -> Tensor:
+    return _C.addcmul(input, tensor1, tensor2, value)
+
+
+def addcdiv(input: Tensor, tensor1: Tensor, tensor2: Tensor, *, value: Operand = 1) -> Tensor:
+    return _C.addcdiv(input, tensor1, tensor2, value)
+
+
+def round(input: Tensor, *, decimals: int = 0) -> Tensor:
+    return _C.round_decimals(input, decimals) if decimals else _C.round(input)
+
+
+def positive(input: Tensor) -> Tensor:
+    return +input
+
+
+def heaviside(input: Tensor, values: Tensor) -> Tensor:
+    return _C.heaviside(input, values)
+
+
+def logit(input: Tensor, eps: float | None = None) -> Tensor:
+    return _C.logit(input, -1 if eps is None else eps)
+
+
+def polygamma(n: int, input: Tensor) -> Tensor:
+    return _C.polygamma(n, input)
+
+
+def mvlgamma(input: Tensor, p: int) -> Tensor:
+    return _C.mvlgamma(input, p)
+
+
+def float_power(input: Operand, exponent: Operand) -> Tensor:
+    both: Any = input, exponent
+    return _C.pow(*(x.double() if isinstance(x, _C.TensorBase) else x for x in both))
 
 
 def pow(input: Operand, exponent: Operand) -> Tensor:
@@ -191,3 +252,7 @@ def equal(input: Tensor, other: Tensor) -> bool:
 clip, clip_ = clamp, clamp_
 absolute, negative, arcsin, arccos, arctan, arctan2 = abs, neg, asin, acos, atan, atan2
 subtract, multiply, divide, true_divide = sub, mul, div, div
+arcsinh, arccosh, arctanh, fix, sgn, sgn_ = asinh, acosh, atanh, trunc, sign, sign_
+greater, greater_equal, less, less_equal, not_equal = gt, ge, lt, le, ne
+round_, logit_, nan_to_num_ = map(_arguments.in_place, (round, logit, nan_to_num))
+addcmul_, addcdiv_ = _arguments.in_place(addcmul), _arguments.in_place(addcdiv)

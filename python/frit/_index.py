@@ -7,7 +7,7 @@ import typing as _typing
 
 import numpy as _np
 
-from . import _C, _create, _errors, _shape, _types
+from . import _C, _arguments, _arrange, _create, _errors, _shape, _types
 from ._dynamic_size import DynamicSize as _DynamicSize
 
 if _typing.TYPE_CHECKING:
@@ -95,8 +95,33 @@ def gather(input: Tensor, dim: int, index: Tensor) -> Tensor:
     return _C.gather(input, dim, index)
 
 
+def take(input: Tensor, index: Tensor) -> Tensor:
+    return _C.index(input.flatten(), _subscripts(input, index))
+
+
+def take_along_dim(input: Tensor, indices: Tensor, dim: int | None = None) -> Tensor:
+    if dim is None:
+        return gather(input.flatten(), 0, indices.flatten())
+    if input.ndim != indices.ndim:
+        raise _errors.Error(f"ranks differ: {input.shape} and the indices {indices.shape}")
+    x, at = input.movedim(dim, 0), indices.movedim(dim, 0)
+    others = _arrange.broadcast_shapes(x.shape[1:], at.shape[1:])
+    at = _C.where(at < 0, at + input.size(dim), at)
+    return gather(x.expand(-1, *others), 0, at.expand(-1, *others)).movedim(0, dim)
+
+
+def put(input: Tensor, index: Tensor, source: Tensor, accumulate: bool = False) -> Tensor:
+    return index_put(input.flatten(), (index.flatten(),), source.flatten(), accumulate).view(
+        input.shape
+    )
+
+
 def index_select(input: Tensor, dim: int, index: Tensor) -> Tensor:
     return _C.index_select(input, dim, index)
+
+
+def _combination(name: str) -> int:
+    return _arguments.choose("reduce", name, {"sum": 0, "prod": 1, "mean": 2, "amax": 3, "amin": 4})
 
 
 def scatter(
@@ -106,8 +131,13 @@ def scatter(
     src: Operand | None = None,
     *,
     value: float | None = None,
+    reduce: str | None = None,
 ) -> Tensor:
-    return _C.scatter(input, dim, index, value if src is None else src)
+    source = value if src is None else src
+    if reduce is None:
+        return _C.scatter(input, dim, index, source)
+    how = _arguments.choose("reduce", reduce, {"add": 0, "multiply": 1})
+    return _C.scatter_reduce(input, dim, index, source, how, True)
 
 
 def scatter_(
@@ -117,8 +147,29 @@ def scatter_(
     src: Operand | None = None,
     *,
     value: float | None = None,
+    reduce: str | None = None,
 ) -> Tensor:
-    return _C.scatter_(input, dim, index, value if src is None else src)
+    if reduce is None:
+        return _C.scatter_(input, dim, index, value if src is None else src)
+    return _C.copy_(input, scatter(input, dim, index, src, value=value, reduce=reduce))
+
+
+def scatter_reduce(
+    input: Tensor, dim: int, index: Tensor, src: Tensor, reduce: str, *, include_self: bool = True
+) -> Tensor:
+    return _C.scatter_reduce(input, dim, index, src, _combination(reduce), include_self)
+
+
+def index_reduce(
+    input: Tensor,
+    dim: int,
+    index: Tensor,
+    source: Tensor,
+    reduce: str,
+    *,
+    include_self: bool = True,
+) -> Tensor:
+    return _C.index_reduce(input, dim, index, source, _combination(reduce), include_self)
 
 
 def scatter_add(input: Tensor, dim: int, index: Tensor, src: Tensor) -> Tensor:
@@ -165,6 +216,26 @@ def masked_fill_(input: Tensor, mask: Tensor, value: Operand) -> Tensor:
     return _C.masked_fill_(input, mask, value)
 
 
+def masked_scatter(input: Tensor, mask: Tensor, source: Tensor) -> Tensor:
+    return _C.masked_scatter(input, mask, source)
+
+
+def fill(input: Tensor, value: Operand) -> Tensor:
+    return input.clone().fill_(value)
+
+
+def argwhere(input: Tensor) -> Tensor:
+    return _C.nonzero(input)
+
+
+def unravel_index(indices: Tensor, shape: int | Sequence[int]) -> tuple[Tensor, ...]:
+    coordinates = []
+    for size in reversed(shape if isinstance(shape, tuple | list) else (shape,)):
+        coordinates.append(indices % size)
+        indices = indices // size
+    return tuple(coordinates[::-1])
+
+
 def masked_select(input: Tensor, mask: Tensor) -> Tensor:
     return _C.masked_select(input, mask)
 
@@ -187,3 +258,8 @@ def where(condition: Tensor, input: Any = None, other: Any = None) -> Tensor | t
     if input is None and other is None:
         return nonzero(condition, as_tuple=True)
     return _C.where(condition, input, other)
+
+
+scatter_reduce_, index_reduce_, masked_scatter_, put_ = map(
+    _arguments.in_place, (scatter_reduce, index_reduce, masked_scatter, put)
+)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import typing as _typing
 
-from . import _C
+from . import _C, _arguments
 
 if _typing.TYPE_CHECKING:
     from collections.abc import Sequence
@@ -41,6 +41,69 @@ def outer(input: Tensor, vec2: Tensor) -> Tensor:
     return _C.outer(input, vec2)
 
 
+def addmm(
+    input: Tensor, mat1: Tensor, mat2: Tensor, *, beta: float = 1, alpha: float = 1
+) -> Tensor:
+    return _C.addmm(input, mat1, mat2, beta, alpha)
+
+
+def addmv(input: Tensor, mat: Tensor, vec: Tensor, *, beta: float = 1, alpha: float = 1) -> Tensor:
+    return _C.addmv(input, mat, vec, beta, alpha)
+
+
+def addr(input: Tensor, vec1: Tensor, vec2: Tensor, *, beta: float = 1, alpha: float = 1) -> Tensor:
+    return _C.addr(input, vec1, vec2, beta, alpha)
+
+
+def baddbmm(
+    input: Tensor, batch1: Tensor, batch2: Tensor, *, beta: float = 1, alpha: float = 1
+) -> Tensor:
+    return _C.baddbmm(input, batch1, batch2, beta, alpha)
+
+
+def addbmm(
+    input: Tensor, batch1: Tensor, batch2: Tensor, *, beta: float = 1, alpha: float = 1
+) -> Tensor:
+    return _C.addbmm(input, batch1, batch2, beta, alpha)
+
+
+def tensordot(a: Tensor, b: Tensor, dims: int | Sequence[Sequence[int]] = 2) -> Tensor:
+    if isinstance(dims, int):
+        if dims < 0:
+            raise ValueError(f"dims must not be negative, but is {dims}")
+        dims = range(-dims, 0), range(dims)
+    return _C.tensordot(a, b, *dims)
+
+
+def inner(input: Tensor, other: Tensor) -> Tensor:
+    return _C.tensordot(input, other, -1, -1) if input.ndim and other.ndim else input * other
+
+
+def vdot(input: Tensor, other: Tensor) -> Tensor:
+    return _C.dot(input, other)
+
+
+def kron(input: Tensor, other: Tensor) -> Tensor:
+    return _C.kron(input, other)
+
+
+def matrix_power(input: Tensor, n: int) -> Tensor:
+    return _C.matrix_power(input, n)
+
+
+def cdist(x1: Tensor, x2: Tensor, p: float = 2.0, compute_mode: str | None = None) -> Tensor:
+    """Always from the differences, whatever `compute_mode` says."""
+    return _C.cdist(x1, x2, p)
+
+
+def pdist(input: Tensor, p: float = 2.0) -> Tensor:
+    return _C.pdist(input, p)
+
+
+def renorm(input: Tensor, p: float, dim: int, maxnorm: float) -> Tensor:
+    return _C.renorm(input, p, dim, maxnorm)
+
+
 def trace(input: Tensor) -> Tensor:
     return _C.trace(input)
 
@@ -69,3 +132,18 @@ def det(input: Tensor) -> Tensor:
 
 def slogdet(input: Tensor) -> LogDeterminant:
     return LogDeterminant(*_C.slogdet(input))
+
+
+def logdet(input: Tensor) -> Tensor:
+    sign, logarithm = slogdet(input)
+    return _C.where(sign < 0, float("nan"), logarithm)
+
+
+def cholesky_inverse(input: Tensor, upper: bool = False) -> Tensor:
+    return cholesky_solve(_C.diag_embed(input.new_ones(input.shape[-1:]), 0, 0, 1), input, upper)
+
+
+addmm_, addmv_, addr_, baddbmm_, addbmm_, renorm_ = map(
+    _arguments.in_place, (addmm, addmv, addr, baddbmm, addbmm, renorm)
+)
+ger = outer

@@ -8,10 +8,12 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from . import _C, _create, _linalg
+from . import _arrange as a
 from . import _elementwise as e
 from . import _index as i
 from . import _reduce as r
 from . import _shape as s
+from . import _statistics as st
 
 if TYPE_CHECKING:
     from ._hints import Operand
@@ -81,15 +83,30 @@ class Methods(_C.TensorBase):
     clamp_max, clamp_max_, lerp, lerp_ = e.clamp_max, e.clamp_max_, e.lerp, e.lerp_
     isnan, isinf, isfinite, maximum, minimum = e.isnan, e.isinf, e.isfinite, e.maximum, e.minimum
     logaddexp, nan_to_num, isclose, allclose = e.logaddexp, e.nan_to_num, e.isclose, e.allclose
-    equal = e.equal
+    equal, asinh, asinh_, acosh, acosh_ = e.equal, e.asinh, e.asinh_, e.acosh, e.acosh_
+    deg2rad, deg2rad_, rad2deg, rad2deg_ = e.deg2rad, e.deg2rad_, e.rad2deg, e.rad2deg_
+    erfc, erfc_, erfinv, erfinv_, lgamma = e.erfc, e.erfc_, e.erfinv, e.erfinv_, e.lgamma
+    lgamma_, digamma, digamma_, i0, i0_ = e.lgamma_, e.digamma, e.digamma_, e.i0, e.i0_
+    sinc, sinc_, hypot, hypot_, nextafter = e.sinc, e.sinc_, e.hypot, e.hypot_, e.nextafter
+    nextafter_, copysign, copysign_, ldexp = e.nextafter_, e.copysign, e.copysign_, e.ldexp
+    ldexp_, xlogy, xlogy_, logit, logit_ = e.ldexp_, e.xlogy, e.xlogy_, e.logit, e.logit_
+    addcmul, addcmul_, addcdiv, addcdiv_, sgn = e.addcmul, e.addcmul_, e.addcdiv, e.addcdiv_, e.sgn
+    sgn_, nan_to_num_, isposinf, isneginf = e.sgn_, e.nan_to_num_, e.isposinf, e.isneginf
+    signbit, fmax, fmin, logaddexp2 = e.signbit, e.fmax, e.fmin, e.logaddexp2
+    heaviside, mvlgamma, float_power, positive = e.heaviside, e.mvlgamma, e.float_power, e.positive
 
     sum, prod, mean, amax, amin, argmax = r.sum, r.prod, r.mean, r.amax, r.amin, r.argmax
     argmin, any, all, logsumexp = r.argmin, r.any, r.all, r.logsumexp
     count_nonzero, var, std, norm, max, min = r.count_nonzero, r.var, r.std, r.norm, r.max, r.min
     softmax, log_softmax, cumsum, cumsum_ = r.softmax, r.log_softmax, r.cumsum, r.cumsum_
     cumprod, cumprod_, cummax, cummin = r.cumprod, r.cumprod_, r.cummax, r.cummin
-    logcumsumexp = r.logcumsumexp
+    logcumsumexp, nansum, nanmean, aminmax = r.logcumsumexp, r.nansum, r.nanmean, r.aminmax
+    dist, diff, msort = r.dist, r.diff, r.msort
     sort, argsort, topk = r.sort, r.argsort, r.topk
+    kthvalue, mode, median, nanmedian = st.kthvalue, st.mode, st.median, st.nanmedian
+    quantile, nanquantile, cov, corrcoef = st.quantile, st.nanquantile, st.cov, st.corrcoef
+    bincount, histc, unique = st.bincount, st.histc, st.unique
+    unique_consecutive = st.unique_consecutive
 
     numel, is_floating_point, detach, clone = s.numel, s.is_floating_point, s.detach, s.clone
     reshape, flatten, as_strided, permute = s.reshape, s.flatten, s.as_strided, s.permute
@@ -97,6 +114,12 @@ class Methods(_C.TensorBase):
     select, narrow, squeeze, unsqueeze = s.select, s.narrow, s.squeeze, s.unsqueeze
     diagonal, split, chunk, unbind, flip = s.diagonal, s.split, s.chunk, s.unbind, s.flip
     roll, repeat_interleave, diag, tril, triu = s.roll, s.repeat_interleave, s.diag, s.tril, s.triu
+    unflatten, movedim, moveaxis, swapdims = s.unflatten, s.movedim, s.moveaxis, s.swapdims
+    split_with_sizes, tensor_split, diag_embed = s.split_with_sizes, s.tensor_split, s.diag_embed
+    hsplit, vsplit, dsplit, ravel, fliplr = a.hsplit, a.vsplit, a.dsplit, a.ravel, a.fliplr
+    flipud, diagflat, rot90, tile = a.flipud, a.diagflat, a.rot90, a.tile
+    select_scatter, slice_scatter = a.select_scatter, a.slice_scatter
+    diagonal_scatter, narrow_copy = a.diagonal_scatter, a.narrow_copy
 
     scatter, scatter_ = i.scatter, i.scatter_
     scatter_add, scatter_add_ = i.scatter_add, i.scatter_add_
@@ -106,12 +129,21 @@ class Methods(_C.TensorBase):
     masked_fill, masked_fill_ = i.masked_fill, i.masked_fill_
     index_put, index_put_ = i.index_put, i.index_put_
     gather, index_select, masked_select = i.gather, i.index_select, i.masked_select
-    nonzero = i.nonzero
+    nonzero, argwhere, take, take_along_dim = i.nonzero, i.argwhere, i.take, i.take_along_dim
+    scatter_reduce, scatter_reduce_ = i.scatter_reduce, i.scatter_reduce_
+    index_reduce, index_reduce_, masked_scatter = i.index_reduce, i.index_reduce_, i.masked_scatter
+    masked_scatter_, put, put_ = i.masked_scatter_, i.put, i.put_
 
     matmul, mm, bmm, mv, dot = _linalg.matmul, _linalg.mm, _linalg.bmm, _linalg.mv, _linalg.dot
     outer, trace = _linalg.outer, _linalg.trace
     cholesky, cholesky_solve, inverse = _linalg.cholesky, _linalg.cholesky_solve, _linalg.inverse
     det, slogdet = _linalg.det, _linalg.slogdet
+    addmm, addmm_, addmv, addmv_ = _linalg.addmm, _linalg.addmm_, _linalg.addmv, _linalg.addmv_
+    addr, addr_, baddbmm, baddbmm_ = _linalg.addr, _linalg.addr_, _linalg.baddbmm, _linalg.baddbmm_
+    addbmm, addbmm_, renorm = _linalg.addbmm, _linalg.addbmm_, _linalg.renorm
+    renorm_, inner, vdot, kron = _linalg.renorm_, _linalg.inner, _linalg.vdot, _linalg.kron
+    matrix_power, logdet = _linalg.matrix_power, _linalg.logdet
+    cholesky_inverse = _linalg.cholesky_inverse
     bernoulli, multinomial = _create.bernoulli, _create.multinomial
 
     new_empty, new_zeros = _create._new(_create.empty), _create._new(_create.zeros)

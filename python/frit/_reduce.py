@@ -21,6 +21,11 @@ class Ranked(_typing.NamedTuple):
     indices: Tensor
 
 
+class Extremes(_typing.NamedTuple):
+    min: Tensor
+    max: Tensor
+
+
 def _accumulate(operation: Any, input: Tensor, dtype: _Dtype, *arguments: Any) -> Tensor:
     return _arguments.cast(operation(_arguments.cast(input, dtype), *arguments), dtype)
 
@@ -43,12 +48,28 @@ def mean(
     return _accumulate(_C.mean, input, dtype, dim, keepdim)
 
 
+def nansum(
+    input: Tensor, dim: Dims | None = None, keepdim: bool = False, *, dtype: _Dtype = None
+) -> Tensor:
+    return _accumulate(_C.nansum, input, dtype, dim, keepdim)
+
+
+def nanmean(
+    input: Tensor, dim: Dims | None = None, keepdim: bool = False, *, dtype: _Dtype = None
+) -> Tensor:
+    return _accumulate(_C.nanmean, input, dtype, dim, keepdim)
+
+
 def amax(input: Tensor, dim: Dims | None = None, keepdim: bool = False) -> Tensor:
     return _C.amax(input, dim, keepdim)
 
 
 def amin(input: Tensor, dim: Dims | None = None, keepdim: bool = False) -> Tensor:
     return _C.amin(input, dim, keepdim)
+
+
+def aminmax(input: Tensor, *, dim: int | None = None, keepdim: bool = False) -> Extremes:
+    return Extremes(amin(input, dim, keepdim), amax(input, dim, keepdim))
 
 
 def argmax(input: Tensor, dim: Dims | None = None, keepdim: bool = False) -> Tensor:
@@ -75,7 +96,7 @@ def count_nonzero(input: Tensor, dim: Dims | None = None) -> Tensor:
     return _C.count_nonzero(input, dim, False)
 
 
-def _spread(operation: Any) -> Any:
+def _spread(name: str, operation: Any) -> Any:
     def spread(
         input: Tensor,
         dim: Dims | None = None,
@@ -83,17 +104,26 @@ def _spread(operation: Any) -> Any:
         keepdim: bool = False,
         *,
         correction: float | None = None,
-    ) -> Tensor:
+    ) -> Any:
         if isinstance(dim, bool):  # var(input, unbiased)
             return operation(input, None, dim, False)
         return operation(input, dim, unbiased if correction is None else correction, keepdim)
 
-    spread.__name__ = spread.__qualname__ = operation.__name__
+    spread.__name__ = spread.__qualname__ = name
     return spread
 
 
-var: _typing.Callable[..., Tensor] = _spread(_C.var)
-std: _typing.Callable[..., Tensor] = _spread(_C.std)
+def _with_mean(operation: Any) -> Any:
+    return lambda x, dim, correction, keepdim: (
+        operation(x, dim, correction, keepdim),
+        _C.mean(x, dim, keepdim),
+    )
+
+
+var: _typing.Callable[..., Tensor] = _spread("var", _C.var)
+std: _typing.Callable[..., Tensor] = _spread("std", _C.std)
+var_mean: _typing.Callable[..., tuple[Tensor, Tensor]] = _spread("var_mean", _with_mean(_C.var))
+std_mean: _typing.Callable[..., tuple[Tensor, Tensor]] = _spread("std_mean", _with_mean(_C.std))
 
 
 def norm(
@@ -105,6 +135,10 @@ def norm(
     dtype: _Dtype = None,
 ) -> Tensor:
     return _accumulate(_C.norm, input, dtype, 2 if p in ("fro", None) else p, dim, keepdim)
+
+
+def dist(input: Tensor, other: Tensor, p: float = 2) -> Tensor:
+    return norm(input - other, p)
 
 
 def _extreme(
@@ -183,3 +217,35 @@ def argsort(
 def topk(input: Tensor, k: int, dim: int = -1, largest: bool = True, sorted: bool = True) -> Ranked:
     """Always sorted."""
     return Ranked(*_C.topk(input, k, dim, largest))
+
+
+def msort(input: Tensor) -> Tensor:
+    return sort(input, 0).values
+
+
+def diff(
+    input: Tensor,
+    n: int = 1,
+    dim: int = -1,
+    prepend: Tensor | None = None,
+    append: Tensor | None = None,
+) -> Tensor:
+    parts = [part for part in (prepend, input, append) if part is not None]
+    return _C.diff(_C.cat(parts, dim) if n and len(parts) > 1 else input, n, dim)
+
+
+def _trapezoids(y: Tensor, x: Tensor | None, dx: float, dim: int) -> tuple[Tensor, int]:
+    return _C.trapezoids(y, dx if x is None else x, dim), dim - y.ndim if dim >= 0 else dim
+
+
+def trapezoid(y: Tensor, x: Tensor | None = None, *, dx: float = 1, dim: int = -1) -> Tensor:
+    return sum(*_trapezoids(y, x, dx, dim))
+
+
+def cumulative_trapezoid(
+    y: Tensor, x: Tensor | None = None, *, dx: float = 1, dim: int = -1
+) -> Tensor:
+    return cumsum(*_trapezoids(y, x, dx, dim))
+
+
+trapz = trapezoid

@@ -11,6 +11,7 @@ if _typing.TYPE_CHECKING:
 
     from ._hints import Dims
     from ._tensor import Tensor
+    from ._types import memory_format
 
 
 def numel(input: Tensor) -> int:
@@ -29,8 +30,8 @@ def detach(input: Tensor) -> Tensor:
     return _C.detach(input)
 
 
-def clone(input: Tensor) -> Tensor:
-    return _C.clone(input)
+def clone(input: Tensor, *, memory_format: memory_format | None = None) -> Tensor:
+    return _arguments.laid_out(_C.clone(input), memory_format)
 
 
 def reshape(input: Tensor, *sizes: Dims, shape: Dims | None = None) -> Tensor:
@@ -39,6 +40,10 @@ def reshape(input: Tensor, *sizes: Dims, shape: Dims | None = None) -> Tensor:
 
 def flatten(input: Tensor, start_dim: int = 0, end_dim: int = -1) -> Tensor:
     return _C.flatten(input, start_dim, end_dim)
+
+
+def unflatten(input: Tensor, dim: int, sizes: Sequence[int]) -> Tensor:
+    return _C.unflatten(input, dim, sizes)
 
 
 def as_strided(
@@ -54,6 +59,10 @@ def permute(input: Tensor, *order: Dims, dims: Dims | None = None) -> Tensor:
 
 def transpose(input: Tensor, dim0: int, dim1: int) -> Tensor:
     return _C.transpose(input, dim0, dim1)
+
+
+def movedim(input: Tensor, source: Dims, destination: Dims) -> Tensor:
+    return _C.movedim(input, source, destination)
 
 
 def t(input: Tensor) -> Tensor:
@@ -98,6 +107,20 @@ def split(tensor: Tensor, split_size_or_sections: Dims, dim: int = 0) -> tuple[T
     return _C.split_with_sizes(tensor, tuple(sizes), dim, len(sizes))
 
 
+def split_with_sizes(input: Tensor, split_sizes: Sequence[int], dim: int = 0) -> tuple[Tensor, ...]:
+    return split(input, tuple(split_sizes), dim)
+
+
+def tensor_split(
+    input: Tensor, indices_or_sections: Dims | Tensor, dim: int = 0
+) -> tuple[Tensor, ...]:
+    given: _typing.Any = indices_or_sections
+    given = given.tolist() if is_tensor(given) else given
+    if isinstance(given, _typing.SupportsIndex):
+        return _C.tensor_split(input, None, dim, given)
+    return _C.tensor_split(input, given, dim, len(given) + 1)
+
+
 def chunk(input: Tensor, chunks: int, dim: int = 0) -> tuple[Tensor, ...]:
     if chunks <= 0:
         raise ValueError(f"chunks must be positive, not {chunks}")
@@ -125,12 +148,34 @@ def roll(input: Tensor, shifts: Dims, dims: Dims | None = None) -> Tensor:
     return _C.roll(input, shifts, dims)
 
 
-def repeat_interleave(input: Tensor, repeats: int, dim: int | None = None) -> Tensor:
-    return _C.repeat_interleave(flatten(input) if dim is None else input, repeats, dim or 0)
+def repeat_interleave(
+    input: Tensor,
+    repeats: int | Tensor | None = None,
+    dim: int | None = None,
+    *,
+    output_size: int | None = None,
+) -> Tensor:
+    """With a tensor of repeats, `output_size` saves reading it."""
+    if repeats is None:
+        input, repeats = input.new_ones(input.shape).cumsum(0).to(input.dtype) - 1, input
+    input = flatten(input) if dim is None else input
+    if not is_tensor(repeats):
+        return _C.repeat_interleave(input, repeats, dim or 0)
+    return _C.repeat_interleave_by(
+        input, repeats, dim or 0, -1 if output_size is None else output_size
+    )
 
 
 def diag(input: Tensor, diagonal: int = 0) -> Tensor:
     return _C.diag(input, diagonal)
+
+
+def diag_embed(input: Tensor, offset: int = 0, dim1: int = -2, dim2: int = -1) -> Tensor:
+    return _C.diag_embed(input, offset, dim1, dim2)
+
+
+def block_diag(*tensors: Tensor) -> Tensor:
+    return _C.block_diag(tensors)
 
 
 def tril(input: Tensor, diagonal: int = 0) -> Tensor:
@@ -141,4 +186,4 @@ def triu(input: Tensor, diagonal: int = 0) -> Tensor:
     return _C.triu(input, diagonal)
 
 
-concat, swapaxes = cat, transpose
+concat, concatenate, swapaxes, swapdims, moveaxis = cat, cat, transpose, transpose, movedim

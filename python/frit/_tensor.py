@@ -13,6 +13,7 @@ import numpy as np
 from . import (
     _C,
     _arguments,
+    _arrange,
     _create,
     _dynamic_size,
     _errors,
@@ -32,8 +33,10 @@ if TYPE_CHECKING:
     from ._hints import Device, Dims, Operand
 
 
-def _caster(dtype: _types.dtype) -> Callable[[Tensor], Tensor]:
-    return lambda self: _arguments.cast(self, dtype)
+def _caster(dtype: _types.dtype) -> Callable[..., Tensor]:
+    return lambda self, memory_format=None: _arguments.laid_out(
+        _arguments.cast(self, dtype), memory_format
+    )
 
 
 def _method(operation: Callable[..., Tensor]) -> Callable[[Tensor], Tensor]:
@@ -119,8 +122,10 @@ class Tensor(_methods.Methods):
             )
         return offset
 
-    def is_contiguous(self) -> Bool:
-        return _C.is_contiguous(self)
+    def is_contiguous(self, memory_format: _types.memory_format = _types.contiguous_format) -> Bool:
+        if memory_format._code not in (0, self.ndim):
+            return False
+        return _C.is_contiguous(_arguments.memory_order(self, memory_format))
 
     def __len__(self) -> Int:
         if not self.ndim:
@@ -175,6 +180,7 @@ class Tensor(_methods.Methods):
         dtype: _types.dtype | None = None,
         non_blocking: Bool = False,
         copy: Bool = False,
+        memory_format: _types.memory_format | None = None,
     ) -> Tensor:
         """`to(dtype)`, `to(device)`, `to(device, dtype)` or `to(other)`."""
         if isinstance(device, Tensor):
@@ -184,7 +190,9 @@ class Tensor(_methods.Methods):
         result = _arguments.cast(self, dtype)
         if device is not None and _types.device(device) != self.device:
             result = _C.to_device(result, *_types.device(device)._code)
-        return self.clone() if copy and result is self else result
+        return _arguments.laid_out(
+            self.clone() if copy and result is self else result, memory_format
+        )
 
     def type_as(self, other: Tensor) -> Tensor:
         return self.to(other)
@@ -195,8 +203,8 @@ class Tensor(_methods.Methods):
     def cuda(self, device: Device = "cuda") -> Tensor:
         return self.to(device)
 
-    def contiguous(self) -> Tensor:
-        return self if self.is_contiguous() else _C.contiguous(self)
+    def contiguous(self, memory_format: _types.memory_format = _types.contiguous_format) -> Tensor:
+        return _arguments.laid_out(self, memory_format)
 
     # Views.
 
@@ -207,6 +215,8 @@ class Tensor(_methods.Methods):
     @property
     def mT(self) -> Tensor:
         return self.transpose(-2, -1)
+
+    H, mH = T, mT
 
     def view(self, *shape: Dims) -> Tensor:
         return _C.view(self, _arguments.sizes(shape))
@@ -225,6 +235,17 @@ class Tensor(_methods.Methods):
 
     def expand_as(self, other: Tensor) -> Tensor:
         return self.expand(other.shape)
+
+    def sum_to_size(self, *size: Dims) -> Tensor:
+        shape = _arrange.broadcast_shapes(_arguments.sizes(size))
+        if _arrange.broadcast_shapes(shape, self.shape) != self.shape:
+            raise _errors.Error(f"the shape {shape} does not broadcast to {self.shape}")
+        padded = (1,) * (self.ndim - len(shape)) + shape
+        axes = [axis for axis, length in enumerate(padded) if length != self.size(axis)]
+        return (self.sum(axes, keepdim=True) if axes else self).reshape(shape)
+
+    def polygamma(self, n: Int) -> Tensor:
+        return _C.polygamma(n, self)
 
     def unfold(self, dimension: Int, size: Int, step: Int) -> Tensor:
         return _C.unfold(self, dimension, size, step)
@@ -270,6 +291,18 @@ class Tensor(_methods.Methods):
 
     def normal_(self, mean: Float = 0, std: Float = 1) -> Tensor:
         return _C.normal_(self, mean, std)
+
+    def exponential_(self, lambd: Float = 1) -> Tensor:
+        return _C.exponential_(self, lambd)
+
+    def cauchy_(self, median: Float = 0, sigma: Float = 1) -> Tensor:
+        return _C.cauchy_(self, median, sigma)
+
+    def log_normal_(self, mean: Float = 1, std: Float = 2) -> Tensor:
+        return _C.log_normal_(self, mean, std)
+
+    def geometric_(self, p: Float) -> Tensor:
+        return _C.geometric_(self, p)
 
     # Sparse tensors.
 

@@ -40,6 +40,10 @@ class layout(_Constant):
     pass
 
 
+class memory_format(_Constant):
+    """An order of the axes in memory. The results of operations are always contiguous."""
+
+
 _DTYPE_NAMES = "bool uint8 int8 int16 int32 int64 float16 bfloat16 float32 float64"
 _DTYPES = tuple(dtype(name, code) for code, name in enumerate(_DTYPE_NAMES.split()))
 bool, uint8, int8, int16, int32, int64, float16, bfloat16, float32, float64 = _DTYPES
@@ -48,7 +52,21 @@ short, int, long, half, float, double = int16, int32, int64, float16, float32, f
 _LAYOUTS = layout("strided", 0), layout("sparse_coo", 1), layout("sparse_csr", 2)
 strided, sparse_coo, sparse_csr = _LAYOUTS
 
+# The code is the rank of a format that has its channels last.
+contiguous_format, preserve_format = (
+    memory_format(f"{n}_format", 0) for n in ("contiguous", "preserve")
+)
+channels_last, channels_last_3d = (
+    memory_format("channels_last", 4),
+    memory_format("channels_last_3d", 5),
+)
+
 e, inf, nan, pi = _math.e, _math.inf, _math.nan, _math.pi
+
+
+def can_cast(from_: dtype, to: dtype) -> _builtins.bool:
+    """Whether `to` is of the same kind as `from_` or a higher one: bool, integer, float."""
+    return (from_ is not bool, from_.is_floating_point) <= (to is not bool, to.is_floating_point)
 
 
 class Size(tuple[_builtins.int, ...]):

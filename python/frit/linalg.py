@@ -10,8 +10,11 @@ from ._errors import LinAlgError as LinAlgError
 from ._linalg import cholesky as cholesky
 from ._linalg import cholesky_solve as cholesky_solve
 from ._linalg import matmul as matmul
+from ._linalg import matrix_power as matrix_power
 
 if TYPE_CHECKING:
+    from collections.abc import Sequence
+
     from ._hints import Dims
     from ._tensor import Tensor
 
@@ -72,3 +75,20 @@ def qr(A: Tensor, mode: Literal["reduced", "complete", "r"] = "reduced") -> QRFa
         raise Error(f"qr: the mode must be 'reduced', 'complete' or 'r', not {mode!r}")
     q, r = _C.qr(A, mode == "complete")
     return QRFactors(q.new_empty(0) if mode == "r" else q, r)
+
+
+def diagonal(A: Tensor, *, offset: int = 0, dim1: int = -2, dim2: int = -1) -> Tensor:
+    return _C.diagonal(A, offset, dim1, dim2)
+
+
+def vecdot(x: Tensor, y: Tensor, *, dim: int = -1) -> Tensor:
+    return _reduce.sum(x * y, dim)
+
+
+def multi_dot(tensors: Sequence[Tensor]) -> Tensor:
+    if not 2 <= len(tensors) <= 25:
+        raise Error(f"multi_dot: it takes from 2 to 25 tensors, not {len(tensors)}")
+    terms = [chr(ord("a") + i) + chr(ord("b") + i) for i in range(len(tensors))]
+    ends = terms[0][: tensors[0].ndim - 1], terms[-1][1 : tensors[-1].ndim]
+    terms[0], terms[-1] = ends[0] + terms[0][1], terms[-1][0] + ends[1]
+    return _C.einsum(f"{','.join(terms)}->{''.join(ends)}", tensors)

@@ -1,7 +1,9 @@
-// The activation that losses are made of too.
+// What losses and dropout share with the activations.
 #pragma once
 
 #include "tensor/ops/promote.h"
 
 // log(sigmoid(x)), for any x, and smooth in every derivative.
 value *v_logsigmoid(value *x);
+
+static const double selu_alpha = 1.6732632423543772848, selu_scale = 1.0507009873554804934;

@@ -4,6 +4,8 @@
 #include "tensor/ops/sparse_math.h"
 
 #include <frit/math.h>
+#include <frit/special.h>
+#include <math.h>
 
 typedef value *formula(value *x, value *y);
 
@@ -72,11 +74,95 @@ static value *log_of_sum(value *x, value *y) {
     return v_where(v_and(v_eq(x, y), v_is_infinite(x)), x, finite);
 }
 
+static value *log2_of_sum(value *x, value *y) {
+    value *swap = v_lt(x, y), *high = v_where(swap, y, x), *low = v_where(swap, x, y);
+    value *tail = v_times(v_log1p(v_exp(v_times(v_sub(low, high), M_LN2))), M_LOG2E);
+    return v_where(v_and(v_eq(x, y), v_is_infinite(x)), x, v_add(high, tail));
+}
+
+// Measured in the longer side, so that no square overflows or underflows.
+static value *hypotenuse(value *x, value *y) {
+    value *unit = record_stop_gradient(v_max(v_abs(x), v_abs(y)));
+    value *length = v_mul(v_sqrt(v_add(v_square(v_div(x, unit)), v_square(v_div(y, unit)))), unit);
+    value *infinite = v_or(v_is_infinite(x), v_is_infinite(y));
+    return v_unless(infinite, INFINITY, v_unless(v_is_zero(unit), 0, length));
+}
+
+static value *with_sign(value *x, value *y) {
+    return v_where(v_sign_bit(y), v_neg(v_abs(x)), v_abs(x));
+}
+static value *larger_number(value *x, value *y) {
+    return v_where(v_or(v_le(y, x), v_is_nan(y)), x, y);
+}
+static value *smaller_number(value *x, value *y) {
+    return v_where(v_or(v_le(x, y), v_is_nan(y)), x, y);
+}
+static value *times_power_of_two(value *x, value *y) {
+    return v_mul(x, v_binary(OP_POW, v_const(y, 2), y));
+}
+static value *unit_step(value *x, value *y) {
+    return v_where(v_is_zero(x), y, record_cast(v_above(x, 0), x->type.dtype));
+}
+
+// Where x is 0 a logarithm that is not finite is left out, unless y is NaN.
+static value *times_logarithm(value *x, value *y, value *logarithm) {
+    value *finite = v_below(v_abs(logarithm), INFINITY);
+    return v_mul(
+        x, v_where(v_or(v_or(finite, v_is_nan(y)), v_not(v_is_zero(x))), logarithm, v_const(x, 0)));
+}
+static value *times_log(value *x, value *y) { return times_logarithm(x, y, v_log(y)); }
+static value *times_log1p(value *x, value *y) { return times_logarithm(x, y, v_log1p(y)); }
+
+// Floats of one sign are in the order of their bits.
+static value *neighbour(operand_pair p, unsigned kinds) {
+    require_kind(p.dtype, kinds);
+    value *x = record_cast(p.x, p.dtype), *y = record_cast(p.y, p.dtype), *bits = v_bits(x);
+    value *outward = v_eq(v_lt(x, y), v_above(x, 0));
+    value *next = v_bitcast(v_where(outward, v_plus(bits, 1), v_plus(bits, -1)), p.dtype);
+    value *least = v_bitcast(v_const(bits, 1), p.dtype);
+    next = v_where(v_is_zero(x), with_sign(least, y), next);
+    next = v_unless(v_or(v_is_nan(x), v_is_nan(y)), NAN, v_where(v_eq(x, y), y, next));
+    return v_derived_as(next, x);
+}
+
 BINARY_IN_PLACE(add, keeping, ON_ANY, sum)
 BINARY_IN_PLACE(atan2, floating, angle)
 BINARY(logaddexp, keeping, ON_FLOAT, log_of_sum)
 BINARY(maximum, primitive, OP_MAX)
 BINARY(minimum, primitive, OP_MIN)
+BINARY(fmax, keeping, ON_ANY, larger_number)
+BINARY(fmin, keeping, ON_ANY, smaller_number)
+BINARY(logaddexp2, keeping, ON_FLOAT, log2_of_sum)
+BINARY(hypot, keeping, ON_FLOAT, hypotenuse)
+BINARY(heaviside, keeping, ON_ANY, unit_step)
+BINARY(nextafter, neighbour, ON_FLOAT)
+BINARY(copysign, floating, with_sign)
+BINARY(ldexp, floating, times_power_of_two)
+BINARY(xlogy, floating, times_log)
+BINARY(xlog1py, floating, times_log1p)
+
+static frit_tensor add_scaled(op o, frit_tensor x, frit_tensor first, frit_tensor second,
+                              frit_tensor scale) {
+    value *in[4];
+    const frit_tensor given[] = {x, first, second, scale};
+    for (int i = 0; i < 4; i++)
+        in[i] = take(given[i]);
+    frit_dtype dtype = promoted_dtype(in, 3);
+    require_kind(o == OP_DIV ? promoted_dtype(in + 1, 2) : dtype, ops[o].properties & ON_ANY);
+    for (int i = 0; i < 4; i++)
+        in[i] = operand_for(in[i], dtype);
+    return result(record_cast(v_add(in[0], v_binary(o, v_mul(in[3], in[1]), in[2])), dtype));
+}
+
+frit_tensor frit_addcmul(frit_tensor x, frit_tensor first, frit_tensor second, frit_tensor scale) {
+    OPERATION();
+    return add_scaled(OP_MUL, x, first, second, scale);
+}
+
+frit_tensor frit_addcdiv(frit_tensor x, frit_tensor first, frit_tensor second, frit_tensor scale) {
+    OPERATION();
+    return add_scaled(OP_DIV, x, first, second, scale);
+}
 
 frit_tensor frit_sub(frit_tensor x, frit_tensor y) {
     OPERATION();
@@ -154,23 +240,6 @@ BINARY_IN_PLACE(fmod, keeping, ON_NUMBER, truncated_rest)
 
 // Powers.
 
-// The exponents that have a cheaper formula, or else NULL.
-static value *simple_power(value *x, double exponent) {
-    if (exponent == 1)
-        return x;
-    if (exponent == 2)
-        return v_square(x);
-    if (exponent == 3)
-        return v_mul(v_square(x), x);
-    if (exponent == 0.5)
-        return record_unary(OP_SQRT, x);
-    if (exponent == -0.5)
-        return record_unary(OP_RSQRT, x);
-    if (exponent == -1)
-        return v_reciprocal(x);
-    return exponent == -2 ? v_reciprocal(v_square(x)) : NULL;
-}
-
 static value *general_power(value *x, value *y) { return v_binary(OP_POW, x, y); }
 
 frit_tensor frit_pow(frit_tensor x, frit_tensor y) {
@@ -180,9 +249,8 @@ frit_tensor frit_pow(frit_tensor x, frit_tensor y) {
         double exponent = scalar_cast(p.y->node.value, p.y->type.dtype, FRIT_F64).f;
         REQUIRE(dtype_is_float(p.dtype) || exponent >= 0,
                 "integers cannot be raised to a negative power");
-        value *simple = simple_power(operand_for(p.x, p.dtype), exponent);
-        if (simple)
-            return result(record_cast(simple, p.dtype));
+        if (fabs(exponent) <= 3) // A larger integer might not survive being a double.
+            return result(record_cast(v_power(operand_for(p.x, p.dtype), exponent), p.dtype));
     }
     return result(keeping(p, ON_NUMBER, general_power));
 }

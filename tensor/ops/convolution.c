@@ -16,17 +16,24 @@ int64_t window_setting(frit_dims list, int axis, int rank, int64_t otherwise, in
     return setting;
 }
 
+void read_window(window *w, int i, const frit_conv_options *o) {
+    w->stride[i] = window_setting(o->stride, i, w->rank, 1, 1, "stride");
+    w->dilation[i] = window_setting(o->dilation, i, w->rank, 1, 1, "dilation");
+    w->before[i] = window_setting(o->padding, i, w->rank, 0, 0, "padding");
+    w->after[i] = window_setting(o->padding_after, i, w->rank, w->before[i], 0, "padding");
+}
+
 void require_channels(const value *x, int rank) {
     REQUIRE(x->type.rank == rank + 1 || x->type.rank == rank + 2,
             "it needs %d dimensions, or %d with a batch, not %s", rank + 1, rank + 2, NAME_OF(x));
 }
 
-static int64_t reach(const window *w, int i) {
+int64_t window_reach(const window *w, int i) {
     return size_product(w->size[i] - 1, w->dilation[i]) + 1;
 }
 
-static int64_t window_count(const window *w, int i, int64_t size) {
-    int64_t stride = w->stride[i], span = reach(w, i) - w->after[i];
+int64_t window_count(const window *w, int i, int64_t size) {
+    int64_t stride = w->stride[i], span = window_reach(w, i) - w->after[i];
     if (w->overhang) // The last window must still start before the padding.
         span = max64(span - stride + 1, 1);
     int64_t room = size_sum(size, w->before[i] - span);
@@ -39,8 +46,8 @@ window_view windows_of(const value *x, const window *w) {
         int axis = x->type.rank - w->rank + i;
         view.type.dims[axis] = window_count(w, i, x->type.dims[axis]);
         REQUIRE(size_less(0, view.type.dims[axis]) && size_less(0, x->type.dims[axis]),
-                "a window that spans %" PRId64 " does not fit dimension %d of %s", reach(w, i),
-                axis, NAME_OF(x));
+                "a window that spans %" PRId64 " does not fit dimension %d of %s",
+                window_reach(w, i), axis, NAME_OF(x));
         view.map[axis].offset = -w->before[i];
         view.map[axis].step[axis] = w->stride[i];
         view.map[axis].step[view.type.rank] = w->dilation[i];
@@ -54,27 +61,15 @@ static window kernel_window(const value *weight, const frit_conv_options *o, int
     for (int i = 0; i < rank; i++) {
         w.size[i] = weight->type.dims[2 + i];
         REQUIRE(w.size[i] > 0, "the weight %s has an empty kernel", NAME_OF(weight));
-        w.stride[i] = window_setting(o->stride, i, rank, 1, 1, "stride");
-        w.dilation[i] = window_setting(o->dilation, i, rank, 1, 1, "dilation");
-        w.before[i] = w.after[i] = window_setting(o->padding, i, rank, 0, 0, "padding");
+        read_window(&w, i, o);
         if (o->same) {
-            REQUIRE(w.stride[i] == 1 && !w.before[i], "`same` allows no stride or other padding");
-            w.before[i] = (reach(&w, i) - 1) / 2;
-            w.after[i] = reach(&w, i) / 2;
+            REQUIRE(w.stride[i] == 1 && !w.before[i] && !w.after[i],
+                    "`same` allows no stride or other padding");
+            w.before[i] = (window_reach(&w, i) - 1) / 2;
+            w.after[i] = window_reach(&w, i) / 2;
         }
     }
     return w;
-}
-
-// Splits `axis` into [groups, the rest].
-static value *in_groups(value *x, int axis, int64_t groups) {
-    type t = {0};
-    for (int i = 0; i < x->type.rank; i++) {
-        if (i == axis)
-            push_axis(&t, groups);
-        push_axis(&t, i == axis ? x->type.dims[i] / groups : x->type.dims[i]);
-    }
-    return v_reshape(x, &t);
 }
 
 enum { BATCH, GROUP, INPUT, OUTPUT, POSITION, TAP = POSITION + MAX_WINDOW_RANK };
@@ -84,7 +79,7 @@ static void push_labels(axis_labels *labels, int first, int count) {
         push_label(labels, first + i);
 }
 
-static value *correlate(value *x, value *weight, const window *w, int64_t groups) {
+value *v_correlate(value *x, value *weight, const window *w, int64_t groups) {
     int channel = x->type.rank - w->rank - 1;
     window_view view = windows_of(x, w);
     type t = type_resized(&view.type, channel, weight->type.dims[0]);
@@ -93,9 +88,9 @@ static value *correlate(value *x, value *weight, const window *w, int64_t groups
     labelled data = {0}, kernel = {.value = weight};
     push_labels(&data.labels, BATCH, channel);
     if (groups > 1) {
-        x = in_groups(x, channel, groups);
+        x = v_split_axis(x, channel, groups);
         view = windows_of(x, w);
-        kernel.value = in_groups(weight, 0, groups);
+        kernel.value = v_split_axis(weight, 0, groups);
         push_label(&data.labels, GROUP);
         push_label(&kernel.labels, GROUP);
     }
@@ -130,8 +125,9 @@ static frit_tensor convolve(int rank, frit_tensor x, frit_tensor weight, frit_te
             NAME_OF(k), NAME_OF(v), groups);
     REQUIRE(!b || (b->type.rank == 1 && b->type.dims[0] == k->type.dims[0]),
             "the bias %s does not fit the weight %s", NAME_OF(b), NAME_OF(k));
+    REQUIRE(!o.output_padding.count, "only a transposed convolution has an output padding");
     window w = kernel_window(k, &o, rank);
-    value *y = correlate(widened(v), widened(k), &w, groups);
+    value *y = v_correlate(widened(v), widened(k), &w, groups);
     return result_like(b ? v_add(y, v_along(widened(b), channel, y->type.rank)) : y, v);
 }
 

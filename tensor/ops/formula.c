@@ -1,6 +1,7 @@
 // The vocabulary in which operations are written. Each function records one or two primitives.
 #include "tensor/ops/formula.h"
 
+#include "ir/graph/callee.h"
 #include "ir/graph/view.h"
 
 #include <math.h>
@@ -43,6 +44,24 @@ bool broadcasts_to(const type *from, const type *to) {
     return from->rank <= to->rank;
 }
 
+type resolved_shape(const type *from, frit_dims shape) {
+    int inferred = -1;
+    for (int i = 0; i < checked_dims(shape).count; i++) {
+        REQUIRE(shape.at[i] != -1 || inferred < 0, "only one size can be -1");
+        if (shape.at[i] == -1)
+            shape.at[inferred = i] = 1;
+    }
+    type to = checked_type(shape, from->dtype);
+    int64_t known = count_of(&to), count = count_of(from);
+    int64_t rest = inferred >= 0 && size_less(0, known) ? size_quotient(count, known) : 1;
+    bool fits =
+        (inferred < 0 || size_less(0, known)) && size_equal(count, size_product(known, rest));
+    if (inferred >= 0)
+        to.dims[inferred] = fits ? rest : -1;
+    REQUIRE(fits, "cannot give %s the shape of %s", type_name(from).text, type_name(&to).text);
+    return to;
+}
+
 uint64_t checked_axes(frit_dims dims, int rank) {
     uint64_t axes = 0;
     for (int i = 0, count = checked_dims(dims).count; i < count; i++) {
@@ -76,6 +95,10 @@ value *v_positions(const type *shape, int axis) {
     return record_iota(&t, axis);
 }
 
+value *v_range(frit_dtype dtype, int64_t count) {
+    return record_cast(v_positions(&(type){.rank = 1, .dims = {count}}, 0), dtype);
+}
+
 value *v_binary(op o, value *x, value *y) {
     if (type_same_shape(&x->type, &y->type))
         return record_binary(o, x, y);
@@ -91,6 +114,62 @@ value *v_where(value *condition, value *x, value *y) {
 
 value *v_is_infinite(value *x) { return v_eq(v_abs(x), v_const(x, INFINITY)); }
 
+// Measured from the nearer end, so that both ends are reached exactly.
+value *v_lerp(value *from, value *to, value *weight) {
+    value *near_first = v_below(v_abs(weight), 0.5);
+    value *share = v_where(near_first, weight, v_plus(weight, -1));
+    return v_add(v_where(near_first, from, to), v_mul(share, v_sub(to, from)));
+}
+
+value *v_power(value *x, double exponent) {
+    if (exponent == 1)
+        return x;
+    if (exponent == 2)
+        return v_square(x);
+    if (exponent == 3)
+        return v_mul(v_square(x), x);
+    if (exponent == 0.5)
+        return v_sqrt(x);
+    if (exponent == -0.5)
+        return record_unary(OP_RSQRT, x);
+    if (exponent == -1 || exponent == -2)
+        return v_reciprocal(v_power(x, -exponent));
+    return v_binary(OP_POW, x, v_number(x, exponent));
+}
+
+value *v_bitcast(value *x, frit_dtype dtype) {
+    return record(&(node){.op = OP_BITCAST, .arity = 1, .type = type_as(&x->type, dtype)}, &x);
+}
+
+value *v_bits(value *x) {
+    int size = dtype_size(x->type.dtype);
+    return v_bitcast(record_stop_gradient(x), size == 8   ? FRIT_I64
+                                              : size == 4 ? FRIT_I32
+                                                          : FRIT_I16);
+}
+
+value *v_sign_bit(value *x) { return v_is_negative(v_bits(x)); }
+
+// A call of (x, model) that gives x, and whose rule gives the model's tangent.
+value *v_derived_as(value *x, value *model) {
+    x = record_stop_gradient(x);
+    if (!value_is_tracked(model))
+        return x;
+    value *operands[] = {padded(x), padded_like(v_expand(model, &x->type), &x->type)};
+    const type *t = &operands[0]->type;
+    arena *a = operation_arena();
+    graph *body = graph_new(a), *rule = graph_new(a);
+    graph_output(body, graph_param(body, t, false));
+    graph_param(body, t, false);
+    enum { BEFORE_MODELS_TANGENT = 4 }; // two operands, the result, and the tangent of x
+    for (int i = 0; i < BEFORE_MODELS_TANGENT; i++)
+        graph_param(rule, t, false);
+    graph_output(rule, graph_param(rule, t, false));
+    node call = {.op = OP_CALL, .arity = 2, .callee = callee_new(a, body, DERIVE_FORWARD, rule)};
+    value *called = record(&call, operands);
+    return with_sizes(record(&(node){.op = OP_RESULT, .arity = 1, .type = *t}, &called), &x->type);
+}
+
 value *v_flatten(value *x) { return record_reshape(x, 1, (int64_t[]){count_of(&x->type)}); }
 
 value *v_unsqueeze(value *x, int axis) {
@@ -98,6 +177,37 @@ value *v_unsqueeze(value *x, int axis) {
     for (int i = 0; i <= x->type.rank; i++)
         push_axis(&t, i == axis ? 1 : x->type.dims[i - (i > axis)]);
     return v_reshape(x, &t);
+}
+
+value *v_split_axis(value *x, int axis, int64_t count) {
+    type t = {0};
+    for (int i = 0; i < x->type.rank; i++) {
+        if (i == axis)
+            push_axis(&t, count);
+        push_axis(&t, i == axis ? size_quotient(x->type.dims[i], count) : x->type.dims[i]);
+    }
+    return v_reshape(x, &t);
+}
+
+value *v_merge_axes(value *x, int axis, int count) {
+    uint64_t merged = (BIT(count) - 1) << axis;
+    type t = {0};
+    for (int i = 0; i <= x->type.rank; i++) {
+        if (i == axis)
+            push_axis(&t, count_along(&x->type, merged));
+        if (i < x->type.rank && !(merged & BIT(i)))
+            push_axis(&t, x->type.dims[i]);
+    }
+    return v_reshape(x, &t);
+}
+
+value *v_move_axis(value *x, int from, int to) {
+    int order[MAX_RANK] = {0};
+    for (int i = 0; i < x->type.rank; i++) {
+        int other = i - (i > to);
+        order[i] = i == to ? from : other + (other >= from);
+    }
+    return v_permute(x, order);
 }
 
 value *v_squeeze(value *x, uint64_t axes) {

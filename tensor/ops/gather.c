@@ -6,7 +6,6 @@
 #include "tensor/realize/read.h"
 
 #include <frit/index.h>
-#include <frit/nn.h>
 
 value *take_index(frit_tensor t) {
     value *index = take(t);
@@ -20,6 +19,13 @@ value *checked_index(value *index, int64_t low, int64_t size) {
     if (size == 0 && type_count(&index->type))
         refuse(FRIT_ERROR_INDEX, "every index is out of range for a dimension of size 0");
     return record_check(index, (check){.kind = CHECK_INDEX, .low = low, .high = size});
+}
+
+value *v_checked_probability(value *p) {
+    value *valid = v_and(v_le(v_const(p, 0), p), v_le(p, v_const(p, 1)));
+    // It sees 1 or 0. Its range is wider than 1 alone, or it would be a constant.
+    value *checked = record_check(record_cast(valid, FRIT_I64), (check){CHECK_PROBABILITY, 1, 3});
+    return v_mask(v_equals(checked, 1), p);
 }
 
 void *read_to_host(value *x) {
@@ -111,19 +117,21 @@ frit_tensor frit_gather(frit_tensor x, int dim, frit_tensor index) {
     return result(v_reshape(v_gather(corner(v, at, axis), at, axis), &given->type));
 }
 
-static frit_tensor scatter_elements(op o, frit_tensor x, int dim, frit_tensor index,
-                                    frit_tensor source) {
+scattering take_scattering(frit_tensor x, int dim, frit_tensor index, frit_tensor source) {
     value *given = take_alone(x), *v = v_with_axis(given), *at = v_with_axis(take_index(index));
     value *from = take(source);
     int axis = checked_axis(dim, v->type.rank);
     bool uniform = from->weak;
     from = uniform ? stored_as(from, v->type.dtype) : take_like(source, v, "source");
     if (!type_count(&at->type))
-        return result(given);
+        return (scattering){.whole = given};
     value *base = corner(v, at, axis);
     from = uniform ? from : corner(v_with_axis(from), at, -1);
-    value *written = v_scatter(o, base, checked_index(at, 0, v->type.dims[axis]), from, axis);
-    return result(v_reshape(with_corner(v, written), &given->type));
+    return (scattering){given, base, checked_index(at, 0, v->type.dims[axis]), from, axis};
+}
+
+frit_tensor scattered(const scattering *s, value *written) {
+    return result(v_reshape(with_corner(v_with_axis(s->whole), written), &s->whole->type));
 }
 
 // An index for every slice.
@@ -146,8 +154,7 @@ frit_tensor frit_index_select(frit_tensor x, int dim, frit_tensor index) {
     return result(v_reshape(slices, &given->type));
 }
 
-static frit_tensor scatter_slices(op o, frit_tensor x, int dim, frit_tensor index,
-                                  frit_tensor source) {
+scattering take_slice_scattering(frit_tensor x, int dim, frit_tensor index, frit_tensor source) {
     value *given = take_alone(x), *v = v_with_axis(given);
     int axis = checked_axis(dim, v->type.rank);
     value *at = take_slice_index(index, v, axis);
@@ -155,47 +162,37 @@ static frit_tensor scatter_slices(op o, frit_tensor x, int dim, frit_tensor inde
     type expected = type_resized(&v->type, axis, count_of(&at->type));
     REQUIRE(shapes_agree(&from->type, &expected), "the source must be %s, not %s",
             type_name(&expected).text, NAME_OF(from));
-    return result(v_reshape(v_scatter_slices(o, v, at, from, axis), &given->type));
+    return (scattering){given, v, index_of_slices(v, at, axis), from, axis};
 }
 
-static frit_tensor fill_slices(op o, frit_tensor x, int dim, frit_tensor index,
-                               frit_tensor source) {
+static scattering take_filling(frit_tensor x, int dim, frit_tensor index, frit_tensor source) {
     value *given = take_alone(x), *v = v_with_axis(given);
     int axis = checked_axis(dim, v->type.rank);
     value *at = take_slice_index(index, v, axis), *fill = take(source);
     REQUIRE(fill->type.rank == 0, "the value must have no dimensions, but is %s", NAME_OF(fill));
     fill = stored_as(fill, v->type.dtype);
-    return result(v_reshape(v_scatter_slices(o, v, at, fill, axis), &given->type));
+    return (scattering){given, v, index_of_slices(v, at, axis), fill, axis};
 }
 
-#define SCATTER(name, frame, o)                                                                    \
+static frit_tensor scatter(op o, scattering s) {
+    return s.index ? scattered(&s, v_scatter(o, s.base, s.index, s.source, s.axis))
+                   : result(s.whole);
+}
+
+#define SCATTER(name, take_operands, o)                                                            \
     frit_tensor frit_##name(frit_tensor x, int dim, frit_tensor index, frit_tensor source) {       \
         OPERATION();                                                                               \
-        return frame(o, x, dim, index, source);                                                    \
+        return scatter(o, take_operands(x, dim, index, source));                                   \
     }                                                                                              \
     frit_tensor frit_##name##_(frit_tensor x, int dim, frit_tensor index, frit_tensor source) {    \
         IN_PLACE(x, frit_##name(x, dim, index, source));                                           \
     }
 
-SCATTER(scatter, scatter_elements, OP_SCATTER)
-SCATTER(scatter_add, scatter_elements, OP_SCATTER_ADD)
-SCATTER(index_copy, scatter_slices, OP_SCATTER)
-SCATTER(index_add, scatter_slices, OP_SCATTER_ADD)
-SCATTER(index_fill, fill_slices, OP_SCATTER)
-
-frit_tensor frit_embedding(frit_tensor indices, frit_tensor weight) {
-    OPERATION();
-    value *at = take_index(indices), *table = take(weight);
-    REQUIRE(table->type.rank == 2, "the weight must be a matrix, not %s", NAME_OF(table));
-    type t = at->type;
-    push_axis(&t, table->type.dims[1]);
-    at = checked_index(at, 0, table->type.dims[0]);
-    // Any index will do in the padding, so it is gathered too, and no row has to move.
-    value *rows = v_reshape(
-        v_gather_slices(table, padded(at), 0),
-        (type[]){type_resized((type[]){type_padded(&t)}, at->type.rank, table->type.dims[1])});
-    return result(with_sizes(masked_for_gradient(padded(rows), &t, all_axes(at)), &t));
-}
+SCATTER(scatter, take_scattering, OP_SCATTER)
+SCATTER(scatter_add, take_scattering, OP_SCATTER_ADD)
+SCATTER(index_copy, take_slice_scattering, OP_SCATTER)
+SCATTER(index_add, take_slice_scattering, OP_SCATTER_ADD)
+SCATTER(index_fill, take_filling, OP_SCATTER)
 
 frit_tensor frit_one_hot(frit_tensor labels, int64_t classes) {
     OPERATION();
@@ -240,4 +237,17 @@ frit_tensor frit_masked_select(frit_tensor x, frit_tensor mask) {
     type both = broadcast_type(&v->type, &chosen->type);
     value *positions = v_nonzero(v_flatten(v_expand(chosen, &both)));
     return result(v_gather_slices(v_flatten(v_expand(v, &both)), positions, 0));
+}
+
+// Each chosen place reads the next element. The others pass the check with an index below 0.
+frit_tensor frit_masked_scatter(frit_tensor x, frit_tensor mask, frit_tensor source) {
+    OPERATION();
+    value *v = take_alone(x), *chosen = take_mask(mask),
+          *from = v_flatten(take_like(source, v, "source"));
+    type both = broadcast_type(&v->type, &chosen->type);
+    value *flags = v_flatten(v_expand(chosen, &both));
+    value *at = v_unless(v_not(flags), -2, v_plus(v_cumsum(summable(flags), 0), -1));
+    at = record_check(at, (check){.kind = CHECK_INDEX, .low = -2, .high = from->type.dims[0]});
+    value *read = v_gather(from->type.dims[0] ? from : v_slice(from, 0, 0, 1), at, 0);
+    return result(v_where(v_reshape(v_le(v_const(at, 0), at), &both), v_reshape(read, &both), v));
 }

@@ -7,6 +7,8 @@
 value *take_index(frit_tensor t);
 // `index`, with a failure of the run wherever it is outside [low, size).
 value *checked_index(value *index, int64_t low, int64_t size);
+// `p`, with a failure of the run wherever it is not from 0 to 1.
+value *v_checked_probability(value *p);
 
 // The primitives, for indices that are in range. `o` is OP_SCATTER or OP_SCATTER_ADD.
 value *v_gather(value *x, value *index, int axis);
@@ -14,6 +16,18 @@ value *v_scatter(op o, value *base, value *index, value *source, int axis);
 // The same for whole slices along `axis`, one for each element of `index`.
 value *v_gather_slices(value *x, value *index, int axis);
 value *v_scatter_slices(op o, value *base, value *index, value *source, int axis);
+// What a scatter is to do: its operands as the primitive takes them, and the tensor that they are
+// part of. `index` is NULL if there is nothing to write.
+typedef struct scattering {
+    value *whole, *base, *index, *source;
+    int axis;
+} scattering;
+// These check what a user gave, with an index for every element or for every slice.
+scattering take_scattering(frit_tensor x, int dim, frit_tensor index, frit_tensor source);
+scattering take_slice_scattering(frit_tensor x, int dim, frit_tensor index, frit_tensor source);
+// Ends the operation, with `written` in place of the base.
+frit_tensor scattered(const scattering *s, value *written);
+
 // Sums of x along its first axis, from each element of the vector `bounds` up to the next.
 value *v_segment_sum(value *x, value *bounds);
 

@@ -1,13 +1,13 @@
-// Losses. A label picks its class by comparison, not by a gather, so that the gradient is
-// elementwise and fuses with the softmax beside it.
-#include "tensor/ops/activation.h"
+// Losses over classes. A label picks its class by comparison, not by a gather, so that the gradient
+// is elementwise and fuses with the softmax beside it.
+#include "tensor/ops/loss.h"
+
 #include "tensor/ops/gather.h"
 #include "tensor/ops/reduce.h"
 
 #include <frit/nn.h>
 
-// `total` is what the mean divides by, or NULL for the number of terms.
-static value *combined(value *terms, value *total, frit_reduction reduction) {
+value *v_combined(value *terms, value *total, frit_reduction reduction) {
     REQUIRE((unsigned)reduction <= FRIT_REDUCTION_NONE, "there is no reduction %d", (int)reduction);
     if (reduction == FRIT_REDUCTION_NONE)
         return terms;
@@ -17,37 +17,7 @@ static value *combined(value *terms, value *total, frit_reduction reduction) {
     return v_squeeze(total ? v_div(v_sum(terms, axes), total) : v_mean(terms, axes), axes);
 }
 
-// Elementwise losses.
-
-static value *squared_error(value *x, value *target) { return v_square(v_sub(x, target)); }
-static value *absolute_error(value *x, value *target) { return v_abs(v_sub(x, target)); }
-
-static value *binary_cross_entropy(value *x, value *target) {
-    REQUIRE(shapes_agree(&x->type, &target->type), "shapes differ: %s and the target %s",
-            NAME_OF(x), NAME_OF(target));
-    return v_sub(v_mul(v_sub(v_const(x, 1), target), x), v_logsigmoid(x));
-}
-
-static frit_tensor pairwise_loss(value *(*term)(value *, value *), frit_tensor x,
-                                 frit_tensor target, frit_reduction reduction) {
-    value *first = take_alone(x), *second = take_alone(target);
-    frit_dtype dtype = promoted_dtype((value *[]){first, second}, 2);
-    require_kind(dtype, ON_FLOAT);
-    value *terms = term(operand_for(first, dtype), operand_for(second, dtype));
-    return result(record_cast(combined(terms, NULL, reduction), dtype));
-}
-
-#define PAIRWISE_LOSS(name, term)                                                                  \
-    frit_tensor frit_##name(frit_tensor x, frit_tensor target, frit_reduction reduction) {         \
-        OPERATION();                                                                               \
-        return pairwise_loss(term, x, target, reduction);                                          \
-    }
-
-PAIRWISE_LOSS(mse_loss, squared_error)
-PAIRWISE_LOSS(l1_loss, absolute_error)
-PAIRWISE_LOSS(binary_cross_entropy_with_logits, binary_cross_entropy)
-
-// Losses over classes. Values keep the axis of classes, 1 long where they do not vary along it.
+// Values keep the axis of classes, 1 long where they do not vary along it.
 
 typedef struct class_loss {
     frit_class_loss_options options;
@@ -121,7 +91,7 @@ static frit_tensor against_labels(const class_loss *l, frit_tensor target) {
     value *total = v_sum(v_mask(counted, weights), all_axes(weights));
     terms = v_squeeze(v_mask(counted, terms), BIT(l->axis));
     total = v_squeeze(total, all_axes(total));
-    return result_like(combined(terms, total, l->options.reduction), l->input);
+    return result_like(v_combined(terms, total, l->options.reduction), l->input);
 }
 
 static frit_tensor against_probabilities(const class_loss *l, frit_tensor target) {
@@ -136,7 +106,7 @@ static frit_tensor against_probabilities(const class_loss *l, frit_tensor target
         shares = v_add(v_mul(shares, v_number(shares, 1 - l->options.label_smoothing)),
                        smoothing_share(l));
     value *terms = v_squeeze(against_shares(l, shares), BIT(l->axis));
-    return result_like(combined(terms, NULL, l->options.reduction), l->input);
+    return result_like(v_combined(terms, NULL, l->options.reduction), l->input);
 }
 
 frit_tensor frit_cross_entropy(frit_tensor x, frit_tensor target,
@@ -158,4 +128,43 @@ frit_tensor frit_nll_loss(frit_tensor x, frit_tensor target,
     class_loss l = take_class_loss(x, options);
     REQUIRE(l.options.label_smoothing == 0, "label smoothing is only for frit_cross_entropy");
     return against_labels(&l, target);
+}
+
+frit_tensor frit_multi_margin_loss(frit_tensor x, frit_tensor target, int p, double margin,
+                                   frit_tensor weight, frit_reduction reduction) {
+    OPERATION();
+    class_loss l = take_class_loss(x, &(frit_class_loss_options){.weight = weight});
+    REQUIRE(l.input->type.rank <= 2 && (p == 1 || p == 2),
+            "it needs a vector or a matrix, and the power 1 or 2");
+    value *labels = checked_index(take_labels(&l, target), 0, l.scores->type.dims[l.axis]);
+    value *classes = v_positions(&l.scores->type, l.axis),
+          *hit = v_eq(classes, record_cast(labels, classes->type.dtype));
+    value *excess = v_add(
+        v_sub(v_number(l.scores, margin), v_sum(v_mask(hit, l.scores), BIT(l.axis))), l.scores);
+    value *terms =
+        v_mean(v_mask(v_and(v_not(hit), v_above(excess, 0)), v_power(excess, p)), BIT(l.axis));
+    terms = l.weight ? v_mul(terms, v_sum(v_mask(hit, l.weight), BIT(l.axis))) : terms;
+    return result_like(v_combined(v_squeeze(terms, BIT(l.axis)), NULL, reduction), l.input);
+}
+
+frit_tensor frit_multilabel_margin_loss(frit_tensor x, frit_tensor target,
+                                        frit_reduction reduction) {
+    OPERATION();
+    value *given = take_float(x), *v = v_with_axis(widened(given)),
+          *labels = v_with_axis(take_index(target));
+    REQUIRE(v->type.rank <= 2 && shapes_agree(&v->type, &labels->type),
+            "it needs vectors or matrices of one shape, not %s and %s", NAME_OF(given),
+            NAME_OF(labels));
+    int axis = v->type.rank - 1;
+    labels = checked_index(labels, -1, v->type.dims[axis]);
+    value *listed = v_is_zero(v_cumsum(summable(v_is_negative(labels)), axis));
+    value *others =
+        v_is_zero(v_scatter(OP_SCATTER_ADD, v_const(labels, 0), labels, summable(listed), axis));
+    value *excess =
+        v_add(v_unsqueeze(v_one_minus(v_gather(v, labels, axis)), axis + 1), v_unsqueeze(v, axis));
+    value *counts =
+        v_and(v_and(v_unsqueeze(listed, axis + 1), v_unsqueeze(others, axis)), v_above(excess, 0));
+    value *terms = v_mean(v_sum(v_mask(counts, excess), BIT(axis + 1)), BIT(axis));
+    return result_like(v_combined(v_squeeze(terms, BIT(axis) | BIT(axis + 1)), NULL, reduction),
+                       given);
 }

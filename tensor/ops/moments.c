@@ -7,14 +7,11 @@
 #include <float.h>
 #include <math.h>
 
-static value *bitcast(value *x, frit_dtype dtype) {
-    return record(&(node){.op = OP_BITCAST, .arity = 1, .type = type_as(&x->type, dtype)}, &x);
-}
-
 // An infinity has every bit of the exponent, and none of the fraction.
 static value *power_of_two_below(value *x) {
     frit_dtype bits = x->type.dtype == FRIT_F64 ? FRIT_I64 : FRIT_I32;
-    return bitcast(v_and(bitcast(x, bits), bitcast(v_const(x, INFINITY), bits)), x->type.dtype);
+    return v_bitcast(v_and(v_bitcast(x, bits), v_bitcast(v_const(x, INFINITY), bits)),
+                     x->type.dtype);
 }
 
 static value *share_of_one(const value *like, int64_t count) {

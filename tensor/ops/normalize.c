@@ -117,16 +117,16 @@ static frit_status move_toward(frit_tensor running, value *old, value *seen, dou
     return FRIT_OK;
 }
 
-frit_tensor frit_batch_norm(frit_tensor x, frit_tensor running_mean, frit_tensor running_var,
-                            frit_tensor weight, frit_tensor bias, bool training, double momentum,
-                            double eps) {
-    OPERATION();
+// Statistics are over every axis but the channels, and if `by_example` but the batch.
+static frit_tensor normalise_channels(bool by_example, frit_tensor x, frit_tensor running_mean,
+                                      frit_tensor running_var, frit_tensor weight, frit_tensor bias,
+                                      bool training, double momentum, double eps) {
     value *v = take_channels(x), *mean = take_per_channel(running_mean, v, "running mean");
     value *variance = take_per_channel(running_var, v, "running variance");
     value *w = take_per_channel(weight, v, "weight"), *b = take_per_channel(bias, v, "bias");
     REQUIRE(!mean == !variance && (training || mean),
             "it needs both running statistics, or when training neither");
-    uint64_t axes = all_axes(v) & ~BIT(1);
+    uint64_t batch = by_example ? BIT(0) : 0, axes = all_axes(v) & ~BIT(1) & ~batch;
     int64_t count = count_along(&v->type, axes);
     value *wide = widened(v);
     REQUIRE(!training || !size_equal(count, 1),
@@ -138,11 +138,46 @@ frit_tensor frit_batch_norm(frit_tensor x, frit_tensor running_mean, frit_tensor
     value *unit = unit_beside(wide, axes, eps);
     moments m = moments_of(wide, axes, unit);
     value *y = affine(m.centred, affine(normaliser(m.squares, count, unit, eps), w, NULL), b);
-    if (mean && size_less(0, count)) {
-        pass_on(move_toward(running_mean, mean, m.mean, momentum));
+    if (mean && size_less(0, count_along(&v->type, axes | batch))) {
+        pass_on(
+            move_toward(running_mean, mean, by_example ? v_mean(m.mean, batch) : m.mean, momentum));
         value *unbiased = v_div(m.squares, v_size(y, size_sum(count, -1)));
         unbiased = v_mul(v_mul(unbiased, unit), unit);
-        pass_on(move_toward(running_var, variance, unbiased, momentum));
+        pass_on(move_toward(running_var, variance, by_example ? v_mean(unbiased, batch) : unbiased,
+                            momentum));
     }
     return result_like(y, v);
+}
+
+frit_tensor frit_batch_norm(frit_tensor x, frit_tensor running_mean, frit_tensor running_var,
+                            frit_tensor weight, frit_tensor bias, bool training, double momentum,
+                            double eps) {
+    OPERATION();
+    return normalise_channels(false, x, running_mean, running_var, weight, bias, training, momentum,
+                              eps);
+}
+
+frit_tensor frit_instance_norm(frit_tensor x, frit_tensor running_mean, frit_tensor running_var,
+                               frit_tensor weight, frit_tensor bias, bool use_input_stats,
+                               double momentum, double eps) {
+    OPERATION();
+    return normalise_channels(true, x, running_mean, running_var, weight, bias, use_input_stats,
+                              momentum, eps);
+}
+
+frit_tensor frit_local_response_norm(frit_tensor x, int64_t size, double alpha, double beta,
+                                     double k) {
+    OPERATION();
+    value *given = take_channels(x), *v = widened(given);
+    REQUIRE(fixed_size(size, "the size") > 0 && size <= INT32_MAX,
+            "the size must be from 1 to 2^31 - 1");
+    int within = v->type.rank;
+    type windows = v->type;
+    push_axis(&windows, size);
+    view_axis *map = identity_map(within);
+    map[1].offset = -(size / 2);
+    map[1].step[within] = 1;
+    value *sums = v_squeeze(v_sum(v_square(v_view(v, &windows, map)), BIT(within)), BIT(within));
+    return result_like(v_mul(v, v_power(v_shifted(v_scaled(sums, alpha / (double)size), k), -beta)),
+                       given);
 }

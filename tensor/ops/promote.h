@@ -35,6 +35,17 @@ value *stored_as(value *x, frit_dtype dtype);
 static inline frit_tensor result_like(value *v, const value *like) {
     return result(record_cast(v, like->type.dtype));
 }
+// A formula that gives floats, applied in the dtype that it computes in and then rounded.
+static inline value *as_floats(value *x, value *(*formula)(value *)) {
+    frit_dtype dtype = floating_dtype(x->type.dtype);
+    return record_cast(formula(record_cast(x, computing_dtype(dtype))), dtype);
+}
+// The whole of a public function of that kind.
+#define FLOAT_FUNCTION(name, formula)                                                              \
+    frit_tensor frit_##name(frit_tensor x) {                                                       \
+        OPERATION();                                                                               \
+        return result(as_floats(take_alone(x), formula));                                          \
+    }
 
 // Fails unless `dtype` is among `kinds`, a union of ON_BOOL, ON_INT and ON_FLOAT.
 void require_kind(frit_dtype dtype, unsigned kinds);

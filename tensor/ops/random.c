@@ -2,6 +2,7 @@
 // elementwise formula on a few such draws, so it fuses into whatever uses it.
 #include "tensor/ops/random.h"
 
+#include "tensor/ops/activation.h"
 #include "tensor/ops/gather.h"
 #include "tensor/ops/generator.h"
 #include "tensor/ops/order.h"
@@ -134,6 +135,42 @@ frit_tensor frit_normal_(frit_tensor x, double mean, double std) {
     return overwrite(x, stretched(normal(&t), std, mean));
 }
 
+static type computing_type(frit_tensor x) {
+    type t = model_type(x);
+    return type_as(&t, computing_dtype(t.dtype));
+}
+
+frit_tensor frit_exponential_(frit_tensor x, double rate) {
+    IN_PLACE_OPERATION();
+    type t = computing_type(x);
+    REQUIRE(rate > 0, "the rate must be positive");
+    return overwrite(x, v_scaled(exponential(&t), 1 / rate));
+}
+
+frit_tensor frit_cauchy_(frit_tensor x, double median, double sigma) {
+    IN_PLACE_OPERATION();
+    type t = computing_type(x);
+    REQUIRE(sigma > 0, "sigma must be positive");
+    return overwrite(
+        x, stretched(record_unary(OP_TAN, stretched(uniform(&t), M_PI, -M_PI_2)), sigma, median));
+}
+
+frit_tensor frit_log_normal_(frit_tensor x, double mean, double std) {
+    IN_PLACE_OPERATION();
+    type t = model_type(x);
+    REQUIRE(std > 0, "the standard deviation must be positive");
+    return overwrite(x, v_exp(stretched(normal(&t), std, mean)));
+}
+
+frit_tensor frit_geometric_(frit_tensor x, double p) {
+    IN_PLACE_OPERATION();
+    type t = model_type(x), wide = type_as(&t, FRIT_F64);
+    require_kind(t.dtype, ON_NUMBER);
+    REQUIRE(p > 0 && p < 1, "the probability must be between 0 and 1");
+    return overwrite(
+        x, record_cast(v_plus(v_floor(v_scaled(exponential(&wide), -1 / log1p(-p))), 1), t.dtype));
+}
+
 static void require_exact(frit_dtype dtype, int64_t lowest, int64_t highest) {
     int64_t span = (int64_t)BIT(significant_bits(dtype));
     bool exact = dtype_is_float(dtype)
@@ -167,29 +204,65 @@ frit_tensor frit_randperm(int64_t n, frit_dtype dtype) {
 frit_tensor frit_bernoulli(frit_tensor probabilities) {
     OPERATION();
     value *given = take_float(probabilities), *p = widened(given);
-    value *valid = v_and(v_le(v_const(p, 0), p), v_le(p, v_const(p, 1)));
-    // It sees 1 or 0. Its range is wider than 1 alone, or it would be a constant.
-    value *checked = record_check(record_cast(valid, FRIT_I64), (check){CHECK_PROBABILITY, 1, 3});
-    value *passed = v_eq(checked, v_const(checked, 1));
-    return result_like(v_and(passed, v_lt(uniform(&p->type), p)), given);
+    return result_like(v_lt(uniform(&p->type), v_checked_probability(p)), given);
+}
+
+// Which elements of a shape a dropout keeps.
+static value *survivors(const type *shape, double p) {
+    return v_le(v_integer(FRIT_I32, llround(ldexp(p, 24))), random_bits(shape, 24));
+}
+
+static void require_dropout(double p) {
+    REQUIRE(p >= 0 && p <= 1, "the probability of dropout must be from 0 to 1");
+}
+
+static value *dropped(value *x, const type *draws, double p) {
+    return v_mask(survivors(draws, p), v_scaled(x, p < 1 ? 1 / (1 - p) : 0));
 }
 
 value *v_dropout(value *x, double p) {
-    REQUIRE(p >= 0 && p <= 1, "the probability of dropout must be from 0 to 1");
-    if (p == 0)
-        return x;
-    value *threshold = v_integer(FRIT_I32, llround(ldexp(p, 24)));
-    value *kept = v_le(threshold, random_bits(&x->type, 24));
-    return v_mask(kept, v_mul(x, v_number(x, p < 1 ? 1 / (1 - p) : 0)));
+    require_dropout(p);
+    return p == 0 ? x : dropped(x, &x->type, p);
 }
 
-frit_tensor frit_dropout(frit_tensor x, double p, bool training) {
-    OPERATION();
-    REQUIRE(p >= 0 && p <= 1, "the probability of dropout must be from 0 to 1");
+// What is dropped becomes the lowest value of SELU, and all is then scaled and shifted back.
+static value *alpha_dropped(value *x, const type *draws, double p) {
+    double lowest = -selu_alpha * selu_scale,
+           scale = p < 1 ? 1 / sqrt((1 + p * lowest * lowest) * (1 - p)) : 0;
+    return v_shifted(v_scaled(v_where(survivors(draws, p), x, v_const(x, lowest)), scale),
+                     -p * lowest * scale);
+}
+
+static frit_tensor dropout(value *(*drop)(value *, const type *, double), bool by_channel,
+                           frit_tensor x, double p, bool training) {
+    require_dropout(p);
     if (!training || p == 0)
         return publish(dense_of(x));
     value *v = take_float(x);
-    return result_like(v_dropout(widened(v), p), v);
+    REQUIRE(!by_channel || v->type.rank >= 2, "it needs [batch, channels, ...], not %s",
+            NAME_OF(v));
+    type draws = type_reduced(&v->type, by_channel ? all_axes(v) & ~(BIT(0) | BIT(1)) : 0);
+    return result_like(drop(widened(v), &draws, p), v);
+}
+
+#define DROPOUT(name, drop, by_channel)                                                            \
+    frit_tensor frit_##name(frit_tensor x, double p, bool training) {                              \
+        OPERATION();                                                                               \
+        return dropout(drop, by_channel, x, p, training);                                          \
+    }
+
+DROPOUT(dropout, dropped, false)
+DROPOUT(feature_dropout, dropped, true)
+DROPOUT(alpha_dropout, alpha_dropped, false)
+DROPOUT(feature_alpha_dropout, alpha_dropped, true)
+
+frit_tensor frit_rrelu(frit_tensor x, double lower, double upper, bool training) {
+    OPERATION();
+    REQUIRE(lower <= upper, "the lower bound %g is above the upper bound %g", lower, upper);
+    value *given = take_float(x), *v = widened(given);
+    value *slope = training ? stretched(uniform(&v->type), upper - lower, lower)
+                            : v_number(v, (lower + upper) / 2);
+    return result_like(v_where(v_above(v, 0), v, v_mul(v, slope)), given);
 }
 
 // Sampling from weights, in f64, along their last axis.

@@ -1,6 +1,8 @@
 // Running products, extremes and sums of exponentials. Each is a recurrence along the axis, so it
 // takes linear time, and the other axes run across lanes. Its derivative is that of its steps,
 // which divide by nothing and so are right at zeros.
+#include "tensor/ops/running.h"
+
 #include "ir/graph/recurrence.h"
 #include "passes/derive/batch.h"
 #include "tensor/ops/gather.h"
@@ -51,8 +53,7 @@ static void build_products(graph *outer, const ref *in, unsigned axis) {
     output_each(&w, g_cast(g, next, dtype));
 }
 
-// log(exp(a) + exp(b)). An infinity is the result by itself, and alone gets the derivative.
-static ref log_add_exp(graph *g, ref a, ref b) {
+ref log_add_exp(graph *g, ref a, ref b) {
     ref rises = g_binary(g, OP_LE, a, b), infinity = g_number(g, type_at(g, a), INFINITY);
     ref high = g_where(g, rises, b, a), low = g_where(g, rises, a, b);
     ref both_infinite = g_binary(g, OP_AND, g_binary(g, OP_EQ, a, b),

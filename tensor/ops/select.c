@@ -71,15 +71,11 @@ frit_tensor frit_clamp_(frit_tensor x, frit_tensor min, frit_tensor max) {
 frit_tensor frit_clamp_min_(frit_tensor x, frit_tensor y) { IN_PLACE(x, frit_clamp_min(x, y)); }
 frit_tensor frit_clamp_max_(frit_tensor x, frit_tensor y) { IN_PLACE(x, frit_clamp_max(x, y)); }
 
-// Measured from the nearer end, so that both ends are reached exactly.
 frit_tensor frit_lerp(frit_tensor x, frit_tensor end, frit_tensor weight) {
     OPERATION();
     value *first = take_float(x), *last = take_like(end, first, "end"), *w = take(weight);
     w = operand_for(w->type.rank ? take_like(weight, first, "weight") : w, first->type.dtype);
-    value *near_first = v_lt(v_abs(w), v_const(w, 0.5));
-    value *from = v_where(near_first, widened(first), widened(last));
-    value *share = v_where(near_first, w, v_plus(w, -1));
-    return result_like(v_add(from, v_mul(share, v_sub(widened(last), widened(first)))), first);
+    return result_like(v_lerp(widened(first), widened(last), w), first);
 }
 
 frit_tensor frit_lerp_(frit_tensor x, frit_tensor end, frit_tensor weight) {

@@ -1,5 +1,7 @@
 // Rearrangements into a new tensor. Nearly all are one view of their operand, or a few joined.
 #include "tensor/ops/gather.h"
+#include "tensor/ops/search.h"
+#include "tensor/ops/sum.h"
 
 #include <frit/shape.h>
 #include <frit/view.h>
@@ -99,6 +101,25 @@ frit_tensor frit_repeat_interleave(frit_tensor x, int64_t repeats, int dim) {
     value *v = v_with_axis(take_alone(x));
     int axis = checked_axis(dim, v->type.rank);
     return result(v_repeat(v, axis, axis + 1, repeats));
+}
+
+// A position of the result reads the first slice whose running count is past it.
+frit_tensor frit_repeat_interleave_by(frit_tensor x, frit_tensor repeats, int dim,
+                                      int64_t output_size) {
+    OPERATION();
+    value *v = v_with_axis(take_alone(x)), *counts = take_index(repeats);
+    int axis = checked_axis(dim, v->type.rank);
+    type each = {FRIT_I64, 1, {v->type.dims[axis]}};
+    REQUIRE(broadcasts_to(&counts->type, &each), "the repeats %s do not fit dimension %d of %s",
+            NAME_OF(counts), axis, NAME_OF(v));
+    counts = checked_index(v_expand(counts, &each), 0, INT32_MAX);
+    value *total = v_sum(counts, BIT(0));
+    if (output_size == -1)
+        output_size = *(int64_t *)read_to_host(total);
+    each = checked_type(FRIT_DIMS(output_size), FRIT_I64);
+    value *at = v_search(v_cumsum(counts, 0), record_iota(&each, 0), 0, true);
+    at = v_unless(v_ne(total, v_integer(FRIT_I64, output_size)), -1, at);
+    return result(v_gather_slices(v, checked_index(at, 0, v->type.dims[axis]), axis));
 }
 
 // Padding.
@@ -203,15 +224,49 @@ frit_tensor frit_triu(frit_tensor x, int64_t diagonal) {
 frit_tensor frit_tril_(frit_tensor x, int64_t diagonal) { IN_PLACE(x, frit_tril(x, diagonal)); }
 frit_tensor frit_triu_(frit_tensor x, int64_t diagonal) { IN_PLACE(x, frit_triu(x, diagonal)); }
 
+// Matrices with the last axis of x on a diagonal.
+static value *on_diagonal(value *x, int64_t diagonal) {
+    int axis = x->type.rank - 1;
+    int64_t side =
+        size_sum(x->type.dims[axis], abs64(size_sum(fixed_size(diagonal, "the diagonal"), 0)));
+    value *columns = v_unsqueeze(v_slice(x, axis, -max64(diagonal, 0), side), axis);
+    type square = {.rank = 2, .dims = {side, side}};
+    return v_mask(diagonal_mask(&square, OP_EQ, diagonal, false), columns);
+}
+
 frit_tensor frit_diag(frit_tensor x, int64_t diagonal) {
     OPERATION();
     value *v = take(x);
     if (v->type.rank == 2)
         return result(take(frit_diagonal(x, diagonal, 0, 1)));
     REQUIRE(v->type.rank == 1, "it needs a vector or a matrix, not %s", NAME_OF(v));
-    int64_t side =
-        size_sum(v->type.dims[0], abs64(size_sum(fixed_size(diagonal, "the diagonal"), 0)));
-    value *columns = v_slice(v, 0, -max64(diagonal, 0), side);
-    type square = {.rank = 2, .dims = {side, side}};
-    return result(v_mask(diagonal_mask(&square, OP_EQ, diagonal, false), columns));
+    return result(on_diagonal(v, diagonal));
+}
+
+frit_tensor frit_diag_embed(frit_tensor x, int64_t offset, int dim1, int dim2) {
+    OPERATION();
+    value *v = take(x);
+    REQUIRE(v->type.rank, "it needs at least one dimension, not %s", NAME_OF(v));
+    int rank = v->type.rank + 1, rows = checked_axis(dim1, rank),
+        columns = checked_axis(dim2, rank);
+    REQUIRE(rows != columns, "the two dimensions are the same one, %d", rows);
+    v = v_move_axis(on_diagonal(v, offset), rank - 2, rows - (rows > columns));
+    return result(v_move_axis(v, rank - 1, columns));
+}
+
+frit_tensor frit_block_diag(const frit_tensor *tensors, int count) {
+    OPERATION();
+    value **parts = take_promoted(tensors, count);
+    int64_t width = 0, start = 0;
+    for (int i = 0; i < count; i++) {
+        REQUIRE(parts[i]->type.rank <= 2, "tensor %d is %s, not a matrix", i, NAME_OF(parts[i]));
+        parts[i] = parts[i]->type.rank == 2 ? parts[i] : v_along(parts[i], 1, 2);
+        width = size_sum(width, parts[i]->type.dims[1]);
+    }
+    for (int i = 0; i < count; i++) {
+        int64_t before = size_difference(0, start);
+        start = size_sum(start, parts[i]->type.dims[1]);
+        parts[i] = v_slice(parts[i], 1, before, width);
+    }
+    return result(v_cat(parts, count, 0));
 }

@@ -1,4 +1,6 @@
 // Variances and vector norms, which neither cancel nor leave the dtype's range unless they must.
+#include "tensor/ops/spread.h"
+
 #include "tensor/ops/moments.h"
 
 #include <frit/reduce.h>
@@ -78,7 +80,7 @@ static value *relative_norm(value *x, uint64_t axes, double p) {
     return v_mul(root_of_powers(v_div(x, unit), axes, p), unit);
 }
 
-static value *norm(value *x, uint64_t axes, double p) {
+static value *wide_norm(value *x, uint64_t axes, double p) {
     if (p == 0)
         return v_sum(record_cast(record_cast(x, FRIT_BOOL), x->type.dtype), axes);
     if (p == 1)
@@ -95,9 +97,13 @@ static value *norm(value *x, uint64_t axes, double p) {
     return v_mul(root_of_powers(v_in_units(x, unit), axes, 2), unit);
 }
 
+value *v_norm(value *x, uint64_t axes, double p) {
+    return record_cast(wide_norm(x, axes, p), x->type.dtype);
+}
+
 frit_tensor frit_norm(frit_tensor x, double p, frit_dims dims, bool keepdim) {
     OPERATION();
     value *v = take_float(x);
     uint64_t axes = reduced_axes(v, dims);
-    return reduced(record_cast(norm(widened(v), axes, p), v->type.dtype), axes, keepdim);
+    return reduced(record_cast(v_norm(widened(v), axes, p), v->type.dtype), axes, keepdim);
 }

@@ -59,6 +59,14 @@ UNARY_IN_PLACE(ceil, rounding, OP_CEIL)
 UNARY_IN_PLACE(trunc, rounding, OP_TRUNC)
 UNARY_IN_PLACE(round, rounding, OP_ROUND)
 
+frit_tensor frit_round_decimals(frit_tensor x, int decimals) {
+    OPERATION();
+    value *given = take_float(x), *v = widened(given);
+    value *unit = v_number(v, pow(10, fabs((double)decimals)));
+    value *whole = record_unary(OP_ROUND, decimals < 0 ? v_div(v, unit) : v_mul(v, unit));
+    return result_like(decimals < 0 ? v_mul(whole, unit) : v_div(whole, unit), given);
+}
+
 frit_tensor frit_neg(frit_tensor x) {
     OPERATION();
     if (is_sparse(x))
@@ -76,11 +84,6 @@ frit_tensor frit_square(frit_tensor x) {
 frit_tensor frit_square_(frit_tensor x) { IN_PLACE(x, frit_square(x)); }
 
 // Formulas that give floats.
-
-static value *floating(value *x, formula *f) {
-    frit_dtype dtype = floating_dtype(x->type.dtype);
-    return record_cast(f(record_cast(x, computing_dtype(dtype))), dtype);
-}
 
 static value *primitive(value *x, op o) {
     return record_unary(o, record_cast(x, floating_dtype(x->type.dtype)));
@@ -121,6 +124,26 @@ static value *inverse_tanh(value *x) {
     return v_times(v_sub(record_unary(OP_LOG1P, x), record_unary(OP_LOG1P, v_neg(x))), 0.5);
 }
 
+// Once 1 no longer counts beside x * x, both are log(2 x).
+static value *or_log_of_twice(value *x, value *near) {
+    return v_where(v_above(x, 0x1p28), v_plus(v_log(x), M_LN2), near);
+}
+
+// The sign is a factor, and not an absolute value, which would have no slope at 0.
+static value *inverse_sinh(value *x) {
+    value *sign = v_unless(v_is_negative(x), -1, v_const(x, 1)), *a = v_mul(x, sign);
+    value *rest = v_div(v_square(a), v_plus(v_sqrt(v_plus(v_square(a), 1)), 1));
+    return v_mul(or_log_of_twice(a, v_log1p(v_add(a, rest))), sign);
+}
+
+static value *inverse_cosh(value *x) {
+    value *less = v_plus(x, -1);
+    return or_log_of_twice(x, v_log1p(v_add(less, v_mul(v_sqrt(less), v_sqrt(v_plus(x, 1))))));
+}
+
+static value *to_radians(value *x) { return v_times(x, M_PI / 180); }
+static value *to_degrees(value *x) { return v_times(x, 180 / M_PI); }
+
 UNARY_IN_PLACE(sqrt, primitive, OP_SQRT)
 UNARY_IN_PLACE(rsqrt, primitive, OP_RSQRT)
 UNARY_IN_PLACE(exp, primitive, OP_EXP)
@@ -136,13 +159,17 @@ UNARY_IN_PLACE(atan, primitive, OP_ATAN)
 UNARY_IN_PLACE(tanh, primitive, OP_TANH)
 UNARY_IN_PLACE(erf, primitive, OP_ERF)
 UNARY_IN_PLACE(sigmoid, primitive, OP_SIGMOID)
-UNARY_IN_PLACE(reciprocal, floating, v_reciprocal)
-UNARY_IN_PLACE(exp2, floating, power_of_two)
-UNARY_IN_PLACE(log2, floating, log_base_2)
-UNARY_IN_PLACE(log10, floating, log_base_10)
-UNARY_IN_PLACE(sinh, floating, hyperbolic_sine)
-UNARY_IN_PLACE(cosh, floating, hyperbolic_cosine)
-UNARY_IN_PLACE(atanh, floating, inverse_tanh)
+UNARY_IN_PLACE(reciprocal, as_floats, v_reciprocal)
+UNARY_IN_PLACE(exp2, as_floats, power_of_two)
+UNARY_IN_PLACE(log2, as_floats, log_base_2)
+UNARY_IN_PLACE(log10, as_floats, log_base_10)
+UNARY_IN_PLACE(sinh, as_floats, hyperbolic_sine)
+UNARY_IN_PLACE(cosh, as_floats, hyperbolic_cosine)
+UNARY_IN_PLACE(atanh, as_floats, inverse_tanh)
+UNARY_IN_PLACE(asinh, as_floats, inverse_sinh)
+UNARY_IN_PLACE(acosh, as_floats, inverse_cosh)
+UNARY(deg2rad, as_floats, to_radians)
+UNARY(rad2deg, as_floats, to_degrees)
 
 // Formulas that give bool. Integers and bools are tested as the finite floats that they become.
 
@@ -151,8 +178,13 @@ static value *testing(value *x, formula *f) {
 }
 
 static value *is_finite(value *x) { return v_lt(v_abs(x), v_const(x, INFINITY)); }
+static value *is_highest(value *x) { return v_equals(x, INFINITY); }
+static value *is_lowest(value *x) { return v_equals(x, -INFINITY); }
 
 UNARY(isnan, testing, v_is_nan)
 UNARY(isinf, testing, v_is_infinite)
 UNARY(isfinite, testing, is_finite)
+UNARY(isposinf, testing, is_highest)
+UNARY(isneginf, testing, is_lowest)
+UNARY(signbit, testing, v_sign_bit)
 UNARY_IN_PLACE(logical_not, testing, v_is_zero)

@@ -52,24 +52,6 @@ static void move_offset(layout *l, int axis, int64_t items) {
         l->offset += items * l->strides[axis];
 }
 
-static type resolved_shape(const type *from, frit_dims shape) {
-    int inferred = -1;
-    for (int i = 0; i < checked_dims(shape).count; i++) {
-        REQUIRE(shape.at[i] != -1 || inferred < 0, "only one size can be -1");
-        if (shape.at[i] == -1)
-            shape.at[inferred = i] = 1;
-    }
-    type to = checked_type(shape, from->dtype);
-    int64_t known = count_of(&to), count = count_of(from);
-    int64_t rest = inferred >= 0 && size_less(0, known) ? size_quotient(count, known) : 1;
-    bool fits =
-        (inferred < 0 || size_less(0, known)) && size_equal(count, size_product(known, rest));
-    if (inferred >= 0)
-        to.dims[inferred] = fits ? rest : -1;
-    REQUIRE(fits, "cannot give %s the shape of %s", type_name(from).text, type_name(&to).text);
-    return to;
-}
-
 // A tensor with a storage of its own, which holds `first` and passes reads and writes on.
 static tensor dynamic_view_new(dynamic_view model, value *first) {
     int depth = 0;

@@ -2,14 +2,19 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any, Literal
+from typing import TYPE_CHECKING, Literal
 
-from .. import _C
-from .._arguments import choose
+from .. import _C, _create, _errors
+from .._arguments import choose, placed
 from .._elementwise import sigmoid as sigmoid
 from .._elementwise import tanh as tanh
+from .._linalg import pdist as pdist
 from .._reduce import log_softmax as log_softmax
 from .._reduce import softmax as softmax
+from ._activation import *
+from ._image import *
+from ._loss import *
+from ._windows import *
 
 if TYPE_CHECKING:
     from collections.abc import Sequence
@@ -17,48 +22,65 @@ if TYPE_CHECKING:
     from .._hints import Dims
     from .._tensor import Tensor
 
-Reduction = Literal["mean", "sum", "none"]
 PadMode = Literal["constant", "reflect", "replicate", "circular"]
-
-
-def _placed(input: Tensor, result: Tensor, inplace: bool) -> Tensor:
-    return _C.copy_(input, result) if inplace else result
-
-
-def relu(input: Tensor, inplace: bool = False) -> Tensor:
-    return _C.relu_(input) if inplace else _C.relu(input)
-
-
-def silu(input: Tensor, inplace: bool = False) -> Tensor:
-    return _placed(input, _C.silu(input), inplace)
-
-
-def gelu(input: Tensor, approximate: Literal["none", "tanh"] = "none") -> Tensor:
-    return choose("approximate", approximate, {"none": _C.gelu, "tanh": _C.gelu_tanh})(input)
-
-
-def logsigmoid(input: Tensor) -> Tensor:
-    return _C.logsigmoid(input)
-
-
-def leaky_relu(input: Tensor, negative_slope: float = 0.01, inplace: bool = False) -> Tensor:
-    return _placed(input, _C.leaky_relu(input, negative_slope), inplace)
-
-
-def elu(input: Tensor, alpha: float = 1.0, inplace: bool = False) -> Tensor:
-    return _placed(input, _C.elu(input, alpha), inplace)
-
-
-def softplus(input: Tensor, beta: float = 1.0, threshold: float = 20.0) -> Tensor:
-    return _C.softplus(input, beta, threshold)
 
 
 def linear(input: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
     return _C.linear(input, weight, bias)
 
 
-def embedding(input: Tensor, weight: Tensor) -> Tensor:
-    return _C.embedding(input, weight)
+def bilinear(input1: Tensor, input2: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
+    return _C.bilinear(input1, input2, weight, bias)
+
+
+def _renormalise(input: Tensor, weight: Tensor, max_norm: float | None, norm_type: float) -> None:
+    """Scales down, in place, the rows that are used and are too long."""
+    if max_norm is not None:
+        table, used = weight.detach(), input.flatten()
+        table.index_copy_(0, used, table.index_select(0, used).renorm(norm_type, 0, max_norm))
+
+
+def embedding(
+    input: Tensor,
+    weight: Tensor,
+    padding_idx: int | None = None,
+    max_norm: float | None = None,
+    norm_type: float = 2.0,
+    scale_grad_by_freq: bool = False,
+    sparse: bool = False,
+) -> Tensor:
+    """The gradient is dense, whatever `sparse` says."""
+    _renormalise(input, weight, max_norm, norm_type)
+    return _C.embedding_with(input, weight, padding_idx, scale_grad_by_freq)
+
+
+def embedding_bag(
+    input: Tensor,
+    weight: Tensor,
+    offsets: Tensor | None = None,
+    max_norm: float | None = None,
+    norm_type: float = 2.0,
+    scale_grad_by_freq: bool = False,
+    mode: Literal["sum", "mean", "max"] = "mean",
+    sparse: bool = False,
+    per_sample_weights: Tensor | None = None,
+    include_last_offset: bool = False,
+    padding_idx: int | None = None,
+) -> Tensor:
+    how = choose("mode", mode, {"sum": 0, "mean": 2, "max": 3})
+    if input.ndim != (2 if offsets is None else 1):
+        raise _errors.Error("embedding_bag: it needs a matrix of indices, or a vector and offsets")
+    if offsets is None:
+        offsets, include_last_offset = (
+            _create.arange(input.size(0), device=input.device) * input.size(1),
+            False,
+        )
+    shares = None if per_sample_weights is None else per_sample_weights.flatten()
+    _renormalise(input, weight, max_norm, norm_type)
+    bags: Tensor = _C.embedding_bag(
+        input.flatten(), weight, offsets, how, shares, padding_idx, scale_grad_by_freq
+    )
+    return bags[:-1] if include_last_offset else bags
 
 
 def one_hot(tensor: Tensor, num_classes: int = -1) -> Tensor:
@@ -66,7 +88,43 @@ def one_hot(tensor: Tensor, num_classes: int = -1) -> Tensor:
 
 
 def dropout(input: Tensor, p: float = 0.5, training: bool = True, inplace: bool = False) -> Tensor:
-    return _placed(input, _C.dropout(input, p, training), inplace)
+    return placed(input, _C.dropout(input, p, training), inplace)
+
+
+def _drop_channels(rank: int, input: Tensor, p: float, training: bool, inplace: bool) -> Tensor:
+    """With `rank` dimensions, there is no batch."""
+    batch = input.unsqueeze(0) if input.ndim == rank else input
+    return placed(input, _C.feature_dropout(batch, p, training).view(input.shape), inplace)
+
+
+def dropout1d(
+    input: Tensor, p: float = 0.5, training: bool = True, inplace: bool = False
+) -> Tensor:
+    return _drop_channels(2, input, p, training, inplace)
+
+
+def dropout2d(
+    input: Tensor, p: float = 0.5, training: bool = True, inplace: bool = False
+) -> Tensor:
+    return _drop_channels(-1, input, p, training, inplace)
+
+
+def dropout3d(
+    input: Tensor, p: float = 0.5, training: bool = True, inplace: bool = False
+) -> Tensor:
+    return _drop_channels(4, input, p, training, inplace)
+
+
+def alpha_dropout(
+    input: Tensor, p: float = 0.5, training: bool = False, inplace: bool = False
+) -> Tensor:
+    return placed(input, _C.alpha_dropout(input, p, training), inplace)
+
+
+def feature_alpha_dropout(
+    input: Tensor, p: float = 0.5, training: bool = False, inplace: bool = False
+) -> Tensor:
+    return placed(input, _C.feature_alpha_dropout(input, p, training), inplace)
 
 
 def pad(
@@ -118,6 +176,41 @@ def batch_norm(
     return _C.batch_norm(input, running_mean, running_var, weight, bias, training, momentum, eps)
 
 
+def instance_norm(
+    input: Tensor,
+    running_mean: Tensor | None = None,
+    running_var: Tensor | None = None,
+    weight: Tensor | None = None,
+    bias: Tensor | None = None,
+    use_input_stats: bool = True,
+    momentum: float = 0.1,
+    eps: float = 1e-5,
+) -> Tensor:
+    return _C.instance_norm(
+        input, running_mean, running_var, weight, bias, use_input_stats, momentum, eps
+    )
+
+
+def local_response_norm(
+    input: Tensor, size: int, alpha: float = 1e-4, beta: float = 0.75, k: float = 1.0
+) -> Tensor:
+    return _C.local_response_norm(input, size, alpha, beta, k)
+
+
+def normalize(input: Tensor, p: float = 2.0, dim: Dims = 1, eps: float = 1e-12) -> Tensor:
+    return _C.normalize(input, p, dim, eps)
+
+
+def cosine_similarity(x1: Tensor, x2: Tensor, dim: int = 1, eps: float = 1e-8) -> Tensor:
+    return _C.cosine_similarity(x1, x2, dim, eps)
+
+
+def pairwise_distance(
+    x1: Tensor, x2: Tensor, p: float = 2.0, eps: float = 1e-6, keepdim: bool = False
+) -> Tensor:
+    return _C.pairwise_distance(x1, x2, p, eps, keepdim)
+
+
 def scaled_dot_product_attention(
     query: Tensor,
     key: Tensor,
@@ -131,111 +224,3 @@ def scaled_dot_product_attention(
 ) -> Tensor:
     options = attn_mask, dropout_p, is_causal, enable_gqa, scale
     return _C.scaled_dot_product_attention(query, key, value, *options)
-
-
-class _Window:
-    """An operation that exists for several numbers of axes."""
-
-    def __init__(self, operation: Any) -> None:
-        self.operation = operation
-
-
-class _Convolution(_Window):
-    def __call__(
-        self,
-        input: Tensor,
-        weight: Tensor,
-        bias: Tensor | None = None,
-        stride: Dims = 1,
-        padding: Dims | Literal["valid", "same"] = 0,
-        dilation: Dims = 1,
-        groups: int = 1,
-    ) -> Tensor:
-        if groups == 0:  # In C, zero asks for the default.
-            raise ValueError("groups must be positive")
-        same = False
-        if isinstance(padding, str):
-            same, padding = choose("padding", padding, {"valid": False, "same": True}), ()
-        return self.operation(input, weight, bias, stride, padding, dilation, groups, same)
-
-
-class _MaxPool(_Window):
-    def __call__(
-        self,
-        input: Tensor,
-        kernel_size: Dims,
-        stride: Dims | None = None,
-        padding: Dims = 0,
-        dilation: Dims = 1,
-        ceil_mode: bool = False,
-    ) -> Tensor:
-        return self.operation(input, kernel_size, stride, padding, dilation, ceil_mode, False)
-
-
-class _AveragePool(_Window):
-    def __call__(
-        self,
-        input: Tensor,
-        kernel_size: Dims,
-        stride: Dims | None = None,
-        padding: Dims = 0,
-        ceil_mode: bool = False,
-        count_include_pad: bool = True,
-    ) -> Tensor:
-        options = stride, padding, None, ceil_mode, not count_include_pad
-        return self.operation(input, kernel_size, *options)
-
-
-conv1d, conv2d, conv3d = map(_Convolution, (_C.conv1d, _C.conv2d, _C.conv3d))
-max_pool1d, max_pool2d = _MaxPool(_C.max_pool1d), _MaxPool(_C.max_pool2d)
-avg_pool1d, avg_pool2d = _AveragePool(_C.avg_pool1d), _AveragePool(_C.avg_pool2d)
-
-
-def adaptive_avg_pool1d(input: Tensor, output_size: Dims) -> Tensor:
-    return _C.adaptive_avg_pool1d(input, output_size)
-
-
-def adaptive_avg_pool2d(input: Tensor, output_size: Dims) -> Tensor:
-    return _C.adaptive_avg_pool2d(input, output_size)
-
-
-def _reduction(name: Reduction) -> int:
-    return choose("reduction", name, {"mean": 0, "sum": 1, "none": 2})
-
-
-def mse_loss(input: Tensor, target: Tensor, *, reduction: Reduction = "mean") -> Tensor:
-    return _C.mse_loss(input, target, _reduction(reduction))
-
-
-def l1_loss(input: Tensor, target: Tensor, *, reduction: Reduction = "mean") -> Tensor:
-    return _C.l1_loss(input, target, _reduction(reduction))
-
-
-def binary_cross_entropy_with_logits(
-    input: Tensor, target: Tensor, *, reduction: Reduction = "mean"
-) -> Tensor:
-    return _C.binary_cross_entropy_with_logits(input, target, _reduction(reduction))
-
-
-def cross_entropy(
-    input: Tensor,
-    target: Tensor,
-    weight: Tensor | None = None,
-    *,
-    ignore_index: int = -100,
-    reduction: Reduction = "mean",
-    label_smoothing: float = 0.0,
-) -> Tensor:
-    options = weight, _reduction(reduction), ignore_index, label_smoothing
-    return _C.cross_entropy(input, target, *options)
-
-
-def nll_loss(
-    input: Tensor,
-    target: Tensor,
-    weight: Tensor | None = None,
-    *,
-    ignore_index: int = -100,
-    reduction: Reduction = "mean",
-) -> Tensor:
-    return _C.nll_loss(input, target, weight, _reduction(reduction), ignore_index, 0)
