@@ -3,8 +3,10 @@
 //
 // Besides the functions here, a sparse tensor is accepted by frit_matmul(), frit_mm() and
 // frit_mv(); by frit_sum(), which gives a dense result; by frit_transpose() of two sparse axes; by
-// frit_cast() and frit_neg(); and by frit_mul() and frit_div() with a rank-0 factor. Other
-// arithmetic refuses it.
+// frit_cast() and frit_neg(); and by frit_mul() and frit_div() with a rank-0 factor. frit_add(),
+// frit_sub() and frit_mul() take two of one shape, and give a coalesced result in the layout of the
+// first. The sum or difference of a sparse tensor and a dense one is dense. Other arithmetic
+// refuses it.
 #ifndef FRIT_SPARSE_H
 #define FRIT_SPARSE_H
 
@@ -19,6 +21,9 @@ FRIT_API frit_tensor frit_sparse_coo_tensor(frit_tensor indices, frit_tensor val
 /// Both index vectors are i32 or both i64; they are realized and checked.
 FRIT_API frit_tensor frit_sparse_csr_tensor(frit_tensor crow_indices, frit_tensor col_indices,
                                             frit_tensor values, frit_dims size);
+/// A tensor with the layout, shape and indices of `sparse`, and other values of the same shape as
+/// its own. It checks no index, and takes no time.
+FRIT_API frit_tensor frit_sparse_like(frit_tensor sparse, frit_tensor values);
 
 /// The number of stored entries, or -1 on failure.
 FRIT_API int64_t frit_nnz(frit_tensor sparse);

@@ -51,6 +51,25 @@ FRIT_API frit_status frit_hessian(frit_tensor loss, const frit_tensor *inputs, i
 FRIT_API frit_status frit_hvp(frit_tensor loss, const frit_tensor *inputs, int input_count,
                               const frit_tensor *seeds, frit_tensor *results);
 
+/// The Jacobian as a CSR matrix with i32 indices. Its rows are the elements of the outputs, one
+/// output after another, and its columns are those of the inputs, which come from frit_input(). It
+/// stores every entry that is not zero for all values of any frit_input(), in sorted rows. That
+/// pattern is found now, and can be read even in a trace. The values cost one directional
+/// derivative for each colour: see frit_explain(). A compiled function fails if a captured tensor
+/// of integers or bools that the pattern was found from has changed.
+FRIT_API frit_tensor frit_sparse_jacobian(const frit_tensor *outputs, int output_count,
+                                          const frit_tensor *inputs, int input_count);
+/// frit_sparse_jacobian() for the second derivatives of `loss`, which has one element. It stores
+/// both triangles, and they are exactly equal.
+FRIT_API frit_tensor frit_sparse_hessian(frit_tensor loss, const frit_tensor *inputs,
+                                         int input_count);
+/// The entries that frit_sparse_jacobian() stores, with true for their values.
+FRIT_API frit_tensor frit_jacobian_pattern(const frit_tensor *outputs, int output_count,
+                                           const frit_tensor *inputs, int input_count);
+/// The entries that frit_sparse_hessian() stores, with true for their values.
+FRIT_API frit_tensor frit_hessian_pattern(frit_tensor loss, const frit_tensor *inputs,
+                                          int input_count);
+
 /// What frit_vmap() does with a random draw that was recorded after its first input was made.
 typedef enum frit_randomness {
     FRIT_RANDOMNESS_ERROR = 0,     ///< Refuses it.
@@ -71,7 +90,8 @@ FRIT_API frit_tensor frit_vmap_input(frit_tensor batch, int dim);
 
 /// Maps a function over batches: `results[i]` stacks what `outputs[i]` would be with each example
 /// of `batches[j]` in place of `inputs[j]`. The inputs come from frit_vmap_input() or frit_input(),
-/// and what is not batched is simply not listed. `options` may be NULL.
+/// and what is not batched is simply not listed. `options` may be NULL. A sparse output gives a COO
+/// tensor.
 FRIT_API frit_status frit_vmap(const frit_tensor *outputs, int output_count,
                                const frit_tensor *inputs, int input_count,
                                const frit_tensor *batches, const frit_vmap_options *options,

@@ -23,13 +23,14 @@ typedef struct view_axis {
     int64_t step[MAX_RANK]; // zero past the view's rank
 } view_axis;
 
-// The last two are of a matrix. What fails them is the place of a bad pivot, counted from 1.
 typedef enum check_kind {
     CHECK_INDEX,
     CHECK_DIVISOR,
     CHECK_PROBABILITY,
+    // These two are of a matrix. What fails them is the place of a bad pivot, counted from 1.
     CHECK_SINGULAR,
-    CHECK_INDEFINITE
+    CHECK_INDEFINITE,
+    CHECK_UNCHANGED // of the captured indices that a sparse structure was worked out from
 } check_kind;
 
 typedef struct check {

@@ -127,6 +127,11 @@ frit_status fail_check(const check *c, int64_t value) {
         return fail(FRIT_ERROR_ZERO_DIVISION, "%s: integer division by zero", c->who);
     if (c->kind == CHECK_PROBABILITY)
         return fail(FRIT_ERROR_INDEX, "%s: a probability is not from 0 to 1", c->who);
+    if (c->kind == CHECK_UNCHANGED)
+        return fail(FRIT_ERROR_INDEX,
+                    "%s: a captured tensor that decided a sparse pattern has changed: trace the "
+                    "function again",
+                    c->who);
     if (c->kind == CHECK_SINGULAR)
         return fail(FRIT_ERROR_LINALG, "%s: the matrix is singular: pivot %" PRId64 " is zero",
                     c->who, value);

@@ -43,6 +43,7 @@ enum {
     UNROLLED_COST = 96,   // instructions, by hand: that unrolling may grow a body to
     LATENT_COST = 24,     // instructions, by hand: a chain that outruns the processor's window
     LONG_ROW = 512,       // elements, by hand: from which several accumulators pay
+    LONG_SEGMENT = 6,     // terms, by hand: a mean length from which lanes run along a segment
     LONG_SUM = 320,       // steps, by hand: from which a sum is taken in blocks, for accuracy
     SUM_BLOCK = 128,      // steps, by hand: in such a block
     MOST_BLOCK_LOOPS = 4, // levels, reasoned: of such blocks, which is enough for 2^36 steps

@@ -27,6 +27,8 @@ enum {
 enum {
     LOAD_COST = 4,        // vector instructions, by hand: reading a stored value
     STORE_COST = 8,       // vector instructions, by hand: storing one
+    SCATTERED_COST = 4,   // ratio, by hand: of work at gathered positions to the same in order
+    WIDE_BROADCAST = 4,   // ratio, by hand: past which what is broadcast counts as in cache
     TRIVIAL_COST = 2,     // vector instructions, by hand: work that is always repeated
     COSTLY_SCALAR = 128,  // vector instructions, by hand: past which a shared scalar is stored
     CUMULATIVE_COST = 24, // vector instructions, by hand: a step of a running sum, which is scalar

@@ -154,5 +154,11 @@ lane_choice nest_choose_lanes(const machine *m, const nest *n) {
             (only && isfinite(price) && nest_extent(n, v) < 4 * (int64_t)m->lanes))
             best = (lane_choice){v, price, best.cost};
     }
+    // A segment ends anywhere, so this needs masks that cost nothing.
+    if (best.var == NO_AXIS && n->mean_segment >= LONG_SEGMENT && m->target->isa == ISA_AVX512) {
+        int v = next_bit(n->serial, 0);
+        double price = cycles(m, n, &exprs, v);
+        best = isfinite(price) ? (lane_choice){v, price, best.cost} : best;
+    }
     return best;
 }

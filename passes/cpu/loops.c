@@ -72,7 +72,7 @@ static int map_copies(const loops *l, int cost) {
 
 static int choose_copies(const loops *l, int cost) {
     const nest *n = l->n;
-    if (l->lane < 0 || n->free_of_sizes)
+    if (l->lane < 0 || n->free_of_sizes || n->serial & BIT(l->lane))
         return 1;
     int sums = 0;
     bool across_lanes = false;

@@ -54,7 +54,10 @@ bool nest_combines(const nest *n) {
 }
 
 nest whole_nest(pool *p, const stage *s) {
-    nest n = {.serial = stage_serial_vars(s), .begin = s->begin, .end = s->end};
+    nest n = {.serial = stage_serial_vars(s),
+              .begin = s->begin,
+              .end = s->end,
+              .mean_segment = stage_mean_segment(s)};
     for (int v = 0; v < s->var_count; v++)
         nest_loop(&n, v, range_of(p, s->extent[v]));
     vec_each (r, &s->results)

@@ -38,8 +38,9 @@ typedef struct nest {
     uint64_t vars; // those with loops; others are set outside
     range range[MAX_STAGE_VARS];
     VEC(line) lines;
-    uint64_t serial;         // never across lanes
+    uint64_t serial;         // never across lanes, unless it runs through long segments
     const expr *begin, *end; // as in a stage, for the one serial variable
+    int64_t mean_segment;    // the mean distance between those
     VEC(place) upcoming;     // to prefetch, by the nest's variables
     map *transposed;    // if set, loads that earlier nests over the same ranges have transposed
     bool free_of_sizes; // see vectorise.c; nest_emit_as sets it

@@ -133,7 +133,10 @@ static void emit_lane_part(const loops *l, int level, frame f, const expr *begin
 }
 
 // Where masks cost next to nothing, a general kernel has just the tail, and half the code.
+// So has a segment, whose length is not known.
 static bool is_all_tail(const loops *l) {
+    if (l->n->serial & BIT(l->lane))
+        return true;
     vec_each (ln, &l->n->lines)
         if (can_stream(l, ln))
             return false;
@@ -161,6 +164,19 @@ static void emit_lane_loop(const loops *l, int level, frame f, const expr *begin
         emit_lane_part(l, level, f, middle, end, m->general || r.multiple % m->lanes != 0);
 }
 
+// Most segments are shorter than one block, so the first block goes before the loops over blocks.
+// Returns where it ends.
+static const expr *emit_first_block(const loops *l, int level, frame f, int64_t step) {
+    pool *p = l->m->pool;
+    while (l->order[level] < 0)
+        level++;
+    f.begin = l->n->begin;
+    const expr *next = i_offset(p, f.begin, step * SUM_BLOCK);
+    f.end = x_binary(p, OP_MIN, next, l->n->end);
+    emit_level(l, level, f);
+    return next;
+}
+
 static void emit_loop(const loops *l, int level, frame f) {
     pool *p = l->m->pool;
     const nest *n = l->n;
@@ -175,6 +191,8 @@ static void emit_loop(const loops *l, int level, frame f) {
     }
     int64_t step = v == l->lane ? l->copies * l->m->lanes : 1;
     if (l->order[level] < 0) {
+        if (segment && !f.begin)
+            begin = emit_first_block(l, level, f, step);
         for (int power = l->order[level]; power < 0; power++)
             step *= SUM_BLOCK;
         f.begin = var = i_var(p, VAR_SUM_BLOCK - l->order[level], n->range[v].most);

@@ -7,6 +7,11 @@
 // forward_mode() with `width` tangents along the first axis of each seed and result.
 ref *batched_forward_mode(const subgraph *f, const ref *seeds, int64_t width);
 
+// A mode for each of `width` seeds, along a new first axis. `colours` has i32 in the shape of each
+// input, or in reverse mode of each output. Seed c is 1 where those are c, and leaves out the rest.
+ref *coloured_forward_mode(const subgraph *f, const ref *colours, int64_t width);
+ref *coloured_reverse_mode(const subgraph *f, const ref *colours, int64_t width);
+
 // Element `i * input_count + j` is the Jacobian of output i by input j, with the axes of the output
 // and then those of the input. None is NO_REF.
 ref *forward_jacobians(const subgraph *f);

@@ -54,7 +54,7 @@ static double element_cost(const lowering *l, ref r) {
         return cost * (double)term_count(l->graph, r);
     // What is broadcast widely is small, and so is in cache.
     int64_t count = n->op == OP_VIEW ? type_count(type_at(l->graph, n->in[0])) : 0;
-    return count && type_count(&n->type) > SHORT_AXIS * count ? count > 1 : cost;
+    return count && type_count(&n->type) > WIDE_BROADCAST * count ? count > 1 : cost;
 }
 
 static void gather_facts(lowering *l) {
@@ -88,7 +88,7 @@ static void gather_facts(lowering *l) {
 // Why inlining `r` everywhere would be worse than storing it, or NULL.
 static const char *cost_of_inlining(const lowering *l, ref r) {
     const node *n = node_at(l->graph, r);
-    double evaluations = 0, count = (double)type_count(&n->type);
+    double evaluations = 0, scattered = 0, count = (double)type_count(&n->type);
     int sites = 0;
     for (const site *s = l->facts[r].sites; s; s = s->next) {
         bool uniform = true;
@@ -101,6 +101,7 @@ static const char *cost_of_inlining(const lowering *l, ref r) {
         if (full && !is_movement(n->op))
             return "the kernel that uses it is as large as one may be";
         evaluations += uniform ? 1 : s->weight;
+        scattered += s->is_scattered ? s->weight : 0;
         sites++;
     }
     double saved = l->facts[r].cost - LOAD_COST;
@@ -110,6 +111,9 @@ static const char *cost_of_inlining(const lowering *l, ref r) {
         (count > 1 && saved > TRIVIAL_COST && (evaluations - count) * saved > count * STORE_COST) ||
         (sites > 1 && count == 1 && saved > COSTLY_SCALAR))
         return "computing it for each use would cost more than storing it";
+    if (count > SMALL_ARRAY && saved > LOAD_COST &&
+        scattered * saved * SCATTERED_COST > count * (l->facts[r].cost + STORE_COST))
+        return "computing it in order costs less than doing so where it is gathered";
     return NULL;
 }
 

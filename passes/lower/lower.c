@@ -77,8 +77,14 @@ void label_index(const uint8_t *labels, int rank, const expr *const *by_label, c
         index[axis] = by_label[labels[axis]];
 }
 
+// An index that was widened from i32 is clamped before that, where a vector holds twice as many.
 const expr *clamp_index(pool *p, const expr *index, int64_t highest) {
-    return x_binary(p, OP_MIN, x_binary(p, OP_MAX, index, i_const(p, 0)), i_const(p, highest));
+    if (index->kind == X_OP && index->op == OP_CAST && index->in[0]->dtype == FRIT_I32 &&
+        highest <= INT32_MAX)
+        index = index->in[0];
+    index = x_binary(p, OP_MAX, index, x_number(p, index->dtype, 0));
+    return x_cast(p, FRIT_I64,
+                  x_binary(p, OP_MIN, index, x_const(p, index->dtype, (scalar){.i = highest})));
 }
 
 site *site_new(lowering *l, ref r, const site *user, const expr *const *index, const expr *guard) {
@@ -86,6 +92,7 @@ site *site_new(lowering *l, ref r, const site *user, const expr *const *index, c
     size_t rank = (size_t)type_at(l->graph, r)->rank;
     site *s = NEW(a, site);
     *s = (site){.node = r, .builder = user->builder, .weight = user->weight, .guard = guard};
+    s->is_scattered = user->is_scattered;
     s->index = index == user->index ? index : arena_copy(a, index, rank, sizeof(expr *));
     return s;
 }
@@ -170,6 +177,7 @@ static void open_gather(lowering *l, site *s, const node *n) {
         l->pool,
         &(expr){.kind = X_LOCAL, .dtype = FRIT_I64, .value.i = -++l->stand_ins, .high = size - 1});
     read_at(l, s, 0, index);
+    vec_last(&s->operands)->is_scattered |= type_long_axes(&n->type) >> n->axis == 1;
     read_at(l, s, 1, s->index);
 }
 

@@ -12,6 +12,7 @@ typedef struct site {
     double weight;            // how many times it is evaluated
     const expr *guard;        // where this is false the index may be out of range
     const expr *const *index; // one for each axis
+    bool is_scattered;        // a gather along the last axis reads it, so its loads go lane by lane
     VEC(struct site *) operands;
     const expr *detail; // a view's own guard; a gather's stand-in for the index that it reads
     const expr *value;

@@ -161,6 +161,10 @@ int stage_split(pool *p, stage *s, int v, int64_t inner) {
 
 uint64_t stage_serial_vars(const stage *s) { return stage_reduces(s) && !s->begin ? 0 : s->along; }
 
+int64_t stage_mean_segment(const stage *s) {
+    return s->begin ? stage_count(s, s->along) / stage_count(s, s->begin->vars) : 0;
+}
+
 // A variable of the dividend and a block size that would take part of it out of the division.
 static bool find_split(const stage *s, const expr *division, int *var, int64_t *inner) {
     each_bit (v, division->in[0]->vars & ~stage_serial_vars(s)) {

@@ -118,6 +118,8 @@ const expr *stage_length(pool *p, const stage *s, int v);
 bool stage_same_loops(const stage *a, const stage *b);
 // The variables that must be run from first to last, in one piece.
 uint64_t stage_serial_vars(const stage *s);
+// How many terms a segment has on average, or 0 if the stage has no segments.
+int64_t stage_mean_segment(const stage *s);
 // The result's variables that only the first, or only the second, factor of a contraction has.
 uint64_t stage_side(const stage *s, bool second);
 // Vector instructions for `e` itself.

@@ -6,7 +6,7 @@ import functools as _functools
 import inspect as _inspect
 import typing as _typing
 
-from . import _C, _dims, _runtime, _tree
+from . import _C, _dims, _runtime, _sparse, _tree
 from ._tracing import cache as _cache
 from ._tracing import state as _state
 from ._tracing import trace as _trace
@@ -40,6 +40,17 @@ def _named(tree: Any) -> list[tuple[str | None, Any]]:
     ]
 
 
+def _dense_results(results: Any) -> list[tuple[str | None, Any]]:
+    """The named results, with the parts of a sparse one in its place."""
+    dense = []
+    for name, tensor in _named(results):
+        if not _C.layout_of(tensor):
+            dense.append((name, tensor))
+            continue
+        dense += [(name and f"{name}_{role}", x) for role, x in _sparse._parts(tensor).items()]
+    return dense
+
+
 def _by_parameter(function: Callable[..., Any], args: tuple[Any, ...]) -> dict[Any, Any]:
     """The arguments under their parameters' names, which explanations and exports show."""
     try:
@@ -65,7 +76,7 @@ def _freeze(function: Callable[..., Any], arguments: Any, dynamic_shapes: Any) -
     with _trace.tracing():
         args, kwargs = _tree.map_leaves(_functools.partial(_stand_in, axes), arguments)
         inputs = _named(_by_parameter(function, args)) + _named(kwargs)
-        return _C.function_new(inputs, _named(function(*args, **kwargs)))
+        return _C.function_new(inputs, _dense_results(function(*args, **kwargs)))
 
 
 def compile(

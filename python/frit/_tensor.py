@@ -20,6 +20,7 @@ from . import (
     _exchange,
     _index,
     _methods,
+    _sparse,
     _types,
     _ufuncs,
     autograd,
@@ -312,6 +313,7 @@ class Tensor(_methods.Methods):
     coalesce, to_dense = _method(_C.coalesce), _method(_C.to_dense)
     to_sparse, to_sparse_csr = _method(_C.to_sparse), _method(_C.to_sparse_csr)
     to_sparse_coo = to_sparse
+    to_scipy = _sparse._to_scipy
 
     def _nnz(self) -> Int:
         return _C.nnz(self)

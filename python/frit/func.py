@@ -14,7 +14,8 @@ from . import _C, _arguments, _shape, _tree
 from .autograd import enable_grad
 
 __all__ = ["custom_jvp", "custom_vjp", "grad", "grad_and_value", "hessian", "jacfwd", "jacrev"]
-__all__ += ["jvp", "vjp", "vmap"]
+__all__ += ["hessian_pattern", "jacobian_pattern", "jvp", "sparse_hessian", "sparse_jacobian"]
+__all__ += ["vjp", "vmap"]
 
 Function = Callable[..., Any]
 Argnums = int | Sequence[int]
@@ -142,6 +143,48 @@ def jacrev(func: Function, argnums: Argnums = 0, *, has_aux: bool = False) -> Fu
 
 def hessian(func: Function, argnums: Argnums = 0) -> Function:
     return jacfwd(jacrev(func, argnums), argnums)
+
+
+def _variable(leaf: Any) -> Any:
+    """A dense tensor as an input, so that no pattern depends on its value."""
+    return _C.input(leaf) if _shape.is_tensor(leaf) and not _C.layout_of(leaf) else leaf
+
+
+def _sparse(
+    operation: Function, order: int, func: Function, argnums: Argnums, has_aux: bool = False
+) -> Function:
+    @_transform
+    @functools.wraps(func)
+    def matrix(*args: Any, **kwargs: Any) -> Any:
+        args, kwargs = _tree.map_leaves(_variable, (args, kwargs))
+        call = _Recording(func, args, kwargs, argnums, has_aux)
+        result = operation(call.outputs if order == 1 else call.result, call.inputs)
+        return (result, *call.aux) if has_aux else result
+
+    return matrix
+
+
+def sparse_jacobian(func: Function, argnums: Argnums = 0, has_aux: bool = False) -> Function:
+    """The Jacobian as one CSR matrix, over the flattened results and arguments, in their order.
+
+    Its pattern is found from the graph, and holds for all values of every tensor argument.
+    """
+    return _sparse(_C.sparse_jacobian, 1, func, argnums, has_aux)
+
+
+def sparse_hessian(func: Function, argnums: Argnums = 0, has_aux: bool = False) -> Function:
+    """`sparse_jacobian` for the second derivatives of a scalar. It stores both triangles."""
+    return _sparse(_C.sparse_hessian, 2, func, argnums, has_aux)
+
+
+def jacobian_pattern(func: Function, argnums: Argnums = 0) -> Function:
+    """The entries that `sparse_jacobian` stores, as a CSR matrix of bools."""
+    return _sparse(_C.jacobian_pattern, 1, func, argnums)
+
+
+def hessian_pattern(func: Function, argnums: Argnums = 0) -> Function:
+    """The entries that `sparse_hessian` stores, as a CSR matrix of bools."""
+    return _sparse(_C.hessian_pattern, 2, func, argnums)
 
 
 def vmap(

@@ -5,6 +5,8 @@
 #include "tensor/io/print.h"
 #include "tensor/realize/realize.h"
 
+#include <string.h>
+
 typedef struct explanation {
     text out;
     frit_explain_format format;
@@ -194,6 +196,13 @@ static void write_explanation(arena *a, void *context) {
         tell_plan(e, p);
 }
 
+// Tells what is noted of a value that the plan reads, such as the pattern of a sparse derivative.
+static void tell_note(explanation *e, const value *v) {
+    const char *note = v->memory ? v->memory->note : NULL;
+    if (note && e->format != FRIT_EXPLAIN_DOT && !strstr(text_string(&e->out), note))
+        text_printf(&e->out, "%s\n", note);
+}
+
 static explanation explanation_new(frit_explain_format format, char **string) {
     REQUIRE(string, "the result is NULL");
     *string = NULL;
@@ -205,9 +214,12 @@ frit_status frit_explain(frit_tensor handle, frit_explain_format format, char **
     STATUS_OPERATION();
     explanation e = explanation_new(format, string);
     const tensor *t = tensor_of(handle);
+    for (int i = 0; t->sparse && i < t->sparse->part_count; i++)
+        tell_note(&e, t->sparse->parts[i].storage->value);
     const job *j = job_for(t);
     for (int i = 0; i < j->parameter_count; i++) {
         const value *v = j->parameters[i].value;
+        tell_note(&e, v);
         e.copies += v->state == VALUE_COPIED;
         e.copied_bytes += v->state == VALUE_COPIED ? type_bytes(&v->type) : 0;
     }
@@ -225,6 +237,9 @@ frit_status frit_function_explain(const frit_function *f, frit_explain_format fo
     STATUS_OPERATION();
     explanation e = explanation_new(format, string);
     REQUIRE(f, "the function is NULL");
+    for (int p = 0; p < f->graph->params.count; p++)
+        if (f->params[p].role == PARAM_CAPTURED)
+            tell_note(&e, f->params[p].captured.storage->value);
     e.graph = f->graph;
     e.replaces = f->replaces;
     e.weights = weights_for_plan(&f->weights, false);

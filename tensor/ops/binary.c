@@ -125,7 +125,6 @@ static value *neighbour(operand_pair p, unsigned kinds) {
     return v_derived_as(next, x);
 }
 
-BINARY_IN_PLACE(add, keeping, ON_ANY, sum)
 BINARY_IN_PLACE(atan2, floating, angle)
 BINARY(logaddexp, keeping, ON_FLOAT, log_of_sum)
 BINARY(maximum, primitive, OP_MAX)
@@ -164,8 +163,18 @@ frit_tensor frit_addcdiv(frit_tensor x, frit_tensor first, frit_tensor second, f
     return add_scaled(OP_DIV, x, first, second, scale);
 }
 
+frit_tensor frit_add(frit_tensor x, frit_tensor y) {
+    OPERATION();
+    if (is_sparse(x) || is_sparse(y))
+        return sparse_add(x, y, false);
+    return result(keeping(take_pair(x, y), ON_ANY, sum));
+}
+IN_PLACE_FORM(add)
+
 frit_tensor frit_sub(frit_tensor x, frit_tensor y) {
     OPERATION();
+    if (is_sparse(x) || is_sparse(y))
+        return sparse_add(x, y, true);
     operand_pair p = take_pair(x, y);
     REQUIRE(p.x->type.dtype != FRIT_BOOL && p.y->type.dtype != FRIT_BOOL,
             "bools cannot be subtracted: use frit_logical_xor or frit_logical_not");
@@ -176,7 +185,7 @@ IN_PLACE_FORM(sub)
 frit_tensor frit_mul(frit_tensor x, frit_tensor y) {
     OPERATION();
     if (is_sparse(x))
-        return sparse_scale(x, y, frit_mul);
+        return is_sparse(y) ? sparse_multiply(x, y) : sparse_scale(x, y, frit_mul);
     if (is_sparse(y))
         return sparse_scale(y, x, frit_mul);
     return result(keeping(take_pair(x, y), ON_ANY, product));

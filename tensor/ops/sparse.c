@@ -1,6 +1,4 @@
-// Building sparse tensors and changing their structure. A sparse tensor is dense values and dense
-// indices. Where the number of entries depends on the indices, the host works out which entries go
-// where; the values always move by gathers and sums, so they stay lazy and differentiable.
+// Building sparse tensors and taking them apart. A sparse tensor is dense values and dense indices.
 #include "tensor/ops/sparse.h"
 
 #include "tensor/ops/gather.h"
@@ -9,7 +7,6 @@
 
 #include <frit/sparse.h>
 #include <inttypes.h>
-#include <stdlib.h>
 
 enum { VALUES = 0, INDICES = 1, ROWS = 1, COLUMNS = 2 };
 
@@ -19,7 +16,7 @@ static const sparse *sparse_of(frit_tensor t) {
     return s;
 }
 
-static const sparse *in_encoding(frit_tensor t, frit_layout encoding) {
+const sparse *sparse_in_encoding(frit_tensor t, frit_layout encoding) {
     const sparse *s = sparse_of(t);
     REQUIRE(s->encoding == encoding, "it needs the %s layout, not %s", frit_layout_name(encoding),
             frit_layout_name(s->encoding));
@@ -38,8 +35,8 @@ static frit_tensor new_coo(const type *t, value *values, value *indices, bool co
     return publish(tensor_new_sparse(t, &s));
 }
 
-static frit_tensor new_csr(const type *t, value *values, value *rows, value *columns) {
-    sparse s = {.encoding = FRIT_SPARSE_CSR, .part_count = 3};
+frit_tensor sparse_csr(const type *t, value *values, value *rows, value *columns, bool coalesced) {
+    sparse s = {.encoding = FRIT_SPARSE_CSR, .coalesced = coalesced, .part_count = 3};
     s.parts[VALUES] = *tensor_new(values);
     s.parts[ROWS] = *tensor_new(rows);
     s.parts[COLUMNS] = *tensor_new(columns);
@@ -144,9 +141,9 @@ frit_tensor frit_sparse_csr_tensor(frit_tensor crow_indices, frit_tensor col_ind
     value *across = checked_coordinates(take_index(col_indices), &t, 1, !size.count);
     t = checked_size(&t);
     if (!is_describing())
-        return new_csr(&t, v, rows, columns);
+        return sparse_csr(&t, v, rows, columns, false);
     frit_dtype width = rows->type.dtype;
-    return new_csr(&t, v, record_cast(bounds, width), record_cast(across, width));
+    return sparse_csr(&t, v, record_cast(bounds, width), record_cast(across, width), false);
 }
 
 // Accessors.
@@ -163,7 +160,7 @@ int frit_sparse_dim(frit_tensor t) {
 
 bool frit_is_coalesced(frit_tensor t) {
     OPERATION_OR((failure_status(), false));
-    return in_encoding(t, FRIT_SPARSE_COO)->coalesced;
+    return sparse_in_encoding(t, FRIT_SPARSE_COO)->coalesced;
 }
 
 static const sparse *in_order(const sparse *s) {
@@ -178,12 +175,12 @@ static const sparse *in_order(const sparse *s) {
         return publish(&(checked)->parts[part]);                                                   \
     }
 
-ACCESSOR(raw_values, in_encoding(t, FRIT_SPARSE_COO), VALUES)
-ACCESSOR(raw_indices, in_encoding(t, FRIT_SPARSE_COO), INDICES)
+ACCESSOR(raw_values, sparse_in_encoding(t, FRIT_SPARSE_COO), VALUES)
+ACCESSOR(raw_indices, sparse_in_encoding(t, FRIT_SPARSE_COO), INDICES)
 ACCESSOR(values, in_order(sparse_of(t)), VALUES)
-ACCESSOR(indices, in_order(in_encoding(t, FRIT_SPARSE_COO)), INDICES)
-ACCESSOR(crow_indices, in_encoding(t, FRIT_SPARSE_CSR), ROWS)
-ACCESSOR(col_indices, in_encoding(t, FRIT_SPARSE_CSR), COLUMNS)
+ACCESSOR(indices, in_order(sparse_in_encoding(t, FRIT_SPARSE_COO)), INDICES)
+ACCESSOR(crow_indices, sparse_in_encoding(t, FRIT_SPARSE_CSR), ROWS)
+ACCESSOR(col_indices, sparse_in_encoding(t, FRIT_SPARSE_CSR), COLUMNS)
 
 frit_tensor sparse_values(frit_tensor t) { return publish(&sparse_of(t)->parts[VALUES]); }
 
@@ -194,10 +191,22 @@ frit_tensor sparse_with_values(frit_tensor t, frit_tensor values) {
     return publish(tensor_new_sparse(&whole, &s));
 }
 
+frit_tensor frit_sparse_like(frit_tensor model, frit_tensor values) {
+    OPERATION();
+    sparse s = *sparse_of(model);
+    value *v = take_alone(values);
+    const type *own = &s.parts[VALUES].layout.type;
+    REQUIRE(type_same_shape(&v->type, own), "the values are %s, but must have the shape of %s",
+            NAME_OF(v), type_name(own).text);
+    for (int i = 0; i < s.part_count; i++)
+        s.parts[i] = *tensor_new(i == VALUES ? v : tensor_read(&s.parts[i]));
+    type whole = type_as(&tensor_of(model)->layout.type, v->type.dtype);
+    return publish(tensor_new_sparse(&whole, &s));
+}
+
 // Entries.
 
-// For each of the `length` positions, how many of `marks` are at it or before it.
-static value *running_count(value *marks, int64_t length) {
+value *running_count(value *marks, int64_t length) {
     value *counts = v_zeros(&(type){FRIT_I64, 1, {length + 1}});
     counts = v_scatter(OP_SCATTER_ADD, counts, marks, v_const(marks, 1), 0);
     return v_slice(v_cumsum(counts, 0), 0, 0, length);
@@ -207,6 +216,7 @@ entries take_entries(frit_tensor t) {
     const sparse *s = sparse_of(t);
     entries e = {.type = tensor_of(t)->layout.type, .sparse_rank = sparse_rank(s)};
     e.values = tensor_read(&s->parts[VALUES]);
+    e.index_dtype = s->parts[INDICES].layout.type.dtype;
     value *first = record_cast(tensor_read(&s->parts[INDICES]), FRIT_I64);
     if (s->encoding == FRIT_SPARSE_COO) {
         for (int axis = 0; axis < e.sparse_rank; axis++)
@@ -228,106 +238,6 @@ value *entry_positions(const entries *e, uint64_t axes) {
     return position;
 }
 
-static entries entries_of_dense(value *x) {
-    REQUIRE(x->type.rank > 0, "a sparse tensor needs a dimension, which %s lacks", NAME_OF(x));
-    entries e = {.type = x->type, .sparse_rank = x->type.rank};
-    value *coordinates = v_nonzero(x);
-    for (int axis = 0; axis < e.sparse_rank; axis++)
-        e.coordinates[axis] = v_row(coordinates, axis);
-    e.values = v_gather(v_flatten(x), entry_positions(&e, all_axes(x)), 0);
-    return e;
-}
-
-typedef struct keyed {
-    int64_t key, entry;
-} keyed;
-
-static int compare_keyed(const void *first, const void *second) {
-    const keyed *a = first, *b = second;
-    if (a->key != b->key)
-        return a->key < b->key ? -1 : 1;
-    return (a->entry > b->entry) - (a->entry < b->entry);
-}
-
-static value *host_vector(const int64_t *data, int64_t count) {
-    return record_data(&(type){FRIT_I64, 1, {count}}, data);
-}
-
-static entries coalesced(entries e) {
-    arena *a = operation_arena();
-    int64_t nnz = e.values->type.dims[0], runs = 0;
-    const int64_t *keys = read_to_host(entry_positions(&e, BIT(e.sparse_rank) - 1));
-    keyed *sorted = NEW_ARRAY(a, keyed, nnz);
-    for (int64_t i = 0; i < nnz; i++)
-        sorted[i] = (keyed){keys[i], i};
-    qsort(sorted, (size_t)nnz, sizeof(keyed), compare_keyed);
-
-    int64_t *order = NEW_ARRAY(a, int64_t, nnz), *firsts = NEW_ARRAY(a, int64_t, nnz);
-    int64_t *bounds = NEW_ARRAY(a, int64_t, nnz + 1);
-    for (int64_t i = 0; i < nnz; i++) {
-        order[i] = sorted[i].entry;
-        if (i == 0 || sorted[i].key != sorted[i - 1].key)
-            firsts[runs++] = order[i];
-        bounds[runs] = i + 1;
-    }
-    e.values = v_gather_slices(e.values, host_vector(order, nnz), 0);
-    if (runs < nnz)
-        e.values = v_segment_sum(e.values, host_vector(bounds, runs + 1));
-    value *kept = host_vector(firsts, runs);
-    for (int axis = 0; axis < e.sparse_rank; axis++)
-        e.coordinates[axis] = v_gather(e.coordinates[axis], kept, 0);
-    return e;
-}
-
-// Conversions.
-
-static entries ordered_entries(frit_tensor t) {
-    if (!is_sparse(t))
-        return entries_of_dense(take_alone(t));
-    return sparse_of(t)->coalesced ? take_entries(t) : coalesced(take_entries(t));
-}
-
-static frit_tensor as_coo(entries e, bool ordered) {
-    return new_coo(&e.type, e.values, stacked(e.coordinates, e.sparse_rank), ordered);
-}
-
-static frit_tensor as_csr(entries ordered) {
-    REQUIRE(ordered.type.rank == 2 && ordered.sparse_rank == 2,
-            "it needs a matrix with two sparse dimensions, not %s", type_name(&ordered.type).text);
-    value *rows = running_count(v_plus(ordered.coordinates[0], 1), ordered.type.dims[0] + 1);
-    return new_csr(&ordered.type, ordered.values, rows, ordered.coordinates[1]);
-}
-
-static bool has_encoding(frit_tensor t, frit_layout encoding) {
-    return is_sparse(t) && sparse_of(t)->encoding == encoding;
-}
-
-frit_tensor frit_coalesce(frit_tensor t) {
-    OPERATION();
-    if (in_encoding(t, FRIT_SPARSE_COO)->coalesced)
-        return publish(tensor_of(t));
-    return as_coo(ordered_entries(t), true);
-}
-
-frit_tensor frit_to_sparse(frit_tensor x) {
-    OPERATION();
-    return has_encoding(x, FRIT_SPARSE_COO) ? publish(tensor_of(x))
-                                            : as_coo(ordered_entries(x), true);
-}
-
-frit_tensor frit_to_sparse_csr(frit_tensor x) {
-    OPERATION();
-    return has_encoding(x, FRIT_SPARSE_CSR) ? publish(tensor_of(x)) : as_csr(ordered_entries(x));
-}
-
-frit_tensor sparse_transpose(frit_tensor t, int dim0, int dim1) {
-    entries e = take_entries(t), swapped = e;
-    int a = checked_axis(dim0, e.type.rank), b = checked_axis(dim1, e.type.rank);
-    REQUIRE(a < e.sparse_rank && b < e.sparse_rank, "only the first %d dimensions of %s are sparse",
-            e.sparse_rank, type_name(&e.type).text);
-    swapped.type.dims[a] = e.type.dims[b];
-    swapped.type.dims[b] = e.type.dims[a];
-    swapped.coordinates[a] = e.coordinates[b];
-    swapped.coordinates[b] = e.coordinates[a];
-    return e.row_bounds ? as_csr(coalesced(swapped)) : as_coo(swapped, false);
+frit_tensor sparse_coo(const entries *e, bool coalesced) {
+    return new_coo(&e->type, e->values, stacked(e->coordinates, e->sparse_rank), coalesced);
 }

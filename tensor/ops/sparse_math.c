@@ -1,10 +1,13 @@
-// Arithmetic with sparse tensors. Every result is a term for each entry, added to where the entry's
-// coordinates point; fusion computes the terms as they are added, so they are never stored.
+// Arithmetic with sparse tensors. A dense result is a term for each entry, added to where the
+// entry's coordinates point; fusion computes the terms as they are added, so they are never stored.
 #include "tensor/ops/sparse_math.h"
 
 #include "tensor/ops/gather.h"
+#include "tensor/ops/sparse_convert.h"
+#include "tensor/ops/sparse_order.h"
 #include "tensor/ops/sum.h"
 
+#include <frit/math.h>
 #include <frit/sparse.h>
 
 frit_tensor sparse_scale(frit_tensor t, frit_tensor factor,
@@ -13,6 +16,54 @@ frit_tensor sparse_scale(frit_tensor t, frit_tensor factor,
     REQUIRE(by->rank == 0, "a sparse tensor can be scaled only by a scalar, not by %s",
             type_name(by).text);
     return sparse_with_values(t, scale(sparse_values(t), factor));
+}
+
+static void require_same_shape(frit_tensor x, frit_tensor y) {
+    const type *left = &tensor_of(x)->layout.type, *right = &tensor_of(y)->layout.type;
+    REQUIRE(type_same_shape(left, right),
+            "a sparse tensor does not broadcast, but the operands are %s and %s",
+            type_name(left).text, type_name(right).text);
+}
+
+// The entries of two sparse tensors, in the dtype that they promote to.
+static void take_both(frit_tensor x, frit_tensor y, entries both[2]) {
+    require_same_shape(x, y);
+    both[0] = take_entries(x);
+    both[1] = take_entries(y);
+    REQUIRE(both[0].sparse_rank == both[1].sparse_rank,
+            "the operands have %d and %d sparse dimensions", both[0].sparse_rank,
+            both[1].sparse_rank);
+    frit_dtype dtype = promote_dtypes(both[0].type.dtype, both[1].type.dtype);
+    both[0].index_dtype = promote_dtypes(both[0].index_dtype, both[1].index_dtype);
+    for (int i = 0; i < 2; i++) {
+        both[i].values = record_cast(both[i].values, dtype);
+        both[i].type.dtype = dtype;
+    }
+}
+
+frit_tensor sparse_add(frit_tensor x, frit_tensor y, bool subtracts) {
+    if (!is_sparse(x) || !is_sparse(y)) {
+        require_same_shape(x, y);
+        return result(take((subtracts ? frit_sub : frit_add)(frit_to_dense(x), frit_to_dense(y))));
+    }
+    entries both[2];
+    take_both(x, y, both);
+    if (subtracts) {
+        require_kind(both[1].type.dtype, ON_NUMBER);
+        both[1].values = v_neg(both[1].values);
+    }
+    entries sum = entries_joined(&both[0], &both[1]);
+    return sparse_in_layout(&sum, tensor_of(x)->sparse->encoding);
+}
+
+frit_tensor sparse_multiply(frit_tensor x, frit_tensor y) {
+    entries both[2];
+    take_both(x, y, both);
+    entries product = entries_coalesced(both[0]), factor = entries_coalesced(both[1]);
+    entries_intersect(&product, &factor);
+    op times = product.type.dtype == FRIT_BOOL ? OP_AND : OP_MUL;
+    product.values = v_binary(times, product.values, factor.values);
+    return sparse_in_layout(&product, tensor_of(x)->sparse->encoding);
 }
 
 // Row i of the result is the sum of the terms whose position is i.

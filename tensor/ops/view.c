@@ -3,7 +3,7 @@
 #include "base/integer.h"
 #include "ir/graph/build.h"
 #include "tensor/ops/gather.h"
-#include "tensor/ops/sparse.h"
+#include "tensor/ops/sparse_convert.h"
 #include "tensor/realize/read.h"
 
 #include <frit/view.h>

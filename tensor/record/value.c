@@ -246,6 +246,7 @@ frit_status memory_copy(device d, device from, const void *data, int64_t bytes, 
 void memory_release(memory *m) {
     if (!m || --m->references > 0)
         return;
+    free(m->note);
     if (m->buffer && m->buffer->wrapped) {
         m->next_released = released;
         released = m;

@@ -56,8 +56,7 @@ value *counter_under_vmap(value *counter) {
 
 static bool is_traced(const value *v) { return v->traced; }
 
-// Whether `v` depends on an open input that was made after `serial`.
-static bool differs_between_examples(value *v, uint64_t serial) {
+bool differs_between_examples(value *v, uint64_t serial) {
     vmap_close_input(NULL);
     if (!open_inputs || open_inputs->input->serial < serial || !v->traced)
         return false;

@@ -12,6 +12,8 @@ void vmap_close_input(const variable *done);
 // its frit_vmap(). That makes the draw a part of the function, although it reads no example. A vmap
 // around a loop sees only the draw that seeds the loop.
 value *counter_under_vmap(value *counter);
+// Whether `v` depends on such an input that was made after `serial`. Makes a walk.
+bool differs_between_examples(value *v, uint64_t serial);
 // Fails if `v` depends on such an input. Its numbers are only the first example's, and whatever the
 // caller decided by them would hold for every example. Makes a walk.
 void require_outside_vmap(value *v);

@@ -12,15 +12,11 @@
 
 enum { MOST_UNSTACKED = 16 }; // directions
 
-static ref *loss_gradients(const recorded *r) {
-    return per_input(r, run_pass(PASS_REVERSE, &r->f, loss_seed(r), 0));
-}
-
 frit_status frit_grad(frit_tensor loss, const frit_tensor *inputs, int input_count,
                       frit_tensor *results) {
     OPERATION_OR(failure_in_each(results, input_count));
-    recorded r = differentiable_function(&loss, 1, inputs, input_count);
-    return recorded_results(&r, loss_gradients(&r), r.input_types, input_count, results);
+    recorded r = gradient_function(loss, inputs, input_count);
+    return recorded_results(&r, r.f.outputs, r.input_types, input_count, results);
 }
 
 frit_status frit_vjp(const frit_tensor *outputs, int output_count, const frit_tensor *inputs,
@@ -187,15 +183,6 @@ frit_status frit_jacrev(const frit_tensor *outputs, int output_count, const frit
     OPERATION_OR(failure_in_each(results, result_count(output_count, input_count)));
     recorded r = differentiable_function(outputs, output_count, inputs, input_count);
     return give_jacobians(&r, PASS_REVERSE_JACOBIANS, results);
-}
-
-// Second derivatives are forward mode over this: the function from the inputs to the gradients.
-static recorded gradient_function(frit_tensor loss, const frit_tensor *inputs, int input_count) {
-    recorded r = differentiable_function(&loss, 1, inputs, input_count);
-    r.f.outputs = loss_gradients(&r);
-    r.f.output_count = input_count;
-    r.output_types = r.input_types;
-    return r;
 }
 
 frit_status frit_hessian(frit_tensor loss, const frit_tensor *inputs, int input_count,

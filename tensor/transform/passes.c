@@ -21,6 +21,8 @@ static void derive(arena *a, void *context) {
     case PASS_FORWARD: p->results = forward_mode(p->f, p->given); break;
     case PASS_REVERSE: p->results = reverse_mode(p->f, p->given); break;
     case PASS_BATCHED_FORWARD: p->results = batched_forward_mode(p->f, p->given, p->width); break;
+    case PASS_COLOURED_FORWARD: p->results = coloured_forward_mode(p->f, p->given, p->width); break;
+    case PASS_COLOURED_REVERSE: p->results = coloured_reverse_mode(p->f, p->given, p->width); break;
     case PASS_BATCH: p->results = batch_function(p->f, p->given, p->width); break;
     case PASS_FORWARD_JACOBIANS: p->results = forward_jacobians(p->f); break;
     case PASS_REVERSE_JACOBIANS: p->results = reverse_jacobians(p->f); break;

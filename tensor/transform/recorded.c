@@ -4,6 +4,7 @@
 #include "ir/graph/build.h"
 #include "passes/derive/rules.h"
 #include "tensor/record/padded.h"
+#include "tensor/transform/passes.h"
 
 #include <limits.h>
 
@@ -99,6 +100,14 @@ recorded differentiable_function(const frit_tensor *outputs, int output_count,
         REQUIRE(dtype_is_float(t->dtype), "input %d is %s, and only floats have derivatives", j,
                 type_name(t).text);
     }
+    return r;
+}
+
+recorded gradient_function(frit_tensor loss, const frit_tensor *inputs, int input_count) {
+    recorded r = differentiable_function(&loss, 1, inputs, input_count);
+    r.f.outputs = per_input(&r, run_pass(PASS_REVERSE, &r.f, loss_seed(&r), 0));
+    r.f.output_count = input_count;
+    r.output_types = r.input_types;
     return r;
 }
 

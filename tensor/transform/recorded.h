@@ -26,6 +26,8 @@ recorded recorded_function(const frit_tensor *outputs, int output_count, const f
 // The same, for derivatives: the inputs must be floats.
 recorded differentiable_function(const frit_tensor *outputs, int output_count,
                                  const frit_tensor *inputs, int input_count);
+// The function from the inputs to the gradients of `loss`.
+recorded gradient_function(frit_tensor loss, const frit_tensor *inputs, int input_count);
 // `loss` as a function of every variable that it depends on, and of every crossing.
 recorded function_of_variables(value *loss);
 // The first mark of one of the user's inputs.

@@ -7,7 +7,7 @@
 
 #include "ir/graph/build.h"
 #include "passes/derive/batch.h"
-#include "tensor/ops/formula.h"
+#include "tensor/ops/sparse_convert.h"
 #include "tensor/record/vmap_guard.h"
 #include "tensor/transform/passes.h"
 #include "tensor/transform/recorded.h"
@@ -112,6 +112,38 @@ static ref *batch_with_draws(const recorded *r, const frit_tensor *handles, cons
     return run_pass(PASS_BATCH, &f, batches.at, size);
 }
 
+// What is mapped of each output. The examples of a sparse one share their indices.
+static const frit_tensor *dense_parts(const frit_tensor *outputs, int count, const int *dims) {
+    require_list(outputs, count, "outputs");
+    frit_tensor *parts = NEW_ARRAY(operation_arena(), frit_tensor, count);
+    for (int i = 0; i < count; i++) {
+        const sparse *s = tensor_of(outputs[i])->sparse;
+        parts[i] = s ? sparse_values(outputs[i]) : outputs[i];
+        REQUIRE(!s || !dims || !dims[i], "output %d is sparse, so its batch axis must be 0", i);
+        for (int k = 1; s && k < s->part_count; k++)
+            REQUIRE(!differs_between_examples(tensor_read(&s->parts[k]), 0),
+                    "the structure of a sparse tensor cannot differ between examples");
+    }
+    return parts;
+}
+
+static frit_status give_batches(value **batches, const frit_tensor *outputs, int count,
+                                frit_tensor *handles) {
+    require_list(handles, count, "results");
+    frit_tensor *stacks = NEW_ARRAY(operation_arena(), frit_tensor, count);
+    for (int i = 0; i < count; i++) {
+        if (!is_sparse(outputs[i]))
+            continue;
+        fixed_size(batches[i]->type.dims[0], "the number of sparse results");
+        stacks[i] = sparse_stacked(outputs[i], batches[i]);
+        batches[i] = NULL;
+    }
+    results(batches, count, handles);
+    for (int i = 0; i < count; i++)
+        handles[i] = is_given(stacks[i]) ? stacks[i] : handles[i];
+    return FRIT_OK;
+}
+
 frit_status frit_vmap(const frit_tensor *outputs, int output_count, const frit_tensor *inputs,
                       int input_count, const frit_tensor *batches, const frit_vmap_options *options,
                       frit_tensor *results) {
@@ -121,7 +153,8 @@ frit_status frit_vmap(const frit_tensor *outputs, int output_count, const frit_t
             (int)o.randomness);
     require_list(batches, input_count, "batches");
     REQUIRE(input_count > 0, "there must be a batch to map over");
-    recorded r = recorded_function(outputs, output_count, inputs, input_count);
+    const frit_tensor *parts = dense_parts(outputs, output_count, o.out_dims);
+    recorded r = recorded_function(parts, output_count, inputs, input_count);
     for (int j = 0; j < input_count; j++) {
         const variable *input = tensor_leaf(dense_of(inputs[j]));
         // The history of a variable leaves out whatever has no derivative.
@@ -137,5 +170,6 @@ frit_status frit_vmap(const frit_tensor *outputs, int output_count, const frit_t
         mapped[i] = move_axis(r.f.g, mapped[i], 0, axis);
         shapes[i] = batch_of(&r.output_types[i], axis, size);
     }
-    return recorded_results(&r, mapped, shapes, output_count, results);
+    return give_batches(recorded_values(&r, mapped, shapes, output_count), outputs, output_count,
+                        results);
 }

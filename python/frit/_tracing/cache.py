@@ -61,10 +61,15 @@ class Cache(Unwatched):
         try:
             outputs = trace.launch(registers)
         except _errors.Error as error:
-            if "they overlap" not in str(error):  # The kernels take their tensors to be apart.
+            is_stale = "decided a sparse pattern has changed" in str(error)
+            if not is_stale and "they overlap" not in str(error):  # Kernels take them to be apart.
                 raise
             with self.lock:
                 self.obstacle = "it writes a tensor, and then uses another that overlaps it"
+                if is_stale:  # The next call traces it again.
+                    self.obstacle = "the indices that it had found a sparse pattern from changed"
+                    self.traces = tuple(other for other in self.traces if other is not trace)
+                    self.debt = min(self.debt + _STATE_COST, _MOST_DEBT)
                 self.plain_calls.append(threading.get_ident())
         else:
             self.obstacle = None

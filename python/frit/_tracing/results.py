@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from .. import _C, autograd
+from .. import _C, _create, _errors, _sparse, _types, autograd
 from . import foreign, places, state
 from .floats import Float
 from .foreign import Uncompilable
@@ -43,6 +43,10 @@ def _view(tensor: Any, base: Any, find_base: Builder) -> Builder:
     return build
 
 
+def _same(value: Any) -> Any:
+    return value
+
+
 def _register(index: int) -> Builder:
     return lambda registers, outputs: registers[index]
 
@@ -71,7 +75,7 @@ class Results:
         ):
             return lambda registers, outputs: value
         if isinstance(value, _C.TensorBase):
-            return _output(self._position(value))
+            return self._sparse(value) if _C.layout_of(value) else _output(self._position(value))
         base = foreign.native_base(kind)
         if base is not tuple:
             if id(value) in self.objects:
@@ -111,11 +115,29 @@ class Results:
 
         return build
 
+    def _sparse(self, tensor: Any) -> Builder:
+        """Indices that the trace can read are the same in every call, so they are no outputs."""
+        if vars(tensor) or id(tensor) in self.objects:
+            raise Uncompilable("it makes a sparse tensor that has attributes or several places")
+        self.objects.add(id(tensor))
+        *indices, values = _sparse._parts(tensor).values()
+        new_values = self.builder(values)
+        try:
+            _C.realize_all(indices)
+        except _errors.Error:
+            parts, shape = [*map(self.builder, indices), new_values], tensor.shape
+            is_coo = tensor.layout is _types.sparse_coo
+            make = _C.sparse_coo_tensor if is_coo else _C.sparse_csr_tensor
+            finish = _C.coalesce if is_coo and tensor.is_coalesced() else _same
+            return lambda *call: finish(make(*(part(*call) for part in parts), shape))
+        model = _C.sparse_like(tensor, _create.empty(values.shape, device=values.device))
+        return lambda *call: _C.sparse_like(model, new_values(*call))
+
     def _position(self, tensor: Any) -> int:
         if _C.is_variable(tensor):
             raise Uncompilable("it makes a variable that outlives the call")
-        if _C.layout_of(tensor) or vars(tensor) or tensor.grad is not None:
-            raise Uncompilable("it makes a tensor that is sparse, or has attributes or a gradient")
+        if vars(tensor) or tensor.grad is not None:
+            raise Uncompilable("it makes a tensor that has attributes or a gradient")
         if id(tensor) not in self.positions:
             self.positions[id(tensor)] = len(self.tensors)
             self.tensors.append(tensor)

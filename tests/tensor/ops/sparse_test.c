@@ -95,6 +95,26 @@ RECORDING_TEST(sparse, dense_tensors_and_dense_dimensions_convert) {
     EXPECT_REFUSED(frit_exp(t), "sparse");
 }
 
+RECORDING_TEST(sparse, two_sparse_tensors_add_and_multiply) {
+    frit_tensor a = csr(FRIT_I32, F32S(1, 2, 3)), turned = frit_to_sparse(frit_transpose(a, 0, 1));
+    frit_tensor sum = frit_add(a, turned);
+    EXPECT_VALUES(frit_col_indices(sum), 1, 2, 0, 0);
+    EXPECT_VALUES(frit_values(sum), 1, 5, 1, 5);
+    EXPECT_VALUES(frit_indices(frit_mul(turned, a)), 0, 2, 2, 0);
+    EXPECT_VALUES(frit_values(frit_mul(turned, frit_sparse_like(a, F32S(7, 8, 9)))), 24, 18);
+    EXPECT_REFUSED(frit_sparse_like(a, F32S(1, 2)), "must have the shape");
+}
+
+// The lengths lie on both sides of a vector and of the blocks that a long sum is taken in.
+LAZY_TEST(sparse, rows_of_any_length_are_summed_whole) {
+    frit_tensor bounds = I64S(0, 0, 1, 17, 34, 162, 291, 2339, 4388, 4388, 40000);
+    frit_tensor columns = frit_zeros(FRIT_DIMS(40000), FRIT_I64);
+    frit_tensor ones = frit_ones(FRIT_DIMS(40000), FRIT_F32);
+    frit_tensor t = frit_sparse_csr_tensor(bounds, columns, ones, FRIT_DIMS(10, 2));
+    EXPECT_VALUES(frit_mv(t, F32S(1, 0)), 0, 1, 16, 17, 128, 129, 2048, 2049, 0, 35612);
+    EXPECT_VALUES(frit_sum(frit_mm(t, frit_ones(FRIT_DIMS(2, 16), FRIT_F32)), ALL, false), 640000);
+}
+
 RECORDING_TEST(sparse, work_follows_the_entries_and_not_the_size) {
     int64_t side = 100000000;
     frit_tensor t = coo(I64S(side - 1, 5, side - 1, 7, 9, 7), F32S(1, 2, 3), FRIT_DIMS(side, side));
