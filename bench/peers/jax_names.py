@@ -52,7 +52,8 @@ class nn:
             return jax.nn.standardize(x, axis=range(-len(shape), 0), epsilon=1e-5) * gain + bias
 
         @staticmethod
-        def batch_norm(x: Any, *statistics: Any) -> Any:
+        def batch_norm(x: Any, *statistics: Any, training: bool) -> Any:
+            assert not training
             mean, variance, gain, bias = (each[:, None, None] for each in statistics)
             return (x - mean) * (rsqrt(variance + 1e-5) * gain) + bias
 

@@ -1,5 +1,7 @@
 """The results of a race as Markdown tables and an SVG chart."""
 
+import argparse
+import json
 import math
 import platform
 import statistics
@@ -16,6 +18,16 @@ def processor() -> str:
         if line.startswith("model name"):
             return line.partition(":")[2].strip()
     return platform.machine()
+
+
+def results_of(options: argparse.Namespace, versions: dict[str, str], rows: list[Row]) -> Row:
+    return {
+        "machine": processor(),
+        "threads": options.threads,
+        "empty_caches": options.caches is None,
+        "versions": versions,
+        "workloads": rows,
+    }
 
 
 def figure(value: float | None) -> str:
@@ -72,24 +84,33 @@ def time_table(results: Row) -> str:
     return table(header[:columns], [line[:columns] for line in lines])
 
 
-def first_call_table(results: Row) -> str:
+def measure_table(results: Row, key: str, title: str) -> str:
+    """Nothing if the race did not take that measure."""
     names, rows = list(results["versions"]), results["workloads"]
     entries = [list(row["entries"].values()) for row in rows]
+    if not any(key in each for line in entries for each in line):
+        return ""
     lines = [
-        [row["name"], *(figure(each.get("first_call")) if each else "-" for each in line)]
+        [row["name"], *(figure(each.get(key)) if each else "-" for each in line)]
         for row, line in zip(rows, entries, strict=True)
     ]
-    shared = [[each.get("first_call") for each in line] for line in entries if all(line)]
+    shared = [[each.get(key) for each in line] for line in entries if all(line)]
     means = [figure(geometric_mean(list(column))) for column in zip(*shared, strict=True)]
-    caches = "empty" if results["empty_caches"] else "kept"
     lines += [["geometric mean of what all run", *means]] if means else []
-    return table([f"First call, s ({caches} caches)", *names], lines)
+    return table([title, *names], lines)
 
 
 def markdown(results: Row) -> str:
     versions = ", ".join(f"{name} {version}" for name, version in results["versions"].items())
     setting = f"{results['machine']}, {results['threads']} threads; {versions}.\n"
-    return "\n".join([setting, time_table(results), first_call_table(results)])
+    caches = "empty" if results["empty_caches"] else "kept"
+    measures = {
+        "first_call": f"First call, s ({caches} caches)",
+        "warm_call": "First call of the next process, s",
+        "megabytes": "Peak memory of the process, MB",
+    }
+    tables = [measure_table(results, key, title) for key, title in measures.items()]
+    return "\n".join([setting, time_table(results), *filter(None, tables)])
 
 
 def chart(results: Row) -> str:
@@ -132,3 +153,15 @@ def chart(results: Row) -> str:
             parts.append(f'<path d="M{start} {y - 9}H{end}" stroke="{colour}" stroke-width="13"/>')
             parts.append(text(end + 5, y - 5, figure(ratio)))
     return "\n".join([*parts, "</svg>\n"])
+
+
+def write(results: Row, stem: Path) -> bool:
+    """Prints the tables and writes three files. Returns whether any contender failed."""
+    stem.parent.mkdir(parents=True, exist_ok=True)
+    stem.with_suffix(".json").write_text(json.dumps(results, indent=1) + "\n")
+    stem.with_suffix(".md").write_text(markdown(results))
+    stem.with_suffix(".svg").write_text(chart(results))
+    print(markdown(results))
+    print(f"Wrote {stem}.json, .md and .svg")
+    entries = [entry for row in results["workloads"] for entry in row["entries"].values()]
+    return any("failure" in entry for entry in entries)

@@ -1,4 +1,4 @@
-"""ResNet-18 for inference, as a function of its weights under the names that timm gives them."""
+"""ResNet-18, as a function of its weights under the names that timm gives them."""
 
 from collections.abc import Callable, Iterator, Mapping
 from typing import Any
@@ -41,13 +41,14 @@ def check_weights(weights: Mapping[str, Any], width: int = 64, classes: int = 10
             raise ValueError(f"{name} has shape {tuple(weights[name].shape)} instead of {shape}")
 
 
-def logits(t: Any, weights: Mapping[str, Any], images: Any) -> Any:
+def logits(t: Any, weights: Mapping[str, Any], images: Any, training: bool = False) -> Any:
     functional = t.nn.functional
 
     def layer(x: Any, conv: str, norm: str, stride: int) -> Any:
         filters = weights[f"{conv}.weight"]
         x = functional.conv2d(x, filters, stride=stride, padding=filters.shape[-1] // 2)
-        return functional.batch_norm(x, *(weights[f"{norm}.{part}"] for part in NORM_PARTS))
+        parts = (weights[f"{norm}.{part}"] for part in NORM_PARTS)
+        return functional.batch_norm(x, *parts, training=training)
 
     x = t.relu(layer(images, "conv1", "bn1", 2))
     x = functional.max_pool2d(x, 3, stride=2, padding=1)

@@ -1,7 +1,5 @@
-"""One contender's process. It answers the requests of race.py, one line of JSON each way."""
+"""One contender's process. It answers the requests of race.py."""
 
-import json
-import os
 import sys
 import time
 from collections.abc import Callable
@@ -9,9 +7,8 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+from turns import Timed, serve
 from workloads import BY_NAME, Function
-
-SHORTEST_SAMPLE = 1e-3  # Seconds. Quicker calls are timed many at a time.
 
 
 @dataclass
@@ -86,13 +83,9 @@ def as_tuple(results: Any) -> tuple[Any, ...]:
     return results if isinstance(results, tuple) else (results,)
 
 
-class Worker:
-    """Each public method is a request."""
-
-    def __init__(self, contender: Contender) -> None:
-        self.contender = contender
-        self.function: Function = tuple
-        self.arguments: list[Any] = []
+class Worker(Timed):
+    def __init__(self, contender: str) -> None:
+        self.contender = LOADERS[contender]()
 
     def version(self) -> str:
         return self.contender.version
@@ -132,38 +125,6 @@ class Worker:
             "relative_error": float(np.max(relative)),
         }
 
-    def sample(self, seconds: float) -> list[float]:
-        """Seconds per call, measured repeatedly for about that long after a warm-up."""
-        calls = 1
-        while self._time(calls) * calls < SHORTEST_SAMPLE:
-            calls *= 2
-        end = time.perf_counter() + seconds
-        samples = [self._time(calls)]
-        while time.perf_counter() < end:
-            samples.append(self._time(calls))
-        return samples
-
-    def _time(self, calls: int) -> float:
-        function, arguments = self.function, self.arguments
-        start = time.perf_counter()
-        for _ in range(calls):
-            function(*arguments)
-        return (time.perf_counter() - start) / calls
-
-
-def main() -> None:
-    # Whatever a library prints must not be taken for a reply.
-    with os.fdopen(os.dup(1), "w") as replies:
-        os.dup2(2, 1)
-        worker = Worker(LOADERS[sys.argv[1]]())
-        for line in sys.stdin:
-            request, *arguments = json.loads(line)
-            try:
-                reply = {"value": getattr(worker, request)(*arguments)}
-            except Exception as error:
-                reply = {"error": f"{type(error).__name__}: {error}".splitlines()[0]}
-            print(json.dumps(reply), file=replies, flush=True)
-
 
 if __name__ == "__main__":
-    main()
+    serve(Worker)
