@@ -223,7 +223,7 @@ static void library_products(results *r, frit_dtype dtype, bool flipped) {
         frit_tensor whole = frit_matmul(a, b);
         char *source;
         EXPECT_OK(frit_explain(whole, FRIT_EXPLAIN_SOURCE, &source));
-        cr_expect_not_null(strstr(source, "A library call"));
+        cr_expect_not_null(strstr(source, "No code is generated"));
         free(source);
         EXPECT_OK(frit_realize(whole));
         give(r, frit_neg(frit_narrow(whole, 1, 379, 5)));
