@@ -2,7 +2,7 @@
 # frit::frit (shared) and frit::static are made from it and show only the public symbols.
 
 file(GLOB_RECURSE frit_sources CONFIGURE_DEPENDS
-     base/*.c ir/*.c passes/*.c codegen/*.c runtime/*.c tensor/*.c)
+     base/*.c ir/*.c passes/*.c codegen/*.c runtime/*.c tensor/*.c import/*.c)
 list(FILTER frit_sources EXCLUDE REGEX "/prelude/[^/]*$|_main\\.c$")
 set(frit_links Threads::Threads PkgConfig::frit_dependencies m ${CMAKE_DL_LIBS})
 

@@ -16,6 +16,7 @@
 #include <frit/loop.h>
 #include <frit/math.h>
 #include <frit/nn.h>
+#include <frit/onnx.h>
 #include <frit/optim.h>
 #include <frit/pointer.h>
 #include <frit/profile.h>

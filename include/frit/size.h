@@ -25,6 +25,16 @@
 FRIT_API int64_t frit_size_new(const char *name, int64_t min, int64_t max, int64_t example);
 /// Whether `size` is a code for one that is known only at run time.
 FRIT_API bool frit_size_is_dynamic(int64_t size);
+/// The most that `size` can be. A plain number is its own bound.
+FRIT_API int64_t frit_size_bound(int64_t size);
+
+/// A dynamic size that the trace computes: the one integer in `count`, from 0 to the bound of
+/// `max`. That bound is also its example. A call in which it is out of range, or breaks a
+/// condition, fails with FRIT_ERROR_INDEX. No result may have such a size: pad it to its bound, and
+/// give the count too.
+FRIT_API int64_t frit_size_from(frit_tensor count, int64_t max);
+/// Whether `size` is a formula of one from frit_size_from().
+FRIT_API bool frit_size_is_computed(int64_t size);
 
 /// The sum of two sizes. Like the rest, it takes plain numbers too.
 FRIT_API int64_t frit_size_add(int64_t a, int64_t b);

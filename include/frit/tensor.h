@@ -59,6 +59,8 @@ FRIT_API const char *frit_last_error(void);
 /// The failure that `t` carries, or FRIT_ERROR_HANDLE if it is stale; the undefined tensor is
 /// FRIT_OK. Computes nothing. An in-place failure that is seen here is not reported again.
 FRIT_API frit_status frit_check(frit_tensor t);
+/// An error tensor with this status and description, for a function of your own that fails.
+FRIT_API frit_tensor frit_error(frit_status status, const char *message);
 
 /// False for the undefined tensor, an error tensor and a stale handle. For those the functions
 /// below return zero, false or an empty list, unless they say otherwise.

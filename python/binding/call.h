@@ -92,6 +92,10 @@ PyObject *call_at(PyObject *module, PyObject *const *arguments, Py_ssize_t count
 
 int add_guards(PyObject *module);
 
+// onnx.c: loading and calling ONNX models. This adds its functions, or returns -1.
+
+int add_onnx(PyObject *module);
+
 // arguments.c: plain values.
 
 int64_t as_int64(call *c);

@@ -129,6 +129,7 @@ static PyModuleDef definition = {PyModuleDef_HEAD_INIT, .m_name = "frit._C", .m_
 PyMODINIT_FUNC PyInit__C(void) {
     PyObject *module = PyModule_Create(&definition);
     if (module && (PyModule_AddType(module, &tensor_base) < 0 || add_guards(module) < 0 ||
+                   add_onnx(module) < 0 ||
                    PyModule_AddStringConstant(module, "version", FRIT_PACKAGE_VERSION) < 0))
         Py_CLEAR(module);
     return module;

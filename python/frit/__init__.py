@@ -9,6 +9,7 @@ from . import cuda as cuda
 from . import func as func
 from . import linalg as linalg
 from . import nn as nn
+from . import onnx as onnx
 from . import optim as optim
 from . import sparse as sparse
 from . import special as special

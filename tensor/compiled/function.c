@@ -7,6 +7,7 @@
 #include "tensor/frame/operation.h"
 #include "tensor/realize/read.h"
 #include "tensor/realize/realize.h"
+#include "tensor/record/computed_sizes.h"
 #include "tensor/record/padded.h"
 #include "tensor/storage/trace.h"
 
@@ -184,12 +185,13 @@ static void build_graph(compiler *c) {
     while (written.count)
         add_shadow(c, written.at[--written.count]);
     add_generator(c);
-    for (int dim = 0; c->trace->sizes && dim < c->trace->sizes->table.dim_count; dim++)
+    for (int dim = 0; c->trace->sizes && dim < supplied_count(c->trace->sizes); dim++)
         add_size(c, dim);
     const value_vec given = c->outputs;
     c->outputs.at = NEW_ARRAY(c->arena, value *, given.capacity);
     for (int i = 0; i < given.count; i++)
-        c->outputs.at[i] = trimmed(padded(given.at[i]), &given.at[i]->type, UINT64_MAX);
+        c->outputs.at[i] =
+            trimmed(if_sizes_hold(padded(given.at[i])), &given.at[i]->type, UINT64_MAX);
     walking = c;
     walk w = walk_begin();
     vec_each (v, &c->outputs)
@@ -205,6 +207,10 @@ static void build_graph(compiler *c) {
         graph_output(c->graph, known_ref(c, *v));
     vec_each (v, &given)
         vec_push(c->arena, &c->types, (*v)->type);
+    vec_each (t, &c->types)
+        each_bit (axis, type_dynamic_axes(t))
+            REQUIRE(!size_is_computed(t->dims[axis]),
+                    "an input or a result has a size that is computed: pad it to its bound");
 }
 
 // Whether it has history from a variable, of which backward has released no part.
@@ -254,7 +260,7 @@ static void keep(arena *a, void *context) {
     f->replaces = arena_copy(a, c->replaces.at, c->replaces.count, sizeof(int));
     f->params = arena_copy(a, c->params.at, c->params.count, sizeof(function_param));
     f->types = arena_copy(a, c->types.at, c->types.count, sizeof(type));
-    f->dims = c->trace->sizes ? size_table_copy(a, &c->trace->sizes->table) : NULL;
+    f->dims = supplied_sizes(a, c->trace->sizes);
     f->output_names = NEW_ARRAY(a, const char *, f->output_count);
     for (int i = 0; i < f->output_count; i++)
         f->output_names[i] = copy_name(a, c->output_names[i]);

@@ -19,6 +19,14 @@ frit_status frit_check(frit_tensor t) {
     return FRIT_OK;
 }
 
+frit_tensor frit_error(frit_status status, const char *message) {
+    OPERATION();
+    REQUIRE(status > FRIT_OK && status <= FRIT_ERROR_LINALG && message,
+            "it needs the status of a failure, and a message");
+    fail(status, "%s", message);
+    return error_handle(status, error_message());
+}
+
 frit_scope frit_scope_begin(void) {
     OPERATION_OR((frit_scope){0});
     thread *t = lock_holder;

@@ -2,7 +2,9 @@
 #include <frit/size.h>
 
 #include "tensor/realize/result.h"
-#include "tensor/record/sizes.h"
+#include "tensor/record/computed_sizes.h"
+#include "tensor/record/record.h"
+#include "tensor/record/vmap_guard.h"
 
 #include <string.h>
 
@@ -17,8 +19,30 @@ int64_t frit_size_new(const char *name, int64_t min, int64_t max, int64_t exampl
             name, (long long)min, (long long)max);
     REQUIRE(example >= min && example <= max, "\"%s\" must be from %lld to %lld, but is %lld", name,
             (long long)min, (long long)max, (long long)example);
+    REQUIRE(!current_sizes() || !current_sizes()->computed_count,
+            "\"%s\" must be made before any size that is computed", name);
     return size_new(name, (size_range){min, max}, example);
 }
+
+int64_t frit_size_from(frit_tensor count, int64_t max) {
+    SIZE_OPERATION();
+    value *v = take(count);
+    REQUIRE(dtype_is_integer(v->type.dtype) && type_count(&v->type) == 1 &&
+                !type_is_dynamic(&v->type),
+            "it needs one integer, not %s", type_name(&v->type).text);
+    REQUIRE(max > 0 && size_capacity(max) <= UINT32_MAX, "the bound must be from 1 to 2^32 - 1");
+    REQUIRE(!lock_holder->modes.body, "the body of a loop or a branch cannot compute a size");
+    require_outside_vmap(v);
+    v = record_cast(record_reshape(v, 0, NULL), FRIT_I64);
+    return size_computed_from(v, size_capacity(max));
+}
+
+bool frit_size_is_computed(int64_t size) {
+    OPERATION_OR(false);
+    return size_is_computed(size);
+}
+
+int64_t frit_size_bound(int64_t size) { return size_capacity(size); }
 
 bool frit_size_is_dynamic(int64_t size) { return size_is_dynamic(size); }
 

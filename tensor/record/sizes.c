@@ -13,7 +13,8 @@
 // Without "frit_". Each stands for its in-place form too.
 static const char sized_operations[] =
     // Sizes, traces and creation.
-    " size_add size_sub size_mul size_div size_equal size_less size_name numel check retain assign"
+    " size_add size_sub size_mul size_div size_equal size_less size_name size_from numel check "
+    "retain assign"
     " input compile compile_general function_new"
     " scalar_int empty zeros ones full full_int empty_like zeros_like ones_like full_like fill zero"
     " arange_int eye rand rand_like randn randn_like randint uniform normal bernoulli dropout"

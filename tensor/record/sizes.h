@@ -11,7 +11,12 @@
 typedef struct trace_sizes {
     size_table table;
     struct value *dims[MOST_DIMS]; // the i64 that a call gives for each
+    int computed_count;            // of the last ones, which it computes: computed_sizes.h
 } trace_sizes;
+
+static inline int supplied_count(const trace_sizes *s) {
+    return s->table.dim_count - s->computed_count;
+}
 
 // Whether the process has made a dim. Until then nothing needs to look for one.
 extern bool sizes_in_use;

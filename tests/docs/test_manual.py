@@ -19,7 +19,9 @@ PROGRAMS = {
     for page in PAGES
     for number, match in enumerate(PROGRAM.finditer(page.read_text()), 1)
 }
-SOURCE = re.compile(r"`((?:base|ir|passes|codegen|runtime|tensor|python|tests|scripts)/[\w./-]*)`")
+SOURCE = re.compile(
+    r"`((?:base|ir|passes|codegen|runtime|tensor|import|python|tests|scripts)/[\w./-]*)`"
+)
 
 
 def prose(page):
