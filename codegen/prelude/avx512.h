@@ -55,3 +55,28 @@ static inline f32xN rsqrt_f32xN(f32xN a) {
     f32xN error = fma_f32xN(-(a * y), y, splat_f32xN(1));
     return select_f32xN(error == error, fma_f32xN(y * 0.5f, error, y), y);
 }
+
+// One instruction scales by 2^n, into the subnormals and to infinity. It leaves out the lanes that
+// are sure to be zero, which would take the slow path of a subnormal.
+static inline FxN exp_FxN(FxN x) {
+    const F high = (exponent_bias_F + 2) * ln2_F;
+    const F low = -(exponent_bias_F + fraction_bits_F + 1) * ln2_F;
+    FxN a = smaller_FxN(splat_FxN(high), x), result;
+    FxN n = fma_FxN(a, splat_FxN(log2_e_F), splat_FxN(rounder_F)) - rounder_F;
+    FxN r = fma_FxN(n, splat_FxN(-ln2_low_F), fma_FxN(n, splat_FxN(-ln2_high_F), a));
+    u64 wanted;
+    __asm__("vcmpnlt" packed_F " %2, %1, %0" : "=Yk"(wanted) : "v"(a), "v"(splat_FxN(low)));
+    __asm__("vscalef" packed_F " %3, %2, %0%{%1%}%{z%}"
+            : "=v"(result)
+            : "Yk"(wanted), "v"(expm1_near_zero_FxN(r) + 1), "v"(n));
+    return result;
+}
+
+// `a`, but `b` where that is NaN. The table has four bits for each class of number.
+static inline FxN unless_nan_FxN(FxN a, FxN b) {
+    __asm__("vfixupimm" packed_F " $0, %2, %1, %0" : "+v"(a) : "v"(b), "v"(splat_IxN(0x11)));
+    return a;
+}
+
+static inline FxN max_FxN(FxN a, FxN b) { return unless_nan_FxN(larger_FxN(b, a), b); }
+static inline FxN min_FxN(FxN a, FxN b) { return unless_nan_FxN(smaller_FxN(b, a), b); }
