@@ -1,6 +1,6 @@
 """Attention over a grid of sizes and forms, beside PyTorch's: a table, and a plot of the rates.
 
-Usage: python bench/peers/attention.py [--plot FILE.svg] [--gradient] [--one-thread] [FORM[:KEYS] ...]
+Usage: attention.py [--plot FILE] [--gradient] [--one-thread] [FORM[:KEYS] ...]
 
 A rate counts the multiplications that a mask leaves, so a library that skips nothing has a low one.
 The two take turns in one process, and each time is the least of a few. One thread is timed by the
@@ -122,7 +122,9 @@ def main() -> None:
         for length in map(int, lengths.split(",")) if lengths else LENGTHS:
             ours, theirs = rates(FORMS[name], length, arguments.gradient)
             results.setdefault(name, {})[length] = [ours, theirs]
-            print(f"{name:20} {length:5} {ours:7.1f} {theirs:7.1f} {ours / theirs:6.2f}", flush=True)
+            print(
+                f"{name:20} {length:5} {ours:7.1f} {theirs:7.1f} {ours / theirs:6.2f}", flush=True
+            )
     if arguments.plot:
         plot(results, arguments.plot)
 

@@ -89,9 +89,11 @@ static const double REPACKING_SHARES[] = {1, 0.06, 0.03, 0.012, 0.004, 0.004};
 enum {
     CHAIN_UNIT = 24,              // columns, reasoned: a multiple of TILE_ROWS and NARROW_ROWS
     CHAIN_BLOCK = 2 * CHAIN_UNIT, // columns, reasoned: three arrays of a block fit L1
-    CHAIN_TASKS = 16,             // tasks, by hand: for each thread, where tasks pack their columns
-    MOST_CHAIN_PARTS = 8,         // tasks, by hand: that leave partial sums of the same columns
-    LIMITED_SPAN = 4,             // strips, by hand: in a task, where a limit may leave few
+    TURNED_BLOCK =
+        64,           // columns, reasoned: of a block across the lanes, which fills the widest tile
+    CHAIN_TASKS = 16, // tasks, by hand: for each thread, where tasks pack their columns
+    MOST_CHAIN_PARTS = 8, // tasks, by hand: that leave partial sums of the same columns
+    LIMITED_SPAN = 4,     // strips, by hand: in a task, where a limit may leave few
 };
 
 // Variables with limits.

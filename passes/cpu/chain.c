@@ -25,35 +25,6 @@ typedef struct chain_writer {
     masking *masking;              // or NULL
 } chain_writer;
 
-static bool is_read_in_later_pass(const tiling *t, int writer) {
-    const group *g = t->group;
-    for (int i = writer + 1; i < g->stages.count; i++)
-        if (t->schedule->pass_of[i] != t->schedule->pass_of[writer] &&
-            stage_address(g->stages.at[i], g->stages.at[writer]->array))
-            return true;
-    return false;
-}
-
-// Arrays are [column][row], or [last][row], with room for whole register tiles.
-static void place_arrays(tiling *t) {
-    const group *g = t->group;
-    int64_t pitch = chain_pitch(t);
-    for (int i = 0; i < g->stages.count; i++) {
-        const stage *s = g->stages.at[i];
-        if (!group_has_columns(g, s) || !group_is_private(g, s->array) || s->kind == STAGE_REDUCE)
-            continue;
-        int outer = g->rank + (s->along == BIT(g->rank));
-        bool is_one_block = outer == g->rank && !is_read_in_later_pass(t, i);
-        int64_t strides[MAX_STAGE_VARS];
-        for (int v = 0; v < s->var_count; v++) // the batch stays at 0
-            strides[v] = pitch;
-        strides[t->schedule->strip] = 1;
-        int64_t lines = is_one_block ? t->schedule->block : s->extent[outer];
-        tile_place(t, s, s->array->dtype, strides, (lines + NARROW_ROWS) * pitch)->is_one_block =
-            is_one_block;
-    }
-}
-
 static range all_columns(const tiling *t) {
     const group *g = t->group;
     const expr *limit = NULL;
@@ -141,7 +112,7 @@ void emit_chain(tiling *t, const map *partials, int (*open_strips)(tiling *)) {
                       NEW_ARRAY(a, int, count),
                       NEW_ARRAY(a, chain_multiplier, count),
                       all_columns(t)};
-    place_arrays(t);
+    place_chain_arrays(t);
     for (int i = 0; i < t->group->stages.count; i++) {
         int number = t->schedule->sweep_of[i];
         w.pass_of[number] = t->schedule->pass_of[i];

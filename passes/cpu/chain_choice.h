@@ -14,15 +14,14 @@ typedef enum chain_role {
 
 typedef struct chain_product {
     chain_role role;
-    // The factor that runs across lanes, and the one that is broadcast. The sheet is the panel of a
-    // product that closes, and is broadcast in one that crosses.
-    const expr *panel, *broadcast;
-    int last; // the variable past the columns: the depth of one that opens, else of its results
+    // Its two factors; the third is NULL. The variable past the columns is the depth of a product
+    // that opens, and otherwise runs along its results.
+    const expr *sheet, *with_rows, *with_columns;
 } chain_product;
 
 chain_product chain_product_of(const group *g, const stage *s);
-// Whether a factor with a row for each column can be read where it lies, by that many strips.
-bool chain_reads_in_place(const stage *s, const chain_product *shape, int64_t strips);
+// Whether the rows go down the register tile, and the factor with columns across its lanes.
+bool chain_is_turned(const group *g, const stage *s, const product_choice *how);
 
 // Passes along the columns have odd numbers, and the work on rows between them has even ones.
 static inline bool is_column_pass(int pass) { return pass % 2; }

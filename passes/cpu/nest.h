@@ -43,6 +43,7 @@ typedef struct nest {
     int64_t mean_segment;    // the mean distance between those
     VEC(place) upcoming;     // to prefetch, by the nest's variables
     map *transposed;    // if set, loads that earlier nests over the same ranges have transposed
+    bool widens_loads;  // to transpose those of under 4 bytes
     bool free_of_sizes; // see vectorise.c; nest_emit_as sets it
 } nest;
 

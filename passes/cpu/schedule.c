@@ -76,7 +76,8 @@ void cpu_schedule_print(text *out, const cpu_schedule *s) {
     if (s->strip != NO_AXIS)
         text_printf(out, ", strip along i%d", s->strip);
     if (s->kind == CPU_CHAIN)
-        text_printf(out, ", blocks of %d columns", s->block);
+        text_printf(out, ", blocks of %d columns%s", s->block,
+                    s->columns_across ? " across lanes" : "");
     print_lengths(out, s->serves);
     text_put(out, "\n");
     for (int number = 0; number < s->sweep_count; number++)

@@ -69,6 +69,7 @@ typedef struct cpu_schedule {
     int stage_count, sweep_count;
     uint8_t sweep_of[MOST_STAGES]; // for each stage of the group
     int block;                     // of a chain: the columns that are taken at a time
+    bool columns_across;           // whether those are across the lanes, for want of rows
     uint8_t pass_of[MOST_STAGES];  // and the pass of each stage
     sweep_choice sweeps[];
 } cpu_schedule;

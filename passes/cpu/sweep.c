@@ -206,6 +206,7 @@ static void emit_nest(const emitter *e, const sweep *w, loops_choice *choice) {
               .begin = localise(l, first->begin),
               .end = localise(l, first->end),
               .mean_segment = stage_mean_segment(first),
+              .widens_loads = t->block.origin != NULL,
               .transposed = shares_ranges(t, first) ? &t->transposed : NULL};
     for (int v = 0; v < first->var_count; v++)
         nest_loop(&n, v, tile_range(t, first, v));

@@ -7,7 +7,7 @@
 int transposable_along(const machine *m, const nest *n, const expr *load, int lane) {
     const expr *index = load->in[0];
     int64_t bytes = dtype_size(load->dtype), stride = i_stride(index, lane);
-    if (!x_is(load->in[1], 1) || stride <= 1 || n->begin || bytes < 4 ||
+    if (!x_is(load->in[1], 1) || stride <= 1 || n->begin || (bytes < 4 && !n->widens_loads) ||
         nest_extent(n, lane) < m->lanes)
         return -1;
     int along = -1;
@@ -54,6 +54,24 @@ static void transpose_into(machine *m, const nest *n, const expr *load, int lane
         body_close(m->body);
 }
 
+// A copy of `load` in scratch, with elements of 4 bytes.
+static const expr *widened(machine *m, const nest *n, const expr *load, int along) {
+    pool *p = m->pool;
+    const expr *index = range_var(p, along, n->range[along]);
+    int64_t count = round_up(n->range[along].most, m->lanes);
+    uint64_t vars = load->in[0]->vars & n->vars;
+    each_bit (v, vars & ~BIT(along)) {
+        index = i_mix(p, index, count, range_var(p, v, n->range[v]));
+        count *= n->range[v].most;
+    }
+    array *copy = body_scratch(m->body, dtype_is_float(load->dtype) ? FRIT_F32 : FRIT_I32, count);
+    nest widen = nest_of_store(p, "widen", copy, index, x_cast(p, copy->dtype, load));
+    each_bit (v, vars)
+        nest_loop(&widen, v, n->range[v]);
+    nest_emit(m, &widen);
+    return x_load(p, copy, index, load->in[1]);
+}
+
 static const expr *transposed(machine *m, const nest *n, const expr *load, int lane, int along) {
     pool *p = m->pool;
     const expr *index = range_var(p, lane, n->range[lane]);
@@ -80,7 +98,8 @@ bool nest_transpose_loads(machine *m, nest *n, int lane) {
         if (along < 0)
             continue;
         if (n->lines.count == 1 && first->value == e && first->combine == OP_COUNT &&
-            i_stride(first->index, lane) == 1 && first->index->depth < 2) {
+            dtype_size(e->dtype) >= 4 && i_stride(first->index, lane) == 1 &&
+            first->index->depth < 2) {
             transpose_into(m, n, e, lane, along, first->to, first->index);
             return false;
         }
@@ -89,7 +108,10 @@ bool nest_transpose_loads(machine *m, nest *n, int lane) {
         map_value *made = map_slot(m->pool->arena, n->transposed && !written ? n->transposed : &own,
                                    (uint64_t)e->id << 8 | (uint64_t)lane);
         if (!made->constant)
-            made->constant = transposed(m, n, e, lane, along);
+            made->constant =
+                x_cast(m->pool, e->dtype,
+                       transposed(m, n, dtype_size(e->dtype) < 4 ? widened(m, n, e, along) : e,
+                                  lane, along));
         rewrite_as(&r, e, made->constant);
     }
     for (int i = 0; r.done.count && i < n->lines.count; i++) {
