@@ -19,7 +19,7 @@ from .translate import decompositions
 
 
 def _compile_graph(module: GraphModule, example_inputs: list[Any]) -> Callable[..., Any]:
-    return make_boxed_func(partitioned(module, ()).forward)
+    return make_boxed_func(partitioned(module, None).forward)
 
 
 def _compile_inference(module: GraphModule, example_inputs: list[Any]) -> Callable[..., Any]:

@@ -55,17 +55,11 @@ def _besides_channels(x: Tensor) -> list[int]:
 def _convolution(x: Tensor, weight: Tensor, bias: Tensor | None, *settings: Any) -> Tensor:
     stride, padding, dilation, transposed, extra, groups = settings
     rank = weight.ndim - 2
+    if transposed:
+        transpose = (F.conv_transpose1d, F.conv_transpose2d, F.conv_transpose3d)[rank - 1]
+        return transpose(x, weight, bias, stride, padding, extra, groups, dilation)
     convolve = (F.conv1d, F.conv2d, F.conv3d)[rank - 1]
-    if not transposed:
-        return convolve(x, weight, bias, stride, padding, dilation, groups)
-    each = (list(setting) * rank for setting in (stride, padding, dilation, extra))
-    sizes = [
-        (n - 1) * s - 2 * p + d * (k - 1) + e + 1
-        for n, k, s, p, d, e in zip(x.shape[2:], weight.shape[2:], *each, strict=False)
-    ]
-    shape = x.shape[0], weight.shape[1] * groups, *sizes
-    y = _backward_of(convolve)(x, x.new_zeros(shape), weight, None, *settings[:3], groups)
-    return y if bias is None else y + _by_channel(bias, y)
+    return convolve(x, weight, bias, stride, padding, dilation, groups)
 
 
 def _convolution_backward(grad: Tensor, x: Tensor, weight: Tensor, _: Any, *settings: Any) -> Any:
@@ -73,22 +67,49 @@ def _convolution_backward(grad: Tensor, x: Tensor, weight: Tensor, _: Any, *sett
     return _wanted((*both, grad.sum(_besides_channels(grad))), settings[-1])
 
 
-def _max_pool(x: Tensor, size: Sizes, stride: Sizes = (), *settings: Any) -> Any:
-    return F.max_pool2d(x, size, stride or size, *settings, return_indices=True)
+def _pools(rank: int) -> dict[str, Callable[..., Any]]:
+    maximum, average, adaptive_maximum, adaptive_average = (
+        getattr(F, f"{kind}_pool{rank}d") for kind in ("max", "avg", "adaptive_max", "adaptive_avg")
+    )
+
+    def max_pool(x: Tensor, size: Sizes, stride: Sizes = (), *settings: Any) -> Any:
+        return maximum(x, size, stride or size, *settings, return_indices=True)
+
+    def max_pool_backward(grad: Tensor, x: Tensor, *settings: Any) -> Tensor:
+        planes, indices = frit.zeros_like(wide(x)).flatten(-rank), settings[-1].flatten(-rank)
+        return planes.scatter_add(-1, indices, wide(grad).flatten(-rank)).reshape(x.shape)
+
+    def avg_pool(x: Tensor, size: Sizes, stride: Sizes = (), *settings: Any) -> Tensor:
+        return average(x, size, stride or size, *settings)
+
+    def adaptive_average_backward(grad: Tensor, x: Tensor) -> Tensor:
+        return _backward_of(adaptive_average)(grad, x, grad.shape[-rank:])
+
+    return {
+        f"max_pool{rank}d_with_indices": max_pool,
+        f"max_pool{rank}d_with_indices_backward": max_pool_backward,
+        f"adaptive_max_pool{rank}d": lambda x, size: adaptive_maximum(x, size, True),
+        f"adaptive_max_pool{rank}d_backward": max_pool_backward,
+        f"avg_pool{rank}d": avg_pool,
+        f"avg_pool{rank}d_backward": _backward_of(avg_pool),
+        f"adaptive_avg_pool{rank}d": adaptive_average,
+        f"_adaptive_avg_pool{rank}d": adaptive_average,
+        f"_adaptive_avg_pool{rank}d_backward": adaptive_average_backward,
+    }
 
 
-def _max_pool_backward(grad: Tensor, x: Tensor, *settings: Any) -> Tensor:
-    planes = frit.zeros_like(wide(x)).flatten(-2)
-    return planes.scatter_add(-1, settings[-1].flatten(-2), wide(grad).flatten(-2)).reshape(x.shape)
+def _grid_sample(x: Tensor, grid: Tensor, mode: int, padding: int, align_corners: bool) -> Tensor:
+    names: Any = ("bilinear", "nearest", "bicubic"), ("zeros", "border", "reflection")
+    return F.grid_sample(x, grid, names[0][mode], names[1][padding], align_corners)
 
 
-def _avg_pool(x: Tensor, size: Sizes, stride: Sizes = (), *settings: Any) -> Tensor:
-    settings = settings[:3] if settings[3:] == (None,) else settings
-    return F.avg_pool2d(x, size, stride or size, *settings)
+def _grid_sample_backward(grad: Tensor, x: Tensor, grid: Tensor, *settings: Any) -> Any:
+    both = _pull_back(lambda x, grid: _grid_sample(x, grid, *settings[:-1]), grad, x, grid)
+    return _wanted(both, (settings[-1][0], True))
 
 
-def _adaptive_avg_pool_backward(grad: Tensor, x: Tensor) -> Tensor:
-    return _backward_of(F.adaptive_avg_pool2d)(grad, x, grad.shape[-2:])
+def _replicate(x: Tensor, padding: Sizes) -> Tensor:
+    return F.pad(x, padding, "replicate")
 
 
 # Normalisations. Each also gives the mean and the reciprocal of the deviation.
@@ -174,10 +195,26 @@ def _batch_norm_backward(grad: Tensor, x: Tensor, weight: Any, *saved: Any) -> A
 # Attention. It also gives the log-sum-exp of each row of scores.
 
 
+def _softmax_or_zeros(x: Tensor, dim: int) -> tuple[Tensor, Tensor]:
+    """The softmax and the log-sum-exp. Both are zeros for a row in which everything is masked."""
+    peak = x.detach().amax(dim, True)
+    seen = peak != -math.inf
+    shift = frit.where(seen, peak, 0)
+    powers = (x - shift).exp()
+    total = powers.sum(dim, True)
+    return powers * frit.where(seen, total.reciprocal(), 0), frit.where(
+        seen, total.log() + shift, 0
+    )
+
+
 def _shared(x: Tensor, query: Tensor) -> Tensor:
     """Keys or values, with a head for each of the query's."""
     copies = query.shape[1] // x.shape[1]
     return wide(x if copies == 1 else x.repeat_interleave(copies, 1))
+
+
+def _scale(q: Tensor, given: float | None) -> float:
+    return q.shape[-1] ** -0.5 if given is None else given
 
 
 def _scores(q: Tensor, k: Tensor, is_causal: bool, mask: Tensor | None, scale: float) -> Tensor:
@@ -192,24 +229,20 @@ def _attention(
     q: Tensor,
     k: Tensor,
     v: Tensor,
-    dropout_p: float = 0,
+    dropout_p: float = 0,  # PyTorch uses this operation only where that is 0.
     is_causal: bool = False,
     attn_mask: Tensor | None = None,
     scale: float | None = None,
 ) -> tuple[Tensor, Tensor]:
-    scale = 1 / math.sqrt(q.shape[-1]) if scale is None else scale
-    total = _scores(q, k, is_causal, attn_mask, scale).logsumexp(-1)
-    options: Any = {"scale": scale, "enable_gqa": q.shape[1] != k.shape[1]}
-    y = F.scaled_dot_product_attention(q, k, v, attn_mask, dropout_p, is_causal, **options)
-    return y, frit.where(total == -math.inf, 0, total)
+    weights, total = _softmax_or_zeros(_scores(q, k, is_causal, attn_mask, _scale(q, scale)), -1)
+    return weights @ _shared(v, q), total[..., 0]
 
 
 def _attention_backward(
     grad: Tensor, q: Tensor, k: Tensor, v: Tensor, *saved: Any, **options: Any
 ) -> tuple[Tensor, ...]:
     y, total, _, is_causal = saved
-    scale = options.get("scale")
-    scale = 1 / math.sqrt(q.shape[-1]) if scale is None else scale
+    scale = _scale(q, options.get("scale"))
     weights = (_scores(q, k, is_causal, options.get("attn_mask"), scale) - total[..., None]).exp()
     grad = wide(grad)
     dscores = weights * (grad @ _shared(v, q).mT - (grad * y).sum(-1, True)) * scale
@@ -217,15 +250,6 @@ def _attention_backward(
     if q.shape[1] != k.shape[1]:
         dk, dv = (d.reshape(*k.shape[:2], -1, *d.shape[2:]).sum(2) for d in (dk, dv))
     return dscores @ _shared(k, q), dk, dv
-
-
-def _safe_softmax(x: Tensor, dim: int, dtype: Any = None) -> Tensor:
-    """It gives zeros for a row in which everything is masked."""
-    x = wide(x.to(dtype))
-    peak = x.detach().amax(dim, True)
-    seen = peak != -math.inf
-    powers = (x - frit.where(seen, peak, 0)).exp()
-    return powers * frit.where(seen, powers.sum(dim, True).reciprocal(), 0)
 
 
 def _softmax_backward(grad: Tensor, y: Tensor, dim: int, _: Any) -> Tensor:
@@ -243,8 +267,7 @@ def native_dropout(x: Tensor, p: float, train: bool | None) -> tuple[Tensor, Ten
 
 
 def _embedding(weight: Tensor, indices: Tensor, padding: int = -1, *modes: bool) -> Tensor:
-    rows = F.embedding(indices, weight)
-    return rows if padding < 0 else frit.where((indices == padding)[..., None], rows.detach(), rows)
+    return F.embedding(indices, weight, None if padding < 0 else padding, None, 2, *modes[:1])
 
 
 def _embedding_backward(
@@ -270,13 +293,11 @@ def _nll_loss_backward(grad: Tensor, x: Tensor, target: Tensor, weight: Any, *re
 RULES: dict[str, Callable[..., Any]] = {
     "convolution": _convolution,
     "convolution_backward": _convolution_backward,
-    "max_pool2d_with_indices": _max_pool,
-    "max_pool2d_with_indices_backward": _max_pool_backward,
-    "avg_pool2d": _avg_pool,
-    "avg_pool2d_backward": _backward_of(_avg_pool),
-    "adaptive_avg_pool2d": F.adaptive_avg_pool2d,
-    "_adaptive_avg_pool2d": F.adaptive_avg_pool2d,
-    "_adaptive_avg_pool2d_backward": _adaptive_avg_pool_backward,
+    **_pools(2),
+    **_pools(3),
+    **{f"grid_sampler_{rank}d": _grid_sample for rank in (2, 3)},
+    **{f"grid_sampler_{rank}d_backward": _grid_sample_backward for rank in (2, 3)},
+    **{f"replication_pad{rank}d_backward": _backward_of(_replicate) for rank in (1, 2, 3)},
     "native_layer_norm": _layer_norm,
     "native_layer_norm_backward": _layer_norm_backward,
     "native_group_norm": _group_norm,
@@ -287,12 +308,13 @@ RULES: dict[str, Callable[..., Any]] = {
     "native_batch_norm_backward": _batch_norm_backward,
     "_scaled_dot_product_flash_attention_for_cpu": _attention,
     "_scaled_dot_product_flash_attention_for_cpu_backward": _attention_backward,
-    "_safe_softmax": _safe_softmax,
+    "_safe_softmax": lambda x, dim, dtype=None: _softmax_or_zeros(wide(x.to(dtype)), dim)[0],
     "_softmax_backward_data": _softmax_backward,
     "elu": lambda x, alpha=1, scale=1, rate=1: F.elu(frit.where(x > 0, x, x * rate), alpha) * scale,
-    "hardtanh": lambda x, low=-1, high=1: x.clamp(low, high),
     "gelu_backward": _backward_of(F.gelu),
     "silu_backward": _backward_of(F.silu),
+    "hardshrink_backward": _backward_of(F.hardshrink),
+    "softshrink_backward": _backward_of(F.softshrink),
     "threshold_backward": lambda grad, x, threshold: frit.where(x <= threshold, 0, grad),
     "native_dropout_backward": lambda grad, kept, scale: wide(grad) * kept * scale,
     "embedding": _embedding,

@@ -17,7 +17,8 @@ import frit
 
 from .._tracing.trace import tracing
 from . import report, translate
-from .segment import Segment, new_input
+from .function import Piece, new_input
+from .segment import Segment
 from .translate import Step, examples, tensors_in, value_of
 
 aten = torch.ops.aten
@@ -91,7 +92,7 @@ def _find_steps(graph: Graph) -> dict[Node, Step]:
     return steps
 
 
-class _Piece:
+class _Run:
     """A run of nodes that will be a segment."""
 
     def __init__(self) -> None:
@@ -105,8 +106,8 @@ class _Partition:
     def __init__(self, graph: Graph) -> None:
         self.steps = _find_steps(graph)
         self.views = {node for node in self.steps if _is_view(node)}
-        self.homes: dict[Node, _Piece] = {}
-        self.order: list[Node | _Piece] = []
+        self.homes: dict[Node, _Run] = {}
+        self.order: list[Node | _Run] = []
         self.outer, self.copies = Graph(), dict[Node, Node]()
         for node in graph.nodes:
             if node not in self.steps:
@@ -114,31 +115,31 @@ class _Partition:
                 for source in node.all_input_nodes:
                     self._hand_over(source)
             elif node not in self.views:
-                self._add(self._piece_for(node), node)
+                self._add(self._run_for(node), node)
 
-    def _piece_for(self, node: Node) -> _Piece:
+    def _run_for(self, node: Node) -> _Run:
         if node.target is operator.getitem:
             return self.homes[node.args[0]]
         last = next((each for each in reversed(self.order) if not _is_constant(each)), None)
         device = _device(node)
-        if not isinstance(last, _Piece) or len({last.device, device} - {None}) > 1:
-            last = _Piece()
+        if not isinstance(last, _Run) or len({last.device, device} - {None}) > 1:
+            last = _Run()
             self.order.append(last)
         last.device = last.device or device
         return last
 
-    def _add(self, piece: _Piece, node: Node) -> None:
+    def _add(self, run: _Run, node: Node) -> None:
         for source in node.all_input_nodes:
-            if source in piece.members or source in piece.inputs:
+            if source in run.members or source in run.inputs:
                 continue
             if source in self.views:
-                self._add(piece, source)
+                self._add(run, source)
             else:
-                piece.inputs[source] = None
+                run.inputs[source] = None
                 self._hand_over(source)
-        piece.members[node] = None
+        run.members[node] = None
         if node not in self.views:
-            self.homes[node] = piece
+            self.homes[node] = run
 
     def _hand_over(self, node: Node) -> None:
         """Sees to it that PyTorch has the node's value."""
@@ -153,28 +154,32 @@ class _Partition:
             self.copies[node] = self.outer.node_copy(node, self._copy)
         return self.copies[node]
 
-    def outer_graph(self, weights: set[Node]) -> Graph:
+    def outer_graph(self, weights: set[Node] | None) -> Graph:
         for each in self.order:
             if isinstance(each, Node):
                 self._copy(each)
                 continue
             steps = {node: self.steps[node] for node in each.members}
-            segment = Segment(steps, list(each.inputs), list(each.outputs), each.device, weights)
+            device = each.device or torch.device("cpu")
+            segment = Segment(Piece(steps, list(each.inputs), list(each.outputs), device), weights)
             call = self.outer.call_function(segment.run, tuple(map(self._copy, each.inputs)))
             for i, node in enumerate(each.outputs):
                 self.copies[node] = self.outer.call_function(operator.getitem, (call, i))
         return self.outer
 
 
-def _is_constant(each: Node | _Piece) -> bool:
+def _is_constant(each: Node | _Run) -> bool:
     return isinstance(each, Node) and each.op == "get_attr"
 
 
-def partitioned(module: GraphModule, steady: Container[int]) -> GraphModule:
-    """`steady` has the positions of the inputs that are expected to stay the same."""
+def partitioned(module: GraphModule, steady: Container[int] | None) -> GraphModule:
+    """In inference, `steady` has the positions of the inputs that should stay the same."""
     inputs = module.graph.find_nodes(op="placeholder")
-    weights = {node for i, node in enumerate(inputs) if i in steady and tensors_in(value_of(node))}
+    weights = {
+        node for i, node in enumerate(inputs) if i in (steady or ()) and tensors_in(value_of(node))
+    }
     for write in module.graph.find_nodes(op="call_function", target=aten.copy_.default):
         write.replace_all_uses_with(write.args[0])
         weights.discard(write.args[0])
-    return GraphModule(module, _Partition(module.graph).outer_graph(weights))
+    outer = _Partition(module.graph).outer_graph(None if steady is None else weights)
+    return GraphModule(module, outer)

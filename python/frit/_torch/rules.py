@@ -15,23 +15,27 @@ from frit import Tensor
 from frit.nn import functional as F
 
 from .. import _C, _index
-from . import layers
+from . import layers, recurrent
 
 Rule = Callable[..., Any]
 
 # Those whose arguments mean in frit what they mean in ATen.
 _FUNCTIONS = """
-    abs acos add all amax amin any arange argmax argmin asin atan atan2 atanh bitwise_and
-    bitwise_left_shift bitwise_not bitwise_or bitwise_right_shift bitwise_xor bmm cat ceil clamp
-    clamp_max clamp_min clone cos cosh cummax cummin cumprod cumsum detach diagonal div dot einsum
-    empty empty_like eq erf exp exp2 expm1 eye flip floor floor_divide fmod full full_like gather ge
-    gt index_add index_copy index_fill index_select isinf isnan le log log10 log1p log2 logcumsumexp
-    logical_and logical_not logical_or logical_xor logsumexp lt masked_fill matmul max maximum mean
-    min minimum mm mul mv ne neg ones ones_like permute pow prod reciprocal relu remainder roll
-    round rsqrt scatter scatter_add select sigmoid sign sin sinh sort sqrt squeeze stack sub sum t
-    tan tanh topk transpose tril triu trunc unbind unsqueeze var where zeros zeros_like"""
+    abs acos acosh add addbmm addmv all amax amin any arange argmax argmin asin asinh atan atan2
+    atanh baddbmm bitwise_and bitwise_left_shift bitwise_not bitwise_or bitwise_right_shift
+    bitwise_xor bmm bucketize cat ceil clamp clamp_max clamp_min clone copysign cos cosh cummax
+    cummin cumprod cumsum detach diagonal digamma div dot einsum empty empty_like eq erf erfc
+    erfinv exp exp2 expm1 eye flip floor floor_divide fmax fmin fmod full full_like gather ge gt
+    hypot index_add index_copy index_fill index_reduce index_select isinf isnan kthvalue le
+    lgamma log log10 log1p log2 logcumsumexp logical_and logical_not logical_or logical_xor
+    logsumexp lt masked_fill masked_scatter matmul max maximum mean median min minimum mm mul mv
+    nanmedian ne neg ones ones_like permute polygamma pow prod reciprocal relu remainder roll
+    round rsqrt scatter scatter_add scatter_reduce searchsorted select sigmoid sign signbit sin
+    sinh sort sqrt squeeze stack sub sum t tan tanh topk transpose tril triu trunc unbind
+    unsqueeze var where zeros zeros_like"""
 _METHODS = "copy_ expand new_empty new_full new_ones new_zeros repeat unfold"
-_LAYERS = "gelu leaky_relu linear scaled_dot_product_attention silu softplus"
+_SPECIAL = "erfcx i0e i1 i1e ndtri"
+_LAYERS = "gelu hardtanh leaky_relu linear scaled_dot_product_attention silu softplus"
 _DRAWS = "bernoulli.default rand rand_like randint randn randn_like randperm"
 
 
@@ -73,12 +77,16 @@ def _index_put(x: Tensor, indices: list[Any], values: Tensor, accumulate: bool =
 def _addmm(bias: Tensor, a: Tensor, b: Tensor, beta: float = 1, alpha: float = 1) -> Tensor:
     if beta == 1 and alpha == 1 and bias.ndim == 1 and bias.shape[0] == b.shape[1]:
         return F.linear(a, b.t(), bias)
-    product = layers.wide(a) @ layers.wide(b) * alpha
-    return product if beta == 0 else product + layers.wide(bias) * beta
+    return frit.addmm(bias, a, b, beta=beta, alpha=alpha)
 
 
 def _var_mean(x: Tensor, dim: Any = None, *, correction: Any = None, keepdim: bool = False) -> Any:
     return x.var(dim, correction=correction, keepdim=keepdim), x.mean(dim, keepdim)
+
+
+def _masked_scatter_backward(grad: Tensor, mask: Tensor, shape: list[int]) -> Tensor:
+    source = grad.new_zeros(shape)
+    return frit.func.vjp(lambda x: frit.masked_scatter(grad, mask, x), source)[1](grad)[0]
 
 
 def _require(holds: bool, message: str) -> None:
@@ -98,8 +106,10 @@ RULES: dict[str, Rule] = {
     **{name: getattr(frit, name) for name in _FUNCTIONS.split()},
     **{name: getattr(Tensor, name) for name in _METHODS.split()},
     **{name: getattr(F, name) for name in _LAYERS.split()},
+    **{f"special_{name}": getattr(frit.special, name) for name in _SPECIAL.split()},
     **RANDOM,
     **layers.RULES,
+    **recurrent.RULES,
     # What a tensor's strides are does not matter until it leaves frit.
     **dict.fromkeys(("view.default", "_unsafe_view", "reshape"), frit.reshape),
     **dict.fromkeys(("_to_copy", "lift_fresh_copy"), lambda x, dtype=None: x.clone()),
@@ -111,6 +121,8 @@ RULES: dict[str, Rule] = {
     "__rshift__": operator.rshift,
     "_assert_scalar": _require,
     "_assert_tensor_metadata": lambda *arguments, **keywords: None,
+    "_cdist_forward": lambda a, b, p, mode: frit.cdist(a, b, p),
+    "_pdist_forward": frit.pdist,
     "_log_softmax": lambda x, dim, to_float: layers.wide(x).log_softmax(dim),
     "_softmax": lambda x, dim, to_float: layers.wide(x).softmax(dim),
     "addmm": _addmm,
@@ -123,6 +135,7 @@ RULES: dict[str, Rule] = {
     "new_empty_strided": lambda x, size, stride, dtype: frit.empty(size, dtype=dtype),
     "fill": lambda x, value: x.clone().fill_(value),
     "linalg_vector_norm": lambda x, ord=2, *axes, dtype=None: x.norm(ord, *axes, dtype=dtype),
+    "masked_scatter_backward": _masked_scatter_backward,
     "scalar_tensor": lambda value, dtype: frit.empty((), dtype=dtype).copy_(value),
     "select_scatter": _written_through(frit.select),
     "slice.Tensor": _slice,

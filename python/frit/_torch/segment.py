@@ -1,13 +1,14 @@
-"""Runs a piece of a PyTorch graph as a compiled function, on the memory of PyTorch's tensors.
+"""Runs a piece of a PyTorch graph, and decides which compiled function serves each call.
 
-frit's arguments are row-major, so the function takes each tensor with its axes in the order of its
-memory, and permutes them itself. There is a function for each set of sizes and strides.
-Weights are captured instead of passed, so that frit prepares them once.
+Planning a network takes longer than generating a token with it does. So in inference, a size that
+PyTorch has seen to change is a dynamic size of frit's, bounded by the next power of two. The choice
+depends on the sizes alone, so that the same call always gives the same bits.
 """
 
 from __future__ import annotations
 
 import contextlib
+import operator
 import threading
 from collections.abc import Container, Iterator, Sequence
 from typing import Any
@@ -18,44 +19,19 @@ from torch.fx import Node
 import frit
 
 from .. import _C
-from .._tracing.trace import tracing
 from . import report, translate
-from .translate import DTYPES, Step, dense_strides, examples, memory_order, value_of
+from .function import Call, Function, Piece, has_gaps
+from .translate import formula_of, memory_order, value_of
 from .weights import Weight, watched
 
+_MOST_CALLS = 256  # That a segment remembers. The one that has gone unused the longest goes first.
 _MOST_REPLACEMENTS = 3  # After that many, weights are taken to be as fleeting as any input.
-_MOST_FUNCTIONS = 256  # Of one segment. The one that has gone unused the longest goes first.
-_address = torch.Tensor.data_ptr
+_MOST_EXACT = 8  # There are so few sizes up to this that each gets a function of its own.
+_LEAST_BOUND = 64
+_NOT_THE_SIZES = frit.CompilerError, frit.DeviceError, MemoryError
 _drawing = threading.Lock()
 
-
-def new_input(shape: Sequence[int], dtype: frit.dtype) -> Any:
-    return _C.input(frit.empty(shape, dtype=dtype))
-
-
-def _in_place(memory: Any, tensor: Any) -> Any:
-    """Puts back the axes of a tensor that is in the order of its memory."""
-    order = memory_order(tensor.stride())
-    return memory.permute([order.index(axis) for axis in range(len(order))])
-
-
-def _input_for(tensor: Any) -> tuple[Any, Any]:
-    """An input that is the tensor's memory, and the view of it that is the tensor."""
-    shape, strides, dtype = tensor.shape, tensor.stride(), DTYPES[tensor.dtype]
-    stored = [n if step else min(n, 1) for n, step in zip(shape, strides, strict=True)]
-    if not translate.is_dense(stored, strides):
-        last = sum((n - 1) * step for n, step in zip(shape, strides, strict=True))
-        span = new_input([last + 1], dtype)
-        return span, span.as_strided(shape, strides, 0)
-    memory = new_input([stored[axis] for axis in memory_order(strides)], dtype)
-    return memory, _in_place(memory, tensor).expand(shape)
-
-
-def _strides_for(shape: Sequence[int], expected: Any) -> list[int]:
-    strides = examples(expected.stride())
-    if list(shape) == examples(expected.shape) and translate.is_dense(shape, strides):
-        return strides  # Those of axes of size 1 too, by which PyTorch guesses a memory format.
-    return dense_strides(shape, memory_order(strides))
+Weights = dict[int, Weight | None]  # By the position of the argument.
 
 
 @contextlib.contextmanager
@@ -71,74 +47,34 @@ def _seeded_by_torch() -> Iterator[None]:
             frit.set_rng_state(state)
 
 
-class _Function:
-    """A segment, compiled for arguments like these."""
+def _bound_for(size: int) -> int | None:
+    is_round = size <= _MOST_EXACT or size.bit_count() == 1
+    return None if is_round else max(1 << size.bit_length(), _LEAST_BOUND)
 
-    def __init__(
-        self, segment: Segment, arguments: Sequence[Any], weights: dict[int, Weight | None]
-    ) -> None:
-        self.passed: list[int] = []  # The positions of the arguments that are its inputs.
-        self.device = segment.device
-        self.layouts: list[tuple[Any, ...]] = []  # Of the results that are tensors.
-        self.numbers: list[tuple[int, Any]] = []  # The others, by position.
-        values, inputs, outputs = {}, [], []
-        with translate.device_of(self.device), frit.no_grad():
-            with tracing():
-                for i, (node, argument) in enumerate(zip(segment.inputs, arguments, strict=True)):
-                    values[node.name] = argument
-                    if weight := weights.get(i):
-                        values[node.name] = _in_place(weight.memory, argument)
-                    elif isinstance(argument, torch.Tensor):
-                        self.passed.append(i)
-                        memory, values[node.name] = _input_for(argument)
-                        inputs.append((node.name, memory))
-                for step in segment.steps.values():
-                    step.take(values)
-                for i, node in enumerate(segment.outputs):
-                    result, expected = values[node.name], value_of(node)
-                    if not frit.is_tensor(result):
-                        self.numbers.append((i, result))
-                        continue
-                    strides = _strides_for(result.shape, expected)
-                    self.layouts.append((result.shape, strides, expected.dtype))
-                    outputs.append((node.name, result.permute(memory_order(strides))))
-                compile = _C.compile_general if segment.has_many_sizes else _C.compile
-                self.compiled = compile(inputs, outputs)
-                types = [(x.shape, x.dtype) for _, x in inputs + outputs]
-            self.models = tuple(frit.empty(shape, dtype=dtype) for shape, dtype in types)
 
-    def __call__(self, arguments: Sequence[Any]) -> list[Any]:
-        empty, device = torch.empty_strided, self.device
-        results = [
-            empty(shape, strides, dtype=dtype, device=device)
-            for shape, strides, dtype in self.layouts
-        ]
-        addresses = (*[_address(arguments[i]) for i in self.passed], *map(_address, results))
-        if device.type == "cuda":
-            stream = torch.cuda.current_stream(device).cuda_stream
-            _C.cuda_wait_for_stream(device.index, stream)
-        _C.call_at(self.compiled, len(self.passed), self.models, addresses)
-        if device.type == "cuda":
-            _C.cuda_stream_wait(device.index, stream)
-        for position, number in self.numbers:
-            results.insert(position, number)
-        return results
+def _sizes_in(value: Any) -> Sequence[Any]:
+    return value.shape if isinstance(value, torch.Tensor) else (value,)
+
+
+def _evaluated(expected: Any, known: dict[Any, int]) -> Any:
+    """A shape or a size. It raises TypeError if `known` does not decide it."""
+    if isinstance(expected, torch.Tensor):
+        return [_evaluated(size, known) for size in expected.shape]
+    formula = formula_of(expected)
+    if formula is not None and formula not in known:
+        known[formula] = int(formula.xreplace(known))
+    return operator.index(expected) if formula is None else known[formula]
 
 
 class Segment:
-    def __init__(
-        self,
-        steps: dict[Node, Step],
-        inputs: list[Node],
-        outputs: list[Node],
-        device: Any,
-        weights: Container[Node],
-    ) -> None:
-        self.steps, self.inputs, self.outputs = steps, inputs, outputs
-        self.device = device or torch.device("cpu")
-        self.draws = any(map(translate.draws, steps))
-        self.weights = [i for i, node in enumerate(inputs) if node in weights]
-        self.functions: dict[Any, _Function | None] = {}  # The latest to be used comes last.
+    def __init__(self, piece: Piece, weights: Container[Node] | None) -> None:
+        """`weights` is None in training."""
+        self.piece, self.is_inference = piece, weights is not None
+        self.draws = any(map(translate.draws, piece.steps))
+        self.weights = [i for i, node in enumerate(piece.inputs) if node in (weights or ())]
+        # The keys of both end with the weights.
+        self.calls: dict[Any, Call | None] = {}  # The latest to be used comes last.
+        self.bounded: dict[Any, list[Function] | None] = {}  # None where frit has refused.
         self.first_layouts: Any = None
         self.has_many_sizes = False
         self.replacements = 0  # How often a function has lost its weights.
@@ -151,44 +87,95 @@ class Segment:
         weights = {i: watched(arguments[i], layouts[i]) for i in self.weights}
         key = *layouts, *weights.values()
         try:
-            function = self.functions.pop(key)
+            call = self.calls.pop(key)
         except KeyError:
             self.first_layouts = self.first_layouts or layouts
             self.has_many_sizes |= layouts != self.first_layouts
-            function = self._compile(arguments, weights)
-        self.functions[key] = function
-        if function is None:
+            call = self._new_call(arguments, weights)
+        self.calls[key] = call
+        if call is None:
             return self._run_in_pytorch(arguments)
         if not self.draws:
-            return function(arguments)
+            return call(arguments)
         with _seeded_by_torch():
-            return function(arguments)
+            return call(arguments)
 
-    def _compile(self, arguments: Any, weights: dict[int, Weight | None]) -> _Function | None:
-        for key in list(self.functions)[: 1 - _MOST_FUNCTIONS]:
-            self.functions.pop(key, None)
+    def _new_call(self, arguments: Sequence[Any], weights: Weights) -> Call | None:
+        for table in self.calls, self.bounded:
+            for key in list(table)[: 1 - _MOST_CALLS]:
+                table.pop(key, None)
         for weight in filter(None, weights.values()):
             weight.users.add(self)
+        if self.is_inference and (call := self._bounded_call(arguments, weights)):
+            return call
         try:
-            return _Function(self, arguments, weights)
-        except (frit.CompilerError, frit.DeviceError, MemoryError):
+            function = Function(self.piece, arguments, weights, (), self.has_many_sizes)
+        except _NOT_THE_SIZES:
             raise
         except frit.Error as error:  # The trial passed, so it is these sizes that frit refuses.
-            report.add(f"the graph that ends in {next(reversed(self.steps)).target}", str(error))
+            last = next(reversed(self.piece.steps))
+            report.add(f"the graph that ends in {last.target}", str(error))
             return None
+        return Call(function, arguments, function.results)
+
+    def _bounded_call(self, arguments: Sequence[Any], weights: Weights) -> Call | None:
+        known: dict[Any, int] = {}  # By formula.
+        bounds: dict[Any, int] = {}
+        pairs = list(zip(map(value_of, self.piece.inputs), arguments, strict=True))
+        for expected, given in pairs:
+            for symbol, size in zip(_sizes_in(expected), _sizes_in(given), strict=True):
+                if (formula := formula_of(symbol)) is not None:
+                    known[formula] = size
+                    if isinstance(given, torch.Tensor) and (bound := _bound_for(size)):
+                        bounds[formula] = bound
+        if not bounds:
+            return None
+        kinds = [self._kind(*pair, bounds) for pair in pairs]
+        key = *kinds, *weights.values()
+        functions = self.bounded.setdefault(key, [])
+        if functions is None or None in kinds:
+            return None
+        sizes = [known[formula] for formula in bounds]
+        try:
+            results = [_evaluated(value_of(node), known) for node in self.piece.outputs]
+            function = next((f for f in functions if _C.function_accepts(f.compiled, sizes)), None)
+            if not function:
+                ranges = list(zip(bounds, bounds.values(), sizes, strict=True))
+                function = Function(self.piece, arguments, weights, ranges, is_general=False)
+                functions.append(function)
+        except _NOT_THE_SIZES:
+            raise
+        except (frit.Error, TypeError):  # Something needs a plain number.
+            self.bounded[key] = None
+            return None
+        return Call(function, arguments, results)
+
+    @staticmethod
+    def _kind(expected: Any, given: Any, bounds: dict[Any, int]) -> Any:
+        """What is the same in every call of one bounded function. None rules such a one out."""
+        formulas = [formula_of(symbol) for symbol in _sizes_in(expected)]
+        sizes = zip(formulas, _sizes_in(given), strict=True)
+        shape = tuple(bounds.get(formula) or repr(size) for formula, size in sizes)
+        if not isinstance(given, torch.Tensor):
+            return shape
+        strides = given.stride()
+        if has_gaps(given):
+            return None if bounds.keys() & formulas else (shape, given.dtype, strides)
+        return shape, given.dtype, tuple(memory_order(strides)), tuple(map(bool, strides))
 
     def forget(self, weight: Weight) -> None:
         """Drops the functions that read a weight that is gone, with all that they have prepared."""
-        stale = [key for key in list(self.functions) if weight in key]
-        for key in stale:
-            self.functions.pop(key, None)
+        tables: list[dict[Any, Any]] = [self.calls, self.bounded]
+        stale = [(table, key) for table in tables for key in list(table) if weight in key]
+        for table, key in stale:
+            table.pop(key, None)
         self.replacements += bool(stale)
         if self.replacements > _MOST_REPLACEMENTS:
             self.weights = []
 
     def _run_in_pytorch(self, arguments: Sequence[Any]) -> list[Any]:
-        values = dict(zip(self.inputs, arguments, strict=True))
-        for node in self.steps:
+        values = dict(zip(self.piece.inputs, arguments, strict=True))
+        for node in self.piece.steps:
             args, kwargs = torch.fx.map_arg((node.args, node.kwargs), values.__getitem__)
             values[node] = node.target(*args, **kwargs)
-        return [values[node] for node in self.outputs]
+        return [values[node] for node in self.piece.outputs]

@@ -64,6 +64,12 @@ def example(number: Any) -> Any:
     return number.node.hint
 
 
+def formula_of(size: Any) -> Any:
+    """That of a size that may change, and otherwise None."""
+    is_symbolic = isinstance(size, torch.SymInt) and not size.node.expr.is_number
+    return size.node.expr if is_symbolic else None
+
+
 def examples(numbers: Sequence[Any]) -> list[Any]:
     return [example(number) for number in numbers]
 
@@ -122,22 +128,35 @@ def _cast(result: Any, dtypes: Any) -> Any:
     return result if result.dtype is dtypes else result.to(dtypes)
 
 
-def _as_strided(node: Node) -> Callable[..., Any]:
+def unpermuted(x: Any, order: Sequence[int]) -> Any:
+    """Undoes `x.permute(order)`."""
+    return x.permute([order.index(axis) for axis in range(len(order))])
+
+
+def _as_strided(node: Node, writes: bool) -> Callable[..., Any]:
     """Its arguments count elements of PyTorch's memory, so the tensor is put in that order."""
     source = value_of(node.args[0])
-    is_input = node.args[0].op == "placeholder"  # Whose offset may change from call to call.
-    if not fills_its_memory(source) or (is_input and any(x is not None for x in node.args[3:])):
+    may_move = node.args[0].op == "placeholder"  # Its own offset may change from call to call.
+    has_offset = any(offset is not None for offset in node.args[3 + writes :])
+    if not fills_its_memory(source) or (may_move and has_offset):
         raise NotImplementedError("it views memory outside its argument")
     order = memory_order(examples(source.stride()))
-    return lambda x, size, stride, offset=0: (
-        x.permute(order).flatten().clone().as_strided(size, stride, offset or 0)
-    )
+
+    def read(x: Any, size: Any, stride: Any, offset: int | None = None) -> Any:
+        return x.permute(order).clone().as_strided(size, stride, offset)
+
+    def write(x: Any, values: Any, size: Any, stride: Any, offset: int | None = None) -> Any:
+        memory = x.permute(order).clone()
+        memory.as_strided(size, stride, offset).copy_(values)
+        return unpermuted(memory, order)
+
+    return write if writes else read
 
 
 def _rule(node: Node) -> Callable[..., Any]:
     target = node.target
-    if target is torch.ops.aten.as_strided.default:
-        return _as_strided(node)
+    if name_of(target) in ("aten.as_strided.default", "aten.as_strided_scatter.default"):
+        return _as_strided(node, writes=name_of(target) != "aten.as_strided.default")
     if rule := _find(RULES, target):
         return rule
     is_arithmetic = isinstance(value_of(node), (*SYMBOLS, int, float))

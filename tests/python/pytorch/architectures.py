@@ -7,7 +7,6 @@ Run this file to compare each with PyTorch's eager mode, through the back end an
 
 import copy
 import sys
-import time
 
 import frit
 import torch
@@ -134,7 +133,12 @@ def lstm():
     return model, {"input": torch.randn(BATCH, 3, 6)}
 
 
-ALL = [bert, gpt2, llama, vit, resnet50, whisper, t5, convnext, mobilenet, swin, unet, lstm]
+def gru():
+    torch._dynamo.config.allow_rnn = True
+    return nn.GRU(6, 8, bias=False), {"input": torch.randn(3, BATCH, 6)}
+
+
+ALL = [bert, gpt2, llama, vit, resnet50, whisper, t5, convnext, mobilenet, swin, unet, lstm, gru]
 
 
 def leaves(results):
@@ -199,14 +203,11 @@ if __name__ == "__main__":
     failures = 0
     for make in [each for each in ALL if not names or each.__name__ in names]:
         for check in (check_backend, check_export)[: 1 if "--skip-export" in sys.argv else 2]:
-            start = time.process_time()
             try:
                 check(make)
             except Exception:
                 traceback.print_exc(limit=-4)
                 failures += 1
             else:
-                print(
-                    f"{make.__name__}: {check.__name__} passed in {time.process_time() - start:.0f} s"
-                )
+                print(f"{make.__name__}: {check.__name__} passed")
     sys.exit(failures > 0)

@@ -117,6 +117,23 @@ def test_changing_sizes_stop_making_graphs():
     assert not frit.torch_report()
 
 
+@torch.no_grad()
+def test_a_growing_cache_is_planned_for_each_power_of_two_only():
+    def attend(cache, new):
+        cache = torch.cat([cache, new], 2)
+        y = nn.functional.scaled_dot_product_attention(new, cache, cache)
+        return cache, y / cache.shape[2], cache.shape[2] - 1
+
+    fast, cache = compiled(attend, dynamic=True), torch.randn(2, 3, 33, 4)
+    frit.reset_stats()
+    for _ in range(40):
+        new = torch.randn(2, 3, 1, 4)
+        ours = fast(cache, new)
+        assert_close(ours, attend(cache, new), check_stride=True)
+        cache = ours[0]
+    assert frit.stats()["plans"] == 3 and not frit.torch_report()
+
+
 def test_draws_follow_the_seed_of_pytorch_and_the_gradient_has_the_same_mask():
     f, x = compiled(nn.Dropout(0.25)), torch.ones(4000, requires_grad=True)
     state = frit.get_rng_state().tolist()
