@@ -3,7 +3,8 @@
 A cart with a pendulum takes 100 steps of RK4, with or without a 2x64 tanh network in its dynamics.
 Both sides are exported as C, and built with the same compiler and flags.
 
-Usage: python bench/sparse/shooting.py [plain|network]
+Usage: python bench/sparse/shooting.py [network] [--mx]
+`--mx` leaves out the SX form, which is slow to build.
 """
 
 import ctypes
@@ -12,6 +13,7 @@ import re
 import subprocess
 import sys
 import tempfile
+import time
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -98,7 +100,7 @@ def from_casadi(
     name: str, layers: list[Any], point: list[Any], folder: Path, form: Any
 ) -> tuple[Any, ...]:
     """As from_frit. The MX form maps one step over the horizon, and the SX form writes all out."""
-    inner = casadi.MX if layers else casadi.SX
+    inner: Any = casadi.MX if layers else casadi.SX
     x, u = inner.sym("x", STATES), inner.sym("u", CONTROLS)
     one = casadi.Function(
         "one", [x, u], [step(casadi, casadi.vcat, [*map(casadi.DM, layers)], x, u)]
@@ -127,13 +129,14 @@ def from_casadi(
 def compare(name: str, layers: list[Any], folder: Path) -> None:
     point = [RNG.normal(size=(STEPS + 1) * WIDTH), RNG.normal(size=STEPS * STATES)]
     point = point[: 1 if name == "jacobian" else 2]
-    # Written out, the network is millions of lines, which the compiler does not finish.
+    # Written out, the network would be many millions of lines.
     forms = [casadi.MX] if layers or "--mx" in sys.argv else [casadi.MX, casadi.SX]
     sides = [from_frit(name, layers, point, folder)]
     sides += [from_casadi(name, layers, point, folder, form) for form in forms]
     calls: list[Callable[[], Any]] = [call for call, _, _ in sides]
     labels = ["frit", *(form.__name__ for form in forms)]
-    for label, seconds, (_, matrix, size) in zip(labels, race(calls), sides, strict=True):
+    times = race(calls, clock=time.thread_time)
+    for label, seconds, (_, matrix, size) in zip(labels, times, sides, strict=True):
         np.testing.assert_allclose(matrix.toarray(), sides[0][1].toarray(), atol=1e-9)
         print(
             f"{name:8} {label:4} {seconds * 1e6:8.1f} us {size / 1e3:6.0f} KB {matrix.nnz} entries",

@@ -5,19 +5,24 @@ import time
 from collections.abc import Callable
 from typing import Any
 
-
-def seconds_of(call: Callable[[], Any]) -> float:
-    start = time.perf_counter()
-    call()
-    return time.perf_counter() - start
+Clock = Callable[[], float]
 
 
-def race(calls: list[Callable[[], Any]], turns: int = 9, seconds: float = 0.02) -> list[float]:
-    """For each call, the median over the turns of its mean time in a turn."""
-    counts = [max(2, round(seconds / min(map(seconds_of, [call] * 3)))) for call in calls]
+def seconds_of(call: Callable[[], Any], count: int = 1, clock: Clock = time.perf_counter) -> float:
+    start = clock()
+    for _ in range(count):
+        call()
+    return (clock() - start) / count
+
+
+def race(
+    calls: list[Callable[[], Any]], turns: int = 9, clock: Clock = time.perf_counter
+) -> list[float]:
+    """For each call, the median over the turns of its mean time in a turn of about 20 ms."""
+    counts = [max(2, round(0.02 / min(map(seconds_of, [call] * 3)))) for call in calls]
     times: list[list[float]] = [[] for _ in calls]
     for _ in range(turns):
         for call, count, own in zip(calls, counts, times, strict=True):
             call()
-            own.append(sum(map(seconds_of, [call] * count)) / count)
+            own.append(seconds_of(call, count, clock))
     return [statistics.median(own) for own in times]

@@ -140,11 +140,27 @@ static void prefetch_rows(const loops *l, nest *n) {
     }
 }
 
+// Each segment waits for its gather, which leaves the processor little room to load the next ones.
+static void prefetch_segments(const loops *l, nest *n) {
+    if (l->lane < 0 || !(n->serial & BIT(l->lane)))
+        return;
+    pool *p = l->m->pool;
+    expr_vec exprs = nest_exprs(p, n);
+    vec_each (at, &exprs) {
+        const expr *e = *at;
+        if (e->kind == X_LOAD && i_stride(e->in[0], l->lane) == 1 && is_far(l->m, e->array))
+            vec_push(p->arena, &n->upcoming,
+                     (place){.array = e->array,
+                             .index = i_offset(p, e->in[0], BYTES_AHEAD / dtype_size(e->dtype))});
+    }
+}
+
 loops choose_loops(machine *m, nest *n, lane_choice choice, int copies) {
     loops l = {m, n, .blocked = -1, .lane = choice.var,
                .run = NEW_ARRAY(m->pool->arena, int, n->lines.count)};
     order_loops(&l);
     prefetch_rows(&l, n);
+    prefetch_segments(&l, n);
     l.copies = copies == UNDECIDED || l.lane < 0 ? choose_copies(&l, choice.cost) : copies;
     block_long_sum(&l);
     for (int i = 0; i < n->lines.count; i++) {
