@@ -54,6 +54,12 @@ enum {
     PRODUCT_ROWS = 32,    // rows, by hand: the fewest in such a strip
 };
 
+// Maps that are computed again for their late readers.
+enum {
+    FAR_PRODUCTS = 2,     // contractions, by hand: between two readers, that make the second late
+    RECOMPUTED_COST = 64, // vector instructions, reasoned: as long as a trip to memory and back
+};
+
 // Sheets, which fusion computes again rather than store.
 enum {
     MOST_SHEET_STAGES = 32,     // stages, by hand: of a sheet and its sinks

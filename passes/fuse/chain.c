@@ -75,10 +75,7 @@ static const expr *computed_mask(rewriter *r, const expr *e, const expr *const *
     vec_each (use, &s->accesses)
         if (use->load && use->array->count * LITTLE_PART > s->array->count)
             return NULL;
-    const expr *vars[MAX_VARS] = {0};
-    for (int v = 0; v < s->var_count; v++)
-        vars[v] = i_digit(r->pool, in[0], i_stride(s->results.at[0].index, v), s->extent[v]);
-    return rewrite(&(rewriter){.pool = r->pool, .vars = vars}, s->results.at[0].value);
+    return stage_value_at(r->pool, s, in[0]);
 }
 
 static const expr *from_copy(rewriter *r, const expr *e, const expr *const *in) {
@@ -290,7 +287,11 @@ group_vec form_chains(pool *p, const stage_vec *stages, const target *t) {
                 form_chain(&f, i);
         drop_sheet(&f);
     }
-    return sheets.count ? without_unused(p, &f.groups) : f.groups;
+    if (!sheets.count)
+        return f.groups;
+    group_vec groups = without_unused(p, &f.groups);
+    lay_out_chain_results(p, &groups);
+    return groups;
 }
 
 group *chain_union(pool *p, const target *t, const group *earlier, const group *later,

@@ -64,6 +64,8 @@ uint64_t stage_grid_vars(const stage *s);
 int stage_longest_var(const stage *s, uint64_t vars);
 // The first address of `s` in `a`, or NULL.
 const expr *stage_address(const stage *s, const array *a);
+// What a map with one result, and an array to itself, stores at `address`.
+const expr *stage_value_at(pool *p, const stage *s, const expr *address);
 // Renumbers so that `first` come first, and the others keep their order.
 void stage_bring_forward(pool *p, stage *s, const int *first, int count);
 
@@ -74,6 +76,10 @@ group_vec form_chains(pool *p, const stage_vec *stages, const target *t);
 // The union of a chain and the maps before or after it, or NULL if they do not fit its grid.
 group *chain_union(pool *p, const target *t, const group *earlier, const group *later,
                    const array *through);
+
+// chain_layout.c
+// Puts the axes of the chains' results in the order that suits their readers.
+void lay_out_chain_results(pool *p, const group_vec *groups);
 
 // chain_factors.c
 // Leaves each contraction of a chain only multiplying. A factor that comes from

@@ -33,6 +33,13 @@ const expr *stage_address(const stage *s, const array *a) {
     return NULL;
 }
 
+const expr *stage_value_at(pool *p, const stage *s, const expr *address) {
+    const expr *vars[MAX_VARS] = {0};
+    for (int v = 0; v < s->var_count; v++)
+        vars[v] = i_digit(p, address, i_stride(s->results.at[0].index, v), s->extent[v]);
+    return rewrite(&(rewriter){.pool = p, .vars = vars}, s->results.at[0].value);
+}
+
 stage *group_writer(const group *g, const array *a) {
     vec_each (s, &g->stages)
         if ((*s)->array == a)

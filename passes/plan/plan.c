@@ -10,6 +10,7 @@
 #include "passes/cuda/kernels.h"
 #include "passes/cuda/recurrence.h"
 #include "passes/fuse/order.h"
+#include "passes/fuse/recompute.h"
 #include "passes/fuse/split.h"
 #include "passes/hoist/hoist.h"
 #include "passes/hoist/merge.h"
@@ -58,6 +59,7 @@ static void plan_stages(planning *w, staged_graph cut, int first, int end) {
     if (first == end)
         return;
     cut.stages = (stage_vec){cut.stages.at + first, end - first, end - first};
+    recompute_for_late_readers(p, &cut, t);
     if (t->isa != ISA_CUDA)
         split_deep_contractions(p, &cut, t);
     group_vec groups = fuse_stages(p, &cut, t, w->early_checks);
