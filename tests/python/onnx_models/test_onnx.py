@@ -350,3 +350,22 @@ def test_the_back_end_runs_a_node():
     )
     assert y.tolist() == [0, 2]
     assert frit.onnx.backend.supports_device("CPU") and frit.onnx.backend.is_compatible(LINE)
+
+
+def test_a_model_has_a_sparse_jacobian():
+    proto = make(
+        """banded (float[1, 1, 12] x) => (float[1, 1, 4] y) {
+            filtered = Conv<pads = [1, 1]>(x, taps)
+            bent = Tanh(filtered)
+            y = Gather<axis = 2>(bent, picked)
+        }""",
+        taps=normal(1, 1, 3),
+        picked=np.array([7, 1, -2, 4]),
+    )
+    model, x = frit.onnx.load(proto.SerializeToString()), frit.tensor(normal(1, 1, 12))
+    dense = func.jacfwd(model)(x).reshape(4, 12).numpy()
+    compiled = frit.compile(func.sparse_jacobian(model))
+    for matrix in func.sparse_jacobian(model)(x), compiled(x):
+        assert matrix.col_indices().tolist() == [6, 7, 8, 0, 1, 2, 9, 10, 11, 3, 4, 5]
+        assert_close(matrix.to_dense(), dense)
+    assert "uncompiled" not in frit.explain(compiled)
