@@ -110,6 +110,9 @@ void c_store_vector(emitter *m, const access *at, operand value, bool stream);
 operand c_load(emitter *m, const expr *e);
 void c_store(emitter *m, const stmt *s);
 
+// indirect.c
+void c_indirect(emitter *m, const stmt *s);
+
 // transpose.c
 void c_transpose(emitter *m, const stmt *s);
 

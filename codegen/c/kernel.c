@@ -126,6 +126,7 @@ static void print_statement(emitter *m, const stmt *s) {
     case S_PREFETCH: c_line(m, "__builtin_prefetch(%s);", address_of(m, &s->to)); break;
     case S_TRANSPOSE: c_transpose(m, s); break;
     case S_PRODUCT: c_product(m, s); break;
+    case S_INDIRECT: c_indirect(m, s); break;
     case S_SORT: print_sort(m, s); break;
     case S_GPU: arena_fail(m->arena, FRIT_ERROR_INTERNAL, "a GPU statement in a C kernel");
     }

@@ -259,6 +259,49 @@ static const void *run_transpose_TxN(ROUTINE_PARAMETERS) {
     return i + 1;
 }
 
+// Up to 6 rows of an indirect product, from `row`, and `vectors` of its width, from `column`.
+static inline __attribute__((always_inline)) void
+indirect_rows_FxN(const block_operation *i, char *registers, i64 row, int column, int vectors) {
+    const i64 *rows = POINTER(i64, i->row_table) + 2 * row, *terms = POINTER(i64, i->term_table);
+    i64 left = INTEGER(i->rows) - row, depth = INTEGER(i->depth), width = i->lanes;
+    const F *from[6], *panel = POINTER(F, i->panel) + column;
+    FxN sums[6][2];
+    UNROLLED for (int r = 0; r < 6; r++) {
+        from[r] = POINTER(F, i->from) + rows[r < left ? 2 * r : 0];
+        UNROLLED for (int v = 0; v < vectors; v++) sums[r][v] = (FxN){0};
+    }
+    for (i64 k = 0; k < depth; k++, panel += width) {
+        FxN b[2];
+        i64 at = terms[k];
+        UNROLLED for (int v = 0; v < vectors; v++) b[v] = load_FxN(panel + v * N);
+        UNROLLED for (int r = 0; r < 6; r++) {
+            IN_ORDER(at);
+            FxN a = splat_FxN(from[r][at]);
+            UNROLLED for (int v = 0; v < vectors; v++) sums[r][v] = fma_FxN(a, b[v], sums[r][v]);
+        }
+    }
+    int resume = REGISTER(u8, i->resume);
+    UNROLLED for (int r = 0; r < 6; r++) {
+        if (r >= left)
+            break;
+        F *to = POINTER(F, i->to) + rows[2 * r + 1] + column;
+        UNROLLED for (int v = 0; v < vectors; v++)
+            store_FxN(to + v * N, resume ? sums[r][v] + load_FxN(to + v * N) : sums[r][v]);
+    }
+}
+
+static const void *run_indirect_FxN(ROUTINE_PARAMETERS) {
+    const block_operation *i = code;
+    for (i64 row = 0; row < INTEGER(i->rows); row += 6) {
+        int column = 0;
+        for (; column + 2 * N <= i->lanes; column += 2 * N)
+            indirect_rows_FxN(i, registers, row, column, 2);
+        if (column < i->lanes)
+            indirect_rows_FxN(i, registers, row, column, 1);
+    }
+    return i + 1;
+}
+
 // Up to `height` rows of a product, from `row`. Each sum is a chain of its own, so the shape of the
 // tile need not be the compiled kernel's.
 static inline __attribute__((always_inline)) void

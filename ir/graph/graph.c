@@ -14,6 +14,7 @@ void node_attributes(const node *n, uint64_t words[ATTRIBUTE_WORDS]) {
     case OP_CONST: words[0] = (uint64_t)n->value.i; break;
     case OP_ALIAS:
     case OP_DISTINCT: words[0] = n->tag; break;
+    case OP_SLAB: words[0] = n->axes; break;
     case OP_WHERE: words[0] = 2 * (uint64_t)n->shields + n->dispensable; break;
     case OP_CHECK:
         words[0] = n->check.kind;

@@ -66,6 +66,8 @@ enum { VARIADIC = -1 };
     X(BARRIER,       "barrier",       1, RULE_SAME,     ON_ANY | IDENTITY, 0)                      \
     /* Its operand gets an array of its own, row-major in this shape. Only passes make these. */   \
     X(STORED,        "stored",        1, RULE_SAME,     ON_ANY | IDENTITY, 0)                      \
+    /* The same, with `axes` unrolled. That array may be computed a slab at a time. */             \
+    X(SLAB,          "slab",          1, RULE_SAME,     ON_ANY | IDENTITY, 0)                      \
     /* Its operand if that passes `check`. If not, the run fails, and goes on meanwhile with a */  \
     /* harmless value: `check.low` for an index, 1 for a divisor. */                               \
     X(CHECK,         "check",         1, RULE_SAME,     ON_INT, 3)                                 \

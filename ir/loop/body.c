@@ -200,6 +200,8 @@ static stmt prepare_stmt(body *b, stmt s) {
     prepare_place(b, &s.to);
     prepare_place(b, &s.from);
     prepare_place(b, &s.panel);
+    prepare_place(b, &s.row_table);
+    prepare_place(b, &s.term_table);
     if (s.kind == S_STORE && s.to.index->varying)
         b->widest = (int)max64(b->widest, dtype_size(s.to.array->dtype));
     return s;

@@ -67,6 +67,8 @@ void kernel_collect(arena *a, kernel *k) {
             note_array(a, k, &seen, s->value->array, true, false);
         note_array(a, k, &seen, s->from.array, true, false);
         note_array(a, k, &seen, s->panel.array, true, false);
+        note_array(a, k, &seen, s->row_table.array, true, false);
+        note_array(a, k, &seen, s->term_table.array, true, false);
         note_array(a, k, &seen, s->to.array, s->accumulate || s->kind == S_PREFETCH,
                    s->kind != S_PREFETCH);
     }

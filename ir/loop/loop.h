@@ -23,6 +23,7 @@ typedef enum stmt_kind {
     S_PREFETCH,  // hints that `to` will be read soon; it may be out of range
     S_TRANSPOSE, // to[c][r] = from[r][c] for `rows` and `columns`, each from 1 to lanes
     S_PRODUCT,   // see below
+    S_INDIRECT,  // see below
     S_SORT,      // see below
     S_GPU,       // `gpu`, from ir/loop/gpu.h
 } stmt_kind;
@@ -41,6 +42,10 @@ typedef struct place {
 // `rows`. A row of the panel is contiguous, unless its column stride is more than 1: that is then
 // the distance between its cache lines, and the tile starts at a line or lies within one.
 //
+// S_INDIRECT is the same sum for rows and terms that lie anywhere, as those of a window do. The
+// i64 tables give their offsets: from[r][k] is at row_table[2 r] + term_table[k], and to[r] at
+// row_table[2 r + 1]. The panel has no gaps, and nothing past `rows` is touched.
+//
 // S_SORT sorts `rows` keys at `from`, which are i32 or i64, ascending and stably, and leaves their
 // i64 positions at `to`. Both are scratch, with room for twice `rows`; the keys are lost. Only the
 // first `columns` positions need be right.
@@ -50,7 +55,7 @@ typedef struct stmt {
     const expr *target, *value, *guard;
     const expr *begin, *end;
     int64_t step;
-    place to, from, panel;
+    place to, from, panel, row_table, term_table;
     const expr *rows, *columns, *depth;
     int tile_rows, vectors;
     bool accumulate;   // S_STORE adds to what is there; lanes never share an element

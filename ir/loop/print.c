@@ -92,11 +92,19 @@ static void print_place(text *out, const char *label, const place *at) {
 }
 
 void stmt_print(text *out, const stmt *s) {
-    static const char *const names[] = {
-        [S_BLOCK] = "block",     [S_LET] = "let",           [S_DECLARE] = "declare",
-        [S_ASSIGN] = "assign",   [S_FOR] = "for",           [S_IF] = "if",
-        [S_STORE] = "store",     [S_PREFETCH] = "prefetch", [S_TRANSPOSE] = "transpose",
-        [S_PRODUCT] = "product", [S_SORT] = "sort",         [S_GPU] = "gpu"};
+    static const char *const names[] = {[S_BLOCK] = "block",
+                                        [S_LET] = "let",
+                                        [S_DECLARE] = "declare",
+                                        [S_ASSIGN] = "assign",
+                                        [S_FOR] = "for",
+                                        [S_IF] = "if",
+                                        [S_STORE] = "store",
+                                        [S_PREFETCH] = "prefetch",
+                                        [S_TRANSPOSE] = "transpose",
+                                        [S_PRODUCT] = "product",
+                                        [S_SORT] = "sort",
+                                        [S_GPU] = "gpu",
+                                        [S_INDIRECT] = "indirect product"};
     text_printf(out, "%s%s%s", s->accumulate ? "add and " : "", names[s->kind],
                 s->stream ? " past caches" : "");
     if (s->comment)
@@ -110,6 +118,8 @@ void stmt_print(text *out, const stmt *s) {
     print_part(out, " = ", s->kind == S_LET ? NULL : s->value);
     print_place(out, " from ", &s->from);
     print_place(out, " panel ", &s->panel);
+    print_place(out, " row table ", &s->row_table);
+    print_place(out, " term table ", &s->term_table);
     print_part(out, " from ", s->begin);
     print_part(out, " below ", s->end);
     if (s->step > 1)

@@ -76,7 +76,7 @@ static void verify_let(verifier *v, const expr *e) {
 static void verify_uses(const verifier *v, const stmt *s) {
     const expr *parts[] = {s->value, s->guard, s->begin, s->end, s->rows, s->columns, s->depth};
     use_all(v, parts, COUNT_OF(parts));
-    const place *places[] = {&s->to, &s->from, &s->panel};
+    const place *places[] = {&s->to, &s->from, &s->panel, &s->row_table, &s->term_table};
     for (int i = 0; i < COUNT_OF(places); i++)
         use_index(v, places[i]->array, places[i]->index);
     if (s->kind != S_FOR && s->kind != S_DECLARE)

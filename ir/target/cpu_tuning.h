@@ -96,6 +96,34 @@ enum {
     LIMITED_SPAN = 4,     // strips, by hand: in a task, where a limit may leave few
 };
 
+// Convolutions, and the slabs that they are computed in.
+enum {
+    LEAST_CONVOLUTION = 1 << 17, // multiplications, by hand: that repay another layout
+    FEWEST_COLUMNS = 8, // channels, by hand: of a result, that are worth the lanes by themselves
+    FEWEST_POSITIONS = 128, // positions, by hand: that repay packing weights for one run
+    MOST_TAPS = 1024,       // terms, by hand: of a window that each lane sums with one accumulator
+    UNROLLED_TAPS = 11,     // terms, by hand: of such a window, that are written out
+    NEIGHBOURS = 4,         // windows, by hand: that share their loads
+    SHORT_TILE_ROWS = 4,    // rows, reasoned: of the register tile for what taller ones leave over
+    CROWDED_STRIDE = 512, // bytes, reasoned: whose multiples reach an eighth of L1's sets or fewer
+    RESULT_CYCLES = 2,    // cycles, by hand: to store a vector of sums, after each block
+    ROW_CYCLES = 4,       // cycles, by hand: to list a row
+    BLOCK_CYCLES = 60,    // cycles, by hand: to start a block of a sum
+    TASK_CYCLES = 400,    // cycles, by hand: to start a slab
+    KERNEL_CYCLES = 4000, // cycles, by hand: to start a kernel and wait for its threads
+};
+// Ratios, by hand: the time of a multiplication in a tile 1, 2, 3 or 4 vectors wide, to the least.
+static const double PANEL_PRICES[] = {1.4, 1.1, 1.02, 1};
+static const double MAP_PRICE = 0.4;      // cycles, by hand: for each unit of a map's cost
+static const double NEAR_BYTE = 1.0 / 48; // cycles, by hand: that a byte from L2 adds
+static const double FAR_BYTE = 1.0 / 10;  // cycles, by hand: that a byte from further off adds
+static const double LATE_SHARE = 0.2;     // tasks, by hand: by which the last thread is late
+static const double JOINING_PRICE =
+    1.04; // ratio, by hand: what two products must gain by one kernel
+// Multiplications of a vector, by hand. Winograd's transforms cost the first for each point and
+// channel. A vector of weights costs the others: to fetch, or to transform and fetch.
+static const double TRANSFORM_PRICE = 5, STEADY_WEIGHT_PRICE = 6, FRESH_WEIGHT_PRICE = 60;
+
 // Variables with limits.
 enum { USUAL_SHORT = 16 }; // elements, by hand: the shortest length that schedules are chosen for
 

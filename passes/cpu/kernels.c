@@ -4,6 +4,7 @@
 #include "passes/cpu/choose.h"
 #include "passes/cpu/emit.h"
 #include "passes/cpu/short_lengths.h"
+#include "passes/cpu/slab.h"
 
 typedef struct kernel_maker {
     pool *pool;
@@ -33,6 +34,10 @@ static void add_kernel(kernel_maker *m, const group *g, const group *model, serv
 
 kernel_vec cpu_kernels(pool *p, const group *g, const target *t, bool general) {
     kernel_maker m = {p, t, general};
+    if (g->slab) {
+        vec_push(p->arena, &m.kernels, slab_kernel(p, g->slab, t, general));
+        return m.kernels;
+    }
     for (int next = 0;; g = group_of(p, m.combining.at[next++])) {
         variant_vec variants = variants_by_length(p, g, t);
         vec_each (v, &variants)

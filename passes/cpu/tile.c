@@ -47,24 +47,6 @@ range tile_range(const tiling *t, const stage *s, int v) {
     return (range){limit_min(p, block.count, left), block.most, 1};
 }
 
-static void find_digits(arena *a, const stage *s, scratch_array *l) {
-    const expr *index = s->results.at[0].index;
-    uint64_t left = s->shares_array ? 0 : index->vars;
-    int64_t covered = 1;
-    while (covered < s->array->count) {
-        digit next = {s->array->count, 1, 0, -1};
-        each_bit (v, left)
-            if (i_stride(index, v) < next.stride)
-                next = (digit){i_stride(index, v), s->extent[v], 0, v};
-        if (next.stride > covered)
-            next = (digit){covered, next.stride / covered, 0, -1};
-        else
-            left &= ~BIT(next.var);
-        vec_push(a, &l->digits, next);
-        covered *= next.extent;
-    }
-}
-
 static bool in_grid(const tiling *t, const digit *d) {
     return d->var >= 0 && d->var < t->group->rank;
 }
@@ -85,7 +67,7 @@ scratch_array *tile_place(tiling *t, const stage *s, frit_dtype dtype, const int
                           int64_t count) {
     arena *a = t->m.pool->arena;
     scratch_array *l = NEW(a, scratch_array);
-    find_digits(a, s, l);
+    l->digits = stage_digits(a, s);
     for (int i = 0; strides && i < l->digits.count; i++)
         l->digits.at[i].scratch_stride = strides[l->digits.at[i].var];
     array *scratch = body_scratch(t->m.body, dtype, strides ? count : pack_digits(t, l));

@@ -5,16 +5,10 @@
 #include "passes/cpu/nest.h"
 #include "passes/fuse/fuse.h"
 
-// An axis of a private array: where it is in the whole array, and in scratch.
-typedef struct digit {
-    int64_t stride, extent, scratch_stride;
-    int var; // of the writer, or -1 for an unrolled axis
-} digit;
-
 // Where a tile keeps a private array.
 typedef struct scratch_array {
     const array *scratch;
-    VEC(digit) digits; // innermost first
+    digit_vec digits;
     bool is_one_block; // of a chain's columns
 } scratch_array;
 

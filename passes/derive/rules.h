@@ -24,5 +24,8 @@ bool op_is_linear(op o);
 bool has_transpose(const node *n, ref *const *sums);
 // Adds to each sum what its operand receives of the node's `gradient`.
 void transpose_rule(graph *g, const node *n, ref gradient, ref *const *sums);
+// The sum over `axes` of a view of a contraction, as one contraction, or NO_REF. The labels of its
+// result are the numbers of the view's axes.
+ref contract_summed_view(graph *g, const node *view, uint64_t axes);
 // The gradient of the operand, of type `from`, of a view that reads it through `map`.
 ref transpose_view(graph *g, ref gradient, const view_axis *map, const type *from);

@@ -163,12 +163,8 @@ static ref operand_through(graph *g, const node *product, int side, const invers
 
 // The sum of a view of a contraction is one contraction of views of its operands. This makes the
 // gradient of a convolution's input a convolution too, with no array of windows between. Returns
-// NO_REF where that cannot be written, or would mostly multiply padding.
-static ref contract_through(graph *g, ref gradient, const inverse *v, const type *from) {
-    const node *product = node_at(g, gradient);
-    if (product->op != OP_CONTRACT || v->source.rank != product->type.rank ||
-        type_count(&v->shape) > 2 * type_count(&product->type))
-        return NO_REF;
+// NO_REF where that cannot be written.
+static ref contract_through(graph *g, const node *product, const inverse *v) {
     contraction_labels labels = {0};
     uint64_t in_left = 0;
     uint64_t in_right = 0;
@@ -177,13 +173,19 @@ static ref contract_through(graph *g, ref gradient, const inverse *v, const type
     if (left == NO_REF || right == NO_REF || (v->summed & ~(in_left & in_right)))
         return NO_REF;
     int rank = 0;
-    for (int a = 0; a < from->rank; a++) {
+    each_bit (a, (BIT(v->shape.rank) - 1) & ~v->summed) {
         if ((in_left | in_right) & BIT(a))
             labels.result[rank++] = (uint8_t)a;
-        else if (from->dims[a] > 1)
+        else if (v->shape.dims[a] > 1)
             return NO_REF;
     }
-    return g_reshape(g, g_contract(g, left, right, &labels, rank), from);
+    return g_contract(g, left, right, &labels, rank);
+}
+
+ref contract_summed_view(graph *g, const node *view, uint64_t axes) {
+    inverse v = {.shape = view->type, .summed = axes};
+    memcpy(v.map, view->map, (size_t)view->map_rank * sizeof *v.map);
+    return contract_through(g, node_at(g, view->in[0]), &v);
 }
 
 // The part of `axis` whose steps are below `radix` in size, or else the part whose steps are not.
@@ -242,9 +244,14 @@ static ref transpose_digits(graph *g, ref gradient, const view_axis *map, const 
 
 static ref transpose_solved(graph *g, ref gradient, const view_axis *map, const type *from) {
     inverse v = invert(g, map, from, type_at(g, gradient));
-    ref contracted = v.summed ? contract_through(g, gradient, &v, from) : NO_REF;
+    const node *product = node_at(g, gradient);
+    // After a stride, one contraction would mostly multiply padding.
+    bool contracts = v.summed && product->op == OP_CONTRACT &&
+                     v.source.rank == product->type.rank &&
+                     type_count(&v.shape) <= 2 * type_count(&product->type);
+    ref contracted = contracts ? contract_through(g, product, &v) : NO_REF;
     if (contracted != NO_REF)
-        return contracted;
+        return g_reshape(g, contracted, from);
     ref terms = g_view(g, g_reshape(g, gradient, &v.source), &v.shape, v.map);
     return g_reshape(g, g_reduce(g, OP_SUM, terms, v.summed), from);
 }

@@ -94,6 +94,8 @@ static bool must_precede(const fuser *f, const group *g, int number) {
 // Small groups join even when they have no good grid in common, and then run one after the other.
 static const char *try_join(fuser *f, int number, const group *g, const array *through) {
     group **later = &f->groups.at[number - 1];
+    if (g->slab || (*later)->slab)
+        return "a convolution's slabs end here";
     bool is_small = group_work(*later) + group_work(g) <= SMALL_WORK;
     if (!through && !is_small)
         return "its user needs all of it first";
@@ -186,7 +188,8 @@ static void place_all(fuser *f, group_vec parts) {
 }
 
 static void finish_group(fuser *f, group *g) {
-    group_join_vars(f->pool, g);
+    if (!g->slab)
+        group_join_vars(f->pool, g);
     vec_each (s, &g->stages) {
         const array *a = (*s)->array;
         const array_facts *facts = &f->arrays[a->id];
@@ -205,7 +208,7 @@ static group_vec last_to_first(pool *p, const group_vec *groups) {
     for (int i = groups->count - 1; i >= 0; i--) {
         group *g = groups->at[i];
         const stage *s = g->stages.at[0];
-        bool can_wait = !group_is_chain(g) && !needed[s->array->id] && !s->has_check &&
+        bool can_wait = !group_is_chain(g) && !g->slab && !needed[s->array->id] && !s->has_check &&
                         stage_work(s) <= SMALL_WORK;
         vec_each (use, &s->accesses)
             can_wait &= !changed[use->array->id] || !reads_little_of(s->points, use->array->count);
@@ -224,12 +227,13 @@ static group_vec last_to_first(pool *p, const group_vec *groups) {
 }
 
 group_vec fuse_stages(pool *p, const staged_graph *cut, const target *t, bool early_checks) {
-    group_vec first = form_chains(p, &cut->stages, t);
+    group_vec first = form_slabs(p, form_chains(p, &cut->stages, t), t);
     fuser f = {p, t, early_checks, .arrays = NEW_ARRAY(p->arena, array_facts, p->arrays),
                .products = NEW_ARRAY(p->arena, bool, p->arrays)};
     group_vec ordered = {0};
     vec_each (g, &first)
-        f.products[(*g)->stages.at[0]->array->id] = has_product(*g) && !group_is_chain(*g);
+        f.products[(*g)->stages.at[0]->array->id] =
+            has_product(*g) && !group_is_chain(*g) && !(*g)->slab;
     place_all(&f, last_to_first(p, &first));
     f.products = NULL;
     place_all(&f, f.groups);

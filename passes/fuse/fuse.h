@@ -21,12 +21,16 @@ typedef struct group {
     // In a chain (chain.c), the arrays of the stages whose variable `rank` is the sheet's columns.
     // There a contraction may reduce the grid too.
     VEC(const array *) has_columns;
+    const struct slab *slab; // if set, the rank is 0: see slab.h
 } group;
 
 typedef VEC(group *) group_vec;
 
 // Groups in an order in which they can run. `early_checks` is as in cut_options.
 group_vec fuse_stages(pool *p, const staged_graph *g, const target *t, bool early_checks);
+
+// `groups`, which are in an order in which they can run, with those of one stage gathered in slabs.
+group_vec form_slabs(pool *p, group_vec groups, const target *t);
 
 bool group_is_private(const group *g, const array *a);
 static inline bool group_is_chain(const group *g) { return g->has_columns.count > 0; }

@@ -97,7 +97,7 @@ static void split_seed_for(grower *w, const stage *s, const stage *model, const 
 
 static void try_member(grower *w, const stage *s, const stage *model, const array *through) {
     sheet *h = w->sheet;
-    if (s->kind > STAGE_CONTRACT || !is_plain(s) || sheet_writer(h, s->array) ||
+    if (s->kind > STAGE_CONTRACT || s->in_slabs || !is_plain(s) || sheet_writer(h, s->array) ||
         w->uses->of[s->array->id].is_taken)
         return;
     stage *aligned = stage_aligned(w->pool, s, model, h->axes, through);
@@ -277,7 +277,8 @@ static bool settle(grower *w, const target *t) {
 }
 
 static sheet *find_sheet(pool *p, const target *t, stage_uses *uses, const stage *seed) {
-    if (seed->kind != STAGE_CONTRACT || !is_plain(seed) || uses->of[seed->array->id].is_taken)
+    if (seed->kind != STAGE_CONTRACT || seed->in_slabs || !is_plain(seed) ||
+        uses->of[seed->array->id].is_taken)
         return NULL;
     int64_t left = stage_count(seed, stage_side(seed, false)),
             right = stage_count(seed, stage_side(seed, true));

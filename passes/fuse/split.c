@@ -19,7 +19,7 @@ static int64_t even_parts(int64_t extent, int64_t most) {
 static stage *split_if_deep(pool *p, stage *s) {
     int64_t tiles = ceil_div(s->array->count, GOOD_TILE);
     if (s->kind != STAGE_CONTRACT || tiles >= FEW_TILES || s->points < LEAST_SPLIT_WORK ||
-        s->var_count == MAX_STAGE_VARS)
+        s->var_count == MAX_STAGE_VARS || s->in_slabs)
         return NULL;
     int v = next_bit(s->along, 0);
     int64_t most = min64(WANTED_TILES / tiles, stage_count(s, s->along) / SHORTEST_PART);

@@ -73,12 +73,17 @@ static void gather_facts(lowering *l) {
     vec_each (n, &g->nodes) {
         for (int i = 0; n->op == OP_CALL && i < n->arity; i++)
             l->facts[same_elements(g, n->in[i])].is_output = true;
-        if (n->op == OP_STORED)
+        if (n->op == OP_STORED || n->op == OP_SLAB)
             l->facts[same_elements(g, n->in[0])].is_stored = true;
+        if (n->op == OP_SLAB && (n->axes || !l->facts[same_elements(g, n->in[0])].slab))
+            l->facts[same_elements(g, n->in[0])].slab = n;
         if (n->op == OP_SCATTER || n->op == OP_SCATTER_ADD || n->op == OP_UPDATE)
             l->facts[same_elements(g, n->in[0])].is_changed = true;
     }
     for (ref r = 0; r < g->nodes.count; r++) {
+        const node *n = node_at(g, r);
+        for (int i = 0; i < n->arity && !needs_loops(l, r); i++)
+            l->facts[r].follows_slab |= n->op == OP_SLAB || l->facts[n->in[i]].follows_slab;
         l->facts[r].cost = element_cost(l, r);
         l->facts[r].is_of_matrices = is_of_matrices(l, r);
         l->facts[r].short_axes = find_short_axes(l, r);
@@ -195,6 +200,7 @@ static void finish_stages(lowering *l, staged_graph *cut) {
         for (stage_builder *b = f->builders; b; b = b->next) {
             stage *s = builder_finish(l, r, b);
             s->era = era;
+            s->in_slabs = f->slab;
             s->shares_array = shared[s->array->id];
             if (!s->shares_array)
                 bound_array(s);

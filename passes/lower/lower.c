@@ -46,7 +46,8 @@ bool worth_unrolling(const lowering *l, int64_t elements) {
 bool needs_loops(const lowering *l, ref r) {
     const node *n = node_at(l->graph, r);
     if (ops[n->op].rule == RULE_REDUCE || n->op == OP_CONTRACT || n->op == OP_CUMSUM)
-        return term_count(l->graph, r) > SHORT_AXIS || !worth_unrolling(l, type_count(&n->type));
+        return term_count(l->graph, r) > SHORT_AXIS || l->facts[r].slab ||
+               !worth_unrolling(l, type_count(&n->type));
     return n->op == OP_ARGSORT || n->op == OP_UPDATE || ops[n->op].rule == RULE_CALL ||
            (ops[n->op].rule == RULE_INDEX && n->op != OP_GATHER);
 }
@@ -314,7 +315,15 @@ static const expr *computed(pool *p, const graph *g, const site *s, const node *
 }
 
 void site_compute(lowering *l, site *s) {
-    s->value = computed(l->pool, l->graph, s, node_at(l->graph, s->node));
+    const node *n = node_at(l->graph, s->node);
+    // Where padding makes digits overflow, taking an address apart cannot always be undone.
+    bool reads_slab = n->op == OP_RESHAPE && node_at(l->graph, n->in[0])->op == OP_SLAB &&
+                      l->facts[node_at(l->graph, n->in[0])->in[0]].builders;
+    if (reads_slab)
+        s->value = x_load(l->pool, l->facts[node_at(l->graph, n->in[0])->in[0]].array,
+                          flat_index(l->pool, &n->type, s->index), s->guard);
+    else
+        s->value = computed(l->pool, l->graph, s, n);
 }
 
 void site_load(lowering *l, site *s) {

@@ -34,6 +34,8 @@ typedef struct node_facts {
     bool is_stored;      // an OP_STORED says so
     bool is_changed;     // a scatter or an update starts from it
     bool is_of_matrices; // it is a batch of matrix products, or a map of one
+    const node *slab;    // an OP_SLAB of it
+    bool follows_slab;   // it is computed from one with no loops between
     double cost;         // of computing one element from stored values
     uint64_t short_axes; // those where unrolling would share work or settle a choice
     site *sites;

@@ -121,19 +121,35 @@ static int64_t times_within(const expr *sum, const expr *part) {
     return factor / (is_sum ? part->factor[part->arity - 1] : 1);
 }
 
-const expr *digit_reach(pool *p, const stage *s, const expr *load, int64_t stride, int64_t extent) {
-    reacher r = reacher_of(p, s);
-    read_guard(&r, load->in[1]);
+// The address of `load`, with a new variable for each position that its guard keeps in a range.
+// Sets `meanings` to what those stand for.
+static const expr *guarded_address(reacher *r, const expr *load, const expr **meanings) {
+    pool *p = r->pool;
+    read_guard(r, load->in[1]);
     const expr *address = load->in[0];
     int next = MAX_STAGE_VARS;
-    vec_each (range, &r.ranges) {
+    vec_each (range, &r->ranges) {
         int64_t times = times_within(address, range->position);
         if (!times || next == MAX_VARS || range->low > range->high)
             continue;
         int64_t count = range->high - range->low + 1;
-        const expr *from_low = i_offset(p, range->position, -range->low);
-        r.limit[next] = limit_clamp(p, reach_of(&r, from_low), 0, count);
+        const expr *from_low = meanings[next] = i_offset(p, range->position, -range->low);
+        r->limit[next] = limit_clamp(p, reach_of(r, from_low), 0, count);
         address = i_mix(p, address, times, i_mix(p, i_var(p, next++, count), -1, from_low));
     }
+    return address;
+}
+
+const expr *digit_reach(pool *p, const stage *s, const expr *load, int64_t stride, int64_t extent) {
+    reacher r = reacher_of(p, s);
+    const expr *meanings[MAX_VARS] = {0}, *address = guarded_address(&r, load, meanings);
     return limit_clamp(p, reach_of(&r, i_digit(p, address, stride, extent)), 0, extent);
+}
+
+const expr *digit_read(pool *p, const expr *load, int64_t stride, int64_t extent) {
+    const expr *meanings[MAX_VARS] = {0};
+    const expr *address = guarded_address(&(reacher){p}, load, meanings);
+    const expr *at = stride * extent < load->array->count ? i_digit(p, address, stride, extent)
+                                                          : i_div(p, address, stride);
+    return address == load->in[0] ? at : rewrite(&(rewriter){.pool = p, .vars = meanings}, at);
 }

@@ -7,3 +7,5 @@
 const expr *position_reach(pool *p, const stage *s, const expr *position);
 // The same for one digit of the address of `load`, wherever its guard holds.
 const expr *digit_reach(pool *p, const stage *s, const expr *load, int64_t stride, int64_t extent);
+// That digit itself, which is right wherever the guard holds.
+const expr *digit_read(pool *p, const expr *load, int64_t stride, int64_t extent);

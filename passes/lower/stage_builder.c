@@ -82,7 +82,10 @@ static void begin_map(lowering *l, ref r, const char *reason) {
     pool *p = l->pool;
     const type *t = type_at(l->graph, r);
     stage_builder *b = builder_new(l, r, STAGE_MAP, node_array(l, r), reason);
-    uint64_t unrolled = axes_to_unroll(l, t, l->facts[r].short_axes, MOST_UNROLLED);
+    const node *slab = l->facts[r].slab;
+    uint64_t unrolled = !slab ? axes_to_unroll(l, t, l->facts[r].short_axes, MOST_UNROLLED)
+                        : type_same_shape(&slab->type, t) ? slab->axes
+                                                          : 0;
     const expr *index[MAX_RANK];
     add_vars(p, b->stage, t, 0, unrolled, index);
     do {
@@ -106,7 +109,10 @@ static void begin_reduce(lowering *l, ref r, const node *n, const char *reason) 
     const type *t = type_at(l->graph, n->in[0]);
     stage_builder *b = builder_new(l, r, STAGE_REDUCE, node_array(l, r), reason);
     b->stage->combine = combining_op(n->op);
-    uint64_t unrolled = axes_to_unroll(l, t, l->facts[n->in[0]].short_axes & ~n->axes, SHORT_AXIS);
+    uint64_t unrolled =
+        l->facts[r].slab
+            ? 0
+            : axes_to_unroll(l, t, l->facts[n->in[0]].short_axes & ~n->axes, SHORT_AXIS);
     const expr *index[MAX_RANK], *kept[MAX_RANK];
     add_vars(p, b->stage, t, n->axes, unrolled, index);
     do {

@@ -17,7 +17,7 @@ static uint64_t short_axes_of(const type *t) {
 // A value that a long reduction shares with other users is likely to be stored.
 static uint64_t inherited_axes(const lowering *l, ref r) {
     const node_facts *f = &l->facts[r];
-    return f->is_output || (f->users > 1 && f->feeds_reduction) ? 0 : f->short_axes;
+    return f->is_output || f->slab || (f->users > 1 && f->feeds_reduction) ? 0 : f->short_axes;
 }
 
 static bool is_costly(const lowering *l, ref r) {
@@ -78,7 +78,8 @@ static uint64_t contraction_short_axes(const lowering *l, const node *n) {
 
 static uint64_t wanted_axes(const lowering *l, ref r) {
     const node *n = node_at(l->graph, r);
-    if (needs_loops(l, r) || n->op == OP_GATHER)
+    // After a convolution, the channels fill the lanes whatever the other axes are.
+    if (needs_loops(l, r) || n->op == OP_GATHER || l->facts[r].follows_slab)
         return 0;
     if (n->op == OP_VIEW)
         return view_short_axes(l, n);

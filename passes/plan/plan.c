@@ -1,6 +1,6 @@
-// The pipeline from a graph to a plan: simplify, split off the prepare phase, cut into stages,
-// fuse, order, schedule, plan memory.
-// docs/architecture.md defines the words, and follows a softmax through these steps.
+// The pipeline from a graph to a plan: simplify, lay out, split off the prepare phase, cut into
+// stages, fuse, order, schedule, plan memory. docs/architecture.md defines the words, and follows a
+// softmax through these steps.
 #include "passes/plan/plan.h"
 
 #include "base/integer.h"
@@ -14,6 +14,7 @@
 #include "passes/fuse/split.h"
 #include "passes/hoist/hoist.h"
 #include "passes/hoist/merge.h"
+#include "passes/layout/layout.h"
 #include "passes/plan/describe.h"
 #include "passes/plan/repeat.h"
 #include "passes/plan/settle.h"
@@ -112,6 +113,9 @@ plan *plan_graph(arena *a, const graph *g, const target *t, const plan_options *
     p->arena = a;
     plan *result = NEW(a, plan);
     result->graph = rewritten(a, g, t);
+    const graph *laid =
+        lay_out(a, result->graph, t, steady_nodes(a, result->graph, options->weights));
+    result->graph = laid == result->graph ? laid : simplify(a, laid);
     graph *run_phase = options->weights
                            ? split_prepared(a, result->graph, options->weights, &result->recipes)
                            : NULL;

@@ -51,7 +51,7 @@ static origin origin_of(const graph *g, const node *n, const origin *origins) {
 }
 
 static bool repays(const node *n, const origin *o, int64_t largest_weight) {
-    if (n->op == OP_STORED)
+    if (n->op == OP_STORED || n->op == OP_SLAB)
         return true;
     if (only_moves(n->op) || n->op == OP_CALL || !o->computes)
         return false;

@@ -16,6 +16,26 @@ int64_t stage_count(const stage *s, uint64_t vars) {
     return count;
 }
 
+digit_vec stage_digits(arena *a, const stage *s) {
+    digit_vec digits = {0};
+    const expr *index = s->results.at[0].index;
+    uint64_t left = s->shares_array ? 0 : index->vars;
+    int64_t covered = 1;
+    while (covered < s->array->count) {
+        digit next = {s->array->count, 1, -1};
+        each_bit (v, left)
+            if (i_stride(index, v) < next.stride)
+                next = (digit){i_stride(index, v), s->extent[v], v};
+        if (next.stride > covered)
+            next = (digit){covered, next.stride / covered, -1};
+        else
+            left &= ~BIT(next.var);
+        vec_push(a, &digits, next);
+        covered *= next.extent;
+    }
+    return digits;
+}
+
 uint64_t stage_limited_vars(const stage *s) {
     uint64_t vars = 0;
     for (int v = 0; v < s->var_count; v++)

@@ -52,6 +52,7 @@ typedef struct stage {
     const array *base; // what `array` must hold before the kernel starts; may be NULL
 
     int era;            // how many barriers come before it in the graph
+    bool in_slabs;      // it was under an OP_SLAB
     int_vec nodes;      // what it computes, in the graph
     const char *reason; // why its value is not inlined into its users
 
@@ -109,6 +110,17 @@ static inline bool reads_little_of(double reads, int64_t count) {
 static inline double stage_work(const stage *s) { return s->points * s->cost; }
 // The product of the extents of `vars`.
 int64_t stage_count(const stage *s, uint64_t vars);
+
+// An axis of a stage's array.
+typedef struct digit {
+    int64_t stride, extent;
+    int var;                // that runs along it, or -1 for an unrolled axis
+    int64_t scratch_stride; // for a schedule to fill in
+} digit;
+
+typedef VEC(digit) digit_vec;
+// All of them, innermost first. An array that is shared has just one.
+digit_vec stage_digits(arena *a, const stage *s);
 
 uint64_t stage_limited_vars(const stage *s);
 // Its limit, or else its extent.

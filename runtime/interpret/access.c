@@ -149,6 +149,18 @@ static void translate_product(translator *t, const stmt *s, block_operation b) {
     }
 }
 
+static void translate_indirect(translator *t, const stmt *s, block_operation b) {
+    b.run = t->routines->indirect[s->to.array->dtype];
+    b.depth = count_of(t, s->depth);
+    b.resume = code_value(t, s->guard).first.at;
+    b.lanes = s->vectors * t->lanes;
+    b.to = pointer_to(t, &s->to, 0);
+    b.panel = pointer_to(t, &s->panel, 0);
+    b.row_table = pointer_to(t, &s->row_table, 0);
+    b.term_table = pointer_to(t, &s->term_table, 0);
+    code_append(t, &t->body, &b, sizeof b);
+}
+
 void code_block_operation(translator *t, const stmt *s) {
     block_operation b = {.from = pointer_to(t, &s->from, 0),
                          .rows = count_of(t, s->rows),
@@ -157,8 +169,8 @@ void code_block_operation(translator *t, const stmt *s) {
                          .row_stride = s->from.row_stride,
                          .column_stride = s->from.column_stride,
                          .panel_stride = s->panel.row_stride};
-    if (s->kind == S_PRODUCT) {
-        translate_product(t, s, b);
+    if (s->kind == S_PRODUCT || s->kind == S_INDIRECT) {
+        (s->kind == S_PRODUCT ? translate_product : translate_indirect)(t, s, b);
         return;
     }
     int width = width_of(s->from.array->dtype);

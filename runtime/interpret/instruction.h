@@ -64,10 +64,10 @@ typedef struct complaint {
     int32_t fault, values, failed, lanes, check;
 } complaint;
 
-// S_PRODUCT, S_TRANSPOSE or S_SORT. The registers hold addresses, counts and a mask.
+// S_PRODUCT, S_INDIRECT, S_TRANSPOSE or S_SORT. The registers hold addresses, counts and a mask.
 typedef struct block_operation {
     routine *run;
-    int32_t to, from, panel, rows, columns, depth, resume;
+    int32_t to, from, panel, rows, columns, depth, resume, row_table, term_table;
     int32_t lanes; // the most rows and columns of a transpose, or the columns of a product
     int64_t to_stride, row_stride, column_stride, panel_stride;
     int64_t vector_stride; // along a row of the panel
@@ -93,6 +93,7 @@ typedef struct routine_set {
     routine *complain[DTYPE_COUNT];
     // Products that are 1, 2 or 4 registers wide, of which the last may be NULL, and narrower ones.
     routine *tile[DTYPE_COUNT][3], *narrow_tile[DTYPE_COUNT];
+    routine *indirect[DTYPE_COUNT];
 } routine_set;
 
 static inline bool only_moves_bits(op o) {

@@ -164,6 +164,7 @@ static void list_tiles(writer *w, frit_dtype d) {
     for (int width = 1; width <= w->set->widest_tile; width *= 2)
         text_printf(&w->table, "    .tile[%d][%d] = run_tile%d_%s,\n", d, __builtin_ctz(width),
                     width, register_of(w, d));
+    list(w, "indirect", d, register_of(w, d));
     list(w, "narrow_tile", d, dtype_name(d));
 }
 

@@ -129,6 +129,7 @@ static void translate_statement(translator *t, const stmt *s) {
     case S_PREFETCH: break;
     case S_TRANSPOSE:
     case S_PRODUCT:
+    case S_INDIRECT:
     case S_SORT: code_block_operation(t, s); break;
     case S_GPU: arena_fail(t->arena, FRIT_ERROR_INTERNAL, "a GPU statement in a CPU kernel");
     }

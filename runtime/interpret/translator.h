@@ -91,5 +91,5 @@ reg code_total(translator *t, addressing sum);
 // access.c: memory.
 reg code_load(translator *t, const expr *e);
 void code_store(translator *t, const stmt *s);
-// S_PRODUCT, S_TRANSPOSE or S_SORT.
+// S_PRODUCT, S_INDIRECT, S_TRANSPOSE or S_SORT.
 void code_block_operation(translator *t, const stmt *s);

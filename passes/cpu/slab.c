@@ -1,0 +1,197 @@
+// A task is one slab. Its stages run one after the other, each over its own box, cut off at the
+// ends of its array. Scratch holds a box with its axes in the array's order.
+#include "passes/cpu/slab.h"
+
+#include "base/integer.h"
+#include "ir/loop/index.h"
+#include "passes/cpu/general.h"
+#include "passes/cpu/limited.h"
+#include "passes/lower/reach.h"
+#include "passes/stage/limit.h"
+
+// Where a stage's box is kept.
+typedef struct kept_box {
+    const array *scratch;
+    int64_t strides[MAX_STAGE_VARS + MAX_RANK]; // by axis
+} kept_box;
+
+typedef struct slab_writer {
+    machine m;
+    const slab *slab;
+    const expr *task_at[MAX_STAGE_VARS];
+    kept_box kept[MOST_SLAB_STAGES];
+} slab_writer;
+
+static int64_t task_count(const slab *s, int v) {
+    return ceil_div(slab_last(s)->extent[v], s->size[v]);
+}
+
+static void open_tasks(slab_writer *w) {
+    pool *p = w->m.pool;
+    const slab *s = w->slab;
+    const stage *last = slab_last(s);
+    int order[MAX_STAGE_VARS];
+    slab_task_order(s, order);
+    task_grid grid = {last->var_count, .most = 1};
+    for (int i = 0; i < grid.rank; i++) {
+        int v = order[i];
+        bool varies = last->limit[v] && task_count(s, v) > 1;
+        grid.along[i] =
+            varies ? limit_pieces(p, last->limit[v], s->size[v]) : i_const(p, task_count(s, v));
+        grid.most *= task_count(s, v);
+    }
+    bool shared = s->parallel && grid.most > 1;
+    w->m.body->kernel->tasks = shared ? grid.most : 1;
+    const expr *at[MAX_STAGE_VARS], *task = i_var(p, VAR_TASK, grid.most);
+    grid.shares = shared ? x_bool(p, true) : NULL;
+    if (stage_limited_vars(last) || !(shared || w->m.general))
+        open_task_grid(w->m.body, &grid, at);
+    else if (w->m.general)
+        general_task_loop(&w->m, grid.most, shared);
+    else
+        body_for(w->m.body, task, i_var(p, VAR_FIRST_TASK, grid.most),
+                 i_var(p, VAR_END_TASK, grid.most + 1), 1);
+    int64_t stride = 1;
+    for (int i = grid.rank - 1; i >= 0; stride *= task_count(s, order[i--])) {
+        int64_t count = task_count(s, order[i]);
+        w->task_at[order[i]] = stage_limited_vars(last) ? at[i]
+                               : w->m.general           ? general_origin(p, task, stride, count, 1)
+                                                        : i_digit(p, task, stride, count);
+    }
+}
+
+static const expr *box_start(const slab_writer *w, extent_box b) {
+    const expr *start = i_const(w->m.pool, b.low);
+    return b.var == NO_TASK ? start : i_mix(w->m.pool, start, b.step, w->task_at[b.var]);
+}
+
+// The part of a box that is within its array, and in `first` where that begins.
+static range box_range(const slab_writer *w, const stage *s, int v, extent_box b,
+                       const expr **first) {
+    pool *p = w->m.pool;
+    const expr *start = box_start(w, b), *end = i_offset(p, start, box_size(b));
+    int64_t size = box_size(b);
+    *first = limit_max(p, start, i_const(p, 0));
+    if (start->low >= 0 && end->high <= s->extent[v] && !s->limit[v])
+        return range_of(p, size);
+    const expr *count = i_mix(p, limit_min(p, end, stage_length(p, s, v)), -1, *first);
+    int64_t multiple = s->limit[v] ? 1 : gcd64(gcd64(b.step, b.low), gcd64(size, s->extent[v]));
+    return (range){limit_clamp(p, count, 0, size), max64(size, 2), multiple < size ? multiple : 1};
+}
+
+static void keep_box(slab_writer *w, int i) {
+    const slab_stage *member = w->slab->stages[i];
+    const array *a = member->stage->array;
+    int64_t count = 1, bytes = dtype_size(a->dtype);
+    vec_each (axis, &member->axes) {
+        // Neighbours that are a power of two apart would share a few sets of the cache.
+        bool can_pad = count > 1 && axis[-1].is_plain;
+        count += can_pad && count * bytes % CROWDED_STRIDE == 0 ? CACHE_LINE / bytes : 0;
+        w->kept[i].strides[axis - member->axes.at] = count;
+        count *=
+            axis->var < 0 ? axis->extent : box_size(w->slab->boxes[i][axis->var]) * axis->inner;
+    }
+    w->kept[i].scratch = body_scratch(w->m.body, a->dtype, count);
+}
+
+// Where the element that `load` reads is, in the box of stage `i`.
+static const expr *kept_index(const slab_writer *w, int i, const expr *load) {
+    pool *p = w->m.pool;
+    const slab_stage *member = w->slab->stages[i];
+    const expr *index = i_const(p, 0);
+    vec_each (axis, &member->axes) {
+        const expr *at = digit_read(p, load, axis->stride, axis->extent);
+        if (axis->var >= 0)
+            at = i_mix(p, at, -axis->inner, box_start(w, w->slab->boxes[i][axis->var]));
+        index = i_mix(p, index, w->kept[i].strides[axis - member->axes.at], at);
+    }
+    return index;
+}
+
+static const expr *load_from_scratch(rewriter *r, const expr *e, const expr *const *in) {
+    const slab_writer *w = r->context;
+    for (int i = 0; e->kind == X_LOAD && i + 1 < w->slab->count; i++)
+        if (w->slab->stages[i]->stage->array == e->array)
+            return x_load(r->pool, w->kept[i].scratch, kept_index(w, i, x_rebuild(r->pool, e, in)),
+                          in[1]);
+    return NULL;
+}
+
+static boxed_stage boxed(slab_writer *w, int i) {
+    pool *p = w->m.pool;
+    const stage *s = w->slab->stages[i]->stage;
+    bool is_kept = i + 1 < w->slab->count;
+    if (is_kept)
+        keep_box(w, i);
+    boxed_stage b = {w->slab->stages[i], is_kept ? w->kept[i].scratch : s->array};
+    const expr *vars[MAX_VARS] = {0};
+    for (int v = 0; v < s->var_count; v++) {
+        b.range[v] = box_range(w, s, v, w->slab->boxes[i][v], &vars[v]);
+        vars[v] = i_add(p, vars[v], range_var(p, v, b.range[v]));
+    }
+    rewriter to_scratch = {p, .rule = load_from_scratch, .context = w};
+    rewriter to_box = {.pool = p, .vars = vars};
+    vec_each (r, &s->results) {
+        const expr *index =
+            is_kept ? kept_index(w, i, x_load(p, s->array, r->index, x_bool(p, true))) : r->index;
+        vec_push(p->arena, &b.results,
+                 (result){rewrite(&to_box, index), rewrite(&to_box, rewrite(&to_scratch, r->value)),
+                          rewrite(&to_box, rewrite(&to_scratch, r->factor))});
+    }
+    return b;
+}
+
+static void emit_map(machine *m, const boxed_stage *s) {
+    nest n = {.comment = "map"};
+    vec_each (r, &s->results)
+        vec_push(m->pool->arena, &n.lines, (line){s->to, r->index, r->value, .combine = OP_COUNT});
+    for (int v = 0; v < s->member->stage->var_count; v++)
+        nest_loop(&n, v, s->range[v]);
+    nest_emit(m, &n);
+}
+
+static void print_sizes(text *out, const char *label, const stage *s, const extent_box *box) {
+    text_put(out, label);
+    const char *separator = " ";
+    each_bit (v, stage_vars(s) & ~s->along) {
+        text_printf(out, "%s%lld", separator, (long long)box_size(box[v]));
+        separator = " x ";
+    }
+    text_put(out, "\n");
+}
+
+static void print_schedule(text *out, const void *schedule) {
+    const slab *s = schedule;
+    text_printf(out, "schedule: slabs, %d lanes%s\n", s->lanes, s->parallel ? ", parallel" : "");
+    for (int i = 0; i < s->count; i++) {
+        const slab_stage *member = s->stages[i];
+        print_sizes(out,
+                    member->product.piece ? "  products with panels, box"
+                    : member->lane >= 0   ? "  windows, box"
+                                          : "  map, box",
+                    member->stage, s->boxes[i]);
+    }
+}
+
+kernel *slab_kernel(pool *p, const slab *s, const target *t, bool general) {
+    // Only emitting shows whether all the index arithmetic fits i32.
+    for (int lanes = s->lanes;; lanes /= 2) {
+        body *b = body_new(p);
+        slab_writer w = {{p, b, t, lanes, general}, s};
+        b->kernel->lanes = lanes;
+        b->kernel->general = general;
+        b->kernel->schedule = s;
+        b->kernel->print_schedule = print_schedule;
+        body_will_write(b, slab_last(s)->array);
+        open_tasks(&w);
+        for (int i = 0; i < s->count; i++) {
+            boxed_stage own = boxed(&w, i);
+            (own.member->product.piece ? emit_panel_product
+             : own.member->lane >= 0   ? emit_windows
+                                       : emit_map)(&w.m, &own);
+        }
+        body_close(b);
+        if (b->widest * lanes <= t->vector_bytes)
+            return body_finish(b);
+    }
+}

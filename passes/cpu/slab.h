@@ -1,0 +1,20 @@
+// The kernel of a group that is computed in slabs: see passes/fuse/slab.h.
+#pragma once
+
+#include "passes/cpu/nest.h"
+#include "passes/fuse/slab.h"
+
+kernel *slab_kernel(pool *p, const slab *s, const target *t, bool general);
+
+// One stage as a slab sees it: variables count from the start of its box, and what the slab keeps
+// is in scratch.
+typedef struct boxed_stage {
+    const slab_stage *member;
+    const array *to;
+    VEC(result) results;
+    range range[MAX_STAGE_VARS];
+} boxed_stage;
+
+// slab_sum.c
+void emit_panel_product(machine *m, const boxed_stage *s);
+void emit_windows(machine *m, const boxed_stage *s);

@@ -1,0 +1,151 @@
+// Which stages share their slabs. A *line* is a run of stages, each read by the next alone: in a
+// network, everything from one branch to the next. It is cut into kernels where that is cheapest,
+// by dynamic programming. What is left with no sum in it goes to ordinary fusion.
+#include "passes/fuse/slab.h"
+
+#include "base/integer.h"
+#include "ir/target/cpu_tuning.h"
+#include "passes/fuse/fuse.h"
+
+#include <math.h>
+
+// Where lines are cut decides how ordinary fusion goes, and so must not hang on the real number.
+enum { ASSUMED_THREADS = 2 };
+
+typedef struct array_users {
+    int writer, reader; // groups, plus one
+    bool has_others;
+} array_users;
+
+typedef struct slabber {
+    pool *pool;
+    const target *target;
+    group_vec groups; // those that have joined a later one become NULL
+    array_users *arrays;
+    slab_stage **members; // by group; NULL for those that cannot be
+} slabber;
+
+static void find_users(const slabber *f) {
+    for (int i = 0; i < f->groups.count; i++)
+        vec_each (at, &f->groups.at[i]->stages) {
+            const stage *s = *at;
+            vec_each (use, &s->accesses) {
+                array_users *users = &f->arrays[use->array->id];
+                users->has_others |= use->load && users->reader && users->reader != i + 1;
+                *(use->load ? &users->reader : &users->writer) = i + 1;
+            }
+            if (s->base)
+                f->arrays[s->base->id].has_others = true;
+        }
+}
+
+// The stage that `number` would best keep in scratch: the last of those with the most elements.
+static int main_source(const slabber *f, int number) {
+    const slab_stage *reader = f->members[number];
+    const stage *s = reader->stage;
+    int best = -1;
+    vec_each (use, &s->accesses) {
+        const array_users *users = &f->arrays[use->array->id];
+        bool is_weights = s->kind != STAGE_MAP && s->results.at[0].factor &&
+                          use->array != s->results.at[0].value->array;
+        if (!use->load || !users->writer || users->has_others || !f->members[users->writer - 1] ||
+            is_weights || users->writer > number || use->array->count * SLIGHT < s->array->count)
+            continue;
+        int64_t most = best < 0 ? 0 : f->members[best]->stage->array->count;
+        if (use->array->count > most || (use->array->count == most && users->writer > best))
+            best = users->writer - 1;
+    }
+    if (best >= 0)
+        slab_link(f->pool, f->members[best], s);
+    return best >= 0 && f->members[best]->reader ? best : -1;
+}
+
+// The stages of `line` from `first` up to `end`, which go from readers to writers.
+static slab slab_of(const slabber *f, const int *line, int first, int end) {
+    slab s = {0};
+    while (end > first)
+        s.stages[s.count++] = f->members[line[--end]];
+    return s;
+}
+
+static int count_sums(const slab *s) {
+    int sums = 0;
+    for (int i = 0; i < s->count; i++)
+        sums += s->stages[i]->stage->kind != STAGE_MAP;
+    return sums;
+}
+
+// Products cost most to compile, and a kernel with two is seldom needed twice.
+static double price_of(const slabber *f, slab *s) {
+    int products = 0, size = 0;
+    uint64_t widths = 0;
+    for (int i = 0; i < s->count; i++) {
+        const stage *own = s->stages[i]->stage;
+        products += s->stages[i]->product.piece != 0;
+        size += own->size;
+        widths |= own->kind == STAGE_MAP ? 0 : BIT(dtype_size(own->results.at[0].value->dtype));
+    }
+    if (s->count > 1 &&
+        (!count_sums(s) || products > 2 || size > 2 * MAX_STAGE_SIZE || widths & (widths - 1)))
+        return INFINITY;
+    return slab_choose_size(s, f->target, ASSUMED_THREADS) * (products > 1 ? JOINING_PRICE : 1);
+}
+
+static void cut_line(const slabber *f, const int_vec *line) {
+    arena *a = f->pool->arena;
+    double *least = NEW_ARRAY(a, double, line->count + 1); // for the first so many stages
+    int *start = NEW_ARRAY(a, int, line->count + 1);
+    for (int end = 1; end <= line->count; end++) {
+        least[end] = INFINITY;
+        for (int first = end - 1; first >= max64(end - MOST_SLAB_STAGES, 0); first--) {
+            slab s = slab_of(f, line->at, first, end);
+            double cycles = least[first] + price_of(f, &s);
+            start[end] = cycles <= least[end] ? first : start[end];
+            least[end] = fmin(least[end], cycles);
+        }
+    }
+    for (int end = line->count; end; end = start[end]) {
+        slab *s = NEW(a, slab);
+        *s = slab_of(f, line->at, start[end], end);
+        if (!count_sums(s))
+            continue;
+        slab_choose_size(s, f->target, (int)max64(f->target->threads, ASSUMED_THREADS));
+        group *g = NEW(a, group);
+        g->slab = s;
+        for (int i = 0; i < s->count; i++)
+            vec_push(a, &g->stages, s->stages[i]->stage);
+        for (int i = start[end]; i < end; i++)
+            f->groups.at[line->at[i]] = i == start[end] ? g : NULL;
+    }
+}
+
+group_vec form_slabs(pool *p, group_vec groups, const target *t) {
+    arena *a = p->arena;
+    bool any = false;
+    vec_each (g, &groups)
+        any |= (*g)->stages.at[0]->in_slabs;
+    if (!any)
+        return groups;
+    slabber f = {p, t, groups, NEW_ARRAY(a, array_users, p->arrays),
+                 NEW_ARRAY(a, slab_stage *, groups.count)};
+    find_users(&f);
+    for (int i = 0; i < groups.count; i++)
+        if (!group_is_chain(groups.at[i]))
+            f.members[i] = slab_stage_of(p, groups.at[i]->stages.at[0], t);
+    for (int last = groups.count - 1; last >= 0; last--) {
+        int_vec line = {0};
+        bool sums = false;
+        for (int i = f.members[last] && !f.members[last]->reader ? last : -1; i >= 0;
+             i = main_source(&f, i)) {
+            vec_push(a, &line, i);
+            sums |= f.members[i]->stage->kind != STAGE_MAP;
+        }
+        if (sums)
+            cut_line(&f, &line);
+    }
+    group_vec left = {0};
+    vec_each (g, &groups)
+        if (*g)
+            vec_push(a, &left, *g);
+    return left;
+}
