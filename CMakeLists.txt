@@ -70,7 +70,7 @@ file(GLOB frit_modules CONFIGURE_DEPENDS cmake/frit-*.cmake) # Functions for use
 foreach(module IN LISTS frit_modules)
   include(${module})
 endforeach()
-frit_include_parts(base ir passes codegen runtime tensor mpi)
+frit_include_parts(base ir passes codegen runtime tensor tools mpi)
 if(FRIT_BUILD_TESTS)
   enable_testing()
 endif()

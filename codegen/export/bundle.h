@@ -134,6 +134,9 @@ typedef struct bundle_needs {
 } bundle_needs;
 void bundle_print_header(text *out, const bundle *b, bundle_needs needs);
 
+// main_program.c. Appends NAME_main.c, whose self-check has these dynamic sizes.
+void bundle_print_main(text *out, const bundle *b, const int64_t *stored_sizes);
+
 // Each appends a whole source file.
 bundle_needs bundle_print_c(text *out, const bundle *b);
 bundle_needs bundle_print_cuda(text *out, const bundle *b);

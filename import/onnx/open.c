@@ -41,6 +41,32 @@ static void choose_weights(arena *a, frit_onnx *m) {
     }
 }
 
+static bool is_set(const onnx_node *n, const char *attribute) {
+    vec_each (found, &n->attributes)
+        if (strcmp(found->name, attribute) == 0)
+            return found->ints.count && found->ints.at[0];
+    return false;
+}
+
+// The axis along which `n` reads the matrix that is its input `k`, or -1.
+static int inner_axis_in(const onnx_node *n, int k) {
+    if (k < 2 && (strcmp(n->type, "MatMul") == 0 || strcmp(n->type, "Gemm") == 0))
+        return (k == 0) != is_set(n, k ? "transB" : "transA");
+    return k == 0 && strcmp(n->type, "Gather") == 0 && !is_set(n, "axis") ? 1 : -1;
+}
+
+static void find_inner_axes(const frit_onnx *m) {
+    const onnx_function *main = &m->model.main;
+    vec_each (c, &m->weights)
+        (*c)->inner_axis = -1;
+    vec_each (n, &main->graph.nodes)
+        for (int k = 0; k < (*n)->input_names.count; k++) {
+            onnx_constant *c = (*n)->inputs[k] == NO_SLOT ? NULL : main->slots.at[(*n)->inputs[k]];
+            if (c && c->shape.count == 2 && c->inner_axis < 0)
+                c->inner_axis = inner_axis_in(*n, k);
+        }
+}
+
 typedef struct opening {
     frit_onnx *model;
     const char *path; // or else these two
@@ -56,6 +82,7 @@ static void read_model(arena *a, void *context) {
     model_parse(&m->model, o->bytes, &o->folder);
     m->operators = model_link(a, &m->model);
     choose_weights(a, m);
+    find_inner_axes(m);
     m->segments = segment_cache_new(a, &m->model.main);
 }
 
@@ -140,6 +167,10 @@ frit_tensor frit_onnx_weight(const frit_onnx *m, int index) {
         return frit_detach(m->weights.at[index]->tensor);
     fail(FRIT_ERROR_INDEX, "%s: the model has no weight %d", __func__, index);
     return frit_error(FRIT_ERROR_INDEX, error_message());
+}
+
+int frit_onnx_weight_inner_axis(const frit_onnx *m, int index) {
+    return is_among(index, frit_onnx_weight_count(m)) ? m->weights.at[index]->inner_axis : -1;
 }
 
 const char *frit_onnx_operator_name(const frit_onnx *m, int index) {

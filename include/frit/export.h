@@ -17,6 +17,10 @@ typedef struct frit_export_options {
     bool batch;
     /// How many examples NAME_batch() computes together. 0 is 64.
     int batch_block;
+    /// NULL, or a tensor for each input. That adds NAME_main.c, a program that runs the function on
+    /// .npy files, and NAME.check, which holds these examples and their results for that program to
+    /// check itself on. The function must not update anything, and the target must not be "cuda".
+    const frit_tensor *examples;
 } frit_export_options;
 
 /// Writes `function` to NAME.h and NAME.c, or NAME.cu, in `directory`, which is made if need be.

@@ -58,6 +58,9 @@ FRIT_API const char *frit_onnx_weight_name(const frit_onnx *model, int index);
 FRIT_API int frit_onnx_weight_index(const frit_onnx *model, const char *name);
 /// A view of a weight. Later calls see what is written to it.
 FRIT_API frit_tensor frit_onnx_weight(const frit_onnx *model, int index);
+/// For a matrix that the model multiplies by, the axis that is summed over. For a table whose rows
+/// it looks up, 1. Otherwise -1. This is the axis to quantise along.
+FRIT_API int frit_onnx_weight_inner_axis(const frit_onnx *model, int index);
 
 /// The version of the standard operators that the model uses.
 FRIT_API int frit_onnx_opset(const frit_onnx *model);

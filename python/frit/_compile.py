@@ -59,6 +59,10 @@ def _by_parameter(function: Callable[..., Any], args: tuple[Any, ...]) -> dict[A
         return {None: args}
 
 
+def _inputs(function: Callable[..., Any], args: Any, kwargs: Any) -> list[tuple[str | None, Any]]:
+    return _named(_by_parameter(function, args)) + _named(kwargs)
+
+
 def _stand_in(axes: _dims._DynamicAxes, leaf: Any) -> Any:
     if _is_tensor(leaf):
         return _trace.new_input(leaf, axes.shape_of(leaf))[0]
@@ -75,7 +79,7 @@ def _freeze(function: Callable[..., Any], arguments: Any, dynamic_shapes: Any) -
         axes = _dims._DynamicShapes(function, dynamic_shapes).axes(*arguments)
     with _trace.tracing():
         args, kwargs = _tree.map_leaves(_functools.partial(_stand_in, axes), arguments)
-        inputs = _named(_by_parameter(function, args)) + _named(kwargs)
+        inputs = _inputs(function, args, kwargs)
         return _C.function_new(inputs, _dense_results(function(*args, **kwargs)))
 
 
@@ -147,24 +151,25 @@ def export(
     batch: bool = False,
     batch_block: int = 0,
     dynamic_shapes: Any = None,
+    main: bool = False,
 ) -> None:
     """Writes `function(*example_inputs)` to NAME.h and NAME.c, as source that needs no library.
 
     A dict of examples is passed as keywords. The entry point takes the tensor arguments, then the
     results, then a workspace. `name` is the function's own by default. The other options are those
-    of frit/export.h.
+    of frit/export.h. `main` adds a program that runs the function on .npy files, and checks it on
+    the examples.
 
     `dynamic_shapes` is as in `compile`. The entry point then starts with an `int64_t` for each Dim,
     in the order in which the arguments' axes first use them.
     """
     if name is None and not hasattr(function, "__name__"):
         raise TypeError("the function has no name of its own: give one with name=")
-    if isinstance(example_inputs, dict):
-        compiled = _freeze(function, ((), example_inputs), dynamic_shapes)
-    else:
+    args, kwargs = (), example_inputs
+    if not isinstance(example_inputs, dict):
         listed = isinstance(example_inputs, tuple | list)
-        compiled = _freeze(
-            function, (tuple(example_inputs) if listed else (example_inputs,), {}), dynamic_shapes
-        )
+        args, kwargs = tuple(example_inputs) if listed else (example_inputs,), {}
+    compiled = _freeze(function, (args, kwargs), dynamic_shapes)
+    examples = [tensor for _, tensor in _inputs(function, args, kwargs)] if main else None
     name = function.__name__ if name is None else name
-    _C.export(compiled, name, directory, target, threads, batch, batch_block)
+    _C.export(compiled, name, directory, target, threads, batch, batch_block, examples)

@@ -6,6 +6,7 @@
 #include "runtime/host/file.h"
 #include "runtime/host/processor.h"
 #include "tensor/compiled/function.h"
+#include "tensor/compiled/self_check.h"
 #include "tensor/frame/operation.h"
 
 #include <errno.h>
@@ -137,15 +138,16 @@ typedef struct job {
     const frit_function *function;
     const weight_kind *weights;
     const char *directory;
-    output_file files[4];
+    const self_check *check; // NULL without a main program
+    output_file files[6];
     int file_count;
 } job;
 
-static void add_file(job *j, const char *extension, const void *data, size_t bytes) {
+static void add_file(job *j, const char *ending, const void *data, size_t bytes) {
     arena *a = j->bundle.arena;
-    const char *path = arena_printf(a, "%s/%s.%s", j->directory, j->bundle.name, extension);
+    const char *path = arena_printf(a, "%s/%s%s", j->directory, j->bundle.name, ending);
     const char *partial =
-        arena_printf(a, "%s/.frit-%s-%016" PRIx64, j->directory, extension, unique_number());
+        arena_printf(a, "%s/.frit%s-%016" PRIx64, j->directory, ending, unique_number());
     if (bytes)
         j->files[j->file_count++] = (output_file){path, partial, data, bytes};
 }
@@ -238,10 +240,16 @@ static void export_function(arena *a, void *context) {
     text source = {.arena = a}, header = {.arena = a};
     bundle_print_header(&header, b,
                         cuda ? bundle_print_cuda(&source, b) : bundle_print_c(&source, b));
-    add_file(j, "h", header.data, header.length);
-    add_file(j, cuda ? "cu" : "c", source.data, source.length);
-    add_file(j, b->weights.role, b->weights.words, (size_t)b->weights.bytes);
-    add_file(j, b->state.role, b->state.words, (size_t)b->state.bytes);
+    add_file(j, ".h", header.data, header.length);
+    add_file(j, cuda ? ".cu" : ".c", source.data, source.length);
+    add_file(j, ".weights", b->weights.words, (size_t)b->weights.bytes);
+    add_file(j, ".state", b->state.words, (size_t)b->state.bytes);
+    if (j->check) {
+        text program = {.arena = a};
+        bundle_print_main(&program, b, j->check->sizes);
+        add_file(j, "_main.c", program.data, program.length);
+        add_file(j, ".check", j->check->file.data, j->check->file.length);
+    }
     write_files(a, j);
 }
 
@@ -261,6 +269,10 @@ frit_status frit_export(const frit_function *function, const char *name, const c
     bundle_check_name(&j.bundle);
     require_no_size_fixed(function->dims);
     take_options(&j.bundle, function, options ? options : &(frit_export_options){0});
+    if (options && options->examples) {
+        REQUIRE(j.bundle.target.isa != ISA_CUDA, "a CUDA export has no main program");
+        j.check = self_check_new(function, options->examples);
+    }
     take_ports(&j.bundle, function);
     j.weights = weights_for_plan(&function->weights, true);
     unlocked(export_function, &j);

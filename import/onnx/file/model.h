@@ -31,7 +31,8 @@ typedef struct onnx_constant {
     const number *known; // NULL if there are too many elements
     frit_tensor tensor;  // retained; undefined for one that is known and cannot be a weight
     bool is_initializer;
-    int weight; // its index among the weights, or -1
+    int weight;     // its index among the weights, or -1
+    int inner_axis; // of a weight: see frit_onnx_weight_inner_axis
 } onnx_constant;
 
 typedef struct onnx_attribute {

@@ -1,0 +1,11 @@
+# The frit command. It has the library inside it, so that it runs from wherever pip puts it.
+file(GLOB command_sources CONFIGURE_DEPENDS ${CMAKE_CURRENT_LIST_DIR}/frit/*.c)
+add_executable(frit_command ${command_sources})
+set_target_properties(frit_command PROPERTIES OUTPUT_NAME frit)
+target_compile_definitions(frit_command PRIVATE _GNU_SOURCE FRIT_PACKAGE_VERSION="${PROJECT_VERSION}")
+target_link_libraries(frit_command PRIVATE frit::static)
+if(SKBUILD)
+  install(TARGETS frit_command DESTINATION ${SKBUILD_SCRIPTS_DIR})
+else()
+  install(TARGETS frit_command)
+endif()
