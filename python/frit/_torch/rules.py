@@ -36,6 +36,7 @@ _FUNCTIONS = """
 _METHODS = "copy_ expand new_empty new_full new_ones new_zeros repeat unfold"
 _SPECIAL = "erfcx i0e i1 i1e ndtri"
 _LAYERS = "gelu hardtanh leaky_relu linear scaled_dot_product_attention silu softplus"
+_LISTED = "abs add div lerp maximum minimum mul neg pow reciprocal rsqrt sign sqrt sub"
 _DRAWS = "bernoulli.default rand rand_like randint randn randn_like randperm"
 
 
@@ -89,6 +90,24 @@ def _masked_scatter_backward(grad: Tensor, mask: Tensor, shape: list[int]) -> Te
     return frit.func.vjp(lambda x: frit.masked_scatter(grad, mask, x), source)[1](grad)[0]
 
 
+def _for_each(rule: Rule) -> Rule:
+    """The form that optimisers use, in which an argument may be a list with an item for each."""
+
+    def each(*arguments: Any, **keywords: Any) -> list[Any]:
+        count = next(len(given) for given in arguments if type(given) is list)
+        lists = [given if type(given) is list else [given] * count for given in arguments]
+        return [rule(*items, **keywords) for items in zip(*lists, strict=True)]
+
+    return each
+
+
+def _with_value(rule: Rule) -> Rule:
+    def apply(x: Tensor, a: Tensor, b: Tensor, value: Any = 1) -> Any:
+        return rule(x, a, b, value=value)
+
+    return apply
+
+
 def _require(holds: bool, message: str) -> None:
     if not holds:
         raise frit.SizeError(message)
@@ -107,6 +126,12 @@ RULES: dict[str, Rule] = {
     **{name: getattr(Tensor, name) for name in _METHODS.split()},
     **{name: getattr(F, name) for name in _LAYERS.split()},
     **{f"special_{name}": getattr(frit.special, name) for name in _SPECIAL.split()},
+    **{f"_foreach_{name}": _for_each(getattr(frit, name)) for name in _LISTED.split()},
+    **{
+        f"_foreach_{name}.{overload}": _for_each(_with_value(getattr(frit, name)))
+        for name in ("addcdiv", "addcmul")
+        for overload in ("Scalar", "ScalarList")
+    },
     **RANDOM,
     **layers.RULES,
     **recurrent.RULES,

@@ -146,6 +146,19 @@ def test_draws_follow_the_seed_of_pytorch_and_the_gradient_has_the_same_mask():
     assert frit.get_rng_state().tolist() == state and not frit.torch_report()
 
 
+def test_an_optimisers_step_compiles():
+    ours = [nn.Parameter(torch.randn(5)), nn.Parameter(torch.randn(2, 3))]
+    theirs = copy.deepcopy(ours)
+    steps = compiled(torch.optim.Adam(ours, foreach=True).step), torch.optim.Adam(theirs).step
+    for _ in range(2):
+        for a, b in zip(ours, theirs, strict=True):
+            a.grad = b.grad = torch.randn_like(a)
+        for step in steps:
+            step()
+    assert_close(ours, theirs)
+    assert not frit.torch_report()
+
+
 def step(model):
     with torch.enable_grad():
         model(torch.randn(2, 40)).square().sum().backward()
