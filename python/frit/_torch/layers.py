@@ -108,6 +108,11 @@ def _grid_sample_backward(grad: Tensor, x: Tensor, grid: Tensor, *settings: Any)
     return _wanted(both, (settings[-1][0], True))
 
 
+def _upsample(mode: Any) -> Callable[..., Tensor]:
+    """It takes a size, whether to align the corners if the mode has that choice, and factors."""
+    return lambda x, size, *rest: F.interpolate(x, size, rest[-1], mode, *rest[:-1])
+
+
 def _replicate(x: Tensor, padding: Sizes) -> Tensor:
     return F.pad(x, padding, "replicate")
 
@@ -295,6 +300,8 @@ RULES: dict[str, Callable[..., Any]] = {
     "convolution_backward": _convolution_backward,
     **_pools(2),
     **_pools(3),
+    **{f"upsample_nearest{rank}d.vec": _upsample("nearest") for rank in (1, 2, 3)},
+    **{f"upsample_{m}.vec": _upsample(m[:-2]) for m in ("linear1d", "bilinear2d", "trilinear3d")},
     **{f"grid_sampler_{rank}d": _grid_sample for rank in (2, 3)},
     **{f"grid_sampler_{rank}d_backward": _grid_sample_backward for rank in (2, 3)},
     **{f"replication_pad{rank}d_backward": _backward_of(_replicate) for rank in (1, 2, 3)},
