@@ -23,8 +23,17 @@ kernel_source *c_source_copy(arena *a, const kernel_source *source);
 // `sources` are the templates that `kernels` was filled from.
 void c_unit(text *out, const target *t, const char *kernels, const source_vec *sources);
 
+// An export's code for one processor.
+typedef struct c_variant {
+    const target *target;
+    const char *code;
+    source_vec sources;
+    map defined; // from add_word: what `code` defines
+} c_variant;
+
 // The same for an export. Its kernels are static, it may use the prelude's export files, and it
-// sets for itself the options that c_flags would.
-void c_export_unit(text *out, const target *t, const char *code, const source_vec *sources);
+// sets for itself the options that c_flags would. Each variant but the last is built only where
+// it could run, and what it defines has c_suffix after its name. `data` comes before them all.
+void c_export_unit(text *out, const char *data, c_variant *variants, int count);
 // Every piece that such a unit might hold, for any processor.
 const prelude *c_export_prelude(arena *a);

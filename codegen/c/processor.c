@@ -28,6 +28,14 @@ static const struct {
 
 bool c_is_x86(const target *t) { return t->isa == ISA_AVX2 || t->isa == ISA_AVX512; }
 
+const char *c_architecture(const target *t) { return c_is_x86(t) ? "__x86_64__" : "__aarch64__"; }
+
+const char *c_suffix(const target *t) {
+    return t->isa == ISA_AVX512 ? "_avx512" : t->isa == ISA_AVX2 ? "_avx2" : "_neon";
+}
+
+const char *const c_common_files[] = FILES("types.h", NULL);
+
 const char *const *c_flags(const target *t) { return processors[t->isa].flags; }
 
 // The -m options as pragmas, which hold to the end of the file.

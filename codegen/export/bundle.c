@@ -77,15 +77,20 @@ static void move_constants_to_files(bundle *b) {
 
 // A tensor that has been prepared is stored only in that form, unless a kernel reads it too.
 static void leave_out_sources(bundle *b) {
-    vec_each (r, &b->plan->recipes) {
-        for (int i = 0; i < r->graph->params.count + r->graph->outputs.count; i++) {
-            int output = i - r->graph->params.count,
-                n = output < 0 ? r->sources[i] : r->first + output;
-            bool for_blocks = b->block_plan && !b->params[n].is_prepared;
-            if (!b->plan->uses_param[n] && !for_blocks)
-                b->params[n].kind = PORT_UNUSED;
-        }
+    bool *is_source = NEW_ARRAY(b->arena, bool, b->param_count);
+    bool *is_read = NEW_ARRAY(b->arena, bool, b->param_count);
+    vec_each (e, &b->editions) {
+        vec_each (r, &e->plan->recipes)
+            for (int i = 0; i < r->graph->params.count; i++)
+                is_source[e->port_of[r->sources[i]]] = true;
+        for (int i = 0; i < e->plan->graph->params.count; i++)
+            is_read[e->port_of[i]] |= e->plan->uses_param[i];
+        for (int i = 0; e->block_plan && i < e->block_plan->graph->params.count; i++)
+            is_read[i] |= e->block_plan->uses_param[i];
     }
+    for (int i = 0; i < b->param_count; i++)
+        if ((is_source[i] || b->params[i].is_prepared) && !is_read[i])
+            b->params[i].kind = PORT_UNUSED;
 }
 
 static void place_padded(bundle *b, port *ports, int count) {
@@ -99,7 +104,8 @@ static void place_padded(bundle *b, port *ports, int count) {
 }
 
 void bundle_prepare(bundle *b) {
-    const graph *g = b->plan->graph;
+    b->edition = vec_last(&b->editions);
+    const graph *g = b->edition.plan->graph;
     char *macro = arena_copy(b->arena, b->name, strlen(b->name) + 1, 1);
     for (char *c = macro; *c; c++)
         *c = (char)(*c >= 'a' ? *c - 'a' + 'A' : *c);
@@ -110,8 +116,9 @@ void bundle_prepare(bundle *b) {
     }
     for (int i = b->result_count; i < g->outputs.count; i++)
         b->params[b->replaces[i]].written = true;
-    for (int i = 0; i < b->param_count; i++)
-        b->params[i].type = type_at(g, g->params.at[i]);
+    vec_each (e, &b->editions)
+        for (int i = 0; i < e->plan->graph->params.count; i++)
+            b->params[e->port_of[i]].type = type_at(e->plan->graph, e->plan->graph->params.at[i]);
     move_constants_to_files(b);
     leave_out_sources(b);
     place_padded(b, b->params, b->param_count);
@@ -151,7 +158,7 @@ const char *bundle_address(const bundle *b, const plan *p, home h) {
     if (h.kind == HOME_CURSOR)
         return arena_printf(b->arena, "cursors[%" PRId64 "]", h.at);
     if (h.kind == HOME_PARAM)
-        return port_address(b, &b->params[h.at]);
+        return port_address(b, &b->params[b->edition.port_of[h.at]]);
     if (h.kind == HOME_OUTPUT && h.at < b->result_count)
         return port_address(b, &b->results[h.at]);
     if (h.kind == HOME_OUTPUT && p->in_place[h.at])

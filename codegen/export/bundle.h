@@ -38,16 +38,25 @@ typedef struct data_file {
     uint64_t fingerprint; // a hash of the types in it, and of the values of the source's constants
 } data_file;
 
+// The function as it is planned for one kind of processor.
+typedef struct edition {
+    target target;
+    const plan *plan;
+    const plan *block_plan; // the function of `block` examples, or NULL
+    const int *port_of;     // for each parameter of `plan`, its place in the bundle's
+} edition;
+
 typedef struct bundle {
     arena *arena;
     const char *name;
     const char *target_name;
-    target target;
     int threads;
-    const plan *plan;
-    const plan *block_plan; // the function of `block` examples, or NULL
+    // A call takes the first that its processor can run. The last is also the one being printed.
+    VEC(edition) editions;
+    edition edition;
     int block;
-    // The plan's parameters, inputs first. Its outputs are the results, and then the new values of
+    // The function's parameters, inputs first, and then the prepared values of all the editions. A
+    // plan's outputs are the results, and then the new values of
     // the parameters that `replaces` names.
     port *params, *results;
     int param_count, result_count;

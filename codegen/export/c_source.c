@@ -1,5 +1,6 @@
 // The C source of an export: the kernels that the library would compile, with every size filled in,
-// and an entry point that calls them in the order of the plan.
+// and an entry point that calls them in the order of the plan. An export for several kinds of
+// processor has all that for each, and the plainest entry point first looks for a better one.
 #include "codegen/c/c.h"
 #include "codegen/export/bundle.h"
 #include "codegen/source/prelude.h"
@@ -25,7 +26,8 @@ typedef struct writer {
     const bundle *b;
     text kernels, entries;
     map known; // a kernel's name, by a hash of its text
-    source_vec sources;
+    c_variant *variant;
+    bool is_public;   // it is the last edition
     const plan *plan; // the one being printed
     workspace_use use;
 } writer;
@@ -40,7 +42,7 @@ static int64_t work_of(const plan *p) {
 
 // Threads do better on a block each than together on one, unless a block is much work.
 static bool may_share(const bundle *b, const plan *p) {
-    return p != b->block_plan || work_of(p) > 16 * (int64_t)SHARED_WORK;
+    return p != b->edition.block_plan || work_of(p) > 16 * (int64_t)SHARED_WORK;
 }
 
 static workspace_use workspace_use_of(const bundle *b, const plan *p) {
@@ -58,7 +60,7 @@ static workspace_use workspace_use_of(const bundle *b, const plan *p) {
 // Equal kernels, as of a model's repeated layers, are printed once.
 static const char *kernel_name(writer *w, const kernel *k) {
     arena *a = w->b->arena;
-    const kernel_source *source = c_kernel_source(a, k, &w->b->target);
+    const kernel_source *source = c_kernel_source(a, k, &w->b->edition.target);
     text nameless = {.arena = a};
     source_fill(&nameless, source, "", NULL);
     uint64_t key = 0;
@@ -70,8 +72,9 @@ static const char *kernel_name(writer *w, const kernel *k) {
         if (!known) {
             known = slot->pointer = NEW_ARRAY(a, const char *, 2);
             known[0] = nameless.data;
-            known[1] = arena_printf(a, "kernel%d_%.40s", w->sources.count, k->name);
-            vec_push(a, &w->sources, source);
+            known[1] = arena_printf(a, "kernel%d_%.40s", w->variant->sources.count, k->name);
+            vec_push(a, &w->variant->sources, source);
+            add_word(a, &w->variant->defined, known[1]);
             source_fill(&w->kernels, source, known[1], NULL);
         }
         if (strcmp(known[0], nameless.data) == 0)
@@ -172,16 +175,39 @@ static void print_refusals(text *out, const bundle *b, bool batch) {
     bundle_print_overlap_check(out, b, batch);
 }
 
+// `role` ends the entry point's name, and `first` is what it takes before the usual arguments.
+static void print_dispatch(writer *w, const char *role, const char *first) {
+    const bundle *b = w->b;
+    text arguments = {.arena = b->arena};
+    text_put(&arguments, first);
+    for (const port *s = b->params; s < b->params + b->param_count; s++)
+        if (s->kind == PORT_SIZE)
+            text_printf(&arguments, "%s, ", s->name);
+    entry_arguments list = bundle_arguments(b);
+    vec_each (argument, &list)
+        text_printf(&arguments, "%s, ", argument->name);
+    for (const edition *e = b->editions.at; w->is_public && e < &vec_last(&b->editions); e++)
+        text_printf(
+            &w->entries,
+            "#ifdef %s\n    if (can_run%s())\n        return %s%s%s(%sworkspace);\n#endif\n",
+            c_architecture(&e->target), c_suffix(&e->target), b->name, role, c_suffix(&e->target),
+            text_string(&arguments));
+}
+
+static const char *linkage(const writer *w) { return w->is_public ? "" : "static "; }
+
 static void print_entry(writer *w, const plan *p, const char *opening) {
     text *out = &w->entries;
     w->plan = p;
     w->use = workspace_use_of(w->b, p);
     bundle_print_prototype(out, w->b, opening);
     text_put(out, " {\n");
+    if (p != w->b->edition.block_plan)
+        print_dispatch(w, "", "");
     bundle_print_size_checks(out, w->b);
     print_file_guard(out, w->b, &w->b->weights);
     print_file_guard(out, w->b, &w->b->state);
-    if (p != w->b->block_plan)
+    if (p != w->b->edition.block_plan)
         print_refusals(out, w->b, false);
     print_declarations(out, w->b);
     step_printer printer = {print_step, flag_is_true, copy_statement, w};
@@ -207,12 +233,13 @@ static const char *example_arguments(const bundle *b) {
 static void print_batch_entry(writer *w, bundle_needs *needs) {
     const bundle *b = w->b;
     text *out = &w->entries;
-    workspace_use l = workspace_use_of(b, b->block_plan);
+    workspace_use l = workspace_use_of(b, b->edition.block_plan);
     int64_t stride = round_up(l.bytes, ALIGNMENT);
     needs->threads = b->threads;
-    needs->batch_workspace = max64(needs->workspace, stride * (l.parallel ? 1 : b->threads));
+    needs->batch_workspace = max64(max64(needs->batch_workspace, needs->workspace),
+                                   stride * (l.parallel ? 1 : b->threads));
     text_printf(out, "\n// The function of %d examples.\n", b->block);
-    print_entry(w, b->block_plan, arena_printf(b->arena, "static int %s_block(", b->name));
+    print_entry(w, b->edition.block_plan, arena_printf(b->arena, "static int %s_block(", b->name));
 
     const char *shifted = example_arguments(b);
     text_printf(out,
@@ -223,8 +250,10 @@ static void print_batch_entry(writer *w, bundle_needs *needs) {
 
     // Under a name that no variable below can hide.
     text_printf(out, "static __typeof__(%s) *const %s_single = %s;\n\n", b->name, b->name, b->name);
-    bundle_print_prototype(out, b, arena_printf(b->arena, "int %s_batch(size_t count, ", b->name));
+    bundle_print_prototype(
+        out, b, arena_printf(b->arena, "%sint %s_batch(size_t count, ", linkage(w), b->name));
     text_put(out, " {\n");
+    print_dispatch(w, "_batch", "count, ");
     print_refusals(out, b, true);
     text_put(out, "    void *arguments[] = {");
     entry_arguments list = bundle_arguments(b);
@@ -236,7 +265,7 @@ static void print_batch_entry(writer *w, bundle_needs *needs) {
     const char *threads =
         l.parallel ? "1"
                    : arena_printf(b->arena, "blocks < %" PRId64 " ? 1 : %s_THREADS",
-                                  ceil_div(SHARED_WORK, work_of(b->block_plan)), b->macro);
+                                  ceil_div(SHARED_WORK, work_of(b->edition.block_plan)), b->macro);
     text_printf(out,
                 "    share_tasks(%s_blocks, arguments, blocks, SMALL_CHUNKS, %s,\n                "
                 "workspace, %" PRId64 ", &failed);\n",
@@ -254,24 +283,43 @@ static void print_batch_entry(writer *w, bundle_needs *needs) {
         b->name, shifted);
 }
 
-bundle_needs bundle_print_c(text *out, const bundle *b) {
-    writer w = {.b = b, .kernels.arena = b->arena, .entries.arena = b->arena};
-    workspace_use l = workspace_use_of(b, b->plan);
-    bundle_needs needs = {.workspace = l.bytes, .threads = l.parallel ? b->threads : 1};
-    bundle_print_size_helpers(&w.entries, b);
-    print_entry(&w, b->plan, arena_printf(b->arena, "int %s(", b->name));
-    if (b->block_plan)
-        print_batch_entry(&w, &needs);
-    bundle_print_file_checks(&w.entries, b);
+// Adds what the edition that `b` is printing takes to `needs`.
+static void print_edition(const bundle *b, bool is_public, c_variant *variant,
+                          bundle_needs *needs) {
+    arena *a = b->arena;
+    writer w = {b, {.arena = a}, {.arena = a}, .variant = variant, .is_public = is_public};
+    workspace_use l = workspace_use_of(b, b->edition.plan);
+    needs->workspace = max64(needs->workspace, l.bytes);
+    needs->threads = l.parallel ? b->threads : needs->threads;
+    print_entry(&w, b->edition.plan, arena_printf(a, "%sint %s(", linkage(&w), b->name));
+    if (b->edition.block_plan)
+        print_batch_entry(&w, needs);
+    if (is_public)
+        bundle_print_file_checks(&w.entries, b);
+    static const char *const roles[] = {"", "_block", "_blocks", "_single", "_batch"};
+    for (int i = 0; i < COUNT_OF(roles); i++)
+        add_word(a, &variant->defined, arena_printf(a, "%s%s", b->name, roles[i]));
+    variant->code = arena_printf(a, "%s%s", text_string(&w.kernels), text_string(&w.entries));
+}
 
-    text code = {.arena = b->arena};
-    bundle_print_constants(&code, b, "__attribute__((unused)) static const");
-    text_printf(&code, "%s%s", text_string(&w.kernels), text_string(&w.entries));
+bundle_needs bundle_print_c(text *out, const bundle *b) {
+    int count = b->editions.count;
+    c_variant *variants = NEW_ARRAY(b->arena, c_variant, count);
+    bundle_needs needs = {.threads = 1};
+    for (int i = 0; i < count; i++) {
+        bundle one = *b;
+        one.edition = b->editions.at[i];
+        variants[i].target = &b->editions.at[i].target;
+        print_edition(&one, i == count - 1, &variants[i], &needs);
+    }
+    text data = {.arena = b->arena};
+    bundle_print_constants(&data, b, "__attribute__((unused)) static const");
+    bundle_print_size_helpers(&data, b);
     text_printf(
         out,
         "// %s, as frit exported it for the target \"%s\". It needs gcc or clang, and uses\n"
         "// OpenMP if it is built with it.\n#include \"%s.h\"\n\n",
         b->name, b->target_name, b->name);
-    c_export_unit(out, &b->target, text_string(&code), &w.sources);
+    c_export_unit(out, text_string(&data), variants, count);
     return needs;
 }

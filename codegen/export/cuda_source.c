@@ -47,7 +47,7 @@ static void print_launch(writer *w, text *out, const step *s) {
     for (int i = 0; i < k->arguments.count; i++)
         text_printf(&call, "%s%s%s,", i % 4 ? " " : "\n            ",
                     k->arguments.at[i].array->space == SPACE_VALUE ? "*" : "",
-                    bundle_address(b, b->plan, s->homes[i]));
+                    bundle_address(b, b->edition.plan, s->homes[i]));
     text_printf(&call, "\n            frit_exported::size_list<1>{}, %s, %d)",
                 k->checks.count ? w->fault : "nullptr", w->check_count);
     print_attempt(w, out, call.data);
@@ -78,8 +78,8 @@ static void print_step(void *context, text *out, const step *s) {
     else if (s->bytes)
         print_attempt(w, out,
                       arena_printf(b->arena, "copy_bytes(%s, %s, %" PRId64 ", stream)",
-                                   bundle_address(b, b->plan, s->homes[0]),
-                                   bundle_address(b, b->plan, s->homes[1]), s->bytes));
+                                   bundle_address(b, b->edition.plan, s->homes[0]),
+                                   bundle_address(b, b->edition.plan, s->homes[1]), s->bytes));
 }
 
 static const char *flag_is_true(void *context, const char *address) {
@@ -98,13 +98,13 @@ static const char *copy_statement(void *context, const char *to, const char *fro
 
 static void print_steps(writer *w, text *out) {
     bool may_fail = false;
-    vec_each (s, &w->b->plan->steps)
+    vec_each (s, &w->b->edition.plan->steps)
         may_fail |= s->may_fail;
     if (may_fail)
         print_attempt(w, out, arena_printf(w->b->arena, "clear_fault(%s, stream)", w->fault));
     step_printer printer = {print_step, flag_is_true, copy_statement, w};
     bundle_print_padding(out, w->b, printer);
-    bundle_print_steps(out, w->b, w->b->plan, printer);
+    bundle_print_steps(out, w->b, w->b->edition.plan, printer);
     print_verdict(w, out);
     bundle_print_unpadding(out, w->b, printer);
 }
@@ -152,7 +152,7 @@ bundle_needs bundle_print_cuda(text *out, const bundle *b) {
                                         "cuda_ptx.h",
                                         NULL};
     arena *a = b->arena;
-    int64_t fault_at = bundle_memory_bytes(b, b->plan);
+    int64_t fault_at = bundle_memory_bytes(b, b->edition.plan);
     writer w = {
         b, {.arena = a}, {.arena = a}, .fault = arena_printf(a, "memory + %" PRId64, fault_at)};
     text entry = {.arena = a}, checks = {.arena = a};

@@ -14,7 +14,7 @@ static const char *const element_types[DTYPE_COUNT] = {
     [FRIT_F64] = "double",
 };
 
-static bool is_cuda(const bundle *b) { return b->target.isa == ISA_CUDA; }
+static bool is_cuda(const bundle *b) { return b->edition.target.isa == ISA_CUDA; }
 
 static void add_ports(const bundle *b, entry_arguments *list, const port *ports, int count) {
     for (const port *s = ports; s < ports + count; s++) {
@@ -94,8 +94,9 @@ static void describe_argument(text *out, const bundle *b, const entry_argument *
         text_printf(out, "a seed and a counter%s; a call adds %" PRIu64 " to the counter",
                     is_cuda(b) ? ", in host memory" : "", b->draws);
     } else {
-        text_printf(out, "the contents of %s.%s, aligned to %d bytes%s", b->name, argument->name,
-                    is_cuda(b) ? 16 : 8, strcmp(argument->name, "state") ? "" : "; updated");
+        text_printf(out, "the contents of %s.%s, aligned to %s%s", b->name, argument->name,
+                    is_cuda(b) ? "16 bytes" : "8 bytes, and to 64 for speed",
+                    strcmp(argument->name, "state") ? "" : "; updated");
     }
     text_put(out, "\n");
 }
@@ -211,7 +212,7 @@ void bundle_print_header(text *out, const bundle *b, bundle_needs needs) {
         text_put(out, "struct CUstream_st;\n\n");
     print_macros(out, b, needs);
     print_entry(out, b);
-    if (b->block_plan)
+    if (b->edition.block_plan)
         print_batch_entry(out, b, needs);
     print_file(out, b, &b->weights, PORT_WEIGHTS, "WEIGHTS");
     print_file(out, b, &b->state, PORT_STATE, "STATE");

@@ -78,6 +78,12 @@ static bool is_from_stdint(const char *name) {
 // Whether the language, its headers or the generated source may have a meaning for `name`.
 static bool is_reserved(const prelude *pieces, const char *name) {
     size_t length = strlen(name);
+    const char *ending = strrchr(name, '_');
+    if (ending && is_listed(" _avx512 _avx2 _neon ", ending, strlen(ending))) {
+        char stem[LONGEST_NAME + 1] = {0};
+        if (prelude_defines(pieces, memcpy(stem, name, (size_t)(ending - name))))
+            return true;
+    }
     return name[0] == '_' || is_listed(keywords, name, length) || starts_with(name, "omp_") ||
            is_from_stdint(name) || is_numbered(name, "kernel", "_") ||
            is_numbered(name, "constant", "") || is_numbered(name, "tile_", "x") ||
@@ -116,9 +122,14 @@ static void name_argument(const bundle *b, const prelude *pieces, map *taken, po
 void bundle_name_ports(bundle *b) {
     const prelude *pieces = c_export_prelude(b->arena);
     map taken = {0};
-    static const char *const functions[] = {"", "_block", "_blocks", "_single", "_quotient"};
-    for (int i = 0; i < COUNT_OF(functions); i++)
-        add_word(b->arena, &taken, arena_printf(b->arena, "%s%s", b->name, functions[i]));
+    static const char *const functions[] = {"",        "_block", "_blocks",
+                                            "_single", "_batch", "_quotient"};
+    for (int i = 0; i < COUNT_OF(functions); i++) {
+        const char *name = arena_printf(b->arena, "%s%s", b->name, functions[i]);
+        add_word(b->arena, &taken, name);
+        for (const edition *e = b->editions.at; e < &vec_last(&b->editions); e++)
+            add_word(b->arena, &taken, arena_printf(b->arena, "%s%s", name, c_suffix(&e->target)));
+    }
     for (int i = 0, constants = 0; i < b->param_count; i++) {
         if (b->params[i].kind == PORT_ARGUMENT)
             name_argument(b, pieces, &taken, &b->params[i], "input", i);

@@ -27,7 +27,7 @@ static int print_extents(text *out, const bundle *b, bool batch, bool written) {
 }
 
 void bundle_print_overlap_check(text *out, const bundle *b, bool batch) {
-    const char *space = b->target.isa == ISA_CUDA ? "frit_exported::" : "";
+    const char *space = b->edition.target.isa == ISA_CUDA ? "frit_exported::" : "";
     text_printf(out,
                 "    const struct %sargument_extent frit_extents[] = {\n"
                 "        {workspace, %s_%sWORKSPACE_BYTES},\n",

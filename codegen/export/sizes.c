@@ -100,7 +100,7 @@ void bundle_print_padding(text *out, const bundle *b, step_printer printer) {
             text_printf(out, "%s%s == %" PRId64, axis > next_bit(axes, 0) ? " && " : "",
                         spelled(b, s->sized->dims[axis]), s->type->dims[axis]);
         text_printf(out, " ? (char *)%s : memory + %" PRId64 ";\n", s->name,
-                    bundle_memory_bytes(b, b->plan) - b->padded_bytes + s->offset);
+                    bundle_memory_bytes(b, b->edition.plan) - b->padded_bytes + s->offset);
         if (i < b->param_count)
             print_rows(out, b, s, true, printer);
     }

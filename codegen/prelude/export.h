@@ -8,6 +8,22 @@ static inline char *aligned_memory(void *workspace) {
     return (char *)workspace + (0 - (uintptr_t)workspace) % 64;
 }
 
+// Whether this processor can run the code for each target. Where the compiler's flags promise
+// that, it leaves out the code for the lesser ones.
+#if defined(__AVX512BW__) && defined(__AVX512DQ__) && defined(__AVX512VL__)
+#define can_run_avx512() 1
+#else
+#define can_run_avx512()                                                                           \
+    (__builtin_cpu_supports("avx512bw") && __builtin_cpu_supports("avx512dq") &&                   \
+     __builtin_cpu_supports("avx512vl"))
+#endif
+#if defined(__AVX2__) && defined(__FMA__)
+#define can_run_avx2() 1
+#else
+#define can_run_avx2() (__builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma"))
+#endif
+#define can_run_neon() 1
+
 // How many pieces a thread's share of a kernel's tasks is cut into.
 #define EVEN_SHARES 1
 #define SMALL_CHUNKS 16

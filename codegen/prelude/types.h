@@ -41,6 +41,7 @@ typedef struct kernel_fault {
 // need, and from stepping a pointer for each array that it indexes.
 #define IN_ORDER(index) __asm__ volatile("" : "+r"(index))
 #define UNROLL_PRODUCT _Pragma("GCC unroll 2")
+#define UNROLL_FIXED_PRODUCT _Pragma("GCC unroll 4")
 
 // For what is seldom called, so that it stays out of the loops that might call it.
 #define SELDOM static __attribute__((noinline, cold))

@@ -35,6 +35,10 @@ typedef struct printer {
     const prelude *prelude;
     map seen;
     bool spaced; // the last piece had several lines
+    // For one variant of several:
+    struct printer *common; // prints the pieces of the files that have a bit in `common_files`
+    uint64_t common_files;
+    map *own; // the names of the others
 } printer;
 
 static const struct element {
@@ -255,6 +259,12 @@ static void require(printer *p, span name) {
         found = find_pattern(p->prelude, &in);
     if (!found || map_slot(p->out->arena, &p->seen, hash_span(0, name))->number++)
         return;
+    if (p->common && p->common_files & BIT(found->file)) {
+        require(p->common, name);
+        return;
+    }
+    if (p->own)
+        map_slot(p->out->arena, p->own, hash_span(0, name))->number++;
     for (; found; found = found->overload) {
         span s = by_pattern ? instantiate(p->out->arena, found->text, &in) : found->text;
         require_all(p, s);
@@ -284,6 +294,26 @@ bool prelude_defines(const prelude *pieces, const char *name) {
 
 void prelude_print(text *out, const char *const *files, const char *code) {
     require_all(&(printer){.out = out, .prelude = prelude_index(out->arena, files)}, span_of(code));
+}
+
+void prelude_print_variant(text *out, common_pieces *common, const char *const *files,
+                           const char *code, map *own, const char *suffix) {
+    text plain = {.arena = out->arena};
+    const prelude *pieces = prelude_index(out->arena, files);
+    printer shared = {common->out, pieces, common->printed};
+    printer p = {&plain, pieces, .common = &shared, .own = own};
+    for (int i = 0; files[i]; i++)
+        for (const char *const *name = common->files; *name; name++)
+            p.common_files |= strcmp(files[i], *name) == 0 ? BIT(i) : 0;
+    require_all(&p, span_of(code));
+    common->printed = shared.seen;
+    text_printf(&plain, "\n%s", code);
+    for (span rest = span_of(text_string(&plain)); rest.at < rest.end;) {
+        span token = next_token(&rest);
+        text_append(out, token.at, span_length(token));
+        if (is_word(*token.at) && map_find(own, hash_span(0, token)))
+            text_put(out, suffix);
+    }
 }
 
 bool add_word(arena *a, map *words, const char *word) {

@@ -29,6 +29,19 @@ const char *prelude_file(const char *name);
 // NULL, and the first file that has a name supplies every piece of that name.
 void prelude_print(text *out, const char *const *files, const char *code);
 
+// A unit may hold code for several processors, whose pieces have the same names. Those that are
+// the same for all go to `out`, once.
+typedef struct common_pieces {
+    text *out;
+    const char *const *files; // that have such pieces, ending in NULL
+    map printed;
+} common_pieces;
+
+// Appends the other pieces that `code` needs, and then `code`. Their names, and any words that are
+// in `own` at first, get `suffix` after them.
+void prelude_print_variant(text *out, common_pieces *common, const char *const *files,
+                           const char *code, map *own, const char *suffix);
+
 // The pieces of some files, by name.
 typedef struct prelude prelude;
 const prelude *prelude_index(arena *a, const char *const *files);

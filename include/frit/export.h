@@ -8,7 +8,8 @@
 /// How frit_export() writes a function. Zero is the default of every field.
 typedef struct frit_export_options {
     /// What the source is for: "baseline", "avx2", "avx512", "neon", "native" for this processor,
-    /// or "cuda". NULL is "baseline", which builds for any processor.
+    /// or "cuda". NULL is "any", which has code for the first four. It builds for any processor,
+    /// and each call takes the best code that can run.
     const char *target;
     /// The most OpenMP threads that a call uses, and so that its workspace is sized for. 0 is 8.
     int threads;
@@ -21,6 +22,9 @@ typedef struct frit_export_options {
     /// .npy files, and NAME.check, which holds these examples and their results for that program to
     /// check itself on. The function must not update anything, and the target must not be "cuda".
     const frit_tensor *examples;
+    /// NAME.weights holds the captured tensors as they are, for a program that writes them itself.
+    /// Otherwise it holds them as prepared for the kernels, which is faster.
+    bool plain_weights;
 } frit_export_options;
 
 /// Writes `function` to NAME.h and NAME.c, or NAME.cu, in `directory`, which is made if need be.

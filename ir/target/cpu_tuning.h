@@ -76,10 +76,14 @@ enum {
     COPY_CYCLES = 3,              // cycles, by hand: to pack a vector as it lies
     TRANSPOSE_CYCLES = 7,         // cycles, by hand: to pack it by transposition
     RESULT_TRANSPOSE_CYCLES = 5,  // cycles, by hand: to transpose a vector of results
-    WIDE_PANEL = 256, // bytes, by hand: a panel that outruns the prefetchers, coming from L2
-    STEPS_AHEAD = 8,  // terms, by hand: how far ahead it is then prefetched
+    WIDE_PANEL = 256,      // bytes, by hand: a panel that outruns the prefetchers, coming from L2
+    STEPS_AHEAD = 8,       // terms, by hand: how far ahead it is then prefetched
+    LINE_STEPS_AHEAD = 16, // terms, by hand: the same for a panel that is prepacked
+    FIXED_TILE_ROWS = 12,  // rows, measured: of a tile of two whole lines; 1.1 times 6 by 4
+    THIN_ROWS = 16,        // rows, measured: the most that take a prepacked panel in one pass
+    CACHE_WAY = 4096,      // bytes, hardware: rows this far apart all fall in one set of L1
 };
-static const double STREAM_CYCLES = 1;       // cycles, by hand: to fetch a vector that is prepacked
+static const double STREAM_CYCLES = 2;       // cycles, by hand: to fetch a vector that is prepacked
 static const double LONE_VECTOR_COST = 1.25; // vectors, by hand: a panel of one, whose sums wait
 // Shares of a task's time, by hand: what it may spend on packing again what another has packed.
 // The first holds while threads would be idle, and each next one once the tasks have doubled.

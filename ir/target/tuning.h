@@ -2,10 +2,11 @@
 // in cpu_tuning.h and gpu_tuning.h.
 //
 // In all three tables a comment gives the unit, then how the value was arrived at, then what it
-// decides. No measurement of a single value is on record, so each is one of:
+// decides. Each is one of:
 //     hardware   a fact about the processor, or a limit of its compiler or libraries
 //     reasoned   follows from such facts, as the comment says; not measured
 //     by hand    a judgement, of which only the order of magnitude is meant; not measured
+//     measured   the fastest of those tried on one AVX-512 server processor
 // The benchmarks in docs/performance.md measure the CPU's values as a whole, on one processor.
 //
 // Most of these values can change the order of a sum, and so the last bits of a result.

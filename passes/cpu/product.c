@@ -179,6 +179,7 @@ static place rows_place(packer *k) {
     const product *shape = &k->shape;
     const expr *factor = shape->broadcast;
     k->how->packs_rows |=
+        (k->how->tile_rows > NARROW_ROWS && rows_collide(shape, k->size)) ||
         !broadcasts_in_place(k->m, shape, factor, k->size) || !has_no_holes(k, &shape->rows) ||
         (k->m->general && side_stride(&shape->depth, k->size, factor->in[0]) > SHORT_AXIS);
     if (!k->how->packs_rows)
@@ -212,7 +213,9 @@ static void emit_columns(packer *k, stmt tile, const expr *begin, const expr *en
     tile.panel.index =
         i_add(p, tile.panel.index, column_offset(p, &tile.panel, column, k->m->lanes));
     tile.vectors = vectors;
-    tile.tile_rows = vectors == 1 ? NARROW_ROWS : k->how->tile_rows;
+    tile.tile_rows = vectors == 1 && !(k->how->prepacked && k->how->vectors == 1)
+                         ? NARROW_ROWS
+                         : k->how->tile_rows;
     body_add(k->m->body, &tile);
     body_close(k->m->body);
 }

@@ -85,3 +85,10 @@ product product_of(const machine *m, const stage *s, bool second_across) {
         p.depth = side_by(s, s->along, first_address(m->pool, p.panel, s->along));
     return p;
 }
+
+bool rows_collide(const product *shape, const int64_t *size) {
+    const expr *factor = shape->broadcast;
+    return is_unguarded_load(factor) &&
+           side_stride(&shape->rows, size, factor->in[0]) * dtype_size(factor->dtype) % CACHE_WAY ==
+               0;
+}

@@ -31,3 +31,5 @@ int64_t side_stride(const side *s, const int64_t *size, const expr *index);
 // Whether a factor is best read where it lies, as rows to broadcast.
 bool broadcasts_in_place(const machine *m, const product *p, const expr *factor,
                          const int64_t *size);
+// Whether all the rows, read where they lie, would fall in one set of the cache.
+bool rows_collide(const product *shape, const int64_t *size);

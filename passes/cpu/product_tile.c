@@ -9,7 +9,6 @@
 #include "passes/cpu/product.h"
 
 #include <math.h>
-#include <string.h>
 
 // One way round to take a contraction.
 typedef struct candidate {
@@ -115,8 +114,22 @@ static candidate best_way(const chooser *c, const stage *s) {
     return c->schedule->general ? general_way(c, s, ways[best], ways[!best]) : ways[best];
 }
 
-static bool same_order(const side *a, const side *b) {
-    return memcmp(a->var, b->var, (size_t)a->count * sizeof *a->var) == 0;
+// Where a vector is a cache line, the panel streams from L2 or beyond. A tile that is narrow and
+// tall takes less of it for each multiplication, and one that has all the rows takes it only once.
+static void shape_for_streaming(const chooser *c, const stage *s, candidate *way) {
+    const product *p = &way->shape;
+    way->tall = false;
+    int64_t rows = stage_count(s, p->rows.mask);
+    if (c->schedule->general || c->m.lanes != line_elements(p->panel->dtype) || rows <= TILE_ROWS)
+        return;
+    if (rows <= THIN_ROWS) {
+        way->how.tile_rows = p->rows.limited ? THIN_ROWS : (int)rows;
+        way->how.vectors = 1;
+        way->how.chunk_rows = way->how.tile_rows * NARROW_ROWS;
+    } else if (!rows_collide(p, s->extent)) {
+        way->how.tile_rows = FIXED_TILE_ROWS;
+        way->how.vectors = TILE_VECTORS;
+    }
 }
 
 // The best way to use prepacked panels, or `plain` if there is none. Whether a weight is settled
@@ -124,15 +137,17 @@ static bool same_order(const side *a, const side *b) {
 static candidate prepacked_way(const chooser *c, const stage *s, candidate plain) {
     candidate best = plain;
     for (int second = 0; second < 2; second++) {
-        if (c->schedule->general && second != plain.how.second_across)
+        if (second != plain.how.second_across &&
+            (c->schedule->general || plain.shape.depth.count > 1))
             continue;
         candidate way = second == plain.how.second_across ? plain : oriented(c, s, second);
         way.how.block_depth = plain.how.block_depth;
         way.how.prepacked = true;
-        if (can_prepack(s, &way.shape) && same_order(&way.shape.depth, &plain.shape.depth) &&
-            product_cycles(c, s, &way) <= product_cycles(c, s, &best))
+        if (can_prepack(s, &way.shape) && product_cycles(c, s, &way) <= product_cycles(c, s, &best))
             best = way;
     }
+    if (best.how.prepacked)
+        shape_for_streaming(c, s, &best);
     return best;
 }
 
@@ -170,6 +185,8 @@ static double price_of_cut(const chooser *c, const stage *s, const side *cut, do
 static void grid_tiles(const chooser *c, const stage *s, const candidate *way) {
     const product p = way->shape;
     int64_t bytes = dtype_size(p.panel->dtype), width = (int64_t)way->how.vectors * c->m.lanes;
+    if (way->how.prepacked)
+        width = max64(width, line_elements(p.panel->dtype));
     int64_t room = c->m.target->l2_bytes / bytes / 2, depth = stage_count(s, s->along);
     int64_t columns = min64(way->tall ? TALL_COLUMNS : USUAL_TILE_SIDE,
                             max64(width, room / min64(depth, way->how.block_depth)));
@@ -211,6 +228,12 @@ static void settle_prepacking(const chooser *c, const stage *s, product_choice *
     product shape = product_of(&c->m, s, how->second_across);
     how->prepacked = !(stage_vars(s) & ~s->along & ~(BIT(c->group->rank) - 1)) &&
                      can_prepack(s, &shape) && tiles_start_at_lines(s, &shape, c->schedule->size);
+    if (!how->prepacked) {
+        const product_choice usual = oriented(c, s, how->second_across).how;
+        how->tile_rows = usual.tile_rows;
+        how->vectors = usual.vectors;
+        how->chunk_rows = usual.chunk_rows;
+    }
 }
 
 void choose_products(const chooser *c, const stage *largest) {

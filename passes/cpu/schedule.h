@@ -27,9 +27,9 @@ typedef struct product_choice {
     int tile_rows, vectors; // of the register tile
     int block_depth;        // terms of the sum that one packing covers
     int chunk_rows;         // rows that are packed at once: a multiple of tile_rows and NARROW_ROWS
-    bool prepacked;         // the panel is read from a prepared copy: see panels.h
     // Emitting sets these for a factor that cannot well be read where it lies.
     bool packs_panel, packs_rows;
+    bool prepacked; // the panel is read from a prepared copy: see panels.h
 } product_choice;
 
 typedef struct sweep_choice {

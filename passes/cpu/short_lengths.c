@@ -2,7 +2,7 @@
 // packing a layer's weights; for a few it is far quicker to pack the rows, and read the weights
 // where they lie. That holds only while the rows nearly fill their vectors. So the schedule is
 // chosen again for each band of short lengths, and those that pack the other factor get a kernel.
-// The very shortest get one more, whose panel is narrow enough to stay in L1.
+// The very shortest get one more, whose panel is narrow enough to stay in L1 or is read only once.
 #include "passes/cpu/short_lengths.h"
 
 #include "base/integer.h"
@@ -36,10 +36,11 @@ static const group *shortened(pool *p, const group *g, int v, int64_t extent) {
     return copy;
 }
 
-static bool packs_other_factor(const cpu_schedule *a, const cpu_schedule *b) {
+static bool has_other_tiles(const cpu_schedule *a, const cpu_schedule *b) {
     for (int i = 0; i < a->sweep_count; i++)
         if (a->sweeps[i].kind == SWEEP_PRODUCT &&
-            a->sweeps[i].product.second_across != b->sweeps[i].product.second_across)
+            (a->sweeps[i].product.second_across != b->sweeps[i].product.second_across ||
+             a->sweeps[i].product.vectors != b->sweeps[i].product.vectors))
             return true;
     return false;
 }
@@ -51,7 +52,7 @@ static variant middle_variant(pool *p, const group *g, const target *t, int v,
     int64_t end = min64(group_limit(p, g, v)->high, (int64_t)LAST_BAND * BAND);
     for (int64_t length = USUAL_SHORT + BAND; length < end; length += BAND) {
         const group *model = shortened(p, g, v, length);
-        if (packs_other_factor(usual, cpu_choose(p, model, t, 0, false)))
+        if (has_other_tiles(usual, cpu_choose(p, model, t, 0, false)))
             middle = (variant){{v, middle.serves.bands | BIT(length / BAND)}, model};
         else if (length % usual->lanes == 0) // it will not get better than with full vectors
             break;
@@ -79,7 +80,7 @@ static variant_vec short_variants(pool *p, const group *g, const target *t, int 
     variant middle = middle_variant(p, g, t, v, usual);
     if (limit->low <= USUAL_SHORT &&
         (has_wide_panel(g, usual, v) ||
-         packs_other_factor(usual, cpu_choose(p, shortest.model, t, 0, false))))
+         has_other_tiles(usual, cpu_choose(p, shortest.model, t, 0, false))))
         vec_push(p->arena, &all, shortest);
     if (middle.model && limit->low <= middle.model->extent[v])
         vec_push(p->arena, &all, middle);

@@ -150,6 +150,7 @@ def export(
     threads: int = 0,
     batch: bool = False,
     batch_block: int = 0,
+    plain_weights: bool = False,
     dynamic_shapes: Any = None,
     main: bool = False,
 ) -> None:
@@ -172,4 +173,6 @@ def export(
     compiled = _freeze(function, (args, kwargs), dynamic_shapes)
     examples = [tensor for _, tensor in _inputs(function, args, kwargs)] if main else None
     name = function.__name__ if name is None else name
-    _C.export(compiled, name, directory, target, threads, batch, batch_block, examples)
+    _C.export(
+        compiled, name, directory, target, threads, batch, batch_block, examples, plain_weights
+    )

@@ -49,21 +49,21 @@ const preparation *preparation_new(arena *keeper, const plan *source, device d,
     return p;
 }
 
-typedef struct cook {
+typedef struct runner {
     const preparation *preparation;
     void **params;
     buffer **values;
     int *readers; // by parameter: the recipes that are still to run and read it
-} cook;
+} runner;
 
-static bool must_run(const cook *c, const loaded_recipe *r) {
+static bool must_run(const runner *c, const loaded_recipe *r) {
     for (int i = r->first; i < r->first + r->count; i++)
         if (!c->values[i] && (c->preparation->used[i] || c->readers[i]))
             return true;
     return false;
 }
 
-static void free_if_spent(const cook *c, int i) {
+static void free_if_spent(const runner *c, int i) {
     if (i < c->preparation->given || c->preparation->used[i] || c->readers[i])
         return;
     buffer_release(c->values[i]);
@@ -72,7 +72,7 @@ static void free_if_spent(const cook *c, int i) {
 
 static void release_buffer(void *b) { buffer_release(b); }
 
-static frit_status run_recipe(arena *a, const cook *c, const loaded_recipe *r) {
+static frit_status run_recipe(arena *a, const runner *c, const loaded_recipe *r) {
     const preparation *p = c->preparation;
     void **arguments = NEW_ARRAY(a, void *, r->source_count + r->count);
     void **outputs = arguments + r->source_count;
@@ -107,7 +107,7 @@ frit_status preparation_run(arena *a, const preparation *p, void **params, buffe
     }
     if (complete)
         return FRIT_OK;
-    cook c = {p, params, values, NEW_ARRAY(a, int, p->total)};
+    runner c = {p, params, values, NEW_ARRAY(a, int, p->total)};
     bool *runs = NEW_ARRAY(a, bool, p->recipes.count);
     for (int n = p->recipes.count - 1; n >= 0; n--) {
         const loaded_recipe *r = &p->recipes.at[n];

@@ -5,6 +5,7 @@
 #include "passes/derive/batch.h"
 #include "runtime/host/file.h"
 #include "runtime/host/processor.h"
+#include "tensor/compiled/export_prepared.h"
 #include "tensor/compiled/function.h"
 #include "tensor/compiled/self_check.h"
 #include "tensor/frame/operation.h"
@@ -20,49 +21,49 @@
 enum { USUAL_THREADS = 8, MOST_THREADS = 1024, USUAL_BLOCK = 64, MOST_BLOCK = 1 << 16, KB = 1024 };
 
 // A named target has modest caches, so that its source does not depend on where it was exported.
+// The target "any" is all those for a CPU, best first.
 static const struct {
     const char *name;
     target target;
 } targets[] = {
-    {"baseline", {ISA_BASELINE, 16, 16, 32 * KB, .l2_bytes = 512 * KB}},
-    {"neon", {ISA_NEON, 16, 32, 32 * KB, .l2_bytes = 512 * KB}},
-    {"avx2", {ISA_AVX2, 32, 16, 32 * KB, .l2_bytes = 512 * KB}},
     {"avx512", {ISA_AVX512, 64, 32, 32 * KB, .l2_bytes = 1024 * KB}},
+    {"avx2", {ISA_AVX2, 32, 16, 32 * KB, .l2_bytes = 512 * KB}},
+    {"neon", {ISA_NEON, 16, 32, 32 * KB, .l2_bytes = 512 * KB}},
+    {"baseline", {ISA_BASELINE, 16, 16, 32 * KB, .l2_bytes = 512 * KB}},
     {"cuda",
      {ISA_CUDA, 16, 255, 48 * KB, 4096 * KB, .gpu = {.architecture = 75, .multiprocessors = 64}}},
 };
 
-static void choose_target(bundle *b, const char *name) {
+static void choose_targets(bundle *b, const char *name) {
+    b->target_name = name;
     if (strcmp(name, "native") == 0) {
         const host_target *h = NULL;
         require_ok(host_target_named(name, &h));
         b->target_name = h->name;
-        b->target = host_describe(h);
-        return;
+        vec_push(b->arena, &b->editions, (edition){host_describe(h)});
     }
-    for (int i = 0; i < COUNT_OF(targets); i++) {
-        if (strcmp(name, targets[i].name) == 0) {
-            b->target_name = targets[i].name;
-            b->target = targets[i].target;
-            return;
-        }
-    }
-    refuse(FRIT_ERROR_ARGUMENT,
-           "unknown target \"%.80s\": expected baseline, avx2, avx512, neon, native or cuda", name);
+    for (int i = 0; i < COUNT_OF(targets); i++)
+        if (strcmp(name, targets[i].name) == 0 ||
+            (strcmp(name, "any") == 0 && targets[i].target.isa != ISA_CUDA))
+            vec_push(b->arena, &b->editions, (edition){targets[i].target});
+    REQUIRE(b->editions.count,
+            "unknown target \"%.80s\": expected any, baseline, avx2, avx512, neon, native or cuda",
+            name);
 }
 
 static void take_options(bundle *b, const frit_function *f, const frit_export_options *o) {
-    choose_target(b, o->target ? o->target : "baseline");
+    choose_targets(b, o->target ? o->target : "any");
     REQUIRE(o->threads >= 0 && o->threads <= MOST_THREADS, "threads is %d: expected 0 to %d",
             o->threads, MOST_THREADS);
     REQUIRE(o->batch_block >= 0 && o->batch_block <= MOST_BLOCK,
             "batch_block is %d: expected 0 to %d", o->batch_block, MOST_BLOCK);
     b->threads = o->threads ? o->threads : USUAL_THREADS;
-    b->target.threads = o->threads;
+    vec_each (e, &b->editions)
+        e->target.threads = o->threads;
     if (!o->batch)
         return;
     b->block = o->batch_block ? o->batch_block : USUAL_BLOCK;
-    REQUIRE(b->target.isa != ISA_CUDA,
+    REQUIRE(b->editions.at[0].target.isa != ISA_CUDA,
             "a CUDA export has no batch entry point: export a vmap instead");
     REQUIRE(!f->dims, "a function with dynamic sizes has no batch entry point");
     REQUIRE(f->graph->outputs.count == f->output_count && !f->draws,
@@ -191,52 +192,21 @@ static void write_files(arena *a, job *j) {
     arena_require(a, status);
 }
 
-typedef struct prepared_values {
-    buffer **at;
-    int count;
-} prepared_values;
-
-static void release_values(void *object) {
-    const prepared_values *values = object;
-    for (int i = 0; i < values->count; i++)
-        buffer_release(values->at[i]);
-}
-
-// Runs the plan's prepare phase on this machine, and gives each of its results a port.
-static void add_prepared_ports(bundle *b, device d) {
-    arena *a = b->arena;
-    const preparation *p = program_preparation(a, b->plan, d);
-    if (!p)
-        return;
-    prepared_values *values = NEW(a, prepared_values);
-    *values = (prepared_values){NEW_ARRAY(a, buffer *, p->total), p->total};
-    arena_defer(a, release_values, values);
-    void **data = NEW_ARRAY(a, void *, p->total);
-    port *ports = NEW_ARRAY(a, port, p->total);
-    for (int i = 0; i < p->given; i++) {
-        ports[i] = b->params[i];
-        data[i] = (void *)ports[i].data;
-    }
-    arena_require(a, preparation_run(a, p, data, values->at));
-    for (int i = p->given; i < p->total; i++)
-        ports[i] = (port){PORT_CONSTANT, "prepared", data[i], .is_prepared = true};
-    b->params = ports;
-    b->param_count = p->total;
-}
-
 static void export_function(arena *a, void *context) {
     job *j = context;
     bundle *b = &j->bundle;
     const frit_function *f = j->function;
-    b->plan = plan_graph(
-        a, f->graph, &b->target,
-        &(plan_options){.replaces = f->replaces, .fixed_shapes = true, .weights = j->weights});
+    const graph *block = b->block ? block_graph(a, f, b->block) : NULL;
+    vec_each (e, &b->editions) {
+        e->plan = plan_graph(
+            a, f->graph, &e->target,
+            &(plan_options){.replaces = f->replaces, .fixed_shapes = true, .weights = j->weights});
+        if (block)
+            e->block_plan = plan_graph(a, block, &e->target, &(plan_options){.fixed_shapes = true});
+    }
     add_prepared_ports(b, device_is_host(f->device) ? f->device : (device){DEVICE_CPU, 0});
-    if (b->block)
-        b->block_plan = plan_graph(a, block_graph(a, f, b->block), &b->target,
-                                   &(plan_options){.fixed_shapes = true});
     bundle_prepare(b);
-    bool cuda = b->target.isa == ISA_CUDA;
+    bool cuda = b->edition.target.isa == ISA_CUDA;
     text source = {.arena = a}, header = {.arena = a};
     bundle_print_header(&header, b,
                         cuda ? bundle_print_cuda(&source, b) : bundle_print_c(&source, b));
@@ -270,11 +240,13 @@ frit_status frit_export(const frit_function *function, const char *name, const c
     require_no_size_fixed(function->dims);
     take_options(&j.bundle, function, options ? options : &(frit_export_options){0});
     if (options && options->examples) {
-        REQUIRE(j.bundle.target.isa != ISA_CUDA, "a CUDA export has no main program");
+        REQUIRE(j.bundle.editions.at[0].target.isa != ISA_CUDA,
+                "a CUDA export has no main program");
         j.check = self_check_new(function, options->examples);
     }
     take_ports(&j.bundle, function);
-    j.weights = weights_for_plan(&function->weights, true);
+    j.weights =
+        options && options->plain_weights ? NULL : weights_for_plan(&function->weights, true);
     unlocked(export_function, &j);
     return FRIT_OK;
 }

@@ -250,11 +250,52 @@ Test(export, stored_version_1_files_work_with_their_code_and_are_never_mixed) {
     run_program(&plain_gcc, "-O1");
 }
 
+// To ask what the processor can run, the default target reads a word of the compiler's own.
 Test(export, objects_need_no_library_and_have_no_variables) {
-    frit_function_free(export_layer("layer", 100000, 1));
-    run_command("gcc -O2 -fno-stack-protector -c out/layer.c && nm layer.o >symbols && "
-                "! grep -v -e ' [trT] ' -e ' U mem' -e GLOBAL_OFFSET symbols && "
-                "test $(grep -c ' T ' symbols) = 2 && clang++ -fsyntax-only -xc++ out/layer.h");
+    frit_function *f = export_layer("layer", 100000, 1);
+    for (int named = 0; named < 2; named++) {
+        run_command("gcc -O2 -fno-stack-protector -c out/layer.c && nm layer.o >symbols && "
+                    "! grep -v -e ' [trT] ' -e ' U mem' -e GLOBAL_OFFSET %s symbols && "
+                    "test $(grep -c ' T ' symbols) = 2 && clang++ -fsyntax-only -xc++ out/layer.h",
+                    named ? "" : "-e ' U __cpu_model'");
+        EXPECT_OK(frit_export(f, "layer", "out", &(frit_export_options){.target = "baseline"}));
+    }
+    frit_function_free(f);
+}
+
+// y = x @ (weights * 2)^T, for 13 rows of 64.
+static frit_function *export_dense(const char *name, frit_tensor weights, bool plain) {
+    frit_scope trace = frit_trace_begin();
+    frit_named x = {"x", frit_input(frit_zeros(FRIT_DIMS(13, 64), FRIT_F32))};
+    frit_named y = {"y", frit_linear(x.tensor, frit_mul(weights, frit_scalar(2)), FRIT_UNDEFINED)};
+    return finish(trace, name, &x, 1, &y, 1, (frit_export_options){.plain_weights = plain});
+}
+
+Test(export, prepared_weights_are_stored_once_for_all_processors_and_can_be_replaced) {
+    frit_tensor x = counting(FRIT_DIMS(13, 64), FRIT_F32), expected;
+    frit_tensor weights = frit_randn(FRIT_DIMS(48, 64), FRIT_F32);
+    frit_function *f = export_dense("dense", weights, false);
+    EXPECT_OK(frit_call(f, &x, 1, &expected, 1));
+    frit_function_free(f);
+    frit_function_free(export_dense("plain", weights, true));
+    save("x", x);
+    save("weights", weights);
+    run_command(
+        "mv out/dense.weights retrained && tail -c +65 out/plain.weights | cmp - weights && "
+        "rm out/plain.*");
+    frit_function_free(export_dense("dense", frit_zeros_like(weights), false));
+    STATEMENTS(EXPECT(DENSE_WEIGHTS_BYTES == 64 + 48 * 64 * 4);
+               EXPECT(!dense(input("x"), input("retrained"), output("y", 13 * 48 * 4),
+                             workspace(DENSE_WORKSPACE_BYTES))););
+    run_program(&plain_gcc, "-O1");
+    cr_expect_leq(workload_error(load("y", expected), expected), 1e-6);
+    // As on a processor without AVX-512, and on one without AVX2 either.
+    for (int i = 0; i < 2; i++) {
+        run_command("rm y && gcc -O1 '-D__builtin_cpu_supports(set)=%s' -I. -I'" SOURCE_DIR
+                    "' main.c out/dense.c -lm -o main && ./main",
+                    i ? "0" : "(sizeof(set) < 6 && __builtin_cpu_supports(set))");
+        cr_expect_leq(workload_error(load("y", expected), expected), 1e-6);
+    }
 }
 
 Test(export, source_is_deterministic_and_follows_the_graph) {
