@@ -243,7 +243,7 @@ class Tensor(_methods.Methods):
             raise _errors.Error(f"the shape {shape} does not broadcast to {self.shape}")
         padded = (1,) * (self.ndim - len(shape)) + shape
         axes = [axis for axis, length in enumerate(padded) if length != self.size(axis)]
-        return (self.sum(axes, keepdim=True) if axes else self).reshape(shape)
+        return (self.sum(axes, keepdim=True) if axes or not shape else self).reshape(shape)
 
     def polygamma(self, n: Int) -> Tensor:
         return _C.polygamma(n, self)

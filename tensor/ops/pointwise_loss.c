@@ -121,7 +121,7 @@ frit_tensor frit_binary_cross_entropy(frit_tensor x, frit_tensor target, frit_te
     loss l = take_alike(x, target);
     value *p = v_checked_probability(l.x), *share = v_checked_probability(l.y),
           *lowest = v_const(p, -100);
-    value *spread = v_mul(p, v_one_minus(p)), *least = v_const(p, 1e-12),
+    value *spread = v_mul(p, v_one_minus(p)), *least = v_const(p, (float)1e-12),
           *fixed = record_stop_gradient(p);
     value *inner = v_where(v_lt(spread, least), fixed, p);
     value *terms = v_sub(v_mul(v_plus(share, -1), v_at_least(v_log1p(v_neg(inner)), lowest)),

@@ -131,7 +131,9 @@ static frit_tensor unpool(int rank, frit_tensor given, frit_tensor indices, frit
     x = v_merge_axes(x, axis, rank);
     at = checked_index(v_merge_axes(at, axis, rank), 0, count_of(&sizes));
     value *zeros = v_zeros((type[]){type_resized(&x->type, axis, count_of(&sizes))});
-    return result(v_reshape(v_scatter(OP_SCATTER, zeros, at, x, axis), &t));
+    value *y = v_scatter(OP_SCATTER, zeros, at, x, axis);
+    // As in PyTorch, all that are written to one place get its gradient.
+    return result(v_reshape(v_derived_as(y, v_scatter(OP_SCATTER_ADD, zeros, at, x, axis)), &t));
 }
 
 #define POOLING(rank)                                                                              \

@@ -85,7 +85,7 @@ static value *inverse_error_of(value *share, value *rest) {
         value *newton = v_times(v_where(central, near, far), 1 / M_2_SQRTPI);
         y = v_sub(y, v_div(newton, v_plus(v_mul(y, newton), 1)));
     }
-    return v_unless(v_is_zero(rest), INFINITY, y);
+    return v_where(v_is_zero(rest), v_neg(log_rest), y); // infinite, and infinitely steep
 }
 
 static value *inverse_error(value *x) {
@@ -184,7 +184,9 @@ static value *polygamma(int n, value *given) {
     value *x = record_cast(given, FRIT_F64), *negative = v_is_negative(x);
     value *y = polygamma_of_positive(n, v_where(negative, v_one_minus(x), x));
     value *mirrored = v_sub(n % 2 ? v_neg(y) : y, cotangent_derivative(n, x));
-    return v_where(negative, n ? mirrored : v_unless(v_eq(x, v_floor(x)), NAN, mirrored), y);
+    if (n == 0) // Its poles have no sign.
+        mirrored = v_add(mirrored, v_mask(v_eq(x, v_floor(x)), v_const(x, NAN)));
+    return v_where(negative, mirrored, y);
 }
 
 static value *digamma(value *x) { return polygamma(0, x); }
@@ -253,8 +255,8 @@ static value *cardinal_sine(value *x) {
 }
 
 static value *entropy(value *x) {
-    return v_unless(v_is_negative(x), -INFINITY,
-                    v_unless(v_is_zero(x), 0, v_neg(v_mul(x, v_log(x)))));
+    value *y = v_neg(v_mul(x, v_log(x)));
+    return v_derived_as(v_unless(v_is_negative(x), -INFINITY, v_unless(v_is_zero(x), 0, y)), y);
 }
 
 FLOAT_FUNCTION(sinc, cardinal_sine)

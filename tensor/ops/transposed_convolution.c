@@ -85,7 +85,7 @@ static int64_t plan_axis(transposed *t, window *w, int i, const frit_conv_option
             "the output padding must be less than the stride or the dilation");
     int64_t size = t->x->type.dims[axis], tail = window_reach(w, i) + extra - w->after[i];
     int64_t length = size_sum(size_product(size_sum(size, -1), w->stride[i]), tail - w->before[i]);
-    REQUIRE(w->size[i] > 0 && size_less(0, size) && size_less(0, length),
+    REQUIRE(w->size[i] > 0 && size_less(0, size) && size_at_most(0, length),
             "dimension %d of %s leaves the result no positions", axis, NAME_OF(t->x));
     // A kernel that is dilated too has no such phases.
     t->phases[i] = w->dilation[i] == 1 ? w->stride[i] : 1;
@@ -121,16 +121,18 @@ static frit_tensor convolve(int rank, frit_tensor x, frit_tensor weight, frit_te
 
     transposed t = {widened(v), v_split_axis(widened(k), 0, groups), groups, first, {.rank = rank}};
     window w = {.rank = rank};
-    int64_t lengths[MAX_WINDOW_RANK];
+    type shape = type_resized(&v->type, first - 1, channels);
     for (int i = 0; i < rank; i++)
-        lengths[i] = plan_axis(&t, &w, i, &o);
+        shape.dims[first + i] = plan_axis(&t, &w, i, &o);
+    if (!type_count((type[]){type_padded(&shape)}))
+        return result(v_zeros(&shape));
     value *y = all_phases(&t, 0);
     for (int i = 0; i < rank; i++)
         y = v_move_axis(y, first + rank + i, first + 2 * i);
     for (int i = 0; i < rank; i++)
         y = v_merge_axes(y, first + i, 2);
     for (int i = 0; i < rank; i++)
-        y = v_slice(y, first + i, w.before[i] % t.phases[i], lengths[i]);
+        y = v_slice(y, first + i, w.before[i] % t.phases[i], shape.dims[first + i]);
     return result_like(b ? v_add(y, v_along(widened(b), first - 1, y->type.rank)) : y, v);
 }
 

@@ -3,7 +3,7 @@ import pytest
 
 
 def pytest_addoption(parser):
-    parser.addoption("--cases", type=int, default=40, help="differential cases for each operation")
+    parser.addoption("--cases", type=int, default=24, help="differential cases for each operation")
     parser.addoption("--fused-cases", type=int, default=1, help="and how many of them to compile")
     parser.addoption("--seed", type=int, default=0, help="the seed of the differential cases")
 

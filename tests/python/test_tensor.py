@@ -288,3 +288,16 @@ def test_array_in_place_and_in_ufuncs(reference):
             would_drop_the_gradient(x)
     array += x.detach().to("cpu")
     assert array.tolist() == [4, 6]
+
+
+def test_memory_format_sets_strides_and_keeps_values(reference):
+    x = frit.arange(24.0).view(1, 2, 3, 4)
+    for y in (
+        x.contiguous(frit.channels_last),
+        x.to(memory_format=frit.channels_last),
+        x.clone(memory_format=frit.channels_last),
+    ):
+        assert y.stride()[1:] == (1, 8, 2) and y.equal(x)
+        assert y.is_contiguous(frit.channels_last) and not y.is_contiguous()
+    with pytest.raises(frit.Error, match="needs 4 dimensions"):
+        frit.zeros_like(x[0], memory_format=frit.channels_last)

@@ -150,6 +150,8 @@ def rms_norm(
     weight: Tensor | None = None,
     eps: float | None = None,
 ) -> Tensor:
+    if eps is not None and eps < 0:  # In C, that asks for the default.
+        raise ValueError(f"eps must not be negative, but is {eps}")
     return _C.rms_norm(input, normalized_shape, weight, -1 if eps is None else eps)
 
 

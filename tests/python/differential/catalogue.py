@@ -22,7 +22,7 @@ def call(*args, **kwargs):
 
 
 def samples(names):
-    """Names are those of the module, or start with "linalg.", "F." for nn.functional, "." for a
+    """Names are those of the module, or start with a submodule, "F." for nn.functional, "." for a
     method and "operator." for one of Python's operators. "x(_)" stands for both "x" and ".x_"."""
 
     def register(sampler):
@@ -41,8 +41,8 @@ def resolve(t, name):
     owner, dot, attribute = name.rpartition(".")
     if dot and not owner:
         return lambda self, *args, **kwargs: getattr(self, attribute)(*args, **kwargs)
-    owners = {"": t, "F": t.nn.functional, "linalg": t.linalg, "operator": operator}
-    return getattr(owners[owner], attribute)
+    owners = {"": t, "F": t.nn.functional, "operator": operator}
+    return getattr(owners.get(owner) or getattr(t, owner), attribute)
 
 
 def with_axis(d, low=0):

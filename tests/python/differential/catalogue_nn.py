@@ -1,7 +1,8 @@
 """Calls of the layers and losses, and of sparse tensors."""
 
+import torch
 from catalogue import EXPRESSIONS, call, samples
-from operands import FLOATS
+from operands import FLOATS, Operand
 
 
 def activation(name, **choices):
@@ -16,12 +17,39 @@ activation("F.leaky_relu", negative_slope=(0.01, 0.5, -2.0))
 activation("F.elu", alpha=(1.0, 0.3))
 activation("F.softplus", beta=(1.0, 2.5), threshold=(20.0, 1.0))
 activation("F.dropout", p=(0.0, 0.5, 1.5), training=(False,))
+activation("F.selu F.mish F.hardsigmoid F.hardswish F.relu6 F.softsign F.tanhshrink F.rrelu")
+activation("F.celu", alpha=(1.0, 0.3))
+activation("F.hardtanh", min_val=(-1.0, 0.0), max_val=(1.0, 2.0))
+activation("F.threshold", threshold=(0, 1), value=(0, 3))
+activation("F.hardshrink F.softshrink", lambd=(0.5, 1.0))
+activation("F.glu F.softmin", dim=(0, -1))
+activation("F.normalize", p=(1, 2, 3), dim=(0, -1), eps=(1e-3, 1.5))
+
+
+@samples("F.prelu")
+def prelu(d):
+    d.prefer(FLOATS)
+    x = d.tensor()
+    return call(x, d.tensor(d.spoil(d.choice(((1,), x.shape[1:2])))))
 
 
 @samples("F.embedding")
 def embedding(d):
     rows = d.size()
-    return call(d.indices(d.shape(0, 3), rows), d.tensor((rows, d.size())))
+    padding = d.maybe(d.axis(rows)) if rows else None
+    return call(d.indices(d.shape(0, 3), rows), d.tensor((rows, d.size())), padding)
+
+
+@samples("F.embedding_bag")
+def embedding_bag(d):
+    d.prefer(FLOATS)
+    d.kind = "smooth"
+    count, mode = d.size() + 1, d.choice(("sum", "mean", "max"))
+    starts = sorted([0, d.randint(0, count), d.randint(0, count)])
+    offsets = Operand(torch.tensor(starts), "contiguous", (3,))
+    shares = d.maybe(d.tensor((count,))) if mode == "sum" else None
+    options = {"mode": mode, "per_sample_weights": shares, "padding_idx": d.maybe(1)}
+    return call(d.indices((count,), 3), d.tensor((4, d.size() + 1)), offsets, **options)
 
 
 @samples("F.one_hot")
@@ -65,6 +93,21 @@ def batch_norm(d):
     return call(x, *running, *parameters(d, channels, 2), training=training, eps=1e-2)
 
 
+@samples("F.instance_norm")
+def instance_norm(d):
+    d.prefer(FLOATS)
+    x, own = d.tensor([n + 1 for n in d.shape(3, 4)]), d.flag()
+    running = [d.tensor(x.shape[1:2], element=d.random, writable=True) for _ in range(2)]
+    running = [None, None] if own and d.flag() else running
+    return call(x, *running, *parameters(d, x.shape[1:2], 2), use_input_stats=own, eps=1e-2)
+
+
+@samples("F.local_response_norm")
+def local_response_norm(d):
+    d.prefer(("float32", "float64"))
+    return call(d.tensor(d.shape(3, 4)), d.randint(1, 4), 0.3, d.choice((0.75, 0.5)), 2)
+
+
 @samples("F.scaled_dot_product_attention")
 def attention(d):
     d.prefer(FLOATS)
@@ -102,21 +145,103 @@ def pooling(d, axes, **options):
 
 for n in (1, 2, 3):
     samples(f"F.conv{n}d")(lambda d, n=n: convolution(d, n))
-for n in (1, 2):
-    samples(f"F.max_pool{n}d")(lambda d, n=n: pooling(d, n, dilation=per_axis(d, n, 1, 2)))
-    samples(f"F.avg_pool{n}d")(lambda d, n=n: pooling(d, n, count_include_pad=d.flag()))
+    samples(f"F.max_pool{n}d")(
+        lambda d, n=n: pooling(d, n, dilation=per_axis(d, n, 1, 2), return_indices=d.chance(0.3))
+    )
     samples(f"F.adaptive_avg_pool{n}d")(lambda d, n=n: call(images(d, n, 2), per_axis(d, n, 1, 5)))
+samples("F.avg_pool1d")(lambda d: pooling(d, 1, count_include_pad=d.flag()))
+for n in (2, 3):
+    samples(f"F.avg_pool{n}d")(
+        lambda d, n=n: pooling(d, n, count_include_pad=d.flag(), divisor_override=d.maybe(3))
+    )
 
 
 def reduction(d):
     return d.choice(("mean", "sum", "none"))
 
 
-@samples("F.mse_loss F.l1_loss F.binary_cross_entropy_with_logits")
+@samples("F.mse_loss F.l1_loss F.smooth_l1_loss F.huber_loss F.soft_margin_loss F.poisson_nll_loss")
 def pointwise_loss(d):
     d.prefer(FLOATS)
     x = d.tensor()
     return call(x, d.tensor(d.spoil(x.shape)), reduction=reduction(d))
+
+
+def probabilities(d, shape):
+    return d.tensor(shape, element=lambda: d.choice((d.random(), d.random(), d.random(), 0, 1)))
+
+
+def signs(d, shape):
+    return d.tensor(shape, element=lambda: d.choice((-1, 1)) if d.main_dtype != "uint8" else 1)
+
+
+def loss_of(names, operands, low=0, high=5, **choices):
+    @samples(names)
+    def sampler(d):
+        d.main_dtype, shape = d.choice((*FLOATS, "float32", "float64")), d.shape(low, high)
+        options = {key: d.choice(values) for key, values in choices.items()}
+        return call(*operands(d, shape), reduction=reduction(d), **options)
+
+
+def alike(d, shape, count):
+    return [d.tensor(shape) for _ in range(count)]
+
+
+def positive(d, shape):
+    return d.tensor(shape, element=lambda: d.uniform(0.1, 3))
+
+
+loss_of("F.kl_div", lambda d, s: (d.tensor(s), positive(d, s)), log_target=(False, True))
+loss_of("F.gaussian_nll_loss", lambda d, s: (*alike(d, s, 2), positive(d, s)), eps=(1e-6, 1.0))
+loss_of("F.margin_ranking_loss", lambda d, s: (*alike(d, s, 2), signs(d, s)), margin=(0, 1))
+loss_of("F.hinge_embedding_loss", lambda d, s: (d.tensor(s), signs(d, s)), margin=(1, 0.5))
+loss_of("F.cosine_embedding_loss", lambda d, s: (*alike(d, s, 2), signs(d, s[:-1])), 1, 2)
+loss_of("F.multilabel_soft_margin_loss", lambda d, s: (positive(d, s), probabilities(d, s)), 1, 2)
+loss_of("F.multilabel_margin_loss", lambda d, s: (d.tensor(s), d.indices(s, s[-1], -1)), 1, 2)
+loss_of("F.multi_margin_loss", lambda d, s: (d.tensor(s), d.indices(s[:1], s[1])), 2, 2, p=(1, 2))
+loss_of(
+    "F.triplet_margin_loss F.triplet_margin_with_distance_loss",
+    lambda d, s: [positive(d, s) for _ in range(3)],
+    1,
+    3,
+    swap=(False, True),
+)
+
+
+@samples("F.binary_cross_entropy")
+def binary_cross_entropy(d):
+    d.prefer(FLOATS)
+    x = probabilities(d, d.shape())
+    target = d.tensor(d.spoil(x.shape), element=d.random)
+    return call(x, target, weight=d.maybe(d.tensor(x.shape[1:])), reduction=reduction(d))
+
+
+@samples("F.binary_cross_entropy_with_logits")
+def binary_cross_entropy_with_logits(d):
+    drawn = pointwise_loss(d)
+    weights = parameters(d, drawn.args[0].shape[1:], 2)
+    return call(*drawn.args, weight=weights[0], pos_weight=weights[1], **drawn.kwargs)
+
+
+@samples("F.cosine_similarity F.pairwise_distance")
+def closeness(d):
+    d.prefer(FLOATS)
+    x = d.tensor(d.shape(2, 3))
+    return call(x, d.tensor(d.broadcasting(x.shape)), eps=1e-2)
+
+
+@samples("F.ctc_loss")
+def alignment(d):
+    d.main_dtype, d.kind = d.choice(("float32", "float64")), "smooth"
+    time, batch = d.randint(1, 7), d.randint(1, 3)
+    lengths = [[d.randint(low, high) for _ in range(batch)] for low, high in ((1, time), (0, 3))]
+    labels = d.tensor(d.choice(((batch, 3), (sum(lengths[1]),))), "int64", lambda: d.randint(1, 2))
+    return call(d.tensor((time, batch, 3)), labels, *lengths, reduction=reduction(d))
+
+
+EXPRESSIONS["F.ctc_loss"] = lambda t, x, labels, *args, **kwargs: t.nn.functional.ctc_loss(
+    x.log_softmax(2), labels.contiguous(), *args, zero_infinity=True, **kwargs
+)
 
 
 @samples("F.nll_loss")

@@ -53,8 +53,9 @@ def ones(*shape, dtype="float32"):
 
 def is_constant(case, operand):
     """Running statistics and class weights, by which PyTorch does not differentiate."""
-    statistics = case.args[1:3] if case.name == "F.batch_norm" else ()
-    return any(operand is each for each in (*statistics, case.kwargs.get("weight")))
+    statistics = case.args[1:3] if case.name in ("F.batch_norm", "F.instance_norm") else ()
+    weights = map(case.kwargs.get, ("weight", "pos_weight"))
+    return any(operand is each for each in (*statistics, *weights))
 
 
 def any_empty(trial):
@@ -75,12 +76,18 @@ def gives_nothing(trial):
 # Calls that only PyTorch accepts.
 
 
-@refusal("avg_pool|l1_loss", "F.l1_loss", of([1], "int64"), of([3], "int64"), reduction="sum")
+@refusal(
+    "avg_pool|lp_pool|_loss|response|_distance",
+    "F.l1_loss",
+    of([1], "int64"),
+    of([3], "int64"),
+    reduction="sum",
+)
 def averages_need_floats(trial):
     return refused_dtype(trial) and trial.case.args[0].dtype not in FLOATS
 
 
-@refusal("cumsum_|pow|einsum|linspace", "einsum", "i,j->ij", of([1], "bool"), of([1], "bool"))
+@refusal("cumsum_|pow|einsum|linspace|addr", "einsum", "i,j->ij", of([1], "bool"), of([1], "bool"))
 def arithmetic_needs_numbers(trial):
     return refused_dtype(trial) == "bool"
 
@@ -106,6 +113,11 @@ def pytorch_wraps_around_what_it_has_cropped_away(trial):
 @refusal("adaptive_avg_pool2d", "F.adaptive_avg_pool2d", ones(2, 2), 1)
 def pytorch_pools_to_one_element_without_checking_the_rank(trial):
     return "it needs 3 dimensions" in trial.frit_error and trial.case.args[1] in (1, (1, 1))
+
+
+@refusal("median", "median", ones(0, dtype="int64"))
+def no_integers_have_no_median(trial):
+    return any_empty(trial) and "is empty" in trial.frit_error
 
 
 # Calls that only frit accepts.
@@ -148,6 +160,33 @@ def layers_take_every_dtype_that_makes_sense(name, *args, **kwargs):
 def sparse_products_take_every_dtype_that_dense_ones_do(name, indices, values, size, dense):
     if values.dtype not in (torch.float32, torch.float64):
         return torch.sparse_coo_tensor(indices, values, size) @ dense
+
+
+@refusal(
+    r"pool3d|unpool|fold|interp|upsample|margin_loss|tanhshrink|bucket|sorted|isin|dist$|median|"
+    r"index_reduce|special\.|kthvalue|quantile|conv_transpose",
+    "median",
+    of([1], "bool"),
+)
+def pytorch_lacks_a_kernel_for_some_dtypes(trial):
+    return re.search(
+        "not implemented for '|with a bool|isin..: Bool|float or double", trial.torch_error
+    )
+
+
+@refusal("avg_pool3d|lp_pool3d", "F.avg_pool3d", ones(1, 2, 2, 2), 3, 1, 1)
+def padding_makes_room_for_a_window_along_three_axes_too(trial):
+    return "smaller than kernel size" in trial.torch_error
+
+
+@refusal("quantile|margin_loss", "quantile", ones(0, 2), 0.5, 1)
+def what_is_defined_for_no_elements_is_given(trial):
+    return any_empty(trial) and "non-empty" in trial.torch_error
+
+
+@refusal("kron|isin|bilinear", "F.bilinear", ones(7, 0), ones(7, 0), ones(1, 0, 0))
+def pytorch_trips_over_a_view_of_its_own(trial):
+    return re.search("view size is not compatible|cannot reshape tensor of 0", trial.torch_error)
 
 
 # Results that differ on purpose.
@@ -220,7 +259,7 @@ def masked_terms_may_count_or_not(trial, index):
     return reached & (trial.expected[0].isnan() | trial.actual[0].isnan())
 
 
-@elements("cross_entropy", "F.cross_entropy", ones(4, 0), ones(4, 0), reduction="mean")
+@elements("F.cross_entropy", "F.cross_entropy", ones(4, 0), ones(4, 0), reduction="mean")
 def a_loss_over_no_classes_is_zero(trial, index):
     x = trial.case.args[0]
     return x.shape[len(x.shape) > 1] == 0 and trial.actual[index] == 0
@@ -235,7 +274,7 @@ def the_pole_of_an_inverse_square_has_no_signed_slope(trial, index):
     return trial.expected[index].isinf() & trial.actual[index].isnan()
 
 
-@elements("^(mean|logsumexp)$|_loss$|cross_entropy", "mean", ones(0), 0)
+@elements("^(mean|logsumexp)$|_mean$|_loss$|cross_entropy", "mean", ones(0), 0)
 def what_has_no_terms_has_the_tangent_zero(trial, index):
     """There are no elements, or every label is ignored."""
     ignored = trial.case.kwargs.get("ignore_index")
@@ -244,6 +283,31 @@ def what_has_no_terms_has_the_tangent_zero(trial, index):
     )
     differs = trial.expected[index].isnan() & (trial.actual[index] == 0)
     return differs & (trial.what == "jvp" and no_terms)
+
+
+@elements(
+    "interp|upsample|affine_grid|conv_transpose|trapezoid",
+    "F.upsample_bilinear",
+    of([[[[1, math.inf]]]]),
+    (1, 2),
+)
+def a_term_with_no_weight_may_count_or_not(trial, index):
+    """Only where one side gives NaN, and an operand is not finite."""
+    spoilt = not all(each.values.isfinite().all() for each in trial.case.operands)
+    return spoilt & (trial.expected[index].isnan() | trial.actual[index].isnan())
+
+
+@elements("gamma|entr$|addcdiv|xlog", "lgamma", of([0]))
+def a_pole_has_no_finite_slope(trial, index):
+    """It may be an infinity on one side and NaN on the other, or be huge in PyTorch."""
+    both = ~(trial.expected[index].abs() < 1e12) & ~trial.actual[index].isfinite()
+    return both & (trial.what != "value")
+
+
+@elements("hypot|xlog", "hypot", of([0]), of([0]))
+def zero_over_zero_is_the_slope_zero(trial, index):
+    at_zero = bool((trial.case.args[0].values == 0).any()) and trial.what != "value"
+    return at_zero & trial.expected[index].isnan() & trial.actual[index].isfinite()
 
 
 # Where PyTorch's derivative is wrong, as its other mode or its own value shows.
@@ -321,3 +385,57 @@ def a_variance_that_is_nan_has_no_finite_derivative(trial, index):
     x, dims = trial.case.args
     count = x.values.numel() / max(x.values.sum(dims).numel(), 1)
     return trial.case.kwargs["correction"] > count and trial.actual[index].isnan()
+
+
+@elements("celu|hardsigmoid|digamma|polygamma", "F.hardsigmoid", of([1], "float64"))
+def f64_has_all_its_digits(trial, index):
+    """PyTorch has f32 constants in two derivatives, and a short series for trigamma."""
+    return torch.isclose(trial.actual[index], trial.expected[index], 1e-6, 0)
+
+
+@elements(
+    "embedding$|gaussian|fmax|fmin|_reduce|cholesky_inverse",
+    "F.embedding",
+    of([0], "int64"),
+    ones(1, 1),
+    0,
+)
+def the_jvp_is_the_transpose_of_the_gradient(trial, index):
+    """Where PyTorch's two modes disagree, its gradient is the judge."""
+    return trial.what == "jvp" and torch.isclose(
+        trial.actual[index], trial.case.jvp_by_gradients()[index], 2e-5, 2e-5
+    )
+
+
+@rewriting(
+    "_reduce", "scatter_reduce", of([1]), 0, of([0], "int64"), of([1]), "amax", include_self=False
+)
+def what_is_left_out_does_not_tie(name, x, dim, index, source, how, include_self):
+    if not include_self and how in ("amax", "amin") and x.is_floating_point():
+        fill, reduce = (
+            ("scatter", "scatter_reduce") if "scatter" in name else ("index_fill", "index_reduce")
+        )
+        cleared = getattr(x.clone(), fill)(dim, index, -math.inf if how == "amax" else math.inf)
+        y = getattr(cleared, reduce)(dim, index, source, how)
+        return x.copy_(y) if name.endswith("_") else y
+
+
+@elements("prelu", "F.prelu", of([0]), of([3]))
+def the_slope_at_zero_is_the_weight_in_both_modes(trial, index):
+    return trial.what == "jvp" and trial.case.args[0].values == 0
+
+
+@elements("binary_cross_entropy$", "F.binary_cross_entropy", of([0]), of([0.5]))
+def certainty_has_a_finite_slope_by_the_target_too(trial, index):
+    return (
+        (trial.what != "value") & ~trial.expected[index].isfinite() & trial.actual[index].isfinite()
+    )
+
+
+@elements(
+    "interp|upsample", "F.upsample_bilinear", of([[[[0, 3], [8, 6], [1, 7], [9, 7]]]], "uint8"), 6
+)
+def bytes_are_rounded_once(trial, index):
+    """PyTorch rounds after each axis."""
+    actual, expected = trial.actual[index], trial.expected[index]
+    return actual.dtype is torch.uint8 and (actual.int() - expected.int()).abs() <= 1

@@ -5,7 +5,9 @@ import re
 import warnings
 from dataclasses import dataclass, field
 
+import catalogue_image  # noqa: F401 (registers its samplers)
 import catalogue_linalg  # noqa: F401 (registers its samplers)
+import catalogue_math  # noqa: F401 (registers its samplers)
 import catalogue_nn  # noqa: F401 (registers its samplers)
 import differences
 import frit
@@ -57,7 +59,9 @@ class Case:
         for operand in self.operands:
             if widen and operand.base.is_floating_point():
                 operand.base = operand.base.double()
-        self.writes = bool(re.match(r"\..*_$|operator\.(i(?!nvert)|set)|F.batch_norm", name))
+        self.writes = bool(
+            re.match(r"\..*_$|operator\.(i(?!nvert)|set)|F.(batch|instance)_norm", name)
+        )
 
     def __repr__(self):
         words = [*map(repr, self.args), *(f"{k}={v!r}" for k, v in self.kwargs.items())]
@@ -98,6 +102,11 @@ class Case:
     def jvp(self, t):
         function, primals = self._derivative_parts(t)
         return t.func.jvp(function, primals, seeds(t, primals))[1]
+
+    def jvp_by_gradients(self):
+        """PyTorch's, as the derivative of its gradient by the seed."""
+        function, primals = self._derivative_parts(torch)
+        return torch.autograd.functional.jvp(function, primals, seeds(torch, primals))[1]
 
     def differences_of(self, kind):
         return [d.function for d in self.differences if d.kind == kind]

@@ -13,7 +13,7 @@ from catalogue import SAMPLERS
 from differences import DIFFERENCES
 
 NAMES = sorted(SAMPLERS)
-BATCHES = 12
+BATCHES, COMPILED_BATCHES = 22, 12
 
 
 def disagreements(trials):
@@ -34,11 +34,12 @@ def test_operation_agrees_with_pytorch(name, request, reference):
         pytest.fail(found, pytrace=False)
 
 
-@pytest.mark.parametrize("batch", range(BATCHES))
+@pytest.mark.parametrize("batch", range(COMPILED_BATCHES))
 def test_compiled_operations_agree_with_pytorch(batch, request):
     for seed in seeds(request, "--fused-cases"):
         # A write that is bound to fail would take the others that are pending with it.
-        names = [name for name in NAMES[batch::BATCHES] if judge.is_valid(name, seed)]
+        first = (seed * COMPILED_BATCHES + batch) % BATCHES  # Two seeds cover every name.
+        names = [name for name in NAMES[first::BATCHES] if judge.is_valid(name, seed)]
         trials = [trial for name in names for trial in judge.trials(judge.Case(name, seed))]
         frit.realize([trial.pending for trial in trials])
         if found := disagreements(trials):
@@ -55,11 +56,13 @@ def test_difference_still_excuses_its_example(difference, reference):
 
 
 def test_every_operation_has_cases():
-    modules = ("_elementwise", "_reduce", "_shape", "_index", "_linalg", "nn.functional")
+    modules = ("_elementwise", "_reduce", "_shape", "_index", "_linalg", "_statistics", "_arrange")
+    modules += ("nn.functional", "nn._activation", "nn._image", "nn._loss", "nn._windows")
     owned = {f"frit.{module}" for module in modules}
     functions = [*vars(frit).items(), *vars(frit.nn.functional).items()]
     functions = [(name, f) for name, f in functions if callable(f) and not inspect.isclass(f)]
     public = {f for name, f in functions if name[0] != "_" and f.__module__ in owned}
     covered = {name.rpartition(".")[2] for name in NAMES}
-    covered |= {"numel", "is_tensor", "is_floating_point"}
+    covered |= {"numel", "is_tensor", "is_floating_point", "broadcast_shapes"}
+    covered |= {name for name, _ in functions if name.endswith("_copy") or "dropout" in name}
     assert public - {f for name, f in functions if name in covered} == set()

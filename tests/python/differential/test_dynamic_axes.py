@@ -95,7 +95,8 @@ def judgements(case, what):
         if not re.search("known only at run time|while tracing|<=", str(error)):
             yield f"tracing fails: {error}"
         return
-    least = int(what != "value" or "index" in case.name)  # Nothing is checked for an empty result.
+    # Nothing is checked for an empty result.
+    least = int(what != "value" or bool(re.search("index|_bag", case.name)))
     for chosen in (
         dims,
         *({n: case.draw.randint(min(least, n), n) for n in dims} for _ in range(2)),

@@ -1,0 +1,228 @@
+"""Runs PyTorch's own operator tests through frit's Python names, and judges values and gradients.
+
+    python tests/python/pytorch_operators/operator_suite.py [--samples N] [--seed S] [PATTERN]
+
+An entry passes if frit agrees on every sample that PyTorch accepts, in each dtype of DTYPES that
+the entry has, and on the gradients in f64. A result that is random or unwritten is judged by its
+shape and dtype. The exit status says whether any value was wrong. FRIT_DEVICE=reference is fastest.
+"""
+
+import argparse
+import collections
+import functools
+import random
+import re
+import sys
+import warnings
+
+import frit
+import torch
+from torch.testing._internal.common_methods_invocations import op_db
+
+DTYPES = (torch.float64, torch.float32, torch.int64, torch.bool)
+TOLERANCES = {torch.float16: 4e-3, torch.bfloat16: 3e-2, torch.float32: 2e-4, torch.float64: 1e-7}
+VERDICTS = (
+    "wrong",
+    "refused",
+    "differs",
+    "passes in floats only",
+    "passes",
+    "not run",
+)  # Worst first.
+REFUSALS = (RuntimeError, IndexError, TypeError, ValueError, AttributeError, AssertionError)
+
+# Entries whose samples are for the method, though there is a function of that name.
+METHODS = {"normal.in_place": "normal_", "uniform": "uniform_"}
+METHODS |= {name: f"{name}_" for name in ("cauchy", "exponential", "geometric", "log_normal")}
+METHODS |= {name: name for name in "bool double float half bfloat16 int long short zero_".split()}
+METHODS |= {"where": "where", "__rdiv__": "__rtruediv__"}
+# Entries whose samples have their first two arguments the other way round.
+SWAPPED = {
+    "polygamma",
+    "special.polygamma",
+    "einsum",
+    "nn.functional.embedding",
+    "nn.functional.embedding_bag",
+}
+# PyTorch may choose any of equal elements in these, so an index is judged by what it points at.
+# The number is that of the argument that names the axis.
+TIED = {"topk": 2, "kthvalue": 2, "mode": 1}
+# What docs/numerics.md lists as a difference. These entries do not count as passing.
+DIFFERENT = {"linspace": (torch.int64,), "logspace": (torch.int64,)}
+
+
+class Missing(Exception):
+    pass
+
+
+def adapted(name, function):
+    def through_indices(*args, **kwargs):
+        values, indices = function(*args, **kwargs)
+        x, dim = args[0], kwargs.get("dim", args[TIED[name]] if len(args) > TIED[name] else -1)
+        kept = indices if indices.ndim == x.ndim else indices.unsqueeze(dim)
+        return values, x.detach().gather(dim, kept).reshape(indices.shape)
+
+    if name in SWAPPED:
+        return lambda first, second, *args, **kwargs: function(second, first, *args, **kwargs)
+    return through_indices if name in TIED else function
+
+
+def resolve(t, entry):
+    """The function that an entry stands for, in `t`: torch or frit."""
+    method = METHODS.get(entry.full_name)
+    if method is None:
+        try:
+            found = functools.reduce(getattr, entry.name.split("."), t)
+            return adapted(entry.name, found)
+        except AttributeError:
+            method = entry.name
+    if not hasattr(t.Tensor, method):
+        raise Missing
+    if not callable(getattr(t.Tensor, method)):
+        return lambda x: getattr(x, method)
+    return lambda x, *args, **kwargs: getattr(
+        x.clone() if entry.full_name in METHODS else x, method
+    )(*args, **kwargs)
+
+
+def mapped(tree, change):
+    if isinstance(tree, dict):
+        return {key: mapped(value, change) for key, value in tree.items()}
+    if isinstance(tree, tuple | list):
+        return (list if isinstance(tree, list) else tuple)(mapped(each, change) for each in tree)
+    return change(tree)
+
+
+def leaves(tree):
+    found = []
+    mapped(tree, found.append)
+    return found
+
+
+def copy_for(t, value):
+    """A tensor is copied with all of its storage, and keeps its strides."""
+    if isinstance(value, torch.dtype | torch.layout | torch.memory_format):
+        return getattr(t, str(value).removeprefix("torch."))
+    if isinstance(value, torch.device):
+        return str(value) if t is torch else None
+    if isinstance(value, str) and value == "cpu" and t is frit:
+        return frit.get_default_device()
+    if isinstance(value, torch.nn.PairwiseDistance):
+        return t.nn.functional.pairwise_distance
+    if not torch.is_tensor(value):
+        return value
+    whole = torch.empty(0, dtype=value.dtype).set_(value.untyped_storage()).clone()
+    whole = (
+        whole
+        if t is torch
+        else frit.tensor(frit.from_dlpack(whole), device=frit.get_default_device())
+    )
+    view = whole.as_strided(
+        value.shape, value.stride(), value.storage_offset() * bool(value.numel())
+    )
+    return view.detach().requires_grad_(value.requires_grad)
+
+
+def run(t, entry, sample, seed):
+    """The results, and then the gradients of a weighted sum of them."""
+    given = mapped((sample.input, sample.args, sample.kwargs), functools.partial(copy_for, t))
+    variables = [x for x in leaves(given) if t.is_tensor(x) and x.requires_grad]
+    t.manual_seed(seed)
+    results = [
+        r for r in leaves(resolve(t, entry)(given[0], *given[1], **given[2])) if r is not None
+    ]
+    results = [r if t.is_tensor(r) else t.tensor(r) for r in results]
+    results = [r if r.layout is t.strided else r.to_dense() for r in results]
+    generator, total = torch.Generator().manual_seed(0), 0
+    for result in results if variables else ():
+        weights = torch.rand(tuple(result.shape), generator=generator) + 0.5
+        if result.requires_grad:
+            total = total + (result * copy_for(t, weights)).sum()
+    if t.is_tensor(total):
+        total.backward()
+    gradients = [t.zeros_like(x) if x.grad is None else x.grad for x in variables]
+    everything = [x.detach() for x in results + gradients]
+    everything = [x if x.layout is t.strided else x.to_dense() for x in everything]
+    if t is frit:
+        everything = [torch.from_dlpack(x.cpu()) for x in everything]
+    return everything[: len(results)], everything[len(results) :]
+
+
+def difference(actual, expected, by_value):
+    if len(actual) != len(expected):
+        return f"{len(actual)} tensors, not {len(expected)}"
+    for i, (a, b) in enumerate(zip(actual, expected, strict=True)):
+        if (a.dtype, a.shape) != (b.dtype, b.shape):
+            return f"tensor {i} is {a.dtype}{[*a.shape]}, not {b.dtype}{[*b.shape]}"
+        allowed = TOLERANCES.get(a.dtype, 0)
+        if by_value and (far := ~torch.isclose(a, b, allowed, allowed, True)).any():
+            at = tuple(far.nonzero()[0].tolist())
+            return f"tensor {i} has {a[at].item()} at {at}, not {b[at].item()}"
+    return ""
+
+
+def disagreement(actual, expected, by_value):
+    pairs = zip(("value", "gradient"), actual, expected, strict=True)
+    found = ((what, difference(a, b, by_value)) for what, a, b in pairs)
+    return next((f"{what}: {text}" for what, text in found if text), "")
+
+
+def judge_sample(entry, sample):
+    """The verdict and its reason, or None if PyTorch refuses the sample."""
+    try:
+        expected = run(torch, entry, sample, 1)
+    except (*REFUSALS, Missing):
+        return None
+    try:
+        actual = run(frit, entry, sample, 1)
+    except REFUSALS as error:
+        return "refused", repr(error)
+    if not (found := disagreement(actual, expected, "empty" not in entry.name)):
+        return "passes", ""
+    if any(disagreement(run(torch, entry, sample, seed), expected, True) for seed in range(2, 9)):
+        found = disagreement(actual, expected, False)  # It is random.
+    return ("wrong", found) if found else ("passes", "")
+
+
+def judge(entry, most=None, seed=0, dtypes=DTYPES):
+    """The worst verdict on an entry, with its reason. `most` limits the samples of each dtype."""
+    try:
+        resolve(frit, entry)
+    except Missing:
+        return "missing", ""
+    verdicts = {"not run": "PyTorch accepts no sample here"}
+    for dtype in (each for each in dtypes if entry.supports_dtype(each, "cpu")):
+        differentiate = dtype is torch.float64 and entry.supports_autograd
+        samples = list(entry.sample_inputs("cpu", dtype, requires_grad=differentiate))
+        for sample in random.Random(seed).sample(samples, min(most or len(samples), len(samples))):
+            verdict, reason = judge_sample(entry, sample) or ("not run", "")
+            if verdict == "wrong" and dtype in DIFFERENT.get(entry.name, ()):
+                verdict = "differs"
+            if verdict == "refused" and not dtype.is_floating_point and "passes" in verdicts:
+                verdict = "passes in floats only"
+            verdicts.setdefault(verdict, reason and f"{reason} for {dtype} {sample.summary()}")
+    return next((verdict, verdicts[verdict]) for verdict in VERDICTS if verdict in verdicts)
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("pattern", nargs="?", default="", help="only the entries that match this")
+    parser.add_argument("--samples", type=int, help="at most this many of each entry and dtype")
+    parser.add_argument("--seed", type=int, default=0, help="which ones")
+    parser.add_argument("--f64", action="store_true", help="leave out the other dtypes")
+    options = parser.parse_args()
+    dtypes = DTYPES[:1] if options.f64 else DTYPES
+    warnings.simplefilter("ignore")
+    names = collections.defaultdict(list)
+    for entry in (each for each in op_db if re.search(options.pattern, each.full_name)):
+        verdict, reason = judge(entry, options.samples, options.seed, dtypes)
+        names[verdict].append(entry.full_name)
+        if reason:
+            print(f"{entry.full_name}: {verdict}: {' '.join(reason.split())[:400]}", flush=True)
+    print("missing:", *names["missing"])
+    print(", ".join(f"{len(listed)} {verdict}" for verdict, listed in names.items()))
+    return bool(names["wrong"])
+
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -1,0 +1,33 @@
+"""The special functions keep their digits over their whole range."""
+
+import frit
+import numpy as np
+import pytest
+import torch
+
+LINE = np.linspace(-9, 9, 401)
+POSITIVE = np.concatenate([np.geomspace(1e-30, 1e30, 121), np.linspace(0.01, 25, 300)])
+SHARES = np.concatenate([np.geomspace(1e-35, 0.4, 200), 1 - np.geomspace(1e-6, 0.4, 100)])
+POINTS = {
+    "erfc": np.concatenate([LINE, np.linspace(9, 26, 50)]),
+    "erfcx": np.concatenate([LINE, POSITIVE]),
+    "erfinv": np.concatenate([SHARES, -SHARES]),
+    "log_ndtr": np.concatenate([LINE[:250], -POSITIVE[:90]]),
+    "ndtri": SHARES,
+    "i0e": np.concatenate([LINE, POSITIVE]),
+    "i1e": np.concatenate([LINE, POSITIVE]),
+    "gammaln": np.concatenate([LINE + 0.013, POSITIVE]),
+    "digamma": np.concatenate([LINE + 0.013, POSITIVE]),
+}
+
+
+@pytest.mark.parametrize("dtype", ["float32", "float64"])
+@pytest.mark.parametrize("name", POINTS)
+def test_special_function_is_accurate(name, dtype, reference):
+    x = POINTS[name].astype(dtype)
+    expected = getattr(torch.special, name)(torch.from_numpy(x).double()).numpy()
+    actual = getattr(frit.special, name)(frit.tensor(x)).numpy()
+    # The gamma function's relatives are measured against at least 1, since they have zeros.
+    least = 1 if "gamma" in name else np.finfo(dtype).tiny
+    error = abs(actual - expected) / np.maximum(abs(expected), least)
+    assert error.max() <= {"float32": 1e-6, "float64": 1e-13}[dtype], x[error.argmax()]
