@@ -26,7 +26,8 @@ of a description. `scripts/python_reference.py` writes this page from the packag
 def belongs(module: ModuleType, value: Any) -> bool:
     """Whether `module` offers `value`, and does not merely use it."""
     home = str(getattr(value, "__module__", ""))
-    if module is not frit and home in (module.__name__, "frit._C"):
+    private_parts = module.__name__.rpartition(".")[0] + "._"  # As of frit.nn.functional.
+    if module is not frit and (home in (module.__name__, "frit._C") or home.startswith(private_parts)):
         return callable(value)
     return home.partition(".")[0] == "frit" and any(value is v for v in public(frit).values())
 
