@@ -27,7 +27,9 @@ def belongs(module: ModuleType, value: Any) -> bool:
     """Whether `module` offers `value`, and does not merely use it."""
     home = str(getattr(value, "__module__", ""))
     private_parts = module.__name__.rpartition(".")[0] + "._"  # As of frit.nn.functional.
-    if module is not frit and (home in (module.__name__, "frit._C") or home.startswith(private_parts)):
+    if module is not frit and (
+        home in (module.__name__, "frit._C") or home.startswith(private_parts)
+    ):
         return callable(value)
     return home.partition(".")[0] == "frit" and any(value is v for v in public(frit).values())
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import typing as _typing
 
-from . import _C, _arguments
+from . import _C, _arguments, _types
 
 if _typing.TYPE_CHECKING:
     from collections.abc import Callable
@@ -184,7 +184,9 @@ def mvlgamma(input: Tensor, p: int) -> Tensor:
 
 def float_power(input: Operand, exponent: Operand) -> Tensor:
     both: Any = input, exponent
-    return _C.pow(*(x.double() if isinstance(x, _C.TensorBase) else x for x in both))
+    return _C.pow(
+        *(_C.cast(x, _types.float64._code) if isinstance(x, _C.TensorBase) else x for x in both)
+    )
 
 
 def pow(input: Operand, exponent: Operand) -> Tensor:
@@ -254,5 +256,7 @@ absolute, negative, arcsin, arccos, arctan, arctan2 = abs, neg, asin, acos, atan
 subtract, multiply, divide, true_divide = sub, mul, div, div
 arcsinh, arccosh, arctanh, fix, sgn, sgn_ = asinh, acosh, atanh, trunc, sign, sign_
 greater, greater_equal, less, less_equal, not_equal = gt, ge, lt, le, ne
-round_, logit_, nan_to_num_ = map(_arguments.in_place, (round, logit, nan_to_num))
+round_ = _arguments.in_place(round)
+logit_ = _arguments.in_place(logit)
+nan_to_num_ = _arguments.in_place(nan_to_num)
 addcmul_, addcdiv_ = _arguments.in_place(addcmul), _arguments.in_place(addcdiv)

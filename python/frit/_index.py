@@ -260,6 +260,7 @@ def where(condition: Tensor, input: Any = None, other: Any = None) -> Tensor | t
     return _C.where(condition, input, other)
 
 
-scatter_reduce_, index_reduce_, masked_scatter_, put_ = map(
-    _arguments.in_place, (scatter_reduce, index_reduce, masked_scatter, put)
-)
+scatter_reduce_ = _arguments.in_place(scatter_reduce)
+index_reduce_ = _arguments.in_place(index_reduce)
+masked_scatter_ = _arguments.in_place(masked_scatter)
+put_ = _arguments.in_place(put)

@@ -143,7 +143,10 @@ def cholesky_inverse(input: Tensor, upper: bool = False) -> Tensor:
     return cholesky_solve(_C.diag_embed(input.new_ones(input.shape[-1:]), 0, 0, 1), input, upper)
 
 
-addmm_, addmv_, addr_, baddbmm_, addbmm_, renorm_ = map(
-    _arguments.in_place, (addmm, addmv, addr, baddbmm, addbmm, renorm)
-)
+addmm_ = _arguments.in_place(addmm)
+addmv_ = _arguments.in_place(addmv)
+addr_ = _arguments.in_place(addr)
+baddbmm_ = _arguments.in_place(baddbmm)
+addbmm_ = _arguments.in_place(addbmm)
+renorm_ = _arguments.in_place(renorm)
 ger = outer
