@@ -282,6 +282,8 @@ group_vec form_chains(pool *p, const stage_vec *stages, const target *t) {
         vec_push(p->arena, &f.groups, group_of(p, *s));
     vec_each (h, &sheets) {
         f.sheet = *h;
+        if (t->isa != ISA_CUDA) // tensor cores want the factors as they are stored
+            sheet_fold_scales(p, f.sheet);
         for (int i = 0; i < f.groups.count; i++)
             while (is_due(member_in(&f, f.groups.at[i])))
                 form_chain(&f, i);

@@ -70,24 +70,15 @@ static bool has_operands_of(const stage *reader, const stage *s) {
            reader->accesses.count <= MAX_STAGE_INPUTS / ARRAY_INPUTS / 2;
 }
 
-// Whether a copy of `s` before stage `at` would read only what is kept until then in any case.
-static bool can_be_made_again(recomputer *w, stage *copy, int at) {
-    bool follows_inlined = false;
-    vec_each (use, &copy->accesses)
-        follows_inlined |=
-            use->load && use->array->id < w->known_arrays && w->arrays[use->array->id].inlined;
-    if (!follows_inlined)
-        return false;
+// The stage before which `copy` can be made again from what is kept until then in any case, or -1.
+// That is far after stage `early`, and no later than stage `late`.
+static int place_for(recomputer *w, stage *copy, int early, int late) {
     rewrite_late(w, copy, NULL, NULL);
-    vec_each (use, &copy->accesses) {
-        if (!is_operand(copy, use))
-            continue;
-        int last =
-            use->array->id < w->known_arrays ? vec_last(&w->arrays[use->array->id].readers) : 0;
-        if (last < at && is_far_after(w, last, at))
-            return false;
-    }
-    return copy->cost <= RECOMPUTED_COST;
+    vec_each (use, &copy->accesses)
+        if (is_operand(copy, use) && use->array->id < w->known_arrays)
+            late = (int)min64(late, vec_last(&w->arrays[use->array->id].readers));
+    return late > early && is_far_after(w, early, late) && copy->cost <= RECOMPUTED_COST ? late
+                                                                                         : -1;
 }
 
 static void consider(recomputer *w, const stage *s) {
@@ -102,20 +93,27 @@ static void consider(recomputer *w, const stage *s) {
             return;
     if (late >= life->readers.count)
         return;
-    bool inlines = true;
-    for (int i = late; i < life->readers.count; i++)
-        inlines &= has_operands_of(w->stages->at[readers[i]], s);
+    // A copy costs little more than its store if the kernel of some late reader has the operands.
+    bool inlines = true, is_at_hand = false;
+    for (int i = late; i < life->readers.count; i++) {
+        bool has_operands = has_operands_of(w->stages->at[readers[i]], s);
+        inlines &= has_operands;
+        is_at_hand |= has_operands;
+    }
+    vec_each (use, &s->accesses)
+        is_at_hand |= use->array->id < w->known_arrays && w->arrays[use->array->id].inlined;
     stage *copy = stage_copy(p, s);
+    int at = inlines || !is_at_hand ? -1 : place_for(w, copy, readers[late - 1], readers[late]);
     if (inlines) {
         life->inlined = copy;
-    } else if (can_be_made_again(w, copy, readers[late])) {
+    } else if (at >= 0) {
         copy->array = array_new(p, SPACE_MEMORY, s->array->dtype, s->array->count);
         copy->array->low = s->array->low;
         copy->array->high = s->array->high;
-        copy->era = w->stages->at[readers[late]]->era;
+        copy->era = w->stages->at[at]->era;
         copy->reason = "it is computed again, rather than kept";
         stage_update(p, copy);
-        vec_push(p->arena, &w->inserted[readers[late]], copy);
+        vec_push(p->arena, &w->inserted[at], copy);
     } else {
         return;
     }

@@ -40,6 +40,9 @@ member *sheet_writer(const sheet *h, const array *a);
 // Whether `e` reads an array of the sheet.
 bool sheet_is_read_by(pool *p, const sheet *h, const expr *e);
 
+// sheet_scale.c
+void sheet_fold_scales(pool *p, sheet *h);
+
 // A copy of `s` whose first `count` variables are those of `model`, going by their addresses in
 // `through`; or NULL.
 stage *stage_aligned(pool *p, const stage *s, const stage *model, int count, const array *through);

@@ -95,6 +95,11 @@ def test_every_form_is_right():
     in_process(calls, FRIT_COMPILE="never")
 
 
+def test_random_programs_are_right():
+    call = "import random_attention\nfor seed in range(8): random_attention.check(seed)"
+    in_process(call, FRIT_COMPILE="never", FRIT_CPU_TARGET="baseline")
+
+
 def test_compiled_kernels_are_right():
     check_values("stored_mask")
 
@@ -160,6 +165,50 @@ def test_backward_keeps_no_scores(way):
         return frit.stats()["peak_bytes"]
 
     assert peak(2000) < 2 * 3 * 2000 * 2000 * 4 / 4
+
+
+def test_the_product_after_attention_reads_its_rows_in_place():
+    inputs, attend = forms.projections(500)
+    source = frit.explain(attend(*inputs) @ forms.noise(48, 200), "source")
+    assert "pack the rows" not in source.split("KERNEL(")[-1]
+
+
+@pytest.mark.parametrize("activation", [frit.nn.functional.gelu, frit.nn.functional.silu])
+def test_training_keeps_one_array_for_each_activation(activation):
+    def gradients(layers):
+        weights = [frit.empty(shape) for shape in [(160, 1024), (1024, 160)] * layers]
+        x = frit.empty(2048, 160)
+        frit.realize(x, *weights)
+
+        def loss(weights):
+            y = x
+            for up, down in zip(weights[::2], weights[1::2], strict=True):
+                y = activation(y @ up) @ down
+            return y.square().sum()
+
+        return sum(g.sum() for g in frit.func.grad(loss)(weights))
+
+    hidden = 1024 * 2048 * 4
+    assert workspace(gradients(6)) - workspace(gradients(4)) < 2 * 1.5 * hidden
+
+
+def test_an_activation_that_is_computed_again_has_the_right_gradient():
+    shapes = (1100, 130), (130, 1024), (1024, 130), (130, 130)
+    x, up, down, last = (forms.noise(*shape) / 12 for shape in shapes)
+    frit.realize(x, up, down, last)
+
+    def loss(x, up, down):
+        return (frit.nn.functional.silu(x @ up) @ down @ last).square().sum() / 2
+
+    ours = frit.cat([g.flatten() for g in frit.func.grad(loss, argnums=(0, 1, 2))(x, up, down)])
+    assert frit.explain(ours).count("= sigmoid") > 1
+    x, up, down, last = (t.double().numpy() for t in (x, up, down, last))
+    h = x @ up
+    gate = 1 / (1 + np.exp(-h))
+    back = h * gate @ down @ last @ last.T
+    by_h = back @ down.T * gate * (1 + h * (1 - gate))
+    theirs = by_h @ up.T, x.T @ by_h, (h * gate).T @ back
+    assert_close([ours], [frit.tensor(np.concatenate([g.ravel() for g in theirs]))])
 
 
 @pytest.mark.skipif(not STAND_IN.exists(), reason="the CUDA stand-in has not been built")
