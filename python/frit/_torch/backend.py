@@ -14,8 +14,30 @@ from torch._dynamo.backends.common import aot_autograd
 from torch._guards import TracingContext
 from torch.fx import GraphModule
 
-from .partition import partitioned
-from .translate import decompositions
+from .partition import aten, is_view, partitioned
+from .translate import decompositions, has_rule, tensors_in, value_of
+
+
+def _split(joint: GraphModule, *arguments: Any, num_fwd_outputs: int, **options: Any) -> Any:
+    """The forward and the backward graph. Images that only pass from the one to the other stay as
+    frit's convolutions have them, with the channels last."""
+    forward, backward = min_cut_rematerialization_partition(
+        joint, *arguments, num_fwd_outputs=num_fwd_outputs, **options
+    )
+    outputs = forward.graph.output_node().args[0]
+    taken = {node.name: node for node in backward.graph.find_nodes(op="placeholder")}
+    images: set[Any] = set()  # The results of convolutions, and what follows from them.
+    for node in forward.graph.nodes:
+        is_image = any(x.ndim == 4 for x in tensors_in(value_of(node))[:1]) and not is_view(node)
+        follows = node.target is aten.convolution.default or images & {*node.all_input_nodes}
+        if is_image and follows:
+            images.add(node)
+    for node in (images & {*outputs}) - {*outputs[:num_fwd_outputs]}:
+        users = [user for user in node.users if user.op != "output"]
+        users += taken[node.name].users if node.name in taken else ()
+        if all(has_rule(user) and not is_view(user) for user in users):
+            node.meta["memory_order"] = [0, 2, 3, 1]
+    return forward, backward
 
 
 def _compile_graph(module: GraphModule, example_inputs: list[Any]) -> Callable[..., Any]:
@@ -33,6 +55,6 @@ def compile(module: GraphModule, example_inputs: list[Any], **settings: Any) -> 
         fw_compiler=_compile_graph,
         inference_compiler=_compile_inference,
         decompositions=decompositions(),
-        partition_fn=min_cut_rematerialization_partition,
+        partition_fn=_split,
         keep_inference_input_mutations=True,
     )(module, example_inputs)

@@ -61,7 +61,7 @@ def _view_of(memory: Any, tensor: Any, shape: Sequence[Any]) -> Any:
 
 
 def _order_of(result: Node) -> list[int]:
-    return memory_order(examples(value_of(result).stride()))
+    return result.meta.get("memory_order") or memory_order(examples(value_of(result).stride()))
 
 
 class Function:
@@ -111,7 +111,8 @@ class Function:
 def _strides_for(shape: Sequence[int], result: Node) -> list[int]:
     expected = value_of(result)
     strides = examples(expected.stride())
-    if list(shape) == examples(expected.shape) and translate.is_dense(shape, strides):
+    is_as_traced = list(shape) == examples(expected.shape) and "memory_order" not in result.meta
+    if is_as_traced and translate.is_dense(shape, strides):
         return strides  # Those of axes of size 1 too, by which PyTorch guesses a memory format.
     return translate.dense_strides(shape, _order_of(result))
 

@@ -24,7 +24,7 @@ from .translate import Step, examples, tensors_in, value_of
 aten = torch.ops.aten
 
 
-def _is_view(node: Node) -> bool:
+def is_view(node: Node) -> bool:
     target = node.args[0].target if node.target is operator.getitem else node.target
     return target is aten._unsafe_view.default or getattr(target, "is_view", False)
 
@@ -61,7 +61,7 @@ class _Trial(dict[str, Any]):
         if node.target is aten.copy_.default:
             if not translate.is_dense(examples(expected.shape), examples(expected.stride())):
                 raise NotImplementedError("it writes a tensor that has gaps")
-        elif self.reads_memory and not _is_view(node) and _has_gaps(expected):
+        elif self.reads_memory and not is_view(node) and _has_gaps(expected):
             raise NotImplementedError("its result has gaps, which as_strided may read")
         with translate.device_of(device) if device else frit.get_default_device():
             result = step.take(self)
@@ -105,7 +105,7 @@ class _Run:
 class _Partition:
     def __init__(self, graph: Graph) -> None:
         self.steps = _find_steps(graph)
-        self.views = {node for node in self.steps if _is_view(node)}
+        self.views = {node for node in self.steps if is_view(node)}
         self.homes: dict[Node, _Run] = {}
         self.order: list[Node | _Run] = []
         self.outer, self.copies = Graph(), dict[Node, Node]()

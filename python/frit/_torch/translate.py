@@ -34,6 +34,10 @@ def _find(table: dict[str, Any], target: Any) -> Any:
     return table.get(name) or table.get(name.rpartition(".")[0])
 
 
+def has_rule(node: Node) -> bool:
+    return _find(RULES, node.target) is not None
+
+
 def draws(node: Node) -> bool:
     return _find(RANDOM, node.target) is not None
 

@@ -42,8 +42,9 @@ def test_frit_imports_without_pytorch():
     subprocess.run([sys.executable, "-c", program], check=True)
 
 
-def test_a_transformer_matches_in_training_and_inference():
-    architectures.check_backend(architectures.llama)
+@pytest.mark.parametrize("network", [architectures.llama, architectures.unet])
+def test_a_network_matches_in_training_and_inference(network):
+    architectures.check_backend(network)
 
 
 def test_results_have_the_strides_of_eager_mode_and_views_stay_views():
