@@ -8,6 +8,7 @@
 typedef struct indirect_tile {
     routine routine;
     int height, vectors;
+    int panel_width;
     operand vector;
 } indirect_tile;
 
@@ -64,7 +65,7 @@ static void print_tiles(emitter *m, const indirect_tile *t, int height, const ch
     c_line(m, "const %s *b = panel;", element);
     c_line(m,
            "for (const i64 *term = terms; term < terms + depth; term++, b += %d, ahead += pace) {",
-           t->vectors * m->lanes);
+           t->panel_width);
     m->indent++;
     print_step(m, t, height);
     m->indent--;
@@ -77,7 +78,7 @@ static void print_tiles(emitter *m, const indirect_tile *t, int height, const ch
 static void print_routine(emitter *m, const routine *r) {
     const indirect_tile *t = (const indirect_tile *)r;
     const char *e = c_element_type(t->vector.dtype);
-    int width = t->vectors * m->lanes, bytes = width * dtype_size(t->vector.dtype);
+    int width = t->panel_width, bytes = width * dtype_size(t->vector.dtype);
     c_line(m, "// For each of `left` rows, to[row[1] + c] = the sum of from[row[0] + terms[k]] * "
               "panel[k][c].");
     c_line(m, "// With `resume` that is added to what is there.");
@@ -104,9 +105,10 @@ void c_indirect(emitter *m, const stmt *s) {
     *t = (indirect_tile){{.size = sizeof *t, .lanes = m->lanes, .print = print_routine},
                          s->tile_rows,
                          s->vectors,
+                         (int)s->panel.row_stride,
                          {.dtype = s->to.array->dtype, .varying = true}};
-    t->routine.name =
-        arena_printf(m->arena, "indirect_%dx%d_%s", t->height, t->vectors, c_type(m, t->vector));
+    t->routine.name = arena_printf(m->arena, "indirect_%dx%d_%s_of_%d", t->height, t->vectors,
+                                   c_type(m, t->vector), t->panel_width);
     vec_push(m->arena, &m->source->routines, &t->routine);
     const place *places[] = {&s->row_table, &s->term_table, &s->to, &s->from, &s->panel};
     const char *at[COUNT_OF(places)];

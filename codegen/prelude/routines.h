@@ -263,7 +263,7 @@ static const void *run_transpose_TxN(ROUTINE_PARAMETERS) {
 static inline __attribute__((always_inline)) void
 indirect_rows_FxN(const block_operation *i, char *registers, i64 row, int column, int vectors) {
     const i64 *rows = POINTER(i64, i->row_table) + 2 * row, *terms = POINTER(i64, i->term_table);
-    i64 left = INTEGER(i->rows) - row, depth = INTEGER(i->depth), width = i->lanes;
+    i64 left = INTEGER(i->rows) - row, depth = INTEGER(i->depth), width = i->panel_stride;
     const F *from[6], *panel = POINTER(F, i->panel) + column;
     FxN sums[6][2];
     UNROLLED for (int r = 0; r < 6; r++) {

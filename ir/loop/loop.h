@@ -44,7 +44,7 @@ typedef struct place {
 //
 // S_INDIRECT is the same sum for rows and terms that lie anywhere, as those of a window do. The
 // i64 tables give their offsets: from[r][k] is at row_table[2 r] + term_table[k], and to[r] at
-// row_table[2 r + 1]. The panel has no gaps, and nothing past `rows` is touched.
+// row_table[2 r + 1]. Nothing past `rows` is touched.
 //
 // S_SORT sorts `rows` keys at `from`, which are i32 or i64, ascending and stably, and leaves their
 // i64 positions at `to`. Both are scratch, with room for twice `rows`; the keys are lost. Only the

@@ -101,14 +101,17 @@ void emit_panel_product(machine *m, const boxed_stage *s) {
     const panel_product *form = &s->member->product;
     const result *r = &s->results.at[0];
     const expr *from = r->value->in[0], *panel = r->factor->in[0];
-    uint64_t listed = form->rows | form->inner | BIT(form->lane);
+    uint64_t listed = form->rows | form->inner;
+    int64_t width = s->range[form->lane].most;
+    int64_t strip = form->vectors * m->target->vector_bytes / dtype_size(s->to->dtype);
+    listed |= strip == width ? BIT(form->lane) : 0;
     stmt tile = {.kind = S_INDIRECT,
                  .to = {s->to, without(p, r->index, listed)},
                  .from = {r->value->array, without(p, from, listed)},
-                 .panel = {r->factor->array, without(p, panel, listed)},
+                 .panel = {r->factor->array, without(p, panel, listed), width},
                  .rows = i_const(p, 1),
-                 .vectors = (int)(s->range[form->lane].most / m->lanes)};
-    tile.tile_rows = slab_tile_rows(m->target, tile.vectors);
+                 .tile_rows = form->tile_rows,
+                 .vectors = (int)(strip / m->lanes)};
     range block[MAX_STAGE_VARS];
     each_bit (v, form->inner | BIT(form->split))
         block[v] = v == form->split ? range_of(p, form->piece) : s->range[v];
@@ -122,6 +125,9 @@ void emit_panel_product(machine *m, const boxed_stage *s) {
     body_pass(m->body, "products with panels");
     int open = open_loops(m, s->range, form->outer, panel);
     open += open_blocks(m, s, &tile);
+    if (strip < width)
+        body_for(m->body, i_var(p, form->lane, width), i_const(p, 0), i_const(p, width), strip);
+    open += strip < width;
     body_add(m->body, &tile);
     close_loops(m, open + 1);
 }

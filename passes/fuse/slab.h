@@ -14,7 +14,8 @@
 // A contraction whose second factor is packed in panels, as [outer variables][terms][lanes].
 typedef struct panel_product {
     int lane;
-    uint64_t rows, outer; // the result's variables that the panels lack, and their others
+    int tile_rows, vectors; // of a register tile, which may take a panel in several strips
+    uint64_t rows, outer;   // the result's variables that the panels lack, and their others
     // The sum is taken in blocks. A block has all of `inner`, and `piece` of variable `split`.
     uint64_t inner;
     int split;
@@ -67,8 +68,6 @@ void slab_link(pool *p, slab_stage *s, const stage *reader);
 double slab_choose_size(slab *s, const target *t, int threads);
 // The variables of the last stage, in the order in which tasks go through them, slowest first.
 void slab_task_order(const slab *s, int *order);
-// The rows of a register tile, if it is this many vectors wide.
-int slab_tile_rows(const target *t, int vectors);
 
 static inline const stage *slab_last(const slab *s) { return s->stages[s->count - 1]->stage; }
 static inline int64_t box_size(extent_box b) { return b.high - b.low + 1; }

@@ -55,8 +55,13 @@ static bool is_panel_product(const stage *s, const target *t, panel_product *for
     if (lane < 0 || i_stride(r->factor->in[0], lane) != 1)
         return false;
     int64_t bytes = s->extent[lane] * dtype_size(s->array->dtype);
-    *form = (panel_product){lane, kept & ~r->factor->vars, kept & r->factor->vars & ~BIT(lane)};
-    return bytes % t->vector_bytes == 0 && bytes <= 4 * (int64_t)t->vector_bytes &&
+    *form = (panel_product){lane, .rows = kept & ~r->factor->vars,
+                            .outer = kept & r->factor->vars & ~BIT(lane)};
+    int64_t widest = t->vector_bytes < CACHE_LINE ? CACHE_LINE : bytes;
+    form->vectors = (int)(widest / t->vector_bytes);
+    form->tile_rows =
+        (int)min64(NARROW_ROWS, t->vector_registers * 3 / 4 / max64(form->vectors, 1));
+    return bytes % CACHE_LINE == 0 && form->vectors <= COUNT_OF(PANEL_PRICES) &&
            cut_sum(s, t, form);
 }
 

@@ -86,10 +86,6 @@ static void find_boxes(sizer *z) {
     }
 }
 
-int slab_tile_rows(const target *t, int vectors) {
-    return (int)min64(NARROW_ROWS, t->vector_registers * 3 / 4 / vectors);
-}
-
 // A variable with a limit is usually far below its extent.
 static int64_t usual_extent(const stage *s, int v) {
     if (!s->limit[v])
@@ -126,11 +122,11 @@ static double product_cycles(const sizer *z, const slab_stage *member, const ext
     int vectors = (int)(s->extent[form->lane] / z->s->lanes);
     double rows = points_of(s, box, form->rows), depth = points_of(s, box, s->along);
     double blocks = ceil(depth / (double)(form->piece * stage_count(s, form->inner)));
+    double price = PANEL_PRICES[form->vectors - 1];
     // Short tiles take up what tall ones would leave over, a few rows at a time.
-    double step = (double)gcd64(slab_tile_rows(z->target, vectors), SHORT_TILE_ROWS);
+    double step = (double)gcd64(form->tile_rows, SHORT_TILE_ROWS);
     double taken = fmax(ceil(rows / step) * step, SHORT_TILE_ROWS);
-    double each =
-        taken * vectors * (depth * PANEL_PRICES[vectors - 1] / 2 + blocks * RESULT_CYCLES);
+    double each = taken * vectors * (depth * price / 2 + blocks * RESULT_CYCLES);
     return points_of(s, box, form->outer) * (each + blocks * BLOCK_CYCLES) + rows * ROW_CYCLES;
 }
 
@@ -167,12 +163,14 @@ static double memory_cycles(const sizer *z, const slab_stage *member, const exte
         double whole = (double)(use->array->count * dtype_size(use->array->dtype));
         double bytes = whole * points_of(s, box, vars) / (double)stage_count(s, vars);
         if (!member->product.piece || use->load != s->results.at[0].factor) {
-            cycles += bytes * (whole > cache ? FAR_BYTE : (FAR_BYTE + NEAR_BYTE) / 2);
+            cycles += bytes * (whole > cache ? FAR_BYTE : FAR_BYTE / 2);
             continue;
         }
         double sharers = fmin(tasks_along(z->s, ~moving_tasks(box, vars)),
                               ceil(tasks_along(z->s, UINT64_MAX) / z->threads));
-        cycles += bytes * (bytes > cache ? FAR_BYTE : NEAR_BYTE + (FAR_BYTE - NEAR_BYTE) / sharers);
+        double wait = bytes * FAR_BYTE, hidden = PREFETCHED_SHARE * product_cycles(z, member, box);
+        wait = fmax(wait - hidden, wait * (1 - PREFETCHED_SHARE));
+        cycles += bytes * NEAR_BYTE + (bytes > cache ? wait : wait / sharers);
     }
     return cycles;
 }
@@ -193,7 +191,7 @@ static double task_cycles(sizer *z) {
     // Scratch is written and read, in L1 if it is small, and in memory if it is very large.
     double in_l2 = fmax(scratch - (double)z->target->l1_bytes / 2, 0);
     return cycles + NEAR_BYTE * in_l2 +
-           2 * FAR_BYTE * (fmax(scratch - l2 / 2, 0) + fmax(scratch - l2, 0));
+           FAR_BYTE * (fmax(scratch - l2 / 2, 0) + fmax(scratch - l2, 0));
 }
 
 // Some thread is always late, by about a share of a task.

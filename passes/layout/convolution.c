@@ -97,18 +97,15 @@ static ref padded_windows(graph *g, const convolution *c) {
     return g_view(g, in_slabs(g, g_view(g, c->data, &padded, pad), 0), &c->windows, inside);
 }
 
-// Wide panels load least for each multiplication, but what they overhang is computed too.
-static int64_t panel_width(const target *t, frit_dtype dtype, int64_t columns) {
-    int64_t lanes = t->vector_bytes / dtype_size(dtype), best = 1;
-    double least = 0;
-    for (int vectors = 1; vectors <= (t->vector_registers >= 32 ? 4 : 2); vectors++) {
-        double cost = (double)round_up(columns, vectors * lanes) * PANEL_PRICES[vectors - 1];
-        if (vectors == 1 || cost <= least) {
-            best = vectors;
-            least = cost;
-        }
-    }
-    return best * lanes;
+// Wide panels load least for each multiplication, but what they overhang is computed too. The width
+// is the same for every processor, so that an export for several holds its weights once.
+static int64_t panel_width(frit_dtype dtype, int64_t columns) {
+    int64_t line = CACHE_LINE / dtype_size(dtype), best = 1;
+    for (int lines = 2; lines <= COUNT_OF(PANEL_PRICES); lines++)
+        if ((double)round_up(columns, lines * line) * PANEL_PRICES[lines - 1] <=
+            (double)round_up(columns, best * line) * PANEL_PRICES[best - 1])
+            best = lines;
+    return best * line;
 }
 
 // The weights as [groups, panels, terms, width].
@@ -157,29 +154,34 @@ static ref convolve_depthwise(graph *g, const convolution *c) {
     return g_reshape(g, in_slabs(g, sums, 0), (type[]){convolution_type(g, c)});
 }
 
-ref convolve_directly(graph *g, const target *t, const convolution *c) {
+ref convolve_directly(graph *g, const convolution *c) {
     int64_t columns = column_count(g, c);
     if (columns == 1 && c->groups && window_stride(g, c, first_term(c) - 1) == 1)
         return convolve_depthwise(g, c);
-    int64_t width = panel_width(t, c->windows.dtype, columns);
+    int64_t width = panel_width(c->windows.dtype, columns);
     int rank = c->windows.rank, kept = first_term(c), panel = rank, lane = rank + 1;
     contraction_labels labels = {0};
     put_labels(labels.left, 0, 0, rank);
     int count = put_labels(labels.right, 0, c->positions, kept);
     labels.right[count++] = (uint8_t)panel;
     labels.right[put_labels(labels.right, count, kept, rank)] = (uint8_t)lane;
-    put_labels(labels.result, put_labels(labels.result, 0, 0, kept), panel, lane + 1);
+    // Groups that stay apart afterwards go first, so that each product writes one run of memory.
+    int first = c->unrolled ? c->positions : 0, order[MAX_RANK];
+    count = put_labels(labels.result, put_labels(labels.result, 0, first, kept), 0, first);
+    put_labels(labels.result, count, panel, lane + 1);
     ref windows = padded_windows(g, c);
     ref sums = in_slabs(g, g_contract(g, windows, panels_of(g, c, width), &labels, kept + 2), 0);
     type wide = type_resized(type_at(g, sums), kept, round_up(columns, width));
     wide.rank = kept + 1;
-    return g_reshape(g, g_slice(g, g_reshape(g, sums, &wide), kept, 0, columns),
-                     (type[]){convolution_type(g, c)});
+    for (int axis = 0; axis <= kept; axis++)
+        order[axis < kept ? labels.result[axis] : kept] = axis;
+    sums = g_permute(g, g_slice(g, g_reshape(g, sums, &wide), kept, 0, columns), order);
+    return g_reshape(g, sums, (type[]){convolution_type(g, c)});
 }
 
-ref convolve(graph *g, const target *t, const convolution *c) {
-    ref result = convolve_by_phases(g, t, c);
+ref convolve(graph *g, const convolution *c) {
+    ref result = convolve_by_phases(g, c);
     if (result == NO_REF)
-        result = convolve_by_winograd(g, t, c);
-    return result == NO_REF ? convolve_directly(g, t, c) : result;
+        result = convolve_by_winograd(g, c);
+    return result == NO_REF ? convolve_directly(g, c) : result;
 }

@@ -3,7 +3,6 @@
 #pragma once
 
 #include "ir/graph/build.h"
-#include "ir/target/target.h"
 
 // result[positions, groups, columns] =
 //     sum over terms of windows[positions, groups, terms] * weights[groups, terms, columns]
@@ -41,8 +40,8 @@ void reverse_taps(graph *g, convolution *c, int tap);
 ref in_slabs(graph *g, ref x, uint64_t unrolled);
 
 // Each of these gives the result. convolve chooses among the others.
-ref convolve(graph *g, const target *t, const convolution *c);
-ref convolve_directly(graph *g, const target *t, const convolution *c);
+ref convolve(graph *g, const convolution *c);
+ref convolve_directly(graph *g, const convolution *c);
 // These two return NO_REF if they do not apply, or would be slower.
-ref convolve_by_phases(graph *g, const target *t, const convolution *c);
-ref convolve_by_winograd(graph *g, const target *t, const convolution *c);
+ref convolve_by_phases(graph *g, const convolution *c);
+ref convolve_by_winograd(graph *g, const convolution *c);

@@ -2,7 +2,6 @@
 #pragma once
 
 #include "ir/graph/build.h"
-#include "ir/target/target.h"
 
 // A node's elements with its axes in another order: axis i of `value` is the node's axis order[i].
 typedef struct laid {
@@ -11,9 +10,8 @@ typedef struct laid {
 } laid;
 
 typedef struct layout {
-    graph *old; // a copy with the same numbers, which matching may add to
-    graph *g;   // the one being built
-    const target *target;
+    graph *old;         // a copy with the same numbers, which matching may add to
+    graph *g;           // the one being built
     const bool *steady; // of the old nodes
     laid *nodes;
 } layout;

@@ -88,6 +88,8 @@ static laid lay_view(layout *l, ref r) {
         keys[axis] = stride ? 2 * stride : axis ? max64(keys[axis - 1], 3) : INT64_MAX;
     }
     laid result = sorted_by(keys, x.type.rank);
+    if (reading_has_windows(g, &x) && type_count(&x.type) > type_count(type_at(g, x.source)))
+        x.source = in_slabs(g, x.source, 0); // or else the windows might be stored
     reorder_steps(x.map, type_at(g, x.source)->rank, result.order, x.type.rank);
     result.value = g_view(g, x.source, (type[]){type_in_order(&x.type, result.order)}, x.map);
     return result;
@@ -182,7 +184,7 @@ static bool *find_last_trims(arena *a, const graph *g) {
 const graph *lay_out(arena *a, const graph *g, const target *t, const bool *steady) {
     if (t->isa == ISA_CUDA || !may_convolve(g))
         return g;
-    layout l = {graph_copy(a, g), graph_new(a), t, steady, NEW_ARRAY(a, laid, g->nodes.count)};
+    layout l = {graph_copy(a, g), graph_new(a), steady, NEW_ARRAY(a, laid, g->nodes.count)};
     const ref *params = graph_params_like(l.g, g);
     const bool *is_last = find_last_trims(a, l.old);
     bool changed = false;

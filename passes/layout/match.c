@@ -204,7 +204,7 @@ static ref convolve_match(layout *l, const match *m, bool steady) {
                      .steady = steady};
     for (int a = 0; a < type_at(g, c.data)->rank; a++)
         c.map[a] = data.map[a];
-    return convolve(g, l->target, &c);
+    return convolve(g, &c);
 }
 
 bool lay_convolution(layout *l, ref r) {

@@ -46,8 +46,7 @@ static type phased_type(const graph *g, const phasing *f) {
 }
 
 // The phases from `first` up to `end`, which have `taps` each, in that type.
-static ref some_phases(graph *g, const target *t, const phasing *f, int64_t first, int64_t end,
-                       int64_t taps) {
+static ref some_phases(graph *g, const phasing *f, int64_t first, int64_t end, int64_t taps) {
     convolution c = *f->whole;
     type whole = phased_type(g, f);
     int p = f->at.position, tap = weight_axis(&c, f->at.tap), column = c.groups + c.terms;
@@ -70,7 +69,7 @@ static ref some_phases(graph *g, const target *t, const phasing *f, int64_t firs
     c.weights = g_view(g, c.weights, &by_phase, map);
     c.columns++;
 
-    ref result = convolve(g, t, &c);
+    ref result = convolve(g, &c);
     for (int a = 0; a < whole.rank; a++) {
         int phase = first_term(&c);
         map[a] = (view_axis){a == p ? f->first - low : a == phase ? -first : 0, 1};
@@ -79,19 +78,19 @@ static ref some_phases(graph *g, const target *t, const phasing *f, int64_t firs
     return g_view(g, result, &whole, map);
 }
 
-static ref all_phases(graph *g, const target *t, const phasing *f) {
+static ref all_phases(graph *g, const phasing *f) {
     int64_t window = f->whole->windows.dims[f->at.tap];
     int64_t taps = window / f->stride, longer = window % f->stride;
-    ref phases = some_phases(g, t, f, longer, f->stride, taps);
+    ref phases = some_phases(g, f, longer, f->stride, taps);
     if (!longer)
         return phases;
     type numbers = type_as(type_at(g, phases), FRIT_I64);
     ref is_longer = g_binary(g, OP_LT, g_iota(g, &numbers, f->at.position + 1),
                              g_number(g, &numbers, (double)longer));
-    return g_where(g, is_longer, some_phases(g, t, f, 0, longer, taps + 1), phases);
+    return g_where(g, is_longer, some_phases(g, f, 0, longer, taps + 1), phases);
 }
 
-ref convolve_by_phases(graph *g, const target *t, const convolution *given) {
+ref convolve_by_phases(graph *g, const convolution *given) {
     convolution c = *given;
     sliding all[MAX_RANK];
     int count = find_slidings(&c, type_at(g, c.data)->rank, all);
@@ -108,7 +107,7 @@ ref convolve_by_phases(graph *g, const target *t, const convolution *given) {
         f.count = floor_div(f.offset + length - 1, f.stride) - f.first + 1;
         type joined = convolution_type(g, &c);
         joined.dims[s->position] = f.count * f.stride;
-        return g_slice(g, g_reshape(g, all_phases(g, t, &f), &joined), s->position,
+        return g_slice(g, g_reshape(g, all_phases(g, &f), &joined), s->position,
                        f.offset - f.first * f.stride, length);
     }
     return NO_REF;

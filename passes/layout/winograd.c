@@ -201,7 +201,9 @@ static ref padded_data(graph *g, const winograd *w) {
     return in_slabs(g, g_view(g, x, &to, map), 0);
 }
 
-// As [tiles, points, channels].
+static const int FIRST_AXES[] = {0, 1};
+
+// As [points, tiles, channels].
 static ref data_points(graph *g, const winograd *w) {
     ref padded = padded_data(g, w);
     type tiles = *type_at(g, padded);
@@ -214,8 +216,8 @@ static ref data_points(graph *g, const winograd *w) {
         map[p].step[p] = RESULTS;
     }
     square d = pieces(g, padded, &tiles, map, along, w->axes, POINTS);
-    ref points = stacked(g, (square[]){transformed(g, &d, transform_data, POINTS)}, w->points);
-    return in_slabs(g, points, bits_of(w->points, w->axes));
+    ref points = stacked(g, (square[]){transformed(g, &d, transform_data, POINTS)}, FIRST_AXES);
+    return in_slabs(g, points, BIT(w->axes) - 1);
 }
 
 // As [points, channels, columns].
@@ -224,7 +226,7 @@ static ref weight_points(graph *g, const winograd *w) {
     for (int i = 0; i < w->axes; i++)
         taps[i] = weight_axis(&w->c, w->at[i].tap);
     square s = slices(g, w->c.weights, taps, w->axes, TAPS);
-    return stacked(g, (square[]){transformed(g, &s, transform_weights, POINTS)}, (int[]){0, 1});
+    return stacked(g, (square[]){transformed(g, &s, transform_weights, POINTS)}, FIRST_AXES);
 }
 
 static ref results_of(graph *g, const winograd *w, ref products) {
@@ -242,7 +244,7 @@ static ref results_of(graph *g, const winograd *w, ref products) {
     return g_view(g, g_reshape(g, y, &even), &whole, same);
 }
 
-ref convolve_by_winograd(graph *g, const target *t, const convolution *c) {
+ref convolve_by_winograd(graph *g, const convolution *c) {
     winograd w = {*c};
     if (!applies(g, &w) || !pays(g, &w))
         return NO_REF;
@@ -256,7 +258,13 @@ ref convolve_by_winograd(graph *g, const target *t, const convolution *c) {
                             .columns = 1,
                             .unrolled = BIT(w.axes) - 1};
     products.weights = weight_points(g, &w);
-    products.windows = *type_at(g, products.data);
-    view_identity(products.map, products.windows.rank);
-    return results_of(g, &w, convolve_directly(g, t, &products));
+    const type *data = type_at(g, products.data);
+    int order[MAX_RANK];
+    products.windows = *data;
+    for (int i = 0; i < data->rank; i++) {
+        order[i] = i < c->positions ? w.axes + i : i < data->rank - 1 ? i - c->positions : i;
+        products.windows.dims[i] = data->dims[order[i]];
+    }
+    view_permute(products.map, data->rank, order);
+    return results_of(g, &w, convolve_directly(g, &products));
 }

@@ -16,23 +16,26 @@ typedef struct transposed {
     int64_t first_r[MAX_WINDOW_RANK], r_count[MAX_WINDOW_RANK]; // the phases being computed
 } transposed;
 
-// The current phases, which have equally many taps, as [batch, out, r..., q...].
+// The current phases, which have equally many taps, as [batch, groups, r..., out, q...]. Where the
+// channels come last in memory, the phases are then interleaved already.
 static value *convolve_phases(transposed *t) {
     enum { GROUP, INPUT, OUTPUT, KERNEL };
     const type *w = &t->weight->type;
     int rank = t->steps.rank, channel = t->first_axis - 1;
-    type taps = {.rank = 2, .dims = {t->groups, w->dims[OUTPUT]}};
-    type y = type_resized(&t->x->type, channel, t->groups * w->dims[OUTPUT]);
+    type taps = {.rank = 1, .dims = {t->groups}};
+    type y = type_resized(&t->x->type, channel, t->groups);
     y.rank = t->first_axis;
     view_axis *map = NEW_ARRAY(operation_arena(), view_axis, w->rank);
     for (int a = 0; a < w->rank; a++)
         map[a] = (view_axis){.divisor = 1};
-    map[GROUP].step[0] = map[OUTPUT].step[1] = map[INPUT].step[2 + rank] = 1;
+    map[GROUP].step[0] = map[OUTPUT].step[1 + rank] = map[INPUT].step[2 + rank] = 1;
     for (int i = 0; i < rank; i++) {
         map[KERNEL + i].step[taps.rank] = 1;
         push_axis(&taps, t->r_count[i]);
         push_axis(&y, t->r_count[i]);
     }
+    push_axis(&taps, w->dims[OUTPUT]);
+    push_axis(&y, w->dims[OUTPUT]);
     push_axis(&taps, w->dims[INPUT]);
     window *s = &t->steps;
     for (int i = 0; i < rank; i++) {
@@ -126,7 +129,7 @@ static frit_tensor convolve(int rank, frit_tensor x, frit_tensor weight, frit_te
         shape.dims[first + i] = plan_axis(&t, &w, i, &o);
     if (!type_count((type[]){type_padded(&shape)}))
         return result(v_zeros(&shape));
-    value *y = all_phases(&t, 0);
+    value *y = v_merge_axes(v_move_axis(all_phases(&t, 0), first + rank, first), first - 1, 2);
     for (int i = 0; i < rank; i++)
         y = v_move_axis(y, first + rank + i, first + 2 * i);
     for (int i = 0; i < rank; i++)
