@@ -106,9 +106,10 @@ enum {
     FEWEST_COLUMNS = 8, // channels, by hand: of a result, that are worth the lanes by themselves
     FEWEST_POSITIONS = 128, // positions, by hand: that repay packing weights for one run
     MOST_TAPS = 1024,       // terms, by hand: of a window that each lane sums with one accumulator
-    UNROLLED_TAPS = 11,     // terms, by hand: of such a window, that are written out
+    UNROLLED_TAPS = 15,     // terms, by hand: of such a window, that are written out
     NEIGHBOURS = 4,         // windows, by hand: that share their loads
-    SHORT_TILE_ROWS = 4,    // rows, reasoned: of the register tile for what taller ones leave over
+    MOST_NEIGHBOURS = 8,  // windows, reasoned: the same for larger ones, to keep the FMA units busy
+    SHORT_TILE_ROWS = 4,  // rows, reasoned: of the register tile for what taller ones leave over
     CROWDED_STRIDE = 512, // bytes, reasoned: whose multiples reach an eighth of L1's sets or fewer
     RESULT_CYCLES = 2,    // cycles, by hand: to store a vector of sums, after each block
     ROW_CYCLES = 4,       // cycles, by hand: to list a row
@@ -127,7 +128,7 @@ static const double JOINING_PRICE =
     1.04; // ratio, by hand: what two products must gain by one kernel
 // Multiplications of a vector, by hand. Winograd's transforms cost the first for each point and
 // channel. A vector of weights costs the others: to fetch, or to transform and fetch.
-static const double TRANSFORM_PRICE = 5, STEADY_WEIGHT_PRICE = 6, FRESH_WEIGHT_PRICE = 60;
+static const double TRANSFORM_PRICE = 12, STEADY_WEIGHT_PRICE = 6, FRESH_WEIGHT_PRICE = 60;
 
 // Variables with limits.
 enum { USUAL_SHORT = 16 }; // elements, by hand: the shortest length that schedules are chosen for

@@ -168,7 +168,7 @@ static void emit_neighbours(const windower *w, const expr *first, int count) {
     pool *p = w->m->pool;
     body *b = w->m->body;
     const stage *own = w->s->member->stage;
-    const expr *sums[NEIGHBOURS],
+    const expr *sums[MOST_NEIGHBOURS],
         *start = x_identity(p, own->combine, own->results.at[0].value->dtype);
     for (int i = 0; i < count; i++)
         sums[i] = body_local(b, start, true);
@@ -197,7 +197,11 @@ static void walk_windows(const windower *w) {
     }
     range r = w->s->range[w->walk];
     const expr *at = range_var(p, w->walk, r), *done = zero;
-    int count = w->s->results.at[0].factor ? (int)min64(NEIGHBOURS, r.most) : 1;
+    const stage *own = w->s->member->stage;
+    bool has_room =
+        w->m->target->vector_registers >= 32 && stage_count(own, own->along) > UNROLLED_TAPS;
+    int64_t wanted = !own->results.at[0].factor ? 1 : has_room ? MOST_NEIGHBOURS : NEIGHBOURS;
+    int count = (int)ceil_div(r.most, ceil_div(r.most, wanted));
     bool overlaps = r.count->low >= count;
     if (count > 1) {
         done = overlaps ? r.count : i_scale(p, i_div(p, r.count, count), count);

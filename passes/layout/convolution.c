@@ -78,6 +78,21 @@ ref in_slabs(graph *g, ref x, uint64_t unrolled) {
     return node_at(g, x)->op == OP_SLAB ? x : graph_add(g, &n);
 }
 
+void put_last(graph *g, convolution *c, int axis) {
+    if (window_stride(g, c, axis) == 1)
+        return;
+    const convolution old = *c;
+    int order[MAX_RANK], count = 0;
+    for (int last = 0; last < 2; last++)
+        for (int a = 0; a < type_at(g, old.data)->rank; a++)
+            if ((old.map[a].step[axis] != 0) == last) {
+                c->map[count] = old.map[a];
+                order[count++] = a;
+            }
+    // It is stored by itself, since only loads that meet no padding are transposed in blocks.
+    c->data = in_slabs(g, g_permute(g, old.data, order), 0);
+}
+
 // The windows, as a view that stays inside a stored array.
 static ref padded_windows(graph *g, const convolution *c) {
     type padded = *type_at(g, c->data);
@@ -138,7 +153,8 @@ static int put_labels(uint8_t *labels, int count, int first, int end) {
 }
 
 // With one column, each group's sum has a lane to itself.
-static ref convolve_depthwise(graph *g, const convolution *c) {
+static ref convolve_depthwise(graph *g, convolution *c) {
+    put_last(g, c, first_term(c) - 1);
     contraction_labels labels = {0};
     int rank = c->windows.rank, order[MAX_RANK];
     put_labels(labels.left, 0, 0, rank);
@@ -154,10 +170,16 @@ static ref convolve_depthwise(graph *g, const convolution *c) {
     return g_reshape(g, in_slabs(g, sums, 0), (type[]){convolution_type(g, c)});
 }
 
+static bool sums_channels(const graph *g, const convolution *c) {
+    sliding all[MAX_RANK];
+    return find_slidings(c, type_at(g, c->data)->rank, all) < c->terms;
+}
+
 ref convolve_directly(graph *g, const convolution *c) {
     int64_t columns = column_count(g, c);
-    if (columns == 1 && c->groups && window_stride(g, c, first_term(c) - 1) == 1)
-        return convolve_depthwise(g, c);
+    if (columns == 1 && c->groups &&
+        (window_stride(g, c, first_term(c) - 1) == 1 || !sums_channels(g, c)))
+        return convolve_depthwise(g, (convolution[]){*c});
     int64_t width = panel_width(c->windows.dtype, columns);
     int rank = c->windows.rank, kept = first_term(c), panel = rank, lane = rank + 1;
     contraction_labels labels = {0};

@@ -36,6 +36,8 @@ int64_t window_stride(const graph *g, const convolution *c, int axis);
 int find_slidings(const convolution *c, int data_rank, sliding *found);
 // The same sum with its taps in the opposite order.
 void reverse_taps(graph *g, convolution *c, int tap);
+// The same sum with its data stored so that `axis` of the windows runs along memory.
+void put_last(graph *g, convolution *c, int axis);
 // An OP_SLAB.
 ref in_slabs(graph *g, ref x, uint64_t unrolled);
 

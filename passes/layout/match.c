@@ -118,6 +118,25 @@ static label_list by_memory(const graph *g, const factor *f, uint64_t labels) {
     return list;
 }
 
+typedef struct roles {
+    uint64_t positions, groups, terms, columns;
+} roles;
+
+// Data that has its channels first can have its positions across the lanes, with no work of its own
+// for the layout. That is better for few channels, small depthwise windows, or weights used once.
+static bool gains(const graph *g, const match *m, roles r, bool steady, bool is_gradient) {
+    const factor *data = &m->data;
+    if (!r.columns && r.groups)
+        return !is_gradient &&
+               (runs_along(g, data, r.groups) || (count_of(data, r.groups) >= FEWEST_COLUMNS &&
+                                                  count_of(data, r.terms) > UNROLLED_TAPS));
+    if (!r.columns)
+        return !is_gradient && data->is_moved;
+    return data->is_moved ||
+           (count_of(&m->weights, r.columns) >= FEWEST_COLUMNS &&
+            (steady || is_gradient || count_of(data, r.positions) >= FEWEST_POSITIONS));
+}
+
 // Sorts the labels, and says whether this way round is a convolution that is worth the trouble.
 static bool sort_labels(const layout *l, match *m, bool steady, bool *is_gradient) {
     const graph *g = l->g;
@@ -137,12 +156,7 @@ static bool sort_labels(const layout *l, match *m, bool steady, bool *is_gradien
     *is_gradient = own == KEEPS_TAPS || (own == NO_WINDOWS && by_weights);
     if (own == NO_WINDOWS && !is_pointwise && !by_weights)
         return false;
-    // Otherwise the positions are better across the lanes.
-    bool fills_lanes = count_of(weights, columns) >= FEWEST_COLUMNS;
-    if (!columns ? *is_gradient || !(groups ? runs_along(g, data, groups) : data->is_moved)
-                 : !fills_lanes && !data->is_moved)
-        return false;
-    if (!steady && !data->is_moved && !*is_gradient && count_of(data, positions) < FEWEST_POSITIONS)
+    if (!gains(g, m, (roles){positions, groups, terms, columns}, steady, *is_gradient))
         return false;
     m->positions = by_result(m, positions);
     m->groups = by_result(m, groups);

@@ -183,22 +183,13 @@ static ref padded_data(graph *g, const winograd *w) {
     to.rank = c->positions + 1;
     for (int i = 0; i < w->axes; i++)
         to.dims[w->at[i].position] = round_up(to.dims[w->at[i].position], RESULTS) + TAPS - 1;
-    int order[MAX_RANK], count = 0;
-    for (int last = 0; last < 2; last++)
-        for (int a = 0; a < data->rank; a++)
-            if ((c->map[a].step[w->channel] != 0) == last)
-                order[count++] = a;
     view_axis map[MAX_RANK];
     for (int a = 0; a < data->rank; a++) {
-        const view_axis *old = &c->map[order[a]];
-        map[a] = (view_axis){old->offset, old->divisor};
+        map[a] = (view_axis){c->map[a].offset, c->map[a].divisor};
         for (int axis = 0; axis < to.rank; axis++)
-            map[a].step[axis] = old->step[axis < c->positions ? axis : w->channel];
+            map[a].step[axis] = c->map[a].step[axis < c->positions ? axis : w->channel];
     }
-    // Only loads that meet no padding can be transposed a block at a time.
-    ref x = g_permute(g, c->data, order);
-    x = window_stride(g, c, w->channel) == 1 ? x : in_slabs(g, x, 0);
-    return in_slabs(g, g_view(g, x, &to, map), 0);
+    return in_slabs(g, g_view(g, c->data, &to, map), 0);
 }
 
 static const int FIRST_AXES[] = {0, 1};
@@ -251,6 +242,7 @@ ref convolve_by_winograd(graph *g, const convolution *c) {
     for (int i = 0; i < w.axes; i++)
         if (c->map[w.at[i].axis].step[w.at[i].tap] < 0)
             reverse_taps(g, &w.c, w.at[i].tap);
+    put_last(g, &w.c, w.channel);
     convolution products = {.data = data_points(g, &w),
                             .positions = c->positions,
                             .groups = w.axes,

@@ -160,6 +160,23 @@ static bool is_roll(const graph *g, const node *n) {
            type_same_shape(type_at(g, first->in[0]), &n->type);
 }
 
+// Whether `n` puts borders around an array that are views of it, as reflecting does. Those are too
+// thin to be worth a pass of their own.
+static bool is_bordered(const graph *g, const node *n) {
+    if (n->arity != 3)
+        return false;
+    const node *middle = node_at(g, n->in[1]);
+    for (int i = 0; i < 3; i += 2) {
+        const node *border = node_at(g, n->in[i]);
+        if (border->op != OP_VIEW ||
+            (border->in[0] != n->in[1] &&
+             (middle->op != OP_VIEW || border->in[0] != middle->in[0])) ||
+            border->type.dims[n->axis] > middle->type.dims[n->axis] / 2)
+            return false;
+    }
+    return true;
+}
+
 ref simple_cat(simplifier *s, const node *n) {
     view_axis map[MAX_RANK];
     view_identity(map, n->type.rank);
@@ -170,7 +187,7 @@ ref simple_cat(simplifier *s, const node *n) {
         if (length == 0)
             continue;
         if (map[n->axis].offset == 0)
-            select = is_roll(s->g, n) ||
+            select = is_roll(s->g, n) || is_bordered(s->g, n) ||
                      (n->arity <= FEW_PARTS && better_as_select(s, result, n->in[i], map));
         result = add_update(s, result, n->in[i], map, select);
         map[n->axis].offset += length;
