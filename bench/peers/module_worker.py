@@ -1,6 +1,7 @@
 """One contender of race_modules.py: PyTorch's eager mode, or a back end of torch.compile."""
 
 import time
+from importlib import metadata
 from typing import Any
 
 import torch
@@ -13,7 +14,7 @@ class Worker(Timed):
         self.contender = contender
 
     def version(self) -> str:
-        return str(torch.__version__)
+        return metadata.version("frit" if self.contender == "frit" else "torch")
 
     def _compiled(self, model: Any) -> Any:
         if self.contender == "inductor":
