@@ -109,6 +109,14 @@ static bool is_plain_constant(const expr *e) {
     return e->kind == X_CONST && e->value.f == e->value.f;
 }
 
+// Processors that lack the one instruction have a shorter way for bytes below 128.
+static const char *dot_function(const emitter *m, const expr *e) {
+    bool small = !(x_possible_bits(e->in[0]) & 0x80808080);
+    if (m->target->has_byte_dot)
+        return small ? "native_small_dot" : "native_dot";
+    return small ? "small_dot" : "dot";
+}
+
 static operand operation(emitter *m, const expr *e) {
     if (e->op == OP_CAST)
         return cast(m, e->in[0], e->dtype);
@@ -121,6 +129,8 @@ static operand operation(emitter *m, const expr *e) {
         const expr *x = e->in[i];
         in[i] = literal && x->kind == X_CONST ? c_constant(m, x->dtype, x->value) : c_value(m, x);
     }
+    if (e->op == OP_DOT)
+        return c_call(m, dot_function(m, e), 3, in);
     // Against a number, as in relu, only the first operand can be NaN, and one instruction does.
     if ((e->op == OP_MAX || e->op == OP_MIN) && e->varying && dtype_is_float(e->dtype) &&
         is_plain_constant(e->in[1]))

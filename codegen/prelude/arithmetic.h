@@ -57,6 +57,21 @@ static inline TxN rotate_TxN(TxN a, TxN b) {
     return (TxN)((UxN)a << b[0] | (UxN)a >> (I)(8 * sizeof(T) - b[0]));
 }
 
+// Each product of two bytes fits 16 bits.
+static inline i32xN dot_i32xN(i32xN a, i32xN b, i32xN c) {
+    i32xN even = (i32xN)((i16xD)((u16xD)a & 255) * ((i16xD)((u16xD)b << 8) >> 8));
+    i32xN odd = (i32xN)((i16xD)((u16xD)a >> 8) * ((i16xD)b >> 8));
+    i32xN low = ((i32xN)((u32xN)even << 16) >> 16) + ((i32xN)((u32xN)odd << 16) >> 16);
+    return add_i32xN(c, low + (even >> 16) + (odd >> 16));
+}
+
+// The same for bytes of `a` that are below 128, and both for a processor that has an instruction.
+static inline i32xN small_dot_i32xN(i32xN a, i32xN b, i32xN c) { return dot_i32xN(a, b, c); }
+static inline i32xN native_dot_i32xN(i32xN a, i32xN b, i32xN c) { return dot_i32xN(a, b, c); }
+static inline i32xN native_small_dot_i32xN(i32xN a, i32xN b, i32xN c) {
+    return native_dot_i32xN(a, b, c);
+}
+
 #if defined(__FMA__) || defined(__ARM_FEATURE_FMA) || defined(__FP_FAST_FMA)
 #define HAS_FMA 1
 #else

@@ -48,6 +48,11 @@ static inline TxN gather_masked_TxN(const T *p, IxN at, IxN m) {
     return a;
 }
 
+static inline i32xN native_dot_i32xN(i32xN a, i32xN b, i32xN c) {
+    __asm__("vpdpbusd %2, %1, %0" : "+v"(c) : "v"(a), "v"(b));
+    return c;
+}
+
 // Division is slow at this width, so one step of Newton's method refines a 14-bit estimate. At zero
 // and infinity the step gives NaN, and the estimate is exact.
 static inline f32xN rsqrt_f32xN(f32xN a) {

@@ -22,6 +22,17 @@ static inline FxN fma_FxN(FxN a, FxN b, FxN c) {
 #endif
 }
 
+// The instruction takes signed bytes on both sides, so it reads the top bit of one as -128.
+static inline i32x4 native_small_dot_i32x4(i32x4 a, i32x4 b, i32x4 c) {
+    __asm__(".arch armv8.2-a+dotprod\n\tsdot %0.4s, %1.16b, %2.16b" : "+w"(c) : "w"(a), "w"(b));
+    return c;
+}
+
+static inline i32x4 native_dot_i32x4(i32x4 a, i32x4 b, i32x4 c) {
+    return sub_i32x4(native_small_dot_i32x4(a & 0x7f7f7f7f, b, c),
+                     native_small_dot_i32x4(a & ~0x7f7f7f7f, b, (i32x4){0}));
+}
+
 static inline FxN sqrt_FxN(FxN a) { return neon_unary_F("fsqrt", a); }
 static inline FxN round_FxN(FxN a) { return neon_unary_F("frintn", a); }
 static inline FxN floor_FxN(FxN a) { return neon_unary_F("frintm", a); }

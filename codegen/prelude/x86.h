@@ -92,6 +92,16 @@ static inline f16xN f16_from_f32xN(f32xN a) {
     return X86_UNARY("vcvtps2ph $8,", register_f16xN, register_TxN, a);
 }
 
+// The first instruction saturates, which bytes of `a` up to 128 cannot make it do.
+static inline i32xN small_dot_i32xN(i32xN a, i32xN b, i32xN c) {
+    i32xN pairs = X86_BINARY("vpmaddubsw", a, b), ones = splat_i32xN(0x10001);
+    return add_i32xN(c, X86_BINARY("vpmaddwd", pairs, ones));
+}
+
+static inline i32xN dot_i32xN(i32xN a, i32xN b, i32xN c) {
+    return small_dot_i32xN(a & 0x7f7f7f7f, b, small_dot_i32xN(a & ~0x7f7f7f7f, b, c));
+}
+
 // Every second element, as two runs whose odd lanes are off.
 static inline TxN load_alternate_masked_TxN(const T *p, IxN m) {
     IxN off = {0};

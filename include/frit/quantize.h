@@ -14,9 +14,14 @@ FRIT_API frit_tensor frit_quantize(frit_tensor weight, const char *format);
 /// The quantised tensor (levels - zeros) * scales. `levels` holds integers from 0 below 2^bits,
 /// where `bits` is 2 to 6 or 8, and other values are clamped. Its last size is a multiple of 32.
 /// `scales` has its shape, but with one float for each run along the last axis. `zeros` has the
-/// shape of `scales`, or is undefined for 2^(bits - 1).
+/// shape of `scales`, or is undefined for 2^(bits - 1). If either has history, the result is an
+/// ordinary tensor.
 FRIT_API frit_tensor frit_quantized_from_levels(frit_tensor levels, int bits, frit_tensor scales,
                                                 frit_tensor zeros);
+/// The floats of `x` rounded to 8 bits, with a scale for each 32 along the last axis. The result is
+/// f32, and its derivative is that of `x`. Its product with a quantised weight is summed in
+/// integers, which is faster, unless it has been realized first.
+FRIT_API frit_tensor frit_quantize_activations(frit_tensor x);
 /// The format of a quantised tensor or of a view of one, such as "q4_k", or else NULL.
 FRIT_API const char *frit_quantization(frit_tensor t);
 

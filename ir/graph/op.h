@@ -123,6 +123,8 @@ enum { VARIADIC = -1 };
     X(FMA,           "fma",           3, RULE_SAME,     ON_FLOAT | LOOP_ONLY, 1)                   \
     /* Rotates an i32 left by a constant from 1 to 31. */                                          \
     X(ROTATE,        "rotate",        2, RULE_SAME,     ON_INT | LOOP_ONLY, 1)                     \
+    /* On i32: c plus the products of the 4 unsigned bytes of a with the 4 signed bytes of b. */   \
+    X(DOT,           "dot",           3, RULE_SAME,     ON_INT | LOOP_ONLY, 1)                     \
     X(SUM,           "sum",           1, RULE_REDUCE,   ON_NUMBER, 1)                              \
     X(PROD,          "prod",          1, RULE_REDUCE,   ON_NUMBER, 1)                              \
     /* Of nothing, these two give the dtype's lowest and highest value. */                         \

@@ -245,6 +245,25 @@ const expr *x_fma(pool *p, const expr *a, const expr *b, const expr *c) {
     return expr_intern(p, &e);
 }
 
+const expr *x_dot(pool *p, const expr *a, const expr *b, const expr *c) {
+    const expr *in[] = {a, b, c};
+    expr e = unbounded(X_OP, OP_DOT, FRIT_I32, 3, in);
+    return expr_intern(p, &e);
+}
+
+static uint32_t possible_bits(const expr *e, int levels) {
+    if (e->kind == X_CONST)
+        return (uint32_t)e->value.i;
+    if (e->kind != X_OP || e->arity != 2 || levels == 0)
+        return UINT32_MAX;
+    uint32_t a = possible_bits(e->in[0], levels - 1), b = possible_bits(e->in[1], levels - 1);
+    if (e->op == OP_SHL && e->in[1]->kind == X_CONST && b < 32)
+        return a << b;
+    return e->op == OP_AND ? a & b : e->op == OP_OR ? a | b : UINT32_MAX;
+}
+
+uint32_t x_possible_bits(const expr *e) { return possible_bits(e, 4); }
+
 const expr *x_check(pool *p, const check *c, const expr *a, const expr *guard) {
     if (c->kind != CHECK_DIVISOR ? x_within(a, c->low, c->high - 1) : a->low > 0 || a->high < 0)
         return a;
@@ -277,6 +296,8 @@ static const expr *rebuild_op(pool *p, const expr *e, const expr *const *in) {
         return x_cast(p, e->dtype, in[0]);
     if (e->op == OP_BITCAST)
         return x_bitcast(p, e->dtype, in[0]);
+    if (e->op == OP_DOT)
+        return x_dot(p, in[0], in[1], in[2]);
     if (e->arity == 3)
         return e->op == OP_FMA ? x_fma(p, in[0], in[1], in[2]) : x_where(p, in[0], in[1], in[2]);
     return e->arity == 1 ? x_unary(p, e->op, in[0]) : x_binary(p, e->op, in[0], in[1]);

@@ -11,6 +11,8 @@ const expr *x_unary(pool *p, op o, const expr *a);
 const expr *x_binary(pool *p, op o, const expr *a, const expr *b);
 const expr *x_where(pool *p, const expr *condition, const expr *a, const expr *b);
 const expr *x_fma(pool *p, const expr *a, const expr *b, const expr *c);
+// OP_DOT. At least one of the three must be varying.
+const expr *x_dot(pool *p, const expr *a, const expr *b, const expr *c);
 const expr *x_check(pool *p, const check *c, const expr *a, const expr *guard);
 const expr *x_load(pool *p, const array *from, const expr *index, const expr *guard);
 const expr *x_fold(pool *p, op o, const expr *a);
@@ -20,6 +22,9 @@ const expr *i_below(pool *p, const expr *a, int64_t extent);
 const expr *x_identity(pool *p, op o, frit_dtype dtype);
 // `e` with other operands, simplified again.
 const expr *x_rebuild(pool *p, const expr *e, const expr *const *in);
+
+// The bits that an i32 may have set, as far as masks in it show.
+uint32_t x_possible_bits(const expr *e);
 
 // The dtype that arithmetic on `dtype` is done in.
 static inline frit_dtype working_dtype(frit_dtype dtype) {

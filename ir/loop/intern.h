@@ -16,10 +16,11 @@ typedef struct array {
     array_space space;
     frit_dtype dtype;
     int64_t count;
-    bool is_output;    // so it is written to memory even if nothing reads it
-    int64_t offset;    // in bytes, a multiple of 64
-    int64_t low, high; // what its integers lie between
-    bool is_settled;   // a parameter that seldom changes, so a copy in another order is cheap
+    bool is_output;              // so it is written to memory even if nothing reads it
+    int64_t offset;              // in bytes, a multiple of 64
+    int64_t low, high;           // what its integers lie between
+    const struct array *overlay; // of scratch: another whose bytes these are, as another dtype
+    bool is_settled; // a parameter that seldom changes, so a copy in another order is cheap
     const struct panels *panels; // if it is such a copy: see passes/cpu/panels.h
 } array;
 

@@ -26,8 +26,9 @@ stmt_vec stmt_list(arena *a, stmt *root) {
 }
 
 static void add_scratch(arena *a, kernel *k, const array *scratch) {
-    ((array *)scratch)->offset = k->scratch_bytes;
-    k->scratch_bytes += round_up(scratch->count * dtype_size(scratch->dtype), 64);
+    ((array *)scratch)->offset = scratch->overlay ? scratch->overlay->offset : k->scratch_bytes;
+    if (!scratch->overlay) // which has been written by now
+        k->scratch_bytes += round_up(scratch->count * dtype_size(scratch->dtype), 64);
     vec_push(a, &k->scratch, scratch);
 }
 

@@ -130,6 +130,17 @@ static const double JOINING_PRICE =
 // channel. A vector of weights costs the others: to fetch, or to transform and fetch.
 static const double TRANSFORM_PRICE = 12, STEADY_WEIGHT_PRICE = 6, FRESH_WEIGHT_PRICE = 60;
 
+// Products with packed weights.
+enum {
+    FEW_ROWS = 2, // rows, reasoned: that each decode the weights for less than a panel costs
+    PACKED_COLUMNS = 128, // columns, by hand: the most in a tile, if preparing its input is cheap
+    BYTE_COLUMNS = 384,   // columns, by hand: the same, for many rows of bytes
+    BYTE_ROWS = 48,       // rows, by hand: of bytes, that pass over a block of weights in registers
+    EVEN_TASKS = 2,       // tasks, by hand: for each thread, if they share out evenly
+    UNEVEN_TASKS = 12,    // tasks, by hand: the same, if they may not
+    BLOCKS_AHEAD = 8,     // blocks of 32 terms, by hand: how far ahead weights are prefetched
+};
+
 // Variables with limits.
 enum { USUAL_SHORT = 16 }; // elements, by hand: the shortest length that schedules are chosen for
 

@@ -40,6 +40,7 @@ enum {
     SMALL_ARRAY = 1024, // elements, by hand: copied by a kernel and not by a step of the plan
     LITTLE_PART = 8,    // ratio, by hand: of an array to what is read of it before it is changed
     LEAST_SAVING = 16,  // ratio, by hand: of a loop to the most that a limit worth having can save
+    PACKED_COST = 6, // vector instructions, reasoned: decoding a packed weight and waiting for it
     SMALL_PRODUCT = 4096, // multiplications, by hand: below which a contraction is a plain sum
 };
 

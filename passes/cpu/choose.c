@@ -7,6 +7,7 @@
 #include "base/integer.h"
 #include "ir/loop/index.h"
 #include "passes/cpu/chain_choice.h"
+#include "passes/cpu/packed.h"
 #include "passes/cpu/product.h"
 #include "passes/cpu/scatter.h"
 #include "passes/cpu/sweep.h"
@@ -179,7 +180,7 @@ static double group_cycles(const machine *m, const group *g) {
         const stage *s = *at;
         nest n = whole_nest(m->pool, s);
         bool fits = dtype_size(s->results.at[0].value->dtype) * m->lanes <= m->target->vector_bytes;
-        if (s->kind == STAGE_CONTRACT)
+        if (stage_is_product(s))
             cycles += fits ? s->points / m->lanes : INFINITY;
         else
             cycles +=
@@ -212,6 +213,8 @@ cpu_schedule *cpu_choose(pool *p, const group *g, const target *t, int lanes, bo
         return s;
     }
     choose_sweeps(&c);
+    if (choose_packed(&c))
+        return s;
     const stage *largest = heaviest(g, true);
     if (largest)
         choose_products(&c, largest);

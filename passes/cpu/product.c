@@ -13,6 +13,7 @@
 
 #include "base/integer.h"
 #include "ir/loop/index.h"
+#include "passes/cpu/packed.h"
 #include "passes/cpu/panels.h"
 
 typedef struct packer {
@@ -375,7 +376,7 @@ static void emit_products(tiling *t, const stage *s, product_choice *how) {
         body_close(t->m.body);
 }
 
-void product_emit(tiling *t, const stage *s, product_choice *how) {
+void product_emit(tiling *t, const stage *s, sweep_choice *how) {
     stage own = *s;
     if (s->shares_array) {
         // The other stages that write it know nothing of register tiles and their padding.
@@ -383,7 +384,10 @@ void product_emit(tiling *t, const stage *s, product_choice *how) {
         own.shares_array = false;
         tile_keep(t, s);
     }
-    emit_products(t, &own, how);
+    if (how->kind == SWEEP_PACKED)
+        packed_emit(t, &own, &how->packed);
+    else
+        emit_products(t, &own, &how->product);
     if (s->shares_array || !group_is_private(t->group, s->array))
         write_back(t, &own, s->array);
 }

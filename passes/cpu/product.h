@@ -9,4 +9,4 @@
 // `largest` is the largest contraction.
 void choose_products(const chooser *c, const stage *largest);
 // Computes the tile of `s` in scratch, and copies it to its array unless that is private.
-void product_emit(tiling *t, const stage *s, product_choice *how);
+void product_emit(tiling *t, const stage *s, sweep_choice *how);

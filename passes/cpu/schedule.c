@@ -30,6 +30,12 @@ static void print_product(text *out, const product_choice *c) {
                 c->packs_rows ? "packed" : "in place");
 }
 
+static void print_packed(text *out, const packed_choice *c) {
+    static const char *const inputs[] = {"floats", "scaled bytes", "bytes"};
+    text_printf(out, "packed weights times %s, %d vectors at a time", inputs[c->method],
+                c->vectors);
+}
+
 static void print_sweep(text *out, const cpu_schedule *s, int number) {
     const sweep_choice *c = &s->sweeps[number];
     text_put(out, "  sweep of stages");
@@ -43,6 +49,7 @@ static void print_sweep(text *out, const cpu_schedule *s, int number) {
     switch (c->kind) {
     case SWEEP_LOOPS: print_loops(out, &c->loops); break;
     case SWEEP_PRODUCT: print_product(out, &c->product); break;
+    case SWEEP_PACKED: print_packed(out, &c->packed); break;
     case SWEEP_SORT: text_put(out, "sort"); break;
     }
     text_put(out, "\n");

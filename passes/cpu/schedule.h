@@ -32,11 +32,18 @@ typedef struct product_choice {
     bool prepacked; // the panel is read from a prepared copy: see panels.h
 } product_choice;
 
+typedef struct packed_choice {
+    enum { PACKED_FLOATS, PACKED_BYTES, PACKED_INTEGERS } method; // by what the input is
+    int vectors;      // of columns that are in registers at once
+    int panel_blocks; // of 32 terms, that are decoded at once for many rows of floats
+} packed_choice;
+
 typedef struct sweep_choice {
-    enum { SWEEP_LOOPS, SWEEP_PRODUCT, SWEEP_SORT } kind;
+    enum { SWEEP_LOOPS, SWEEP_PRODUCT, SWEEP_SORT, SWEEP_PACKED } kind;
     union {
         loops_choice loops;
         product_choice product;
+        packed_choice packed;
     };
 } sweep_choice;
 

@@ -262,7 +262,8 @@ void emit_sweeps(tiling *t, const sweep_vec *sweeps, const map *partials) {
         sweep_choice *choice = &t->schedule->sweeps[w - sweeps->at];
         switch (choice->kind) {
         case SWEEP_LOOPS: emit_nest(&e, w, &choice->loops); break;
-        case SWEEP_PRODUCT: product_emit(t, w->stages.at[0], &choice->product); break;
+        case SWEEP_PRODUCT:
+        case SWEEP_PACKED: product_emit(t, w->stages.at[0], choice); break;
         case SWEEP_SORT: emit_sort(t, w->stages.at[0]); break;
         }
     }

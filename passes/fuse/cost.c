@@ -5,6 +5,7 @@
 #include "base/integer.h"
 #include "ir/loop/index.h"
 #include "passes/fuse/fuse.h"
+#include "passes/stage/packed.h"
 
 static int readers_of(const group *g, const array *a) {
     int count = 0;
@@ -91,16 +92,41 @@ static const char *product_refusal(arena *a, const target *t, const group *g, co
     return NULL;
 }
 
-const char *group_refusal(arena *a, const target *t, const group *g) {
+// Products with packed weights share a grid with each other and with the work on their results. It
+// must have all their variables, and keep whole the columns that are interleaved.
+static const char *packed_refusal(pool *p, const group *g) {
+    uint64_t grid = BIT(g->rank) - 1;
+    packed_product first = {.column = -1}, own;
+    vec_each (at, &g->stages) {
+        const stage *s = *at;
+        if (!stage_is_product(s) && stage_count(s, ~grid) > CACHED_RUN)
+            return "its user has long loops of its own";
+        if (!stage_is_product(s))
+            continue;
+        bool fits = s->kind == STAGE_PACKED && (stage_vars(s) & ~s->along) == grid &&
+                    find_packed_product(p, s, &own);
+        first = fits && first.column < 0 ? own : first;
+        if (!fits || own.column != first.column || own.row != first.row)
+            return "the contraction needs tiles of another shape";
+    }
+    return NULL;
+}
+
+const char *group_refusal(pool *p, const target *t, const group *g) {
+    arena *a = p->arena;
     bool is_small = group_work(g) <= SMALL_WORK;
     if (g->rank == 0)
         return is_small ? NULL : "its user reads across the whole of it";
     const stage *product = NULL;
+    bool packed = false;
     vec_each (s, &g->stages) {
         if ((*s)->kind == STAGE_SCATTER)
             return "a scatter shares out its work in its own way";
+        packed |= (*s)->kind == STAGE_PACKED;
         product = !product && (*s)->kind == STAGE_CONTRACT ? *s : product;
     }
+    if (packed)
+        return packed_refusal(p, g);
     if (product)
         return product_refusal(a, t, g, product);
     return is_small ? NULL : cache_refusal(a, t, g);

@@ -40,7 +40,7 @@ static const char *obstacle(const fuser *f, const group *earlier, const group *l
         if (is_later && f->early_checks && checks && !s->has_check)
             return "its check comes before anything is overwritten";
         checks |= !is_later && s->has_check;
-        size += s->size + (s->kind == STAGE_CONTRACT ? PRODUCT_SIZE : 0);
+        size += s->size + (stage_is_product(s) ? PRODUCT_SIZE : 0);
         vec_each (use, &s->accesses)
             if (map_slot(f->pool->arena, &seen, (uint64_t)use->array->id)->number++ == 0)
                 inputs += use->array->space == SPACE_VALUE ? 1 : ARRAY_INPUTS;
@@ -52,7 +52,7 @@ static const char *obstacle(const fuser *f, const group *earlier, const group *l
 
 static bool has_product(const group *g) {
     vec_each (s, &g->stages)
-        if ((*s)->kind == STAGE_CONTRACT)
+        if (stage_is_product(*s))
             return true;
     return false;
 }
@@ -115,7 +115,7 @@ static const char *try_join(fuser *f, int number, const group *g, const array *t
         g->stages.count > 1 ? g : group_to_match(f->pool, g->stages.at[0], *later, through);
     group *both = group_union(f->pool, matched, *later, through);
     why = is_small ? NULL : harm_to_product(f, g, *later, both, through);
-    why = why ? why : group_refusal(f->pool->arena, f->target, both);
+    why = why ? why : group_refusal(f->pool, f->target, both);
     if (why && !is_small)
         return why;
     *later = why ? group_union(f->pool, g, *later, NULL) : both;
@@ -125,7 +125,7 @@ static const char *try_join(fuser *f, int number, const group *g, const array *t
 // Whether `s` reads much of a large array once, so that sharing the read is worth a lot.
 static bool is_main_input(const fuser *f, const stage *s, const array_use *use) {
     int64_t count = min64(stage_count(s, use->index->vars), use->array->count);
-    return use->load && s->kind != STAGE_CONTRACT && (double)count * 4 >= s->points &&
+    return use->load && !stage_is_product(s) && (double)count * 4 >= s->points &&
            count * dtype_size(use->array->dtype) > f->target->l1_bytes;
 }
 

@@ -45,7 +45,7 @@ group *group_to_match(pool *p, const stage *s, const group *later, const array *
 // Both groups' stages, on the part of their grids by which they address `through` alike.
 group *group_union(pool *p, const group *earlier, const group *later, const array *through);
 // Why the group is worse than its parts, or NULL.
-const char *group_refusal(arena *a, const target *t, const group *g);
+const char *group_refusal(pool *p, const target *t, const group *g);
 // Joins the variables that can be joined, in the grid and in each stage.
 void group_join_vars(pool *p, group *g);
 

@@ -245,6 +245,8 @@ staged_graph cut_graph(pool *p, const graph *g, cut_options options) {
             continue;
         if (options.finds_limits)
             find_limits(&l, &cut);
+        vec_each (s, &cut.stages)
+            settle_packed_product(&l, *s);
         keep_across_calls(p, &cut);
         return cut;
     }

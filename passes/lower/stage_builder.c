@@ -5,6 +5,7 @@
 #include "base/integer.h"
 #include "ir/loop/index.h"
 #include "passes/simplify/simplify.h"
+#include "passes/stage/packed.h"
 
 #include <string.h>
 
@@ -314,12 +315,35 @@ static void take_values(lowering *l, const node *n, stage_builder *b) {
     }
 }
 
+// Whether the variables of `s` are kept whole until settle_packed_product has seen it.
+static bool may_be_packed(const lowering *l, const stage *s) {
+    vec_each (r, &s->nodes)
+        if (node_at(l->graph, *r)->op == OP_DECODED)
+            return l->options.finds_packed && stage_reduces(s) && s->results.at[0].factor;
+    return false;
+}
+
+void settle_packed_product(const lowering *l, stage *s) {
+    packed_product found;
+    if (!may_be_packed(l, s))
+        return;
+    if (find_packed_product(l->pool, s, &found)) {
+        s->kind = STAGE_PACKED;
+        stage_update(l->pool, s);
+        return;
+    }
+    stage_split_divisions(l->pool, s);
+    demote_small_product(l->pool, s);
+}
+
 stage *builder_finish(lowering *l, ref r, stage_builder *b) {
     stage *s = b->stage;
     take_values(l, node_at(l->graph, r), b);
     if (!s->along && s->kind != STAGE_SCATTER)
         stage_make_map(l->pool, s);
     stage_update(l->pool, s);
+    if (may_be_packed(l, s))
+        return s;
     stage_split_divisions(l->pool, s);
     demote_small_product(l->pool, s);
     return s;

@@ -12,6 +12,8 @@ void begin_copy(lowering *l, ref owner, ref r, array *to, const char *reason);
 stage *builder_finish(lowering *l, ref r, stage_builder *b);
 // Makes a contraction a plain sum, unless it is a matrix product that repays register tiles.
 void demote_small_product(pool *p, stage *s);
+// Once its limits are known, makes a sum over decoded weights a STAGE_PACKED if it has that form.
+void settle_packed_product(const lowering *l, stage *s);
 
 // The node that `r` has the same elements as, in the same order.
 ref same_elements(const graph *g, ref r);

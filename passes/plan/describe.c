@@ -59,7 +59,7 @@ static int64_t group_flops(const group *g) {
         const stage *s = *at;
         int each =
             s->combine == OP_COUNT ? 0 : s->results.count * (s->results.at[0].factor ? 2 : 1);
-        each += s->kind == STAGE_CONTRACT ? 0 : float_operations(&s->exprs, true);
+        each += stage_is_product(s) ? 0 : float_operations(&s->exprs, true);
         flops += s->points * each;
     }
     return flops < 9e18 ? (int64_t)flops : INT64_MAX;

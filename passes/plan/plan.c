@@ -19,6 +19,7 @@
 #include "passes/plan/repeat.h"
 #include "passes/plan/settle.h"
 #include "passes/plan/weights.h"
+#include "passes/prepare/bytes.h"
 #include "passes/simplify/simplify.h"
 
 // Gives an array of its own to each output that is a parameter or another output.
@@ -113,6 +114,8 @@ plan *plan_graph(arena *a, const graph *g, const target *t, const plan_options *
     p->arena = a;
     plan *result = NEW(a, plan);
     result->graph = rewritten(a, g, t);
+    if (t->isa != ISA_CUDA)
+        result->graph = pack_byte_products(a, result->graph, options->weights);
     const graph *laid =
         lay_out(a, result->graph, t, steady_nodes(a, result->graph, options->weights));
     result->graph = laid == result->graph ? laid : simplify(a, laid);
@@ -122,8 +125,9 @@ plan *plan_graph(arena *a, const graph *g, const target *t, const plan_options *
     result->graph = run_phase ? run_phase : result->graph;
     planning w = {p, result->graph, t, options,
                   !options->expendable && replaces_any(g, options->replaces)};
-    staged_graph cut = cut_graph(
-        p, w.graph, (cut_options){options->fixed_shapes, w.early_checks, t->isa != ISA_CUDA});
+    staged_graph cut = cut_graph(p, w.graph,
+                                 (cut_options){options->fixed_shapes, w.early_checks,
+                                               t->isa != ISA_CUDA, t->isa != ISA_CUDA});
     if (run_phase)
         mark_settled(&cut, options->weights, &result->recipes);
     int planned = 0;

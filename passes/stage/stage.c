@@ -105,8 +105,8 @@ void stage_update(pool *p, stage *s) {
     if (s->begin)
         s->points =
             s->points / (double)stage_count(s, s->begin->vars) + (double)stage_count(s, ~s->along);
-    if (s->kind == STAGE_CONTRACT)
-        s->cost = 1;
+    if (stage_is_product(s))
+        s->cost = s->kind == STAGE_PACKED ? PACKED_COST : 1;
     if (s->kind == STAGE_CUMULATIVE || s->kind == STAGE_SORT)
         s->cost += s->kind == STAGE_SORT ? ops[OP_ARGSORT].cost : CUMULATIVE_COST;
 }

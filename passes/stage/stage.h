@@ -15,6 +15,7 @@ typedef enum stage_kind {
     STAGE_CUMULATIVE, // array[index] = the sum of value so far along the one `along` var
     STAGE_SORT,       // array[index] = the positions that sort value, an i32 or i64, along that var
     STAGE_SCATTER,    // array[index] = value, or += it, in order along that var; index has loads
+    STAGE_PACKED,     // a sum of products with packed weights, on a CPU: see packed.h
 } stage_kind;
 
 // Reductions, running sums and adding scatters work in value's dtype, and cast the result to the
@@ -95,13 +96,17 @@ typedef struct cut_options {
     bool fixed_shapes; // as in plan_options
     bool early_checks; // each check is a stage, so that they can all run before any is relied on
     bool finds_limits; // the schedules can stop loops at limits
+    bool finds_packed; // they have a way with packed weights
 } cut_options;
 
 staged_graph cut_graph(pool *p, const graph *g, cut_options options);
 
 static inline uint64_t stage_vars(const stage *s) { return ((uint64_t)1 << s->var_count) - 1; }
+static inline bool stage_is_product(const stage *s) {
+    return s->kind == STAGE_CONTRACT || s->kind == STAGE_PACKED;
+}
 static inline bool stage_reduces(const stage *s) {
-    return s->kind == STAGE_REDUCE || s->kind == STAGE_CONTRACT;
+    return s->kind == STAGE_REDUCE || stage_is_product(s);
 }
 // Whether reading early is cheaper than keeping a copy of an array that is about to be changed.
 static inline bool reads_little_of(double reads, int64_t count) {

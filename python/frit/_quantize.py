@@ -22,6 +22,11 @@ def quantized_from_levels(
     return _C.quantized_from_levels(levels, bits, scales, zeros)
 
 
+def quantize_activations(input: Tensor) -> Tensor:
+    """`input` rounded to 8 bits, so that its product with a quantised weight runs in integers."""
+    return _C.quantize_activations(input)
+
+
 def quantization(input: Tensor) -> str | None:
     """The format of a quantised tensor, such as "q4_k", or None for any other."""
     return _typing.cast("str | None", _C.quantization(input))

@@ -47,6 +47,7 @@ static frit_status describe(int index, target *t) {
     const host_target *h = NULL;
     TRY(host_target_named(frit_get_cpu_target(), &h));
     *t = host_describe(h);
+    t->has_byte_dot = host_has_byte_dot(t->isa);
     openmp_search();
     t->threads = frit_get_num_threads();
     return FRIT_OK;

@@ -5,6 +5,7 @@
 #include "base/integer.h"
 
 #include <string.h>
+#include <sys/auxv.h>
 #include <unistd.h>
 
 // Best first.
@@ -53,6 +54,17 @@ static bool streams_slowly(void) {
 #if defined(__x86_64__)
     return __builtin_cpu_is("intel");
 #else
+    return false;
+#endif
+}
+
+bool host_has_byte_dot(instruction_set isa) {
+#if defined(__x86_64__)
+    return isa == ISA_AVX512 && __builtin_cpu_supports("avx512vnni");
+#elif defined(__aarch64__)
+    return isa == ISA_NEON && getauxval(AT_HWCAP) & HWCAP_ASIMDDP;
+#else
+    (void)isa;
     return false;
 #endif
 }

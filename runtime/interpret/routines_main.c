@@ -92,8 +92,8 @@ static void write_accumulation(writer *w, op o, frit_dtype d) {
 static bool needs_routine(op o, frit_dtype d) {
     if (!op_is_elementwise(o) || op_is_identity(o) || ops[o].rule == RULE_CONVERT || o == OP_CHECK)
         return false;
-    if (only_moves_bits(o) || o == OP_ROTATE)
-        return d == (o == OP_ROTATE ? FRIT_I32 : FRIT_I64);
+    if (only_moves_bits(o) || o == OP_ROTATE || o == OP_DOT)
+        return d == (only_moves_bits(o) ? FRIT_I64 : FRIT_I32);
     return op_accepts(o, d) && d != FRIT_BOOL && !dtype_is_half(d);
 }
 

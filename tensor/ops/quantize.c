@@ -4,6 +4,7 @@
 #include "tensor/ops/reduce.h"
 #include "tensor/realize/store.h"
 #include "tensor/record/open_body.h"
+#include "tensor/storage/history.h"
 #include "tensor/storage/packed.h"
 
 #include <frit/quantize.h>
@@ -41,7 +42,8 @@ static value *clamped(value *x, double low, double high) {
 
 static value *packed_levels(value *levels, const block_format *f) {
     int low = low_bits(f), high = f->bits - low;
-    levels = clamped(record_cast(levels, FRIT_I32), 0, (1 << f->bits) - 1);
+    levels = levels->type.dtype == FRIT_I64 ? levels : record_cast(levels, FRIT_I32);
+    levels = record_cast(clamped(levels, 0, (1 << f->bits) - 1), FRIT_I32);
     value *planes[] = {plane_of(levels, 0, low), high ? plane_of(levels, low, high) : NULL};
     return interleaved(v_cat(planes, high ? 2 : 1, 3));
 }
@@ -64,10 +66,15 @@ static frit_tensor quantised(const block_format *f, value *levels, value *scales
 
 static void require_blocks(const value *x) {
     const type *t = &x->type;
-    REQUIRE(!type_is_dynamic(t), "the sizes of a quantised tensor cannot be dynamic");
-    REQUIRE(t->rank && t->dims[t->rank - 1] % BLOCK_LEVELS == 0,
+    REQUIRE(t->rank && !size_is_dynamic(t->dims[t->rank - 1]) &&
+                t->dims[t->rank - 1] % BLOCK_LEVELS == 0,
             "the last size must be a multiple of %d, but the tensor is %s", BLOCK_LEVELS,
             NAME_OF(x));
+}
+
+static void require_weight(const value *x) {
+    REQUIRE(!type_is_dynamic(&x->type), "the sizes of a quantised tensor cannot be dynamic");
+    require_blocks(x);
 }
 
 // x / scale by way of the reciprocal, or zero.
@@ -104,7 +111,7 @@ frit_tensor frit_quantize(frit_tensor weight, const char *format) {
         i++;
     REQUIRE(format && i < COUNT_OF(roundings),
             "the format must be \"q8_0\" or \"q4_0\", not \"%s\"", format ? format : "");
-    require_blocks(x);
+    require_weight(x);
     int last = x->type.rank - 1;
     type by_block = type_resized(&x->type, last, x->type.dims[last] / BLOCK_LEVELS);
     value *blocks = record_reshape(x, 2, (int64_t[]){type_count(&by_block), BLOCK_LEVELS});
@@ -113,18 +120,26 @@ frit_tensor frit_quantize(frit_tensor weight, const char *format) {
                      v_reshape(record_cast(scales, FRIT_F16), &by_block), NULL);
 }
 
+// The same weights as an ordinary formula, for scales or zeros that may be differentiated.
+static value *differentiable(const block_format *f, value *levels, value *scales, value *zeros) {
+    int last = levels->type.rank - 1;
+    value *x = clamped(record_cast(levels, FRIT_F32), 0, (1 << f->bits) - 1);
+    x = v_sub(x, zeros ? v_repeat(record_cast(zeros, FRIT_F32), last, last + 1, f->span)
+                       : v_const(x, f->zero));
+    return v_mul(v_repeat(record_cast(scales, FRIT_F32), last, last + 1, f->span), x);
+}
+
 frit_tensor frit_quantized_from_levels(frit_tensor levels, int bits, frit_tensor scales,
                                        frit_tensor zeros) {
     static const char *const names[] = {
         [2] = "2-bit", [3] = "3-bit", [4] = "4-bit", [5] = "5-bit", [6] = "6-bit", [8] = "8-bit"};
     OPERATION();
     require_scope();
-    value *q = take(levels), *s = record_stop_gradient(take_float(scales));
-    value *z = is_given(zeros) ? record_stop_gradient(take(zeros)) : NULL;
+    value *q = take(levels), *s = take_float(scales), *z = is_given(zeros) ? take(zeros) : NULL;
     require_kind(q->type.dtype, ON_INT);
     REQUIRE(bits >= 0 && bits < COUNT_OF(names) && names[bits],
             "a level has 2 to 6 bits or 8, not %d", bits);
-    require_blocks(q);
+    require_weight(q);
     int last = q->type.rank - 1;
     int64_t columns = q->type.dims[last], runs = s->type.rank == last + 1 ? s->type.dims[last] : 0;
     type by_run = type_resized(&q->type, last, runs);
@@ -134,8 +149,26 @@ frit_tensor frit_quantized_from_levels(frit_tensor levels, int bits, frit_tensor
     REQUIRE(!z || type_same_shape(&z->type, &s->type), "the zeros %s do not match the scales %s",
             NAME_OF(z), NAME_OF(s));
     block_format f = {names[bits], bits, 1 << (bits - 1), (int)(columns / runs)};
+    if (value_is_tracked(s) || (z && value_is_tracked(z)))
+        return result(differentiable(&f, q, s, z));
     return quantised(&f, q, dtype_is_half(s->type.dtype) ? s : record_cast(s, FRIT_F32),
                      z && dtype_size(z->type.dtype) > 4 ? record_cast(z, FRIT_F32) : z);
+}
+
+frit_tensor frit_quantize_activations(frit_tensor input) {
+    OPERATION();
+    value *x = record_cast(take_float(input), FRIT_F32);
+    require_blocks(x);
+    int last = x->type.rank - 1;
+    type split = type_resized(&x->type, last, x->type.dims[last] / BLOCK_LEVELS);
+    push_axis(&split, BLOCK_LEVELS);
+    value *blocks = v_reshape(record_stop_gradient(x), &split);
+    value *scales = v_times(record_reduce(OP_AMAX, v_abs(blocks), BIT(last + 1)), 1.0 / INT8_MAX);
+    value *levels = record_cast(record_unary(OP_ROUND, in_steps_of(blocks, scales)), FRIT_I8);
+    value *rounded = v_mul(record_cast(record_unary(OP_STORED, levels), FRIT_F32),
+                           record_unary(OP_STORED, scales));
+    rounded = record_unary(OP_DECODED, v_reshape(rounded, &x->type));
+    return result(value_is_tracked(x) ? with_history_of(rounded, x) : rounded);
 }
 
 const char *frit_quantization(frit_tensor t) {

@@ -63,7 +63,7 @@ static const char sized_operations[] =
     // Transforms.
     " variable requires_grad is_variable backward gradients_get grad vjp jvp hvp jacfwd jacrev"
     " hessian checkpoint custom_jvp custom_vjp vmap_input vmap"
-    " body_input body_row scan while_loop cond ";
+    " body_input body_row scan while_loop cond quantize_activations ";
 
 bool sizes_in_use;
 

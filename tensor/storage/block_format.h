@@ -14,10 +14,7 @@
 // q % width, shifted left by width * (q / width). Levels of 3, 5 or 6 bits are two such planes.
 #pragma once
 
-#include <stdbool.h>
-#include <stdint.h>
-
-enum { INTERLEAVED_ROWS = 16, BLOCK_LEVELS = 32, QUAD_LEVELS = 4, BLOCK_QUADS = 8 };
+#include "ir/graph/decoding.h"
 
 // Each is [rows / 16][runs of a row][items of a run][16].
 typedef enum block_part {

@@ -13,3 +13,12 @@ def reference():
     """Runs a test on the device that needs no compiler."""
     with frit.device("reference"):
         yield
+
+
+@pytest.fixture
+def interpreted():
+    """For tests with many kernels, which would take long to compile."""
+    before = frit.get_compile_policy()
+    frit.set_compile_policy("never")
+    yield
+    frit.set_compile_policy(before)

@@ -1,6 +1,12 @@
 """Quantised tensors and GGUF files, judged by the gguf package."""
 
+import ctypes
+import os
+import re
 import struct
+import subprocess
+import sys
+from pathlib import Path
 
 import frit
 import gguf
@@ -8,6 +14,8 @@ import numpy as np
 import pytest
 from frit.nn import functional as F
 from gguf import GGMLQuantizationType as Type
+
+pytestmark = pytest.mark.usefixtures("interpreted")
 
 # Where each type's block has its f16 scales.
 SCALES = {
@@ -82,6 +90,41 @@ def test_products_use_those_values(weights, name, rows):
     w, values = weights[name]
     x = normal(rows, COLUMNS)
     assert_close(F.linear(frit.tensor(x), w), x.astype(np.float64) @ values.T)
+
+
+def rounded(x):
+    blocks = x.reshape(*x.shape[:-1], -1, 32)
+    scales = np.abs(blocks).max(-1, keepdims=True) * np.float32(1 / 127)
+    return (np.round(blocks * (1 / scales)) * scales).reshape(x.shape)
+
+
+@pytest.mark.parametrize("name", SCALES)
+def test_rounded_activations_are_multiplied_as_bytes(weights, name):
+    w, values = weights[name]
+    for x in normal(1, COLUMNS), normal(2, 27, COLUMNS):
+        y = F.linear(frit.quantize_activations(frit.tensor(x)), w)
+        assert_close(y, rounded(x).astype(np.float64) @ values.T)
+
+
+def test_rounded_activations_have_the_derivative_of_the_input():
+    x = frit.tensor(normal(2, 64)).requires_grad_()
+    y = frit.quantize_activations(x)
+    assert_same_bits(y.detach() + 0, rounded(normal(2, 64)) + 0)
+    y.square().sum().backward()
+    assert frit.equal(x.grad, 2 * y)
+
+
+@pytest.mark.parametrize("rounding", [lambda x: x, frit.quantize_activations])
+def test_one_function_serves_any_number_of_rows(weights, rounding):
+    (gate, gate_values), (up, up_values) = weights["Q4_K"], weights["Q8_0"]
+    layer = frit.compile(
+        lambda x: F.linear(rounding(x), gate).relu() * F.linear(rounding(x), up),
+        dynamic_shapes=[{0: frit.Dim("rows", max=300)}],
+    )
+    for rows in 5, 1, 2, 3, 300:
+        x = frit.tensor(normal(rows, COLUMNS))
+        given = rounding(x).numpy().astype(np.float64)
+        assert_close(layer(x), np.maximum(given @ gate_values.T, 0) * (given @ up_values.T))
 
 
 def test_views_and_embeddings_use_those_values(weights):
@@ -165,6 +208,99 @@ def test_it_works_under_compile_vmap_and_scan(weights):
     assert_close(inside(given), F.linear(given, frit.quantize(plain, "q8_0")).numpy())
     both = frit.vmap(lambda m: frit.quantize(m, "q4_0"))(frit.stack([plain, -plain]))
     assert_same_bits(both[1], frit.quantize(-plain, "q4_0").numpy())
+
+
+def test_a_weight_stays_packed_however_it_is_used():
+    frit.reset_stats()
+    before = frit.stats()["live_bytes"]
+    w = frit.quantize(frit.randn(1024, 1024), "q4_0")
+    w.numpy(), repr(w), w.sum().item()
+    x = frit.tensor(normal(1, 1024)).requires_grad_()
+    captured = frit.compile(lambda x: F.linear(x, w) + F.embedding(frit.tensor([3]), w))
+    frit.reset_stats()
+    for _ in range(3):
+        frit.realize(w, captured(x.detach()), frit.compile(F.linear)(x.detach(), w))
+        F.linear(x, w).square().sum().backward()
+        steps = frit.scan(lambda h, _: ((w @ h).tanh(), None), x.detach()[0], None, length=3)
+        frit.realize(x.grad, steps[0])
+    assert frit.stats()["peak_bytes"] - before < 1024 * 1024
+
+
+def test_scales_that_have_history_get_their_gradient():
+    levels, scales = frit.arange(64).reshape(1, 64) % 16, frit.ones(1, 2).requires_grad_()
+    frit.quantized_from_levels(levels, 4, scales).sum().backward()
+    assert scales.grad.tolist() == [[-16, -16]]
+
+
+def every_method(weights):
+    """A function with each kind of packed product, and its arguments."""
+    narrow, wide = weights["Q5_K"][0], weights["Q8_0"][0]
+    whole = frit.tensor((normal(COLUMNS, 80) * 50).clip(-128, 127).astype(np.int8))
+
+    def products(x):
+        bytes = (x * 40 + 128).clamp(0, 255).to(frit.uint8)
+        rounded = frit.quantize_activations(x)
+        scaled = F.linear(rounded, narrow) + F.linear(rounded, wide)
+        floats = F.linear(x, narrow) + F.linear(x[0], wide)
+        return frit.cat([scaled, floats, (bytes.int() @ whole.int()).float() / 1000], 1)
+
+    return products, frit.tensor(normal(7, COLUMNS))
+
+
+@pytest.mark.parametrize("target", ["native", "avx2"])
+def test_compiled_and_interpreted_products_have_the_same_bits(weights, target):
+    products, x = every_method(weights)
+    with frit.device("reference"):
+        judge, given = every_method({k: (w.to("reference"),) for k, (w, _) in weights.items()})
+        expected = judge(given).numpy()
+    before = frit.get_cpu_target()
+    try:
+        frit.set_cpu_target(target)
+    except frit.Error:
+        pytest.skip(f"this processor lacks {target}")
+    try:
+        first = frit.compile(products)(x)
+        frit.set_compile_policy("always")
+        assert_same_bits(frit.compile(products)(x), first.numpy())
+    finally:
+        frit.set_cpu_target(before)
+    assert_close(first, expected)
+
+
+def test_an_export_holds_the_packed_weight(weights, tmp_path):
+    w, values = weights["Q4_0"]
+    x, y = normal(1, COLUMNS), np.zeros((1, ROWS), np.float32)
+    frit.export(lambda x: F.linear(x, w), frit.tensor(x), name="layer", directory=tmp_path)
+    command = ["cc", "-O1", "-shared", "-fPIC", "layer.c", "-o", "layer.so"]
+    subprocess.run(command, cwd=tmp_path, check=True)
+    data = np.fromfile(tmp_path / "layer.weights", np.uint8)
+    assert data.nbytes < values.nbytes / 6
+    size = re.search(r"LAYER_WORKSPACE_BYTES \D*(\d+)", (tmp_path / "layer.h").read_text())[1]
+    arrays = x, data, y, np.empty(int(size), np.uint8)
+    assert ctypes.CDLL(tmp_path / "layer.so").layer(*(array.ctypes for array in arrays)) == 0
+    assert_close(frit.tensor(y), x.astype(np.float64) @ values.T)
+
+
+ON_CUDA = """
+import sys, frit
+host = frit.load(sys.argv[1])["w"]
+with frit.device("cuda"):
+    loaded = frit.load(sys.argv[1])["w"]
+x = frit.randn(20, 256)
+for w in loaded, host.cuda():
+    assert w.is_cuda and frit.quantization(w) == "q4_k"
+    assert frit.allclose((x.cuda() @ w.T).cpu(), x @ host.T, atol=1e-3)
+"""
+
+
+def test_a_weight_loads_onto_a_gpu_and_moves_there(tmp_path):
+    build = os.environ.get("FRIT_BUILD_DIR", Path(__file__).parents[2] / "build/release")
+    stand_in = Path(build, "libfrit_stand_in.so")
+    if not stand_in.exists():
+        pytest.skip("the CUDA stand-in has not been built")
+    path = write(tmp_path / "a.gguf", {"w": (random_blocks("Q4_K", (24, 256)), Type.Q4_K)})
+    libraries = dict.fromkeys(("FRIT_CUDA_DRIVER", "FRIT_NVRTC"), str(stand_in))
+    subprocess.run([sys.executable, "-c", ON_CUDA, path], env=os.environ | libraries, check=True)
 
 
 def test_plain_types_and_metadata_keep_their_kinds(tmp_path):

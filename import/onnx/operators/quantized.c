@@ -146,6 +146,16 @@ static frit_tensor codes_of(frit_tensor bytes, int64_t bits) {
     return frit_flatten(frit_bitwise_and(shifted, frit_scalar_int((1 << bits) - 1)), -2, -1);
 }
 
+// The weight [N, K] from its codes [N, blocks, codes of a block]. Where it can, it stays packed.
+static frit_tensor weight_of_codes(const onnx_step *s, frit_tensor codes, int64_t bits,
+                                   frit_tensor scales, frit_tensor zeros) {
+    frit_tensor levels = frit_flatten(codes, 1, 2);
+    if (bits > 1 && shape_of(s, levels).at[1] % 32 == 0)
+        return frit_quantized_from_levels(levels, (int)bits, scales, zeros);
+    zeros = zeros.id ? frit_unsqueeze(zeros, 2) : frit_scalar_int(1 << (bits - 1));
+    return frit_flatten(frit_mul(centred(codes, zeros, FRIT_F32), frit_unsqueeze(scales, 2)), 1, 2);
+}
+
 // The weight is [N, blocks, bytes of a block], with a scale and a zero point for each block.
 static void matmul_of_codes(onnx_step *s) {
     int64_t depth = positive_attribute(s, "K", 0), width = positive_attribute(s, "N", 0);
@@ -153,17 +163,15 @@ static void matmul_of_codes(onnx_step *s) {
             blocks = over_up(s, depth, positive_attribute(s, "block_size", 0));
     EXPECT(s, bits <= 8 && 8 % bits == 0, "frit does not take codes of %d bits", (int)bits);
     EXPECT(s, !has_input(s, 4), "frit does not take g_idx");
-    frit_tensor zero = frit_scalar_int(1 << (bits - 1));
+    frit_tensor zeros = FRIT_UNDEFINED;
     if (has_input(s, 3)) {
-        zero = frit_reshape(in_tensor(s, 3), FRIT_DIMS(width, -1));
-        zero = s->inputs[3]->type == ELEMENT_U8 ? frit_narrow(codes_of(zero, bits), 1, 0, blocks)
-                                                : zero;
-        zero = frit_unsqueeze(zero, 2);
+        zeros = frit_reshape(in_tensor(s, 3), FRIT_DIMS(width, -1));
+        if (s->inputs[3]->type == ELEMENT_U8)
+            zeros = frit_narrow(codes_of(zeros, bits), 1, 0, blocks);
     }
     frit_tensor codes = codes_of(frit_reshape(in_tensor(s, 1), FRIT_DIMS(width, blocks, -1)), bits);
-    frit_tensor weight = frit_mul(centred(codes, zero, FRIT_F32),
-                                  frit_reshape(in_tensor(s, 2), FRIT_DIMS(width, blocks, 1)));
-    weight = frit_narrow(frit_flatten(weight, 1, 2), 1, 0, depth);
+    frit_tensor scales = frit_reshape(in_tensor(s, 2), FRIT_DIMS(width, blocks));
+    frit_tensor weight = frit_narrow(weight_of_codes(s, codes, bits, scales, zeros), 1, 0, depth);
     give_rounded(s, 0,
                  frit_linear(in_full_precision(in_tensor(s, 0)), weight,
                              in_full_precision(in_optional(s, 5))));
