@@ -81,6 +81,7 @@ frit_tensor frit_embedding_bag(frit_tensor indices, frit_tensor weight, frit_ten
         bag = v_unless(is_padding(at, table, options->padding_idx), 0, bag);
     scattering s = {.base = v_zeros((type[]){type_resized(&rows->type, 0, size_sum(bags, 1))}),
                     .index = v_expand(v_unsqueeze(bag, 1), &rows->type),
-                    .source = rows};
+                    .source = rows,
+                    .repeats = BIT(1)};
     return result_like(v_slice(v_scatter_reduce(&s, how, false), 0, 1, bags), table);
 }

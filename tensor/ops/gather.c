@@ -127,7 +127,11 @@ scattering take_scattering(frit_tensor x, int dim, frit_tensor index, frit_tenso
         return (scattering){.whole = given};
     value *base = corner(v, at, axis);
     from = uniform ? from : corner(v_with_axis(from), at, -1);
-    return (scattering){given, base, checked_index(at, 0, v->type.dims[axis]), from, axis};
+    scattering s = {given, base, checked_index(at, 0, v->type.dims[axis]), from, axis};
+    const layout *l = &dense_of(index)->layout;
+    for (int i = 0; i < l->type.rank; i++)
+        s.repeats |= l->strides[i] ? 0 : BIT(i);
+    return s;
 }
 
 frit_tensor scattered(const scattering *s, value *written) {
@@ -162,7 +166,7 @@ scattering take_slice_scattering(frit_tensor x, int dim, frit_tensor index, frit
     type expected = type_resized(&v->type, axis, count_of(&at->type));
     REQUIRE(shapes_agree(&from->type, &expected), "the source must be %s, not %s",
             type_name(&expected).text, NAME_OF(from));
-    return (scattering){given, v, index_of_slices(v, at, axis), from, axis};
+    return (scattering){given, v, index_of_slices(v, at, axis), from, axis, all_axes(v)};
 }
 
 static scattering take_filling(frit_tensor x, int dim, frit_tensor index, frit_tensor source) {

@@ -21,6 +21,7 @@ value *v_scatter_slices(op o, value *base, value *index, value *source, int axis
 typedef struct scattering {
     value *whole, *base, *index, *source;
     int axis;
+    uint64_t repeats; // a bit for some axes along which the index does not change
 } scattering;
 // These check what a user gave, with an index for every element or for every slice.
 scattering take_scattering(frit_tensor x, int dim, frit_tensor index, frit_tensor source);

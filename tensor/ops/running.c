@@ -12,7 +12,7 @@
 
 #include <math.h>
 
-// In all the routines, the options are the axis.
+// The options of a routine are its axis, unless it says otherwise.
 typedef struct runner {
     recurrence_builder builder;
     int axis;
@@ -103,6 +103,25 @@ static value *along(routine_builder *build, value *x, int dim) {
     value *run = run_routine(&(routine){build, axis, 1, rows->type.rank}, &rows)[0];
     run = v_reshape(run, (type[]){type_padded(t)});
     return with_sizes(masked_for_gradient(run, t, BIT(axis)), t);
+}
+
+// Its options are the axis, plus MAX_RANK times the primitive.
+static void build_segments(graph *outer, const ref *in, unsigned options) {
+    runner w = run_along(outer, in[0], options % MAX_RANK);
+    graph *g = w.builder.body;
+    ref opens = recurrence_take(&w.builder, ROLE_ROWS, move_axis(outer, in[1], w.axis, 0));
+    ref so_far = carry(&w, type_at(outer, in[0])->dtype, (scalar){0});
+    ref next = g_where(g, g_broadcast(g, opens, type_at(g, so_far)), w.element,
+                       g_binary(g, (op)(options / MAX_RANK), so_far, w.element));
+    set_next(&w, so_far, next);
+    output_each(&w, next);
+}
+
+value *v_running_in_segments(op o, value *x, value *opens, int axis) {
+    const type *t = &x->type;
+    value *operands[] = {masked_to_zero(padded(x), t, UINT64_MAX), padded(opens)};
+    routine r = {build_segments, (unsigned)(axis + MAX_RANK * (int)o), 2, t->rank};
+    return with_sizes(masked_for_gradient(run_routine(&r, operands)[0], t, BIT(axis)), t);
 }
 
 frit_tensor frit_cumprod(frit_tensor x, int dim) {

@@ -1,8 +1,9 @@
 // Scatters that combine what meets in one place. Sums are a primitive. The others sort the source
-// so that the last write to each place, which wins, is the one that holds the answer.
+// by place and run along it, so that the last write to each place, which wins, holds the answer.
 #include "tensor/ops/scatter_reduce.h"
 
 #include "tensor/ops/order.h"
+#include "tensor/ops/running.h"
 
 static value *written(op o, const scattering *s, value *base, value *source) {
     return v_scatter(o, base, s->index, source, s->axis);
@@ -14,31 +15,25 @@ static value *arrivals(const scattering *s, value *chosen) {
                    record_cast(chosen, FRIT_I64));
 }
 
-static scattering in_order(scattering s, value *order) {
-    s.index = v_gather(s.index, order, s.axis);
-    s.source = v_gather(s.source, order, s.axis);
-    return s;
+// `base`, with the binary `o` over the elements that go to a place in that place.
+static value *folded(op o, const scattering *s, value *base, value *source) {
+    const type *t = &s->index->type;
+    value *index = s->index;
+    each_bit (axis, s->repeats & ~BIT(s->axis)) // One sort serves them all.
+        index = v_slice(index, axis, 0, 1);
+    value *order = v_argsort(index, s->axis, false);
+    index = v_gather(index, order, s->axis);
+    value *place = v_plus(index, 1); // so that none equals the zero that the shift brings in
+    value *opens = v_ne(place, v_slice(place, s->axis, -1, t->dims[s->axis]));
+    source =
+        v_running_in_segments(o, v_gather(source, v_expand(order, t), s->axis), opens, s->axis);
+    return v_scatter(OP_SCATTER, base, v_expand(index, t), source, s->axis);
 }
 
-// Sorted by place, each element takes in the product of the 1, 2, 4... before it that go there too.
-static value *products(const scattering *given) {
-    scattering s = in_order(*given, v_argsort(given->index, given->axis, false));
-    int64_t length = s.index->type.dims[s.axis];
-    value *place = v_plus(s.index, 1); // so that none equals the zeros that a shift brings in
-    for (int64_t back = 1; back < size_capacity(length); back *= 2) {
-        value *same = v_eq(place, v_slice(place, s.axis, -back, length));
-        s.source =
-            v_where(same, v_mul(s.source, v_slice(s.source, s.axis, -back, length)), s.source);
-    }
-    return written(OP_SCATTER, &s, v_const(s.base, 1), s.source);
-}
-
-// `own` says where the base takes part. NaN has to come last in both directions.
+// `own` says where the base takes part.
 static value *extremes(const scattering *s, value *own, bool largest) {
     bool is_float = dtype_is_float(s->base->type.dtype);
-    value *key = largest ? s->source : is_float ? v_neg(s->source) : v_not(s->source);
-    scattering sorted = in_order(*s, v_argsort(key, s->axis, false));
-    value *best = written(OP_SCATTER, &sorted, s->base, sorted.source);
+    value *best = folded(largest ? OP_MAX : OP_MIN, s, s->base, record_stop_gradient(s->source));
     best = v_where(own, v_binary(largest ? OP_MAX : OP_MIN, best, s->base), best);
     if (!is_float)
         return best;
@@ -57,7 +52,8 @@ value *v_scatter_reduce(const scattering *s, frit_combination how, bool include_
     if (how == FRIT_COMBINE_AMAX || how == FRIT_COMBINE_AMIN)
         return extremes(s, own, how == FRIT_COMBINE_AMAX);
     if (how == FRIT_COMBINE_PROD)
-        return v_mul(products(s), v_unless(v_not(own), 1, s->base));
+        return v_mul(folded(OP_MUL, s, v_const(s->base, 1), s->source),
+                     v_unless(v_not(own), 1, s->base));
     value *sums = written(OP_SCATTER_ADD, s, v_mask(own, s->base), s->source);
     if (how == FRIT_COMBINE_SUM)
         return sums;

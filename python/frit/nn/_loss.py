@@ -163,8 +163,8 @@ def multi_margin_loss(
     *,
     reduction: _Reduction = "mean",
 ) -> Tensor:
-    if not input.ndim:
-        input, target = input.view(1), target.view(())
+    if input.ndim <= 1:
+        input, target = input.flatten(), target.view(())
     return _C.multi_margin_loss(input, target, p, margin, weight, _reduction(reduction))
 
 

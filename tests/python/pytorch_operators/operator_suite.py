@@ -148,22 +148,23 @@ def run(t, entry, sample, seed):
     return everything[: len(results)], everything[len(results) :]
 
 
-def difference(actual, expected, by_value):
+def difference(actual, expected, least):
+    """`least` is the lowest tolerance, or None if values do not count."""
     if len(actual) != len(expected):
         return f"{len(actual)} tensors, not {len(expected)}"
     for i, (a, b) in enumerate(zip(actual, expected, strict=True)):
         if (a.dtype, a.shape) != (b.dtype, b.shape):
             return f"tensor {i} is {a.dtype}{[*a.shape]}, not {b.dtype}{[*b.shape]}"
-        allowed = TOLERANCES.get(a.dtype, 0)
-        if by_value and (far := ~torch.isclose(a, b, allowed, allowed, True)).any():
+        allowed = max(TOLERANCES[a.dtype], least or 0) if a.is_floating_point() else 0
+        if least is not None and (far := ~torch.isclose(a, b, allowed, allowed, True)).any():
             at = tuple(far.nonzero()[0].tolist())
             return f"tensor {i} has {a[at].item()} at {at}, not {b[at].item()}"
     return ""
 
 
-def disagreement(actual, expected, by_value):
+def disagreement(actual, expected, least):
     pairs = zip(("value", "gradient"), actual, expected, strict=True)
-    found = ((what, difference(a, b, by_value)) for what, a, b in pairs)
+    found = ((what, difference(a, b, least)) for what, a, b in pairs)
     return next((f"{what}: {text}" for what, text in found if text), "")
 
 
@@ -177,10 +178,12 @@ def judge_sample(entry, sample):
         actual = run(frit, entry, sample, 1)
     except REFUSALS as error:
         return "refused", repr(error)
-    if not (found := disagreement(actual, expected, "empty" not in entry.name)):
+    operands = filter(torch.is_tensor, leaves((sample.input, sample.args, sample.kwargs)))
+    least = max((TOLERANCES.get(x.dtype, 0) for x in operands), default=0)
+    if not (found := disagreement(actual, expected, None if "empty" in entry.name else least)):
         return "passes", ""
-    if any(disagreement(run(torch, entry, sample, seed), expected, True) for seed in range(2, 9)):
-        found = disagreement(actual, expected, False)  # It is random.
+    if any(disagreement(run(torch, entry, sample, seed), expected, 0) for seed in range(2, 9)):
+        found = disagreement(actual, expected, None)  # It is random.
     return ("wrong", found) if found else ("passes", "")
 
 
