@@ -23,6 +23,7 @@ from networks import LEARNING_RATE, Network
 from turns import Timed, serve
 
 Call = Callable[[], Any]
+BOUNDS = {"batch": 32, "length": 512}
 
 
 def frit_function(network: Network, folder: Path) -> Callable[..., Any]:
@@ -53,15 +54,35 @@ def frit_compiled(network: Network, folder: Path) -> Call:
     return partial(frit.compile(frit_function(network, folder)), *inputs)
 
 
-def frit_exported(network: Network, folder: Path) -> Call:
-    """Exported and built with the defaults."""
+def frit_onnx(network: Network, folder: Path) -> Call:
+    """From arrays to an array, as ONNX Runtime's call goes."""
+    import frit
+
+    model, inputs = (
+        frit.onnx.load(networks.onnx_file(network, folder)),
+        networks.seeded_inputs(network),
+    )
+    return lambda: model(*inputs).numpy()
+
+
+def frit_exported(network: Network, folder: Path, from_onnx: bool = False) -> Call:
+    """Exported and built with the defaults. From ONNX, it takes any batch and length in BOUNDS."""
     import frit
 
     inputs = networks.seeded_inputs(network)
+    axes = {
+        i: frit.Dim(name, max=most) for i, (name, most) in enumerate(BOUNDS.items()) if from_onnx
+    }
     with tempfile.TemporaryDirectory() as scratch:
         made = Path(scratch)
         frit.export(
-            frit_function(network, folder), *map(frit.tensor, inputs), name="net", directory=made
+            frit.onnx.load(networks.onnx_file(network, folder))
+            if from_onnx
+            else frit_function(network, folder),
+            list(map(frit.tensor, inputs)),
+            name="net",
+            directory=made,
+            dynamic_shapes=[axes] * len(inputs) if axes else None,
         )
         build = "cc -O2 -fopenmp -shared -fPIC net.c -o net.so -lm"
         subprocess.run(build.split(), cwd=made, check=True)
@@ -74,9 +95,10 @@ def frit_exported(network: Network, folder: Path) -> Call:
     output = np.load(folder / "reference.npy").astype(np.float32) * 0
     arrays = [*inputs, weights, output, np.empty(int(size), np.uint8)]
     pointers = [array.ctypes.data_as(ctypes.c_void_p) for array in arrays]
+    sizes = [ctypes.c_int64(inputs[0].shape[axis]) for axis in axes]
 
     def call() -> Any:
-        if status := function(*pointers):
+        if status := function(*sizes, *pointers):
             raise RuntimeError(f"the export returned {status}")
         return output
 
@@ -130,12 +152,14 @@ def open_vino(network: Network, folder: Path) -> Call:
 ENGINES: dict[str, tuple[Callable[[Network, Path], Call], str]] = {
     "frit": (frit_compiled, "frit"),
     "frit.export": (frit_exported, "frit"),
+    "frit.onnx": (frit_onnx, "frit"),
+    "frit.onnx.export": (partial(frit_exported, from_onnx=True), "frit"),
     "torch": (pytorch, "torch"),
     "torch.compile": (partial(pytorch, backend="inductor"), "torch"),
     "onnxruntime": (onnx_runtime, "onnxruntime"),
     "openvino": (open_vino, "openvino"),
 }
-READ_ONNX = {"onnxruntime", "openvino"}
+READ_ONNX = {"frit.onnx", "frit.onnx.export", "onnxruntime", "openvino"}
 
 
 class Worker(Timed):

@@ -13,6 +13,7 @@ from typing import Any
 import encoder
 import mobilenet
 import numpy as np
+import published
 import resnet
 
 Inputs = Callable[[np.random.Generator], list[np.ndarray]]
@@ -20,6 +21,8 @@ Inputs = Callable[[np.random.Generator], list[np.ndarray]]
 # For each group, frit and then its peers.
 CONTENDERS = {
     "inference": ["frit", "torch", "torch.compile", "onnxruntime", "openvino"],
+    "published": ["frit.onnx", "onnxruntime"],
+    "bounded": ["frit.onnx.export", "onnxruntime"],
     "training": ["frit", "torch", "torch.compile"],
 }
 LEARNING_RATE = 1e-4
@@ -34,8 +37,8 @@ class Network:
     module: Callable[[], Any] | None = None
     # The same as a function of PyTorch's names, the weights by name, and the inputs.
     formula: Callable[..., Any] | None = None
-    # Gives the path of an ONNX file that was not exported from `module`.
-    published: Callable[[], str] | None = None
+    # Gives the path of an ONNX file that was not exported from `module`, kept in the folder given.
+    published: Callable[[Path], Path] | None = None
     # Times a step of gradient descent on `loss`, and checks the gradient of the first weight.
     trains: bool = False
 
@@ -78,7 +81,18 @@ def tokens(batch: int, length: int, group: str = "inference") -> Network:
     return Network(name, group, inputs, encoder.module, encoder.encode, trains=group == "training")
 
 
+def from_file(model: str, *sizes: int, group: str = "published") -> Network:
+    name = "_".join([model, "x".join(map(str, sizes)), *["bounded"] * (group == "bounded")])
+    return Network(
+        name,
+        group,
+        lambda rng: list(published.inputs_for(model, *sizes).values()),
+        published=partial(published.path_of, model),
+    )
+
+
 RESNET = from_timm("resnet18")
+MINILM_SIZES = (1, 16), (1, 128), (8, 64)
 NETWORKS = [
     Network("resnet18_1", "inference", images(1), RESNET, resnet.logits),
     Network("resnet18_8", "inference", images(8), RESNET, resnet.logits),
@@ -95,6 +109,13 @@ NETWORKS = [
         trains=True,
     ),
     tokens(4, 512, "training"),
+    *(from_file("minilm", *sizes) for sizes in MINILM_SIZES),
+    from_file("piper", 1, 100),
+    *(
+        from_file(model, 1, 128) if "bert" in model else from_file(model, 1)
+        for model in published.CONVERTED
+    ),
+    *(from_file("minilm", *sizes, group="bounded") for sizes in MINILM_SIZES),
 ]
 BY_NAME = {each.name: each for each in NETWORKS}
 
@@ -112,7 +133,7 @@ def seeded_module(network: Network) -> Any:
 
 
 def onnx_file(network: Network, folder: Path) -> str:
-    return network.published() if network.published else str(folder / "model.onnx")
+    return str(network.published(folder.parent) if network.published else folder / "model.onnx")
 
 
 def write_files(network: Network, folder: Path, with_onnx: bool) -> None:

@@ -67,6 +67,18 @@ static frit_resample_options resize_options(const onnx_step *s, bool is_old) {
     return o;
 }
 
+// The old nearest mode rounds up along the axes that shrink. This does those, and leaves the rest.
+static frit_tensor shrunk(const onnx_step *s, frit_dims shape, frit_resample_options *rest) {
+    frit_resample_options first = *rest;
+    first.rounding = FRIT_ROUND_CEIL;
+    for (int i = 0; i < shape.count; i++) {
+        bool shrinks = rest->mode == FRIT_INTERPOLATION_NEAREST && rest->scales[i] < 1;
+        (shrinks ? rest : &first)->scales[i] = 1;
+        shape.at[i] = shrinks ? shape.at[i] : s->inputs[0]->shape.at[i];
+    }
+    return frit_resample(in_tensor(s, 0), shape, &first);
+}
+
 // Before opset 11, and as Upsample, it has only scales.
 static void resize(onnx_step *s) {
     bool is_old = s->opset < 11 || s->op->variant;
@@ -91,7 +103,7 @@ static void resize(onnx_step *s) {
             shape.at[axes.at[i]] =
                 scaled_size(s, shape.at[axes.at[i]], o.scales[axes.at[i]] = scales[i]);
     }
-    give(s, 0, frit_resample(in_tensor(s, 0), shape, &o));
+    give(s, 0, frit_resample(is_old ? shrunk(s, shape, &o) : in_tensor(s, 0), shape, &o));
 }
 
 static void grid_sample(onnx_step *s) {

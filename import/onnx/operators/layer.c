@@ -128,6 +128,23 @@ static void layer_norm(onnx_step *s) {
          frit_cast(inverse_deviation(frit_sub(x, mean), axes, eps), stashed));
 }
 
+// BERT's first layer. It also gives the lengths that its mask has, and the sum before normalising.
+static void embedded_layer_norm(onnx_step *s) {
+    frit_dims ids = in_shape(s, 0, 2);
+    frit_tensor positions = has_input(s, 8) ? in_tensor(s, 8) : positions_along(s, ids.at[1], 0);
+    frit_tensor x = frit_add(frit_embedding(in_tensor(s, 0), in_tensor(s, 2)),
+                             frit_embedding(positions, in_tensor(s, 3)));
+    x = has_input(s, 1) ? frit_add(x, frit_embedding(in_tensor(s, 1), in_tensor(s, 4))) : x;
+    give(s, 0,
+         frit_layer_norm(x, in_shape(s, 5, 1), in_tensor(s, 5), in_tensor(s, 6),
+                         real_attribute(s, "epsilon", 1e-12F)));
+    give(s, 1,
+         has_input(s, 7)
+             ? frit_cast(frit_count_nonzero(in_tensor(s, 7), FRIT_DIMS(1), false), FRIT_I32)
+             : frit_zeros(FRIT_DIMS(ids.at[0]), FRIT_I32));
+    give(s, 2, x);
+}
+
 static void mean_variance_norm(onnx_step *s) {
     frit_dims axes =
         find_attribute(s, "axes") ? dims_of(s, ints_attribute(s, "axes")) : FRIT_DIMS(0, 2, 3);
@@ -189,5 +206,6 @@ const onnx_operator layer_operators[] = {
     {"com.microsoft.FusedMatMul", gemm},
     {"com.microsoft.SkipLayerNormalization", layer_norm, 0, CENTRED | SKIPS},
     {"com.microsoft.SkipSimplifiedLayerNormalization", layer_norm, 0, SKIPS},
+    {"com.microsoft.EmbedLayerNormalization", embedded_layer_norm},
     {0},
 };

@@ -8,7 +8,7 @@ extern const onnx_operator elementwise_operators[], activation_operators[], cast
     creation_operators[], shape_operators[], index_operators[], reduction_operators[],
     layer_operators[], window_operators[], image_operators[], attention_operators[],
     recurrent_operators[], control_operators[], sequence_operators[], quantized_operators[],
-    counted_operators[];
+    packed_operators[], counted_operators[];
 
 // The operator of this name, or NULL.
 const onnx_operator *find_operator(const char *name);
@@ -42,6 +42,8 @@ frit_tensor wrapped(frit_tensor x, element type);
 
 // activation.c: frit_log_softmax(), but accurate for a result near 0 too, as ONNX asks.
 frit_tensor fine_log_softmax(frit_tensor x, int axis);
+// quantized.c: x less its optional zero point, in `dtype`.
+frit_tensor centred(frit_tensor x, frit_tensor zero, frit_dtype dtype);
 // window.c: the convolution that the node's attributes describe.
 frit_tensor convolved(const onnx_step *s, frit_tensor x, frit_tensor weight, frit_tensor bias);
 // shape.c: the parts of x along `axis`.

@@ -38,7 +38,7 @@ static frit_tensor quantized(const onnx_step *s, frit_tensor steps, frit_tensor 
                      f->dtype);
 }
 
-static frit_tensor centred(frit_tensor x, frit_tensor zero, frit_dtype dtype) {
+frit_tensor centred(frit_tensor x, frit_tensor zero, frit_dtype dtype) {
     return zero.id ? frit_sub(frit_cast(x, dtype), frit_cast(zero, dtype)) : frit_cast(x, dtype);
 }
 
@@ -137,109 +137,41 @@ static void dynamic_matmul(onnx_step *s) {
     give_rescaled(s, sums, frit_mul(q.scale, in_tensor(s, 2)), 4);
 }
 
-// Packed codes.
-
-// The last axis of the u8 tensor `bytes` as codes of `bits` bits, from the low ones up.
-static frit_tensor codes_of(frit_tensor bytes, int64_t bits) {
-    frit_tensor shifted =
-        frit_bitwise_right_shift(frit_unsqueeze(bytes, -1), frit_arange_int(0, 8, bits, FRIT_U8));
-    return frit_flatten(frit_bitwise_and(shifted, frit_scalar_int((1 << bits) - 1)), -2, -1);
+static void quantized_gemm(onnx_step *s) {
+    frit_tensor a = in_centred(s, 0, 2, 0), b = in_centred(s, 3, 5, !int_attribute(s, "transB", 0));
+    a = int_attribute(s, "transA", 0) ? frit_transpose(a, 0, 1) : a;
+    b = int_attribute(s, "transB", 0) ? frit_transpose(b, 0, 1) : b;
+    frit_tensor scale =
+        scaled(frit_mul(in_tensor(s, 1), in_tensor(s, 4)), real_attribute(s, "alpha", 1));
+    frit_tensor y = frit_mul(plus_optional(frit_matmul(a, b), in_optional(s, 6)),
+                             has_input(s, 7) ? frit_div(scale, in_tensor(s, 7)) : scale);
+    give(s, 0, has_input(s, 7) ? quantized(s, y, in_tensor(s, 8), in_item(s, 8)->type) : y);
 }
 
-// The weight [N, K] from its codes [N, blocks, codes of a block]. Where it can, it stays packed.
-static frit_tensor weight_of_codes(const onnx_step *s, frit_tensor codes, int64_t bits,
-                                   frit_tensor scales, frit_tensor zeros) {
-    frit_tensor levels = frit_flatten(codes, 1, 2);
-    if (bits > 1 && shape_of(s, levels).at[1] % 32 == 0)
-        return frit_quantized_from_levels(levels, (int)bits, scales, zeros);
-    zeros = zeros.id ? frit_unsqueeze(zeros, 2) : frit_scalar_int(1 << (bits - 1));
-    return frit_flatten(frit_mul(centred(codes, zeros, FRIT_F32), frit_unsqueeze(scales, 2)), 1, 2);
+// ONNX Runtime's operators on quantised tensors. Each operand comes with its scale and zero point,
+// and those of the result come last.
+
+static frit_tensor in_dequantized(const onnx_step *s, int i) {
+    return frit_mul(centred(in_tensor(s, i), in_optional(s, i + 2), FRIT_F32), in_tensor(s, i + 1));
 }
 
-// The weight is [N, blocks, bytes of a block], with a scale and a zero point for each block.
-static void matmul_of_codes(onnx_step *s) {
-    int64_t depth = positive_attribute(s, "K", 0), width = positive_attribute(s, "N", 0);
-    int64_t bits = positive_attribute(s, "bits", 4),
-            blocks = over_up(s, depth, positive_attribute(s, "block_size", 0));
-    EXPECT(s, bits <= 8 && 8 % bits == 0, "frit does not take codes of %d bits", (int)bits);
-    EXPECT(s, !has_input(s, 4), "frit does not take g_idx");
-    frit_tensor zeros = FRIT_UNDEFINED;
-    if (has_input(s, 3)) {
-        zeros = frit_reshape(in_tensor(s, 3), FRIT_DIMS(width, -1));
-        if (s->inputs[3]->type == ELEMENT_U8)
-            zeros = frit_narrow(codes_of(zeros, bits), 1, 0, blocks);
-    }
-    frit_tensor codes = codes_of(frit_reshape(in_tensor(s, 1), FRIT_DIMS(width, blocks, -1)), bits);
-    frit_tensor scales = frit_reshape(in_tensor(s, 2), FRIT_DIMS(width, blocks));
-    frit_tensor weight = frit_narrow(weight_of_codes(s, codes, bits, scales, zeros), 1, 0, depth);
-    give_rounded(s, 0,
-                 frit_linear(in_full_precision(in_tensor(s, 0)), weight,
-                             in_full_precision(in_optional(s, 5))));
-}
+enum { SUM, PRODUCT, SIGMOID, LEAKY_RELU, MEAN };
 
-// Pack and Unpack. Groups of digits are numbers, and the bits of those run on from word to word.
-typedef struct packing {
-    int64_t radix, group;
-    int bits; // of a group
-    int axis;
-} packing;
-
-static packing packing_of(const onnx_step *s) {
-    int64_t bits = int_attribute(s, "bits", 0), codes = 1;
-    EXPECT(s, bits >= 0 && bits <= 8, "a code has from 1 to 8 bits");
-    packing p = {bits ? 1 << bits : positive_attribute(s, "radix", 0),
-                 positive_attribute(s, "group_size", 1),
-                 .axis = axis_attribute(s, "axis", -1, in_item(s, 0)->shape.count)};
-    for (int i = 0; i < p.group; i++)
-        EXPECT(s, p.radix > 1 && !__builtin_mul_overflow(codes, p.radix, &codes),
-               "a group needs from 1 to 63 bits");
-    p.bits = 64 - __builtin_clzll((uint64_t)codes - 1);
-    return p;
-}
-
-static frit_tensor place_values(int64_t radix, int64_t count) {
-    int64_t values[64] = {1};
-    for (int i = 1; i < count; i++)
-        values[i] = values[i - 1] * radix;
-    return frit_from_data(values, FRIT_DIMS(count), FRIT_I64);
-}
-
-// Each element of the last axis as `count` digits, the lowest first, and the other way round.
-static frit_tensor to_digits(frit_tensor x, int64_t radix, int64_t count) {
-    x = frit_floor_divide(frit_unsqueeze(x, -1), place_values(radix, count));
-    return frit_flatten(frit_remainder(x, frit_scalar_int(radix)), -2, -1);
-}
-
-static frit_tensor from_digits(const onnx_step *s, frit_tensor x, int64_t radix, int64_t count) {
-    frit_dims shape = shape_of(s, x);
-    int64_t length = shape.at[shape.count - 1],
-            numbers = shape.at[shape.count - 1] = over_up(s, length, count);
-    append(s, &shape, count);
-    x = frit_pad(x, FRIT_DIMS(0, minus(s, times(s, numbers, count), length)), FRIT_PAD_CONSTANT,
-                 FRIT_UNDEFINED);
-    return frit_sum(frit_mul(frit_reshape(x, shape), place_values(radix, count)), FRIT_DIMS(-1),
-                    false);
-}
-
-static void pack(onnx_step *s) {
-    packing p = packing_of(s);
-    element to = element_attribute(s, "output_type", ELEMENT_U8);
-    EXPECT(s, to == ELEMENT_U8 || to == ELEMENT_U32, "its words must be uint8 or uint32");
-    frit_tensor groups =
-        from_digits(s, frit_transpose(in_tensor(s, 0), p.axis, -1), p.radix, p.group);
-    frit_tensor words = from_digits(s, to_digits(groups, 2, p.bits), 2, element_forms[to].bits);
-    give_typed(s, 0, frit_cast(frit_transpose(words, p.axis, -1), element_forms[to].dtype), to);
-}
-
-static void unpack(onnx_step *s) {
-    packing p = packing_of(s);
-    element from = s->inputs[0]->type;
-    EXPECT(s, from == ELEMENT_U8 || from == ELEMENT_U32, "its words must be uint8 or uint32");
-    frit_tensor bits =
-        to_digits(frit_transpose(in_tensor(s, 0), p.axis, -1), 2, element_forms[from].bits);
-    frit_tensor codes = frit_narrow(to_digits(from_digits(s, bits, 2, p.bits), p.radix, p.group),
-                                    -1, 0, in_int(s, 1, -1));
-    give_typed(s, 0, frit_cast(frit_transpose(codes, p.axis, -1), FRIT_U8), ELEMENT_U8);
+static void on_dequantized(onnx_step *s) {
+    frit_tensor y = in_dequantized(s, 0);
+    int last = s->op->variant <= PRODUCT ? 6 : 3, rank = s->inputs[0]->shape.count;
+    bool ends_in_channels = int_attribute(s, "channels_last", 0);
+    if (s->op->variant <= PRODUCT)
+        y = (s->op->variant == SUM ? frit_add : frit_mul)(y, in_dequantized(s, 3));
+    else if (s->op->variant == MEAN)
+        y = rank > 2 ? frit_mean(y, axes_from(2 - ends_in_channels, rank - ends_in_channels), true)
+                     : y;
+    else
+        y = s->op->variant == SIGMOID ? frit_sigmoid(y)
+                                      : frit_leaky_relu(y, real_attribute(s, "alpha", 0.01F));
+    give(s, 0,
+         quantized(s, frit_div(y, in_tensor(s, last)), in_optional(s, last + 1),
+                   s->inputs[0]->type));
 }
 
 const onnx_operator quantized_operators[] = {
@@ -250,12 +182,15 @@ const onnx_operator quantized_operators[] = {
     {"ConvInteger", integer_conv},
     {"QLinearMatMul", linear_matmul},
     {"QLinearConv", linear_conv},
-    {"Pack", pack},
-    {"Unpack", unpack, ANY_ELEMENT},
     {"com.microsoft.QuantizeLinear", quantize, ANY_ELEMENT},
     {"com.microsoft.DequantizeLinear", dequantize, ANY_ELEMENT},
     {"com.microsoft.MatMulIntegerToFloat", integer_matmul_to_float},
     {"com.microsoft.DynamicQuantizeMatMul", dynamic_matmul},
-    {"com.microsoft.MatMulNBits", matmul_of_codes},
+    {"com.microsoft.QGemm", quantized_gemm},
+    {"com.microsoft.QLinearAdd", on_dequantized, 0, SUM},
+    {"com.microsoft.QLinearMul", on_dequantized, 0, PRODUCT},
+    {"com.microsoft.QLinearSigmoid", on_dequantized, 0, SIGMOID},
+    {"com.microsoft.QLinearLeakyRelu", on_dequantized, 0, LEAKY_RELU},
+    {"com.microsoft.QLinearGlobalAveragePool", on_dequantized, 0, MEAN},
     {0},
 };
