@@ -36,11 +36,16 @@ class Family:
 
 
 def product(rows: int, inner: int, columns: int, form: str) -> Case:
-    """`form` says which factors are transposed, or "weight" for a captured right one."""
+    """`form` says which factors are transposed. A "weight" is captured, and a "layer" has a bias
+    and an activation too."""
     flops = 2.0 * rows * inner * columns
-    if form == "weight":
+    if form in ("weight", "layer"):
         weight = frit.randn(columns, inner)
         frit.realize(weight)
+        if form == "layer":
+            return Case(
+                lambda x, b: linear(x, weight, b).relu(), [(rows, inner), (columns,)], flops
+            )
         return Case(lambda x: linear(x, weight), [(rows, inner)], flops)
     left = (inner, rows) if form[0] == "t" else (rows, inner)
     right = (columns, inner) if form[1] == "t" else (inner, columns)
@@ -55,7 +60,7 @@ def products(
     axis: str,
     sizes: list[int],
     shape: Callable[[int], tuple[int, int, int]],
-    forms: tuple[str, ...] = ("nn", "nt", "tn", "weight"),
+    forms: tuple[str, ...] = ("nn", "nt", "tn", "weight", "layer"),
 ) -> Family:
     def of_form(form: str) -> Callable[[int], Case]:
         return lambda n: product(*shape(n), form)

@@ -17,6 +17,7 @@ typedef struct register_tile {
     routine routine;
     int height, vectors;
     int steps_ahead; // how far ahead it prefetches its panel, or 0
+    bool to_memory;  // and not to scratch: it fetches those lines, and writes no row past the end
     int lines;       // the cache lines in a row of a prepacked panel, or 0 for any other panel
     int64_t row_stride, column_stride; // of `from`, if they are in the text: then tiles are whole
     operand vector;
@@ -30,13 +31,14 @@ static bool has_fixed_strides(const emitter *m, const stmt *s) {
 }
 
 // Notes that the kernel calls the tile for `s`, and returns it.
-static const register_tile *use_tile(emitter *m, const stmt *s, int height, bool is_full) {
+static const register_tile *use_tile(emitter *m, const stmt *s, int height, bool is_whole) {
     frit_dtype dtype = s->to.array->dtype;
     int64_t width = (int64_t)s->vectors * m->lanes * dtype_size(dtype);
     register_tile *t = NEW(m->arena, register_tile);
     *t = (register_tile){{.size = sizeof *t, .lanes = m->lanes, .print = print_tile},
                          .height = height,
                          .vectors = s->vectors,
+                         .to_memory = s->to.array->space == SPACE_MEMORY,
                          .lines = s->panel.column_stride > 1 ? (int)ceil_div(width, CACHE_LINE) : 0,
                          .vector = {.dtype = dtype, .varying = true},
                          .element = c_element_type(dtype)};
@@ -49,7 +51,9 @@ static const register_tile *use_tile(emitter *m, const stmt *s, int height, bool
                      t->lines         ? "_prepacked"
                      : t->steps_ahead ? "_fetching"
                                       : "");
-    if (is_full && has_fixed_strides(m, s)) {
+    if (t->to_memory)
+        t->routine.name = arena_printf(m->arena, "%s_storing", t->routine.name);
+    if (is_whole && has_fixed_strides(m, s)) {
         t->row_stride = s->from.row_stride;
         t->column_stride = s->from.column_stride;
         t->routine.name = arena_printf(m->arena, "%s_%" PRId64 "_%" PRId64, t->routine.name,
@@ -80,8 +84,22 @@ static void print_call(emitter *m, const stmt *s, const register_tile *t, const 
     c_line(m, "    %s, %s, %s);", from, c_hole(m, s->from.column_stride), panel);
 }
 
+// With a known number of rows, those that are left over have a tile of just their height.
+static void print_exact_calls(emitter *m, const stmt *s) {
+    int64_t rest = s->rows->high % s->tile_rows, bulk = s->rows->high - rest;
+    if (bulk)
+        print_call(m, s, use_tile(m, s, s->tile_rows, true), NULL, c_hole(m, bulk));
+    if (rest)
+        print_call(m, s, use_tile(m, s, (int)rest, true), bulk ? c_hole(m, bulk) : NULL,
+                   c_hole(m, rest));
+}
+
 // Leftover rows go in short tiles, as long as those add up to less than a full one.
 void c_product(emitter *m, const stmt *s) {
+    if (has_fixed_strides(m, s) && s->rows->low == s->rows->high) {
+        print_exact_calls(m, s);
+        return;
+    }
     int full = s->tile_rows,
         low = (int)max64(1, min64(ceil_div(SUMS_IN_FLIGHT, s->vectors), s->rows->high));
     int most_left = (full - 1) / low * low;
@@ -193,17 +211,35 @@ static void print_start(emitter *m, const register_tile *t) {
 // The sums start from zero, and only now meet what is in `to`. Carrying on from that total would
 // round every small term against it, which a long product cannot afford.
 static void print_finish(emitter *m, const register_tile *t) {
-    c_line(m, "%s *out = &to[row * to_stride];", t->element);
-    c_line(m, "if (resume) {");
-    for (int r = 0; r < t->height; r++)
-        for (int v = 0; v < t->vectors; v++)
-            c_line(m, "    %s += load_%s(&out[%d * to_stride + %d]);", sum_name(m, t, r, v).text,
-                   c_type(m, t->vector), r, v * m->lanes);
+    const char *type = c_type(m, t->vector);
+    for (int adds = 1; adds >= 0; adds--) {
+        if (adds)
+            c_line(m, "if (resume) {");
+        for (int r = 0; r < t->height; r++) {
+            const char *guard = t->to_memory && r && !t->row_stride
+                                    ? arena_printf(m->arena, "if (row + %d < rows) ", r)
+                                    : "";
+            for (int v = 0; v < t->vectors; v++) {
+                const char *sum = sum_name(m, t, r, v).text;
+                const char *at =
+                    arena_printf(m->arena, "&out[%d * to_stride + %d]", r, v * m->lanes);
+                if (adds)
+                    c_line(m, "    %s%s += load_%s(%s);", guard, sum, type, at);
+                else
+                    c_line(m, "%sstore_%s(%s, %s);", guard, type, at, sum);
+            }
+        }
+        if (adds)
+            c_line(m, "}");
+    }
+}
+
+static void print_fetch_of_results(emitter *m, const register_tile *t) {
+    int line = CACHE_LINE / dtype_size(t->vector.dtype);
+    c_line(m, "for (int r = 0; r < %d; r++) {", t->height);
+    for (int at = 0; at < t->vectors * m->lanes; at += line)
+        c_line(m, "    __builtin_prefetch(&to[(row + r) * to_stride + %d]);", at);
     c_line(m, "}");
-    for (int r = 0; r < t->height; r++)
-        for (int v = 0; v < t->vectors; v++)
-            c_line(m, "store_%s(&out[%d * to_stride + %d], %s);", c_type(m, t->vector), r,
-                   v * m->lanes, sum_name(m, t, r, v).text);
 }
 
 static void print_tile(emitter *m, const routine *r) {
@@ -228,10 +264,13 @@ static void print_tile(emitter *m, const routine *r) {
         c_line(m, "i64 quarter = depth * %d;", CACHE_LINE / 4);
     c_line(m, "for (i64 row = 0; row < rows; row += %d) {", t->height);
     m->indent++;
+    if (t->to_memory)
+        print_fetch_of_results(m, t);
     print_start(m, t);
     if (t->lines)
         print_share(m, t);
     print_loop(m, t);
+    c_line(m, "%s *out = &to[row * to_stride];", e);
     print_finish(m, t);
     m->indent = 0;
     c_line(m, "    }\n}\n");

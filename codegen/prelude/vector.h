@@ -30,7 +30,23 @@ static inline int any_TxN(TxN m) {
 static inline TxN load_TxN(const T *p) { return *(const unaligned_TxN *)p; }
 static inline void store_TxN(T *p, TxN a) { *(unaligned_TxN *)p = a; }
 
-static inline TxN load_strided_TxN(const T *p, i64 stride) {
+// The last load of each ends at the last element that is wanted.
+static inline TxN load_thirds_TxN(const T *p) {
+    TxN low = load_TxN(p), middle = load_TxN(p + N), high = load_TxN(p + 2 * N - 2);
+    low = shuffle_TxN(low, middle, EACH(3 * LANE % (2 * N)));
+    return shuffle_TxN(low, high, EACH(3 * LANE < 2 * N ? LANE : 3 * LANE + 2 - N));
+}
+
+static inline TxN load_fourths_TxN(const T *p) {
+    TxN low = shuffle_TxN(load_TxN(p), load_TxN(p + N), EACH(4 * LANE % (2 * N)));
+    TxN high = shuffle_TxN(load_TxN(p + 2 * N), load_TxN(p + 3 * N - 3),
+                           EACH((4 * LANE + 4 * LANE / N % 2 * 3) % (2 * N)));
+    return shuffle_TxN(low, high, EACH(2 * LANE < N ? LANE : N + LANE));
+}
+
+static inline __attribute__((always_inline)) TxN load_strided_TxN(const T *p, i64 stride) {
+    if (N >= 8 && sizeof(T) >= 4 && __builtin_constant_p(stride) && (stride == 3 || stride == 4))
+        return stride == 3 ? load_thirds_TxN(p) : load_fourths_TxN(p);
     if (stride != 2)
         return (TxN){EACH(p[LANE * stride])};
     TxN low = load_TxN(p), high = load_TxN(p + N - 1);

@@ -38,9 +38,10 @@ typedef struct place {
 // S_PRODUCT is the register tile of a contraction, on f32 or f64:
 //     to[r][c] = (guard ? to[r][c] : 0) + sum over k below `depth` of from[r][k] * panel[k][c]
 // for r below `rows` and c below `vectors` * lanes, adding in order of k with FMA. It takes
-// `tile_rows` rows at a time, so `to` has room for a multiple of that; `from` is not read past
-// `rows`. A row of the panel is contiguous, unless its column stride is more than 1: that is then
-// the distance between its cache lines, and the tile starts at a line or lies within one.
+// `tile_rows` rows at a time, so `to` has room for a multiple of that if it is scratch; `from` is
+// not read past `rows`. A row of the panel is contiguous, unless its column stride is more than 1:
+// that is then the distance between its cache lines, and the tile starts at a line or lies within
+// one.
 //
 // S_INDIRECT is the same sum for rows and terms that lie anywhere, as those of a window do. The
 // i64 tables give their offsets: from[r][k] is at row_table[2 r] + term_table[k], and to[r] at

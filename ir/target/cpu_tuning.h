@@ -67,6 +67,7 @@ enum {
     USUAL_TILE_SIDE = 256, // elements, by hand: of a square tile of results
     BLOCK_DEPTH = 256,     // terms, by hand: that one packing covers, unless more fit L1
     LEAST_DEPTH = 96,      // terms, by hand: the same, if the rows are in cache
+    SHALLOW_DEPTH = 128,   // terms, by hand: so few that moving the results is much of the work
     TALL_ROWS = 1024,      // rows, by hand: of a tall tile
     TALL_COLUMNS = 64,     // columns, by hand: of a tall tile
     TALL_DEPTH = 512,      // terms, by hand: that one packing covers in a tall tile

@@ -26,12 +26,14 @@ enum {
 
 // Inlining and unrolling. Costs are comparable with those in the table of primitives.
 enum {
-    LOAD_COST = 4,        // vector instructions, by hand: reading a stored value
-    STORE_COST = 8,       // vector instructions, by hand: storing one
-    SCATTERED_COST = 4,   // ratio, by hand: of work at gathered positions to the same in order
-    WIDE_BROADCAST = 4,   // ratio, by hand: past which what is broadcast counts as in cache
-    TRIVIAL_COST = 2,     // vector instructions, by hand: work that is always repeated
-    COSTLY_SCALAR = 128,  // vector instructions, by hand: past which a shared scalar is stored
+    LOAD_COST = 4,            // vector instructions, by hand: reading a stored value
+    STORE_COST = 8,           // vector instructions, by hand: storing one
+    SCATTERED_COST = 4,       // ratio, by hand: of work at gathered positions to the same in order
+    WIDE_BROADCAST = 4,       // ratio, by hand: past which what is broadcast counts as in cache
+    MEMORY_STORE_COST = 32,   // vector instructions, by hand: the same, beyond the nearest cache
+    UNCACHED_ARRAY = 1 << 15, // elements, reasoned: more than that holds
+    TRIVIAL_COST = 2,         // vector instructions, by hand: work that is always repeated
+    COSTLY_SCALAR = 128,      // vector instructions, by hand: past which a shared scalar is stored
     CUMULATIVE_COST = 24, // vector instructions, by hand: a step of a running sum, which is scalar
     SHORT_AXIS = 8,       // elements, by hand: a reduction that is written out, or an unrolled axis
     MOST_UNROLLED = 64,   // results, by hand: of one map

@@ -153,7 +153,7 @@ static void choose_plain_tiles(const chooser *c) {
     if (reduced_grid_vars(g) && c->schedule->sweep_count == 1)
         try_whole_reductions(c);
     // One sweep needs no cache at all, and long runs suit the prefetchers.
-    bool revisits = c->schedule->sweep_count > 1 || transposes;
+    bool revisits = c->schedule->sweep_count > 1 || transposes || c->schedule->strip >= 0;
     grow_tile(c, address,
               (double)(revisits ? cpu->l1_bytes * REVISITED_QUARTERS / 4
                                 : cpu->l2_bytes * SWEPT_QUARTERS / 4));

@@ -83,8 +83,12 @@ static double value_cost(const machine *m, const nest *n, const expr *e, int lan
         return expr_cost(e);
     if (!(e->in[0]->vars & BIT(lane)))
         return 2;
-    return transposable_along(m, n, e, lane) >= 0 ? TRANSPOSED_COST
-                                                  : access_cost(m, e->in[0], lane);
+    int along = transposable_along(m, n, e, lane);
+    if (along < 0)
+        return access_cost(m, e->in[0], lane);
+    // Transposing takes whole squares, so a row that just passes one costs two.
+    int64_t length = max64(nest_extent(n, along), m->lanes);
+    return TRANSPOSED_COST * (double)round_up(length, m->lanes) / (double)length;
 }
 
 static double line_cycles(const machine *m, const nest *n, const line *l, int lane) {
@@ -94,8 +98,9 @@ static double line_cycles(const machine *m, const nest *n, const line *l, int la
         return combining + stores;
     if (too_wide(m, l->value->dtype) || (!(l->reduced & BIT(lane)) && too_wide(m, l->to->dtype)))
         return INFINITY;
-    if (l->reduced & BIT(lane))
-        return combining + stores * FOLD_COST * (double)min64(m->lanes, n->range[lane].most);
+    int64_t length = n->range[lane].most;
+    if (l->reduced & BIT(lane)) // once for each result, however full the last vector is
+        return combining + stores * FOLD_COST * (double)length / (double)ceil_div(length, m->lanes);
     if (i_stride(l->index, lane) == IRREGULAR)
         return INFINITY;
     // Storing across cache lines costs more than loading across them.

@@ -130,8 +130,10 @@ static place panel_place(packer *k) {
         bool in_scratch = factor->array->space == SPACE_SCRATCH;
         bool is_small = stride * flatten(k, &shape->depth).most * dtype_size(factor->dtype) <=
                         k->m->target->l1_bytes;
+        bool is_read_once = flatten(k, &shape->rows).most <= k->how->tile_rows;
         if (in_scratch ? columns.most % k->m->lanes == 0
-                       : is_small && columns.multiple % k->m->lanes == 0 && !k->m->general)
+                       : (is_small || is_read_once) && columns.multiple % k->m->lanes == 0 &&
+                             !k->m->general)
             return (place){
                 factor->array,
                 at_start(k->m->pool, factor->in[0], shape->depth.mask | shape->columns.mask),
@@ -312,6 +314,25 @@ static place results_place(tiling *t, const stage *s, packer *k) {
                    1};
 }
 
+// Whether register tiles can store straight to the array of `s`. Its rows may be far apart, so it
+// is no place for sums that are taken up again.
+static bool stores_directly(const tiling *t, const stage *s, const packer *k) {
+    const product *shape = &k->shape;
+    const expr *index = s->results.at[0].index;
+    int64_t tile_points = 1;
+    each_bit (v, stage_vars(s) & ~s->along)
+        tile_points *= k->size[v];
+    return t->schedule->kind == CPU_PRODUCT && t->group->stages.count == 1 && !t->m.general &&
+           s == t->group->stages.at[0] && !group_is_private(t->group, s->array) &&
+           s->array->dtype == shape->panel->dtype && !stage_limited_vars(s) &&
+           stage_count(s, s->along) <= k->how->block_depth &&
+           side_stride(&shape->columns, k->size, index) == 1 &&
+           flatten(k, &shape->columns).multiple % t->m.lanes == 0 &&
+           side_stride(&shape->rows, k->size, index) && has_no_holes(k, &shape->rows) &&
+           has_no_holes(k, &shape->columns) &&
+           flatten(k, &shape->rows).most * flatten(k, &shape->columns).most == tile_points;
+}
+
 // Copies the tile that `s` has made to where `to` is kept.
 static void write_back(tiling *t, const stage *s, const array *to) {
     pool *p = t->m.pool;
@@ -352,7 +373,8 @@ static void clear_if_empty(packer *k, const stage *s, place to) {
     body_close(k->m->body);
 }
 
-static void emit_products(tiling *t, const stage *s, product_choice *how) {
+// Returns whether the results are left in scratch.
+static bool emit_products(tiling *t, const stage *s, product_choice *how) {
     packer k = {.m = &t->m, .shape = product_of(&t->m, s, how->second_across), .how = how};
     localiser *l = localiser_new(t, s);
     k.shape.panel =
@@ -364,7 +386,11 @@ static void emit_products(tiling *t, const stage *s, product_choice *how) {
     }
     each_bit (v, k.shape.columns.mask) // its padding may be what another stage reads
         how->packs_panel |= !how->prepacked && stops_early(t, s, v);
-    place to = results_place(t, s, &k);
+    bool direct = stores_directly(t, s, &k);
+    const expr *index = rewrite(&l->to_tile, s->results.at[0].index);
+    place to = direct ? (place){s->array, at_start(t->m.pool, index, stage_vars(s)),
+                                side_stride(&k.shape.rows, k.size, index), 1}
+                      : results_place(t, s, &k);
     clear_if_empty(&k, s, to);
     const expr *has_work = all_run(&k, s, stage_vars(s));
     if (!x_is(has_work, 1)) {
@@ -374,6 +400,7 @@ static void emit_products(tiling *t, const stage *s, product_choice *how) {
     emit_blocks(&k, to);
     while (k.open--)
         body_close(t->m.body);
+    return !direct;
 }
 
 void product_emit(tiling *t, const stage *s, sweep_choice *how) {
@@ -384,10 +411,11 @@ void product_emit(tiling *t, const stage *s, sweep_choice *how) {
         own.shares_array = false;
         tile_keep(t, s);
     }
+    bool in_scratch = true;
     if (how->kind == SWEEP_PACKED)
         packed_emit(t, &own, &how->packed);
     else
-        emit_products(t, &own, &how->product);
-    if (s->shares_array || !group_is_private(t->group, s->array))
+        in_scratch = emit_products(t, s->shares_array ? &own : s, &how->product);
+    if (in_scratch && (s->shares_array || !group_is_private(t->group, s->array)))
         write_back(t, &own, s->array);
 }

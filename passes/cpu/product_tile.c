@@ -193,6 +193,12 @@ static void grid_tiles(const chooser *c, const stage *s, const candidate *way) {
     int64_t rows = min64(min64(way->tall ? TALL_ROWS : 2 * USUAL_TILE_SIDE, room / columns),
                          stage_count(s, p.rows.mask));
     columns = min64(columns, stage_count(s, p.columns.mask));
+    // With few terms, much of the time goes on the results. Nothing is packed again for another
+    // tile here, so they can be few enough to stay in L1.
+    if (way->how.prepacked && depth <= SHALLOW_DEPTH && c->group->stages.count > 1)
+        rows =
+            min64(rows, max64(c->m.target->l1_bytes / 2 / bytes / columns / way->how.tile_rows, 1) *
+                            way->how.tile_rows);
     double rate = 2 * c->m.lanes; // multiplications in a cycle
     for (;;) {
         side_cut(&p.columns, s->extent, columns, width, c->schedule->size);

@@ -57,6 +57,16 @@ static double element_cost(const lowering *l, ref r) {
     return count && type_count(&n->type) > WIDE_BROADCAST * count ? count > 1 : cost;
 }
 
+static int64_t source_count(const lowering *l, ref r) {
+    const node *n = node_at(l->graph, r);
+    if (n->op == OP_PARAM || needs_loops(l, r) || l->facts[r].is_stored || l->facts[r].is_output)
+        return type_count(&n->type);
+    int64_t most = 0;
+    for (int i = 0; i < n->arity; i++)
+        most = max64(most, l->facts[n->in[i]].source_count);
+    return most;
+}
+
 static void gather_facts(lowering *l) {
     const graph *g = l->graph;
     for (ref r = 0; r < g->nodes.count; r++) {
@@ -85,9 +95,22 @@ static void gather_facts(lowering *l) {
         for (int i = 0; i < n->arity && !needs_loops(l, r); i++)
             l->facts[r].follows_slab |= n->op == OP_SLAB || l->facts[n->in[i]].follows_slab;
         l->facts[r].cost = element_cost(l, r);
+        l->facts[r].source_count = source_count(l, r);
         l->facts[r].is_of_matrices = is_of_matrices(l, r);
         l->facts[r].short_axes = find_short_axes(l, r);
     }
+}
+
+// A value that one stage reads at several places goes through memory if it is stored. That is dear
+// for a large one that is made from little, as the seeds of a Jacobian are.
+static double cost_to_store(const lowering *l, ref r) {
+    const node_facts *f = &l->facts[r];
+    int64_t count = type_count(type_at(l->graph, r));
+    bool has_one_reader = f->sites->next;
+    for (const site *s = f->sites; s; s = s->next)
+        has_one_reader &= s->builder == f->sites->builder;
+    bool is_generated = count >= UNCACHED_ARRAY && f->source_count <= count / LITTLE_PART;
+    return has_one_reader && is_generated ? MEMORY_STORE_COST : STORE_COST;
 }
 
 // Why inlining `r` everywhere would be worse than storing it, or NULL.
@@ -113,7 +136,8 @@ static const char *cost_of_inlining(const lowering *l, ref r) {
     if (is_movement(n->op) || (n->type.rank == 0 && sites == 1))
         return NULL;
     if (sites > MOST_SITES ||
-        (count > 1 && saved > TRIVIAL_COST && (evaluations - count) * saved > count * STORE_COST) ||
+        (count > 1 && saved > TRIVIAL_COST &&
+         (evaluations - count) * saved > count * cost_to_store(l, r)) ||
         (sites > 1 && count == 1 && saved > COSTLY_SCALAR))
         return "computing it for each use would cost more than storing it";
     if (count > SMALL_ARRAY && saved > LOAD_COST &&

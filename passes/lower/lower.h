@@ -31,13 +31,14 @@ typedef struct stage_builder {
 typedef struct node_facts {
     int users;
     bool is_output, feeds_reduction;
-    bool is_stored;      // an OP_STORED says so
-    bool is_changed;     // a scatter or an update starts from it
-    bool is_of_matrices; // it is a batch of matrix products, or a map of one
-    const node *slab;    // an OP_SLAB of it
-    bool follows_slab;   // it is computed from one with no loops between
-    double cost;         // of computing one element from stored values
-    uint64_t short_axes; // those where unrolling would share work or settle a choice
+    bool is_stored;       // an OP_STORED says so
+    bool is_changed;      // a scatter or an update starts from it
+    bool is_of_matrices;  // it is a batch of matrix products, or a map of one
+    const node *slab;     // an OP_SLAB of it
+    bool follows_slab;    // it is computed from one with no loops between
+    int64_t source_count; // the elements of the largest array that it is computed from
+    double cost;          // of computing one element from stored values
+    uint64_t short_axes;  // those where unrolling would share work or settle a choice
     site *sites;
     array *array; // if it is stored
     stage_builder *builders;

@@ -4,6 +4,7 @@
 #include "passes/plan/plan.h"
 
 #include "base/integer.h"
+#include "ir/graph/recurrence.h"
 #include "ir/loop/verify.h"
 #include "passes/cpu/kernels.h"
 #include "passes/cpu/recurrence.h"
@@ -93,9 +94,13 @@ static void plan_recurrence(planning *w, const staged_call *call) {
     int *replaces = NEW_ARRAY(p->arena, int, c->body->outputs.count);
     for (int i = 0; i < c->body->outputs.count; i++)
         replaces[i] = i < c->recurrence->carries ? i : -1;
+    bool *settled = NEW_ARRAY(p->arena, bool, c->body->params.count);
+    for (int i = 0; i < c->body->params.count; i++)
+        settled[i] = role_of(c->recurrence, i) == ROLE_FIXED && call->operands[i] &&
+                     call->operands[i]->is_settled;
     // A body runs many times, so it repays code that is special to its shapes.
     plan_options inside = {replaces, .expendable = true, .fixed_shapes = true,
-                           .general = w->options->general};
+                           .general = w->options->general, .settled = settled};
     repeat_add(p, w->graph, call, plan_graph(p->arena, c->body, t, &inside), why_not, t, &w->steps);
 }
 
@@ -119,17 +124,21 @@ plan *plan_graph(arena *a, const graph *g, const target *t, const plan_options *
     const graph *laid =
         lay_out(a, result->graph, t, steady_nodes(a, result->graph, options->weights));
     result->graph = laid == result->graph ? laid : simplify(a, laid);
+    // Schedules may add parameters to it.
     graph *run_phase = options->weights
                            ? split_prepared(a, result->graph, options->weights, &result->recipes)
-                           : NULL;
+                       : options->settled ? graph_copy(a, result->graph)
+                                          : NULL;
     result->graph = run_phase ? run_phase : result->graph;
     planning w = {p, result->graph, t, options,
                   !options->expendable && replaces_any(g, options->replaces)};
     staged_graph cut = cut_graph(p, w.graph,
                                  (cut_options){options->fixed_shapes, w.early_checks,
                                                t->isa != ISA_CUDA, t->isa != ISA_CUDA});
-    if (run_phase)
+    if (options->weights)
         mark_settled(&cut, options->weights, &result->recipes);
+    for (int i = 0; options->settled && i < cut.param_count; i++)
+        cut.params[i]->is_settled = options->settled[i];
     int planned = 0;
     vec_each (call, &cut.calls) {
         plan_stages(&w, cut, planned, call->after);

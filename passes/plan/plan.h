@@ -29,6 +29,9 @@ typedef struct plan_options {
     bool general;
     // For each parameter, or NULL if there is no prepare phase.
     const weight_kind *weights;
+    // In place of that, for a loop's body: whether each parameter is settled. Only panels are
+    // prepared.
+    const bool *settled;
 } plan_options;
 
 // The whole pipeline. Runs inside arena_try, and the plan lives in `a`.

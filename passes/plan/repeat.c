@@ -6,6 +6,7 @@
 #include "base/integer.h"
 #include "ir/graph/recurrence.h"
 #include "ir/loop/gpu.h"
+#include "passes/cpu/panels.h"
 
 // The position among a loop's arrays of one of the body's parameters or outputs, and of a second
 // array that goes with it, or -1. A carry takes turns between the two. A row is copied through it.
@@ -57,6 +58,19 @@ static int second_for_rows(pool *p, unplaced_step *loop, const plan *body, home 
     return misfits ? use_new_array(p, loop, row) : -1;
 }
 
+// What the loop gives the body as parameter `i`. Panels that the body asks for are asked for in
+// turn.
+static const array *operand_for(pool *p, const staged_call *call, const plan *body, int i) {
+    if (!body->recipes.count || i < body->recipes.at[0].first)
+        return call->operands[i];
+    const recipe *r = &body->recipes.at[i - body->recipes.at[0].first];
+    panels *layout = arena_copy(p->arena, r->packed->panels, 1, sizeof *layout);
+    layout->source = call->operands[r->sources[0]];
+    array *packed = array_new(p, SPACE_MEMORY, r->packed->dtype, r->packed->count);
+    packed->panels = layout;
+    return packed;
+}
+
 void repeat_add(pool *p, const graph *g, const staged_call *call, const plan *body, const char *why,
                 const target *t, unplaced_steps *steps) {
     arena *a = p->arena;
@@ -81,7 +95,8 @@ void repeat_add(pool *p, const graph *g, const staged_call *call, const plan *bo
                 : use_new_array(p, &loop, type_at(body->graph, body->graph->params.at[i]));
     }
     for (int i = form->carries; i < param_count; i++) {
-        r->params[i].array = use_array(a, &loop, call->operands[i], true, false);
+        r->params[i].array = use_array(a, &loop, operand_for(p, call, body, i),
+                                       body->uses_param[i] || role_of(form, i) == ROLE_ROWS, false);
         r->params[i].second = role_of(form, i) == ROLE_ROWS
                                   ? second_for_rows(p, &loop, body, (home){HOME_PARAM, i}, t)
                                   : -1;

@@ -50,7 +50,7 @@ void add_panel_recipes(pool *p, graph *g, staged_graph *cut, unplaced_steps *ste
             vec_push(a, &known->made, wanted);
             const graph *packing =
                 packing_graph(a, wanted->panels, type_at(g, g->params.at[known->param]));
-            vec_push(a, recipes, (recipe){packing, &known->param, params.count, .packs = true});
+            vec_push(a, recipes, (recipe){packing, &known->param, params.count, .packed = wanted});
             vec_push(a, &params, (array *)wanted);
             graph_param(g, type_at(packing, packing->outputs.at[0]), false);
         }
@@ -62,7 +62,7 @@ const bool *params_used(pool *p, const staged_graph *cut, const unplaced_steps *
     bool *by_id = NEW_ARRAY(p->arena, bool, p->arrays);
     vec_each (s, steps)
         vec_each (argument, &s->arrays)
-            by_id[argument->array->id] = true;
+            by_id[argument->array->id] |= argument->read || argument->written;
     bool *used = NEW_ARRAY(p->arena, bool, cut->param_count);
     for (int i = 0; i < cut->param_count; i++)
         used[i] = by_id[cut->params[i]->id];

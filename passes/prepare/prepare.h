@@ -19,7 +19,8 @@ typedef struct recipe {
     const graph *graph;
     const int *sources; // for each parameter of `graph`, the plan's
     int first;          // its outputs are the plan's parameters from this one on
-    bool packs;         // it is there only because its source is settled
+    const struct array
+        *packed; // the panels that it makes, if it is there because its source is settled
 } recipe;
 
 typedef VEC(recipe) recipe_vec;

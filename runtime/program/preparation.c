@@ -39,10 +39,13 @@ const preparation *preparation_new(arena *keeper, const plan *source, device d,
     vec_each (r, &source->recipes) {
         plan_key key = graph_key(r->graph);
         int sources = r->graph->params.count;
-        loaded_recipe loaded = {
-            NULL,    key,      arena_copy(keeper, r->sources, sources, sizeof(int)),
-            sources, r->first, r->graph->outputs.count,
-            r->packs};
+        loaded_recipe loaded = {NULL,
+                                key,
+                                arena_copy(keeper, r->sources, sources, sizeof(int)),
+                                sources,
+                                r->first,
+                                r->graph->outputs.count,
+                                r->packed != NULL};
         vec_push(keeper, &p->recipes, loaded);
         vec_last(&p->recipes).program = program_for(keeper, p, r, key);
     }

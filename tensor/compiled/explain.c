@@ -65,7 +65,7 @@ static frit_status tell_loop(void *context, const step *loop, int64_t done, bool
 
 static void tell_recipes(text *out, const plan *p) {
     vec_each (r, &p->recipes) {
-        text_printf(out, "\n%s once:", r->packs ? "packed" : "prepared");
+        text_printf(out, "\n%s once:", r->packed ? "packed" : "prepared");
         for (int i = r->first; i < r->first + r->graph->outputs.count; i++)
             text_printf(out, "%s param %d : %s", i > r->first ? "," : "", i,
                         type_name(type_at(p->graph, p->graph->params.at[i])).text);

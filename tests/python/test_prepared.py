@@ -75,3 +75,19 @@ def test_a_long_sum_of_prime_length_is_taken_in_parts(policy, terms):
     product = frit.tensor(x).T @ frit.tensor(y)
     assert frit.explain(product).count("\nkernel ") > 1
     assert np.array_equal(product.numpy(), x.T @ y)
+
+
+@pytest.mark.parametrize("policy", ["never"], indirect=True)
+def test_a_loop_reads_prepacked_weights(policy):
+    values = np.random.default_rng(0).standard_normal((48, 48)).astype(np.float32) / 7
+    xs = frit.randn(9, 8, 48)
+
+    def recurrent(w):
+        return frit.compile(
+            lambda xs: frit.scan(lambda h, x: ((linear(h, w) + x).tanh(),) * 2, xs[0], xs)[1]
+        )
+
+    prepared, unprepared = recurrent(frit.tensor(values)), recurrent(frit.from_dlpack(values))
+    assert frit.equal(prepared(xs), unprepared(xs))
+    assert "packed once" in frit.explain(prepared)
+    assert "packed once" not in frit.explain(unprepared)
