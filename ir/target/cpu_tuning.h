@@ -95,8 +95,9 @@ enum {
     CHAIN_UNIT = 24,              // columns, reasoned: a multiple of TILE_ROWS and NARROW_ROWS
     CHAIN_BLOCK = 2 * CHAIN_UNIT, // columns, reasoned: three arrays of a block fit L1
     TURNED_BLOCK =
-        64,           // columns, reasoned: of a block across the lanes, which fills the widest tile
-    CHAIN_TASKS = 16, // tasks, by hand: for each thread, where tasks pack their columns
+        64, // columns, reasoned: of a block across the lanes, which fills the widest tile
+    OPENING_DEPTH = 64,   // terms, by hand: taken at a time, where a sheet has over twice as many
+    CHAIN_TASKS = 16,     // tasks, by hand: for each thread, where tasks pack their columns
     MOST_CHAIN_PARTS = 8, // tasks, by hand: that leave partial sums of the same columns
     LIMITED_SPAN = 4,     // strips, by hand: in a task, where a limit may leave few
 };

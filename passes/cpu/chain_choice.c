@@ -110,12 +110,15 @@ static product_choice choose_register_tile(const chooser *c, const stage *s, int
     int vectors = (int)min64(ceil_div(across, lanes), most);
     bool packs = shape.with_columns && (!reads_in_place(s, shape.with_columns, turned, strips) ||
                                         (turned && (shape.role == OPENS || width % lanes != 0)));
+    // The panel of one that opens is read for every few columns, so it should stay in L1.
+    int64_t depth =
+        width > 2 * (int64_t)OPENING_DEPTH && !s->limit[s->var_count - 1] ? OPENING_DEPTH : width;
     return (product_choice){.second_across = panel != s->results.at[0].value,
                             .tile_rows = vectors == 1 ? NARROW_ROWS
                                          : turned     ? (int)min64(rows, TILE_ROWS)
                                                       : TILE_ROWS,
                             .vectors = vectors,
-                            .block_depth = (int)(shape.role == OPENS    ? width
+                            .block_depth = (int)(shape.role == OPENS    ? depth
                                                  : shape.role == CLOSES ? schedule->block
                                                                         : rows),
                             .chunk_rows = (int)(turned                 ? rows

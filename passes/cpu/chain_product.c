@@ -259,6 +259,17 @@ void multiplier_add_block(const chain_multiplier *w) {
                  .depth = range_in(w, w->deep).count,
                  .tile_rows = w->how->tile_rows,
                  .vectors = w->how->vectors};
+    if (role == OPENS && w->how->block_depth < w->stage->extent[w->last]) {
+        machine *m = &w->tiling->m;
+        range depth = range_in(w, w->last);
+        const expr *done = i_var(m->pool, VAR_ORIGIN + w->last, depth.most);
+        body_for(m->body, done, i_const(m->pool, 0), depth.count, w->how->block_depth);
+        tile.from.index = i_mix(m->pool, tile.from.index, tile.from.column_stride, done);
+        tile.panel.index = i_mix(m->pool, tile.panel.index, tile.panel.row_stride, done);
+        tile.depth = range_part(m, depth, done, w->how->block_depth).count;
+        tile.guard = x_binary(m->pool, OP_LT, i_const(m->pool, 0), done);
+        open++;
+    }
     add_register_tiles(&w->tiling->m, tile, range_in(w, w->across));
     close_batch(w, open);
 }

@@ -167,7 +167,17 @@ static bool covers_all(const masking *k) {
     return true;
 }
 
-// Sets `last_tried`, unless a try would add to sums that outlast the strip.
+// Whether `s` must run only once: it adds to sums that outlast the strip, or may overwrite what it
+// reads.
+static bool leaves_a_trace(const group *g, const stage *s) {
+    vec_each (use, &s->accesses)
+        if (s->kind == STAGE_MAP && !group_is_private(g, s->array) &&
+            !group_writer(g, use->array) && use->array->count == s->array->count)
+            return true;
+    return s->along & (BIT(g->rank) - 1);
+}
+
+// Sets `last_tried`, and returns whether those passes could run again.
 static bool can_try(masking *k) {
     const group *g = k->t->group;
     const uint8_t *pass_of = k->t->schedule->pass_of;
@@ -177,7 +187,7 @@ static bool can_try(masking *k) {
             if ((*e)->kind == X_LOAD && (*e)->array == g->stages.at[i]->array)
                 k->last_tried = (int)max64(k->last_tried, pass_of[i]);
     for (int i = 0; i < g->stages.count; i++)
-        if (pass_of[i] <= k->last_tried && g->stages.at[i]->along & (BIT(g->rank) - 1))
+        if (pass_of[i] > 0 && pass_of[i] <= k->last_tried && leaves_a_trace(g, g->stages.at[i]))
             return false;
     return true;
 }

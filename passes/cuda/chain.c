@@ -105,10 +105,12 @@ static void run_element(const chain *c, int pass, const expr *first, int i, int 
         const result *r = &s->results.at[0];
         if (!(l->passes & BIT(pass)))
             continue;
+        // A result may take the memory of an operand, so only its last pass stores it.
+        const expr *stores = x_bool(p, l->passes >> pass == 1);
         if (l->role == OPENS) {
-            point_write(at, s, r->index, in_registers(p, l, i, column), x_true(p));
+            point_write(at, s, r->index, in_registers(p, l, i, column), stores);
         } else if (l->role == MAPS) {
-            point_run(at, s, x_true(p));
+            point_run(at, s, stores);
         } else if (l->role == SUMS) {
             const expr *term = r->factor ? x_binary(p, OP_MUL, r->value, r->factor) : r->value;
             totals[k] = x_binary(p, s->combine, totals[k] ? totals[k] : l->totals.at[i],

@@ -57,6 +57,24 @@ def check_other_dtypes():
     check_values("causal", "repeated", dtype=frit.bfloat16, tolerance=3e-2)
 
 
+def check_scores_that_are_asked_for():
+    """They may take the memory of the bias, which a GPU reads again in each pass."""
+
+    def results():
+        np.random.seed(0)
+        q, k, v = forms.qkv(70, batch=1)
+        s = forms.scores(q, k) + forms.noise(1, 3, 70, 70).cumsum(-1)
+        weights = s.sigmoid()
+        return s, weights / (weights * (s - s.mean(-1, keepdim=True)).abs()).sum(
+            -1, keepdim=True
+        ) @ v
+
+    ours = results()
+    frit.realize(*ours)
+    with frit.device("reference"):
+        assert_close(ours, results())
+
+
 def check_bounded_lengths():
     """Queries and keys have lengths of their own, and a padding mask."""
 
@@ -214,4 +232,5 @@ def test_an_activation_that_is_computed_again_has_the_right_gradient():
 @pytest.mark.skipif(not STAND_IN.exists(), reason="the CUDA stand-in has not been built")
 def test_cuda_stores_no_scores_and_is_right():
     libraries = dict.fromkeys(("FRIT_CUDA_DRIVER", "FRIT_NVRTC", "FRIT_CUBLASLT"), str(STAND_IN))
-    in_process("check_growth(*NAMES); check_values('guarded')", FRIT_DEVICE="cuda", **libraries)
+    calls = "check_growth(*NAMES); check_values('guarded'); check_scores_that_are_asked_for()"
+    in_process(calls, FRIT_DEVICE="cuda", **libraries)
