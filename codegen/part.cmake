@@ -9,3 +9,7 @@ add_custom_command(
   COMMENT "Embedding the prelude"
   VERBATIM)
 target_sources(frit_objects PRIVATE ${prelude_source})
+
+# Exports name the version that made them.
+set_source_files_properties(${CMAKE_CURRENT_LIST_DIR}/export/header.c
+                            PROPERTIES COMPILE_DEFINITIONS FRIT_VERSION="${PROJECT_VERSION}")

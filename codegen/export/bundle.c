@@ -71,7 +71,7 @@ static void move_constants_to_files(bundle *b) {
         any_large |= s->kind == PORT_CONSTANT && !s->written && !s->is_prepared &&
                      type_bytes(s->type) > LARGEST_CONSTANT;
     for (port *s = b->params; s < b->params + b->param_count; s++)
-        if (s->kind == PORT_CONSTANT && (s->written || any_large))
+        if (s->kind == PORT_CONSTANT && (s->written || (any_large && !b->is_routine)))
             s->kind = s->written ? PORT_STATE : PORT_WEIGHTS;
 }
 
@@ -192,7 +192,7 @@ static void print_constant(text *out, const port *s, const char *qualifiers) {
 
 void bundle_print_constants(text *out, const bundle *b, const char *qualifiers) {
     for (const port *s = b->params; s < b->params + b->param_count; s++)
-        if (s->kind == PORT_CONSTANT)
+        if (s->kind == PORT_CONSTANT && !s->is_repeat)
             print_constant(out, s, qualifiers);
 }
 

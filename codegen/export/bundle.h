@@ -22,6 +22,7 @@ typedef struct port {
     const void *data;  // the value of a captured tensor
     const type *sized; // its type with any dynamic sizes, or NULL
     bool is_prepared;  // `data` was made from captured tensors
+    bool is_repeat;    // another bundle in the source prints this constant
     // bundle_prepare fills in the rest, and moves constants to the files.
     const char *name; // an identifier, for an argument or a constant
     const type *type;
@@ -51,6 +52,7 @@ typedef struct bundle {
     const char *name;
     const char *target_name;
     int threads;
+    bool is_routine; // it is private to a source of several, which holds its weights
     // A call takes the first that its processor can run. The last is also the one being printed.
     VEC(edition) editions;
     edition edition;
@@ -142,6 +144,13 @@ typedef struct bundle_needs {
     int threads;
 } bundle_needs;
 void bundle_print_header(text *out, const bundle *b, bundle_needs needs);
+// Its parts. The notice, which opens every file, says what made it for what, and who may use it.
+void bundle_print_notice(text *out, const char *name, const char *purpose);
+void bundle_open_header(text *out, const char *name, const char *purpose);
+void bundle_print_macros(text *out, const bundle *b, bundle_needs needs);
+void bundle_close_header(text *out);
+// The usual purpose: the bundle's target.
+const char *bundle_purpose(const bundle *b);
 
 // main_program.c. Appends NAME_main.c, whose self-check has these dynamic sizes.
 void bundle_print_main(text *out, const bundle *b, const int64_t *stored_sizes);
@@ -149,3 +158,5 @@ void bundle_print_main(text *out, const bundle *b, const int64_t *stored_sizes);
 // Each appends a whole source file.
 bundle_needs bundle_print_c(text *out, const bundle *b);
 bundle_needs bundle_print_cuda(text *out, const bundle *b);
+// Appends the code of bundles that have the same targets, and sets what each needs.
+void bundle_print_together(text *out, const bundle *const *bundles, int count, bundle_needs *needs);

@@ -194,7 +194,9 @@ static void print_dispatch(writer *w, const char *role, const char *first) {
             text_string(&arguments));
 }
 
-static const char *linkage(const writer *w) { return w->is_public ? "" : "static "; }
+static const char *linkage(const writer *w) {
+    return w->is_public && !w->b->is_routine ? "" : "static ";
+}
 
 static void print_entry(writer *w, const plan *p, const char *opening) {
     text *out = &w->entries;
@@ -299,27 +301,42 @@ static void print_edition(const bundle *b, bool is_public, c_variant *variant,
     static const char *const roles[] = {"", "_block", "_blocks", "_single", "_batch"};
     for (int i = 0; i < COUNT_OF(roles); i++)
         add_word(a, &variant->defined, arena_printf(a, "%s%s", b->name, roles[i]));
-    variant->code = arena_printf(a, "%s%s", text_string(&w.kernels), text_string(&w.entries));
+    variant->code =
+        arena_printf(a, "%s%s%s%s", variant->code ? variant->code : "", variant->code ? "\n" : "",
+                     text_string(&w.kernels), text_string(&w.entries));
+}
+
+void bundle_print_together(text *out, const bundle *const *bundles, int count,
+                           bundle_needs *needs) {
+    int editions = bundles[0]->editions.count;
+    c_variant *variants = NEW_ARRAY(out->arena, c_variant, editions);
+    text data = {.arena = out->arena};
+    for (int k = 0; k < count; k++) {
+        const bundle *b = bundles[k];
+        needs[k] = (bundle_needs){.threads = 1};
+        for (int i = 0; i < editions; i++) {
+            bundle one = *b;
+            one.edition = b->editions.at[i];
+            variants[i].target = &b->editions.at[i].target;
+            print_edition(&one, i == editions - 1, &variants[i], &needs[k]);
+        }
+        if (b->is_routine)
+            bundle_print_macros(&data, b, needs[k]);
+        bundle_print_constants(&data, b,
+                               b->is_routine ? "__attribute__((unused, aligned(64))) static const"
+                                             : "__attribute__((unused)) static const");
+        bundle_print_size_helpers(&data, b);
+    }
+    c_export_unit(out, text_string(&data), variants, editions);
 }
 
 bundle_needs bundle_print_c(text *out, const bundle *b) {
-    int count = b->editions.count;
-    c_variant *variants = NEW_ARRAY(b->arena, c_variant, count);
-    bundle_needs needs = {.threads = 1};
-    for (int i = 0; i < count; i++) {
-        bundle one = *b;
-        one.edition = b->editions.at[i];
-        variants[i].target = &b->editions.at[i].target;
-        print_edition(&one, i == count - 1, &variants[i], &needs);
-    }
-    text data = {.arena = b->arena};
-    bundle_print_constants(&data, b, "__attribute__((unused)) static const");
-    bundle_print_size_helpers(&data, b);
-    text_printf(
-        out,
-        "// %s, as frit exported it for the target \"%s\". It needs gcc or clang, and uses\n"
-        "// OpenMP if it is built with it.\n#include \"%s.h\"\n\n",
-        b->name, b->target_name, b->name);
-    c_export_unit(out, text_string(&data), variants, count);
+    bundle_print_notice(out, b->name, bundle_purpose(b));
+    text_printf(out,
+                "// It needs gcc or clang, and uses OpenMP if it is built with it.\n"
+                "#include \"%s.h\"\n\n",
+                b->name);
+    bundle_needs needs;
+    bundle_print_together(out, &b, 1, &needs);
     return needs;
 }

@@ -162,10 +162,10 @@ bundle_needs bundle_print_cuda(text *out, const bundle *b) {
     bundle_print_ending(&entry, b);
     bundle_print_file_checks(&checks, b);
 
+    bundle_print_notice(out, b->name, "nvcc and sm_75 or later, in C++17");
     text_printf(out,
-                "// %s, as frit exported it for nvcc and sm_75 or later, in C++17.\n"
                 "#include \"%s.h\"\n\n#include <cuda_runtime.h>\n\nnamespace frit_exported {\n\n",
-                b->name, b->name);
+                b->name);
     prelude_print(out, files, arena_printf(a, "%s%s", text_string(&w.kernels), entry.data));
     text_printf(out, "%s\nnamespace constants {\n", text_string(&w.kernels));
     bundle_print_constants(out, b, "alignas(16) static __device__");

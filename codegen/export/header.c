@@ -172,7 +172,7 @@ static void print_file(text *out, const bundle *b, const data_file *file, port_k
                     b->name);
 }
 
-static void print_macros(text *out, const bundle *b, bundle_needs needs) {
+void bundle_print_macros(text *out, const bundle *b, bundle_needs needs) {
     const char *m = b->macro;
     text_printf(out, "#define %s_WORKSPACE_BYTES %" PRId64 "\n", m, needs.workspace);
     if (!is_cuda(b))
@@ -201,20 +201,38 @@ static void print_macros(text *out, const bundle *b, bundle_needs needs) {
         text_printf(out, "#define %s_BAD_BUILD 8 // clang was given -ffp-contract=fast\n", m);
 }
 
-void bundle_print_header(text *out, const bundle *b, bundle_needs needs) {
-    text_printf(out, "// %s, as frit exported it for the target \"%s\".\n", b->name,
-                b->target_name);
-    text_printf(out, "#ifndef FRIT_EXPORTED_%s_H\n#define FRIT_EXPORTED_%s_H\n\n", b->name,
-                b->name);
+void bundle_print_notice(text *out, const char *name, const char *purpose) {
+    text_printf(out,
+                "// %s, as frit " FRIT_VERSION " exported it for %s.\n"
+                "// You may use, change and share this file freely. frit's licence asks nothing of "
+                "you for it.\n",
+                name, purpose);
+}
+
+const char *bundle_purpose(const bundle *b) {
+    return arena_printf(b->arena, "the target \"%s\"", b->target_name);
+}
+
+void bundle_open_header(text *out, const char *name, const char *purpose) {
+    bundle_print_notice(out, name, purpose);
+    text_printf(out, "#ifndef FRIT_EXPORTED_%s_H\n#define FRIT_EXPORTED_%s_H\n\n", name, name);
     text_put(out, "#include <stdbool.h>\n#include <stddef.h>\n#include <stdint.h>\n\n"
                   "#ifdef __cplusplus\nextern \"C\" {\n#endif\n\n");
+}
+
+void bundle_close_header(text *out) {
+    text_put(out, "\n#ifdef __cplusplus\n}\n#endif\n\n#endif\n");
+}
+
+void bundle_print_header(text *out, const bundle *b, bundle_needs needs) {
+    bundle_open_header(out, b->name, bundle_purpose(b));
     if (is_cuda(b))
         text_put(out, "struct CUstream_st;\n\n");
-    print_macros(out, b, needs);
+    bundle_print_macros(out, b, needs);
     print_entry(out, b);
     if (b->edition.block_plan)
         print_batch_entry(out, b, needs);
     print_file(out, b, &b->weights, PORT_WEIGHTS, "WEIGHTS");
     print_file(out, b, &b->state, PORT_STATE, "STATE");
-    text_put(out, "\n#ifdef __cplusplus\n}\n#endif\n\n#endif\n");
+    bundle_close_header(out);
 }

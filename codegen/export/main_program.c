@@ -19,6 +19,7 @@ static int dim_count(const bundle *b) { return b->sizes ? b->sizes->dim_count : 
 
 static void print_opening(text *out, const bundle *b, const int64_t *stored_sizes, int inputs) {
     const char *name = b->name;
+    bundle_print_notice(out, b->name, bundle_purpose(b));
     text_printf(out,
                 "// A program around %s(). Build it with\n"
                 "//     cc -O2 -fopenmp %s_main.c %s.c -lm\n"

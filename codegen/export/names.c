@@ -85,9 +85,9 @@ static bool is_reserved(const prelude *pieces, const char *name) {
             return true;
     }
     return name[0] == '_' || is_listed(keywords, name, length) || starts_with(name, "omp_") ||
-           is_from_stdint(name) || is_numbered(name, "kernel", "_") ||
-           is_numbered(name, "constant", "") || is_numbered(name, "tile_", "x") ||
-           prelude_defines(pieces, name);
+           starts_with(name, "frit_casadi_") || is_from_stdint(name) ||
+           is_numbered(name, "kernel", "_") || is_numbered(name, "constant", "") ||
+           is_numbered(name, "tile_", "x") || prelude_defines(pieces, name);
 }
 
 void bundle_check_name(const bundle *b) {

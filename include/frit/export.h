@@ -25,6 +25,10 @@ typedef struct frit_export_options {
     /// NAME.weights holds the captured tensors as they are, for a program that writes them itself.
     /// Otherwise it holds them as prepared for the kernels, which is faster.
     bool plain_weights;
+    /// Writes CasADi's external functions in place of the usual entry point: NAME, and its sparse
+    /// Jacobian, gradient and Hessian. The source holds the weights. The function must have fixed
+    /// sizes, and must not update anything or draw random numbers. See docs/casadi.md.
+    bool casadi;
 } frit_export_options;
 
 /// Writes `function` to NAME.h and NAME.c, or NAME.cu, in `directory`, which is made if need be.

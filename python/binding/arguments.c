@@ -374,6 +374,7 @@ const frit_export_options *as_export_options(call *c) {
     o->batch_block = as_int(c);
     o->examples = skip_none(c) ? NULL : as_tensors(c);
     o->plain_weights = as_flag(c);
+    o->casadi = as_flag(c);
     return o;
 }
 

@@ -7,6 +7,7 @@ import inspect as _inspect
 import typing as _typing
 
 from . import _C, _dims, _runtime, _sparse, _tree
+from . import autograd as _autograd
 from ._tracing import cache as _cache
 from ._tracing import state as _state
 from ._tracing import trace as _trace
@@ -72,13 +73,20 @@ def _stand_in(axes: _dims._DynamicAxes, leaf: Any) -> Any:
     return leaf
 
 
-def _freeze(function: Callable[..., Any], arguments: Any, dynamic_shapes: Any) -> Any:
+def _differentiable_stand_in(axes: _dims._DynamicAxes, leaf: Any) -> Any:
+    given = _stand_in(axes, leaf)
+    return _C.input(given) if _is_tensor(leaf) else given
+
+
+def _freeze(
+    function: Callable[..., Any], arguments: Any, dynamic_shapes: Any, stand_in: Any = _stand_in
+) -> Any:
     """What `function` does in the present state, with named inputs and outputs."""
     axes = _dims._DynamicAxes()
     if dynamic_shapes is not None:
         axes = _dims._DynamicShapes(function, dynamic_shapes).axes(*arguments)
     with _trace.tracing():
-        args, kwargs = _tree.map_leaves(_functools.partial(_stand_in, axes), arguments)
+        args, kwargs = _tree.map_leaves(_functools.partial(stand_in, axes), arguments)
         inputs = _inputs(function, args, kwargs)
         return _C.function_new(inputs, _dense_results(function(*args, **kwargs)))
 
@@ -153,13 +161,14 @@ def export(
     plain_weights: bool = False,
     dynamic_shapes: Any = None,
     main: bool = False,
+    casadi: bool = False,
 ) -> None:
     """Writes `function(*example_inputs)` to NAME.h and NAME.c, as source that needs no library.
 
     A dict of examples is passed as keywords. The entry point takes the tensor arguments, then the
     results, then a workspace. `name` is the function's own by default. The other options are those
     of frit/export.h. `main` adds a program that runs the function on .npy files, and checks it on
-    the examples.
+    the examples. `casadi` writes the functions that `casadi.external` loads instead.
 
     `dynamic_shapes` is as in `compile`. The entry point then starts with an `int64_t` for each Dim,
     in the order in which the arguments' axes first use them.
@@ -170,9 +179,10 @@ def export(
     if not isinstance(example_inputs, dict):
         listed = isinstance(example_inputs, tuple | list)
         args, kwargs = tuple(example_inputs) if listed else (example_inputs,), {}
-    compiled = _freeze(function, (args, kwargs), dynamic_shapes)
+    stand_in = _differentiable_stand_in if casadi else _stand_in
+    with _autograd.set_grad_enabled(casadi or _C.is_grad_enabled()):
+        compiled = _freeze(function, (args, kwargs), dynamic_shapes, stand_in)
     examples = [tensor for _, tensor in _inputs(function, args, kwargs)] if main else None
     name = function.__name__ if name is None else name
-    _C.export(
-        compiled, name, directory, target, threads, batch, batch_block, examples, plain_weights
-    )
+    options = target, threads, batch, batch_block, examples, plain_weights, casadi
+    _C.export(compiled, name, directory, *options)

@@ -5,6 +5,7 @@
 #include "passes/derive/batch.h"
 #include "runtime/host/file.h"
 #include "runtime/host/processor.h"
+#include "tensor/compiled/export_casadi.h"
 #include "tensor/compiled/export_prepared.h"
 #include "tensor/compiled/function.h"
 #include "tensor/compiled/self_check.h"
@@ -134,10 +135,16 @@ typedef struct output_file {
     size_t bytes;
 } output_file;
 
-typedef struct job {
+typedef struct part {
     bundle bundle;
     const frit_function *function;
     const weight_kind *weights;
+} part;
+
+typedef struct job {
+    part whole;
+    casadi_export *casadi; // NULL unless these routines are exported in its place
+    part routines[CASADI_ROUTINES];
     const char *directory;
     const self_check *check; // NULL without a main program
     output_file files[6];
@@ -145,8 +152,8 @@ typedef struct job {
 } job;
 
 static void add_file(job *j, const char *ending, const void *data, size_t bytes) {
-    arena *a = j->bundle.arena;
-    const char *path = arena_printf(a, "%s/%s%s", j->directory, j->bundle.name, ending);
+    arena *a = j->whole.bundle.arena;
+    const char *path = arena_printf(a, "%s/%s%s", j->directory, j->whole.bundle.name, ending);
     const char *partial =
         arena_printf(a, "%s/.frit%s-%016" PRIx64, j->directory, ending, unique_number());
     if (bytes)
@@ -192,20 +199,48 @@ static void write_files(arena *a, job *j) {
     arena_require(a, status);
 }
 
-static void export_function(arena *a, void *context) {
-    job *j = context;
-    bundle *b = &j->bundle;
-    const frit_function *f = j->function;
+static void plan_part(arena *a, part *p) {
+    bundle *b = &p->bundle;
+    const frit_function *f = p->function;
     const graph *block = b->block ? block_graph(a, f, b->block) : NULL;
     vec_each (e, &b->editions) {
         e->plan = plan_graph(
             a, f->graph, &e->target,
-            &(plan_options){.replaces = f->replaces, .fixed_shapes = true, .weights = j->weights});
+            &(plan_options){.replaces = f->replaces, .fixed_shapes = true, .weights = p->weights});
         if (block)
             e->block_plan = plan_graph(a, block, &e->target, &(plan_options){.fixed_shapes = true});
     }
     add_prepared_ports(b, device_is_host(f->device) ? f->device : (device){DEVICE_CPU, 0});
     bundle_prepare(b);
+}
+
+static void export_for_casadi(arena *a, void *context) {
+    job *j = context;
+    bundle *b = &j->whole.bundle;
+    casadi_export *x = j->casadi;
+    x->name = b->name;
+    b->macro = "FRIT_CASADI";
+    bundle_name_ports(b);
+    for (int i = 0; i < x->input_count; i++)
+        x->inputs[i].name = b->params[i].name;
+    for (int i = 0; i < x->output_count; i++)
+        x->outputs[i].name = b->results[i].name;
+    for (int r = 0; r < CASADI_ROUTINES; r++) {
+        x->routines[r] = &j->routines[r].bundle;
+        x->routines[r]->is_routine = true;
+        plan_part(a, &j->routines[r]);
+    }
+    text source = {.arena = a}, header = {.arena = a};
+    casadi_print(&header, &source, x);
+    add_file(j, ".h", header.data, header.length);
+    add_file(j, ".c", source.data, source.length);
+    write_files(a, j);
+}
+
+static void export_function(arena *a, void *context) {
+    job *j = context;
+    bundle *b = &j->whole.bundle;
+    plan_part(a, &j->whole);
     bool cuda = b->edition.target.isa == ISA_CUDA;
     text source = {.arena = a}, header = {.arena = a};
     bundle_print_header(&header, b,
@@ -223,30 +258,50 @@ static void export_function(arena *a, void *context) {
     write_files(a, j);
 }
 
+static void take_part(part *p, const frit_function *f, const char *name,
+                      const frit_export_options *o) {
+    p->function = f;
+    p->bundle = (bundle){.arena = operation_arena(),
+                         .name = name,
+                         .param_count = f->graph->params.count,
+                         .result_count = f->output_count,
+                         .replaces = f->replaces,
+                         .sizes = f->dims,
+                         .draws = f->draws};
+    require_no_size_fixed(f->dims);
+    take_options(&p->bundle, f, o);
+    take_ports(&p->bundle, f);
+    p->weights = o->plain_weights ? NULL : weights_for_plan(&f->weights, true);
+}
+
+static void take_routines(job *j, const frit_export_options *o) {
+    static const char *const roles[CASADI_ROUTINES] = {"value", "jacobian", "gradient", "hessian"};
+    frit_function *routines[CASADI_ROUTINES];
+    j->casadi = casadi_trace(j->whole.function, routines);
+    for (int r = 0; r < CASADI_ROUTINES; r++)
+        take_part(&j->routines[r], routines[r],
+                  arena_printf(operation_arena(), "frit_casadi_%s", roles[r]), o);
+}
+
 frit_status frit_export(const frit_function *function, const char *name, const char *directory,
                         const frit_export_options *options) {
     STATUS_OPERATION();
     REQUIRE(function && name, "the %s is NULL", function ? "name" : "function");
     REQUIRE(directory && *directory, "no directory is given: use \".\" for the current one");
-    job j = {.function = function, .directory = directory};
-    j.bundle = (bundle){.arena = operation_arena(),
-                        .name = name,
-                        .param_count = function->graph->params.count,
-                        .result_count = function->output_count,
-                        .replaces = function->replaces,
-                        .sizes = function->dims,
-                        .draws = function->draws};
-    bundle_check_name(&j.bundle);
-    require_no_size_fixed(function->dims);
-    take_options(&j.bundle, function, options ? options : &(frit_export_options){0});
-    if (options && options->examples) {
-        REQUIRE(j.bundle.editions.at[0].target.isa != ISA_CUDA,
-                "a CUDA export has no main program");
-        j.check = self_check_new(function, options->examples);
-    }
-    take_ports(&j.bundle, function);
-    j.weights =
-        options && options->plain_weights ? NULL : weights_for_plan(&function->weights, true);
-    unlocked(export_function, &j);
+    const frit_export_options *o = options ? options : &(frit_export_options){0};
+    job j = {.directory = directory};
+    bundle_check_name(&(bundle){.arena = operation_arena(), .name = name});
+    take_part(&j.whole, function, name, o);
+    bool cuda = j.whole.bundle.editions.at[0].target.isa == ISA_CUDA;
+    REQUIRE(!o->casadi || !(cuda || o->batch || o->examples), "an export for CasADi has no %s",
+            cuda       ? "CUDA form"
+            : o->batch ? "batch entry point"
+                       : "main program");
+    REQUIRE(!cuda || !o->examples, "a CUDA export has no main program");
+    if (o->examples)
+        j.check = self_check_new(function, o->examples);
+    if (o->casadi)
+        take_routines(&j, o);
+    unlocked(o->casadi ? export_for_casadi : export_function, &j);
     return FRIT_OK;
 }

@@ -4,6 +4,7 @@ import os
 import subprocess
 from pathlib import Path
 
+import casadi
 import numpy as np
 import onnx
 import pytest
@@ -131,6 +132,15 @@ def test_an_export_checks_itself_and_serves_every_size_up_to_its_bound():
     stored[-4:] = np.float32(1e3).tobytes()
     Path("out/net.check").write_bytes(stored)
     assert "FAILED" in net(status=1)
+
+
+def test_an_export_for_casadi_loads_and_has_its_jacobian():
+    run("export net.onnx --dim batch=3 --casadi --target baseline -o out")
+    run("-shared -fPIC out/net.c -o net.so -lm", program="cc")
+    net, x = casadi.external("net", "./net.so"), casadi.MX.sym("x", 3, 64)
+    slope = casadi.Function("slope", [x], [casadi.gradient(net(x)[1], x)])
+    np.testing.assert_allclose(net(x=X.astype(float))["y"], Y, atol=1e-5)
+    np.testing.assert_allclose(slope(X.astype(float)), (1 - Y * Y) @ W.T, atol=1e-5)
 
 
 def test_a_quantised_export_reports_its_error():

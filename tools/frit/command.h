@@ -27,7 +27,7 @@ typedef struct request {
     word_list gradient, jacobian;
     int64_t threads, max_size;
     double seconds;
-    bool with_main;
+    bool with_main, for_casadi;
 } request;
 
 // Each returns only if it succeeds.

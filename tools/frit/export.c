@@ -96,9 +96,12 @@ void command_export(const request *r, frit_onnx *model) {
     progress("Planning and writing its kernels");
     frit_export_options options = {.target = r->target,
                                    .threads = (int)r->threads,
-                                   .examples = r->with_main ? t.examples : NULL};
+                                   .examples = r->with_main ? t.examples : NULL,
+                                   .casadi = r->for_casadi};
     require(frit_export(t.function, name, folder, &options));
     printf("Exported %s() to %s. %s.h describes its arguments.\n", name, shown(folder), name);
+    if (r->for_casadi)
+        printf("To build it, in that folder: cc -O2 -shared -fPIC %s.c -o %s.so -lm\n", name, name);
     if (r->with_main)
         printf("To check it, in that folder: cc -O2 -fopenmp %s_main.c %s.c -lm && ./a.out\n", name,
                name);

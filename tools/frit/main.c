@@ -45,6 +45,7 @@ static const struct option_entry {
     {"of", "OUTPUT", 'O', EXPORT, "the output to differentiate (default: the first of floats)"},
     {"quantize", "FORMAT", 'Q', EXPORT, "round matrices to q8_0 or q4_0, and report the error"},
     {"main", NULL, 'M', EXPORT, "add a program that reads .npy files, and checks itself"},
+    {"casadi", NULL, 'A', EXPORT, "write functions for casadi.external, with their derivatives"},
     {"target", "NAME", 'T', EXPORT, "baseline, avx2, avx512, neon, native or cuda"},
     {"threads", "N", 'H', RUN | BENCH | EXPORT, "the most threads that a call uses"},
     {"device", "DEVICE", 'V', RUN | BENCH, "cpu, cuda or cuda:N"},
@@ -128,6 +129,7 @@ static void take_option(request *r, const struct command *c, int key, char *valu
     case 'O': r->of = value; break;
     case 'Q': r->quantize = value; break;
     case 'M': r->with_main = true; break;
+    case 'A': r->for_casadi = true; break;
     case 'T': r->target = value; break;
     case 'H':
         if ((r->threads = read_size("threads", &text, "")) > INT32_MAX)
