@@ -107,6 +107,7 @@ enum {
     LEAST_CONVOLUTION = 1 << 17, // multiplications, by hand: that repay another layout
     FEWEST_COLUMNS = 8, // channels, by hand: of a result, that are worth the lanes by themselves
     FEWEST_POSITIONS = 128, // positions, by hand: that repay packing weights for one run
+    GRADIENT_CHANNELS = 64, // channels, by hand: of each kind, in a slab of a weight's gradient
     MOST_TAPS = 1024,       // terms, by hand: of a window that each lane sums with one accumulator
     UNROLLED_TAPS = 15,     // terms, by hand: of such a window, that are written out
     NEIGHBOURS = 4,         // windows, by hand: that share their loads

@@ -19,6 +19,7 @@ typedef struct slab_writer {
     machine m;
     const slab *slab;
     const expr *task_at[MAX_STAGE_VARS];
+    const expr *parts_done; // not 0 once a task has added to the last stage's sums
     kept_box kept[MOST_SLAB_STAGES];
 } slab_writer;
 
@@ -26,13 +27,11 @@ static int64_t task_count(const slab *s, int v) {
     return ceil_div(slab_last(s)->extent[v], s->size[v]);
 }
 
-static void open_tasks(slab_writer *w) {
+static void open_tasks(slab_writer *w, const int *order) {
     pool *p = w->m.pool;
     const slab *s = w->slab;
     const stage *last = slab_last(s);
-    int order[MAX_STAGE_VARS];
-    slab_task_order(s, order);
-    task_grid grid = {last->var_count, .most = 1};
+    task_grid grid = {last->var_count - __builtin_popcountll(last->along), .most = 1};
     for (int i = 0; i < grid.rank; i++) {
         int v = order[i];
         bool varies = last->limit[v] && task_count(s, v) > 1;
@@ -60,6 +59,25 @@ static void open_tasks(slab_writer *w) {
     }
 }
 
+// Opens the loops over the parts of the last stage's sum, and returns how many.
+static int open_parts(slab_writer *w, const int *order) {
+    pool *p = w->m.pool;
+    const stage *last = slab_last(w->slab);
+    int open = 0;
+    w->parts_done = i_const(p, 0);
+    for (const int *v = order; v < order + last->var_count; v++) {
+        int64_t count = task_count(w->slab, *v);
+        if (!(last->along & BIT(*v)) || count == 1)
+            continue;
+        const expr *parts = limit_pieces(p, stage_length(p, last, *v), w->slab->size[*v]);
+        w->task_at[*v] = i_var(p, VAR_ORIGIN + *v, count);
+        w->parts_done = i_add(p, w->parts_done, w->task_at[*v]);
+        body_for(w->m.body, w->task_at[*v], i_const(p, 0), limit_max(p, parts, i_const(p, 1)), 1);
+        open++;
+    }
+    return open;
+}
+
 static const expr *box_start(const slab_writer *w, extent_box b) {
     const expr *start = i_const(w->m.pool, b.low);
     return b.var == NO_TASK ? start : i_mix(w->m.pool, start, b.step, w->task_at[b.var]);
@@ -82,10 +100,11 @@ static range box_range(const slab_writer *w, const stage *s, int v, extent_box b
 static void keep_box(slab_writer *w, int i) {
     const slab_stage *member = w->slab->stages[i];
     const array *a = member->stage->array;
+    bool is_panels = w->slab->stages[i + 1]->packing == member;
     int64_t count = 1, bytes = dtype_size(a->dtype);
     vec_each (axis, &member->axes) {
         // Neighbours that are a power of two apart would share a few sets of the cache.
-        bool can_pad = count > 1 && axis[-1].is_plain;
+        bool can_pad = count > 1 && axis[-1].is_plain && (!is_panels || axis->var < 0);
         count += can_pad && count * bytes % CROWDED_STRIDE == 0 ? CACHE_LINE / bytes : 0;
         w->kept[i].strides[axis - member->axes.at] = count;
         count *=
@@ -124,6 +143,7 @@ static boxed_stage boxed(slab_writer *w, int i) {
     if (is_kept)
         keep_box(w, i);
     boxed_stage b = {w->slab->stages[i], is_kept ? w->kept[i].scratch : s->array};
+    b.parts_done = is_kept ? i_const(p, 0) : w->parts_done;
     const expr *vars[MAX_VARS] = {0};
     for (int v = 0; v < s->var_count; v++) {
         b.range[v] = box_range(w, s, v, w->slab->boxes[i][v], &vars[v]);
@@ -174,6 +194,8 @@ static void print_schedule(text *out, const void *schedule) {
 }
 
 kernel *slab_kernel(pool *p, const slab *s, const target *t, bool general) {
+    int order[MAX_STAGE_VARS] = {0};
+    slab_task_order(s, order);
     // Only emitting shows whether all the index arithmetic fits i32.
     for (int lanes = s->lanes;; lanes /= 2) {
         body *b = body_new(p);
@@ -183,14 +205,16 @@ kernel *slab_kernel(pool *p, const slab *s, const target *t, bool general) {
         b->kernel->schedule = s;
         b->kernel->print_schedule = print_schedule;
         body_will_write(b, slab_last(s)->array);
-        open_tasks(&w);
+        open_tasks(&w, order);
+        int open = 1 + open_parts(&w, order);
         for (int i = 0; i < s->count; i++) {
             boxed_stage own = boxed(&w, i);
             (own.member->product.piece ? emit_panel_product
              : own.member->lane >= 0   ? emit_windows
                                        : emit_map)(&w.m, &own);
         }
-        body_close(b);
+        while (open--)
+            body_close(b);
         if (b->widest * lanes <= t->vector_bytes)
             return body_finish(b);
     }

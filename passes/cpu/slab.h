@@ -13,6 +13,7 @@ typedef struct boxed_stage {
     const array *to;
     VEC(result) results;
     range range[MAX_STAGE_VARS];
+    const expr *parts_done; // not 0 if `to` has the sums of earlier slabs
 } boxed_stage;
 
 // slab_sum.c

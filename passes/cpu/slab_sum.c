@@ -78,7 +78,7 @@ static int open_blocks(machine *m, const boxed_stage *s, stmt *tile) {
     const stage *own = s->member->stage;
     uint64_t outer = own->along & ~form->inner & ~BIT(form->split);
     range ranges[MAX_STAGE_VARS];
-    const expr *done = i_const(p, 0), *has_terms = x_bool(p, true);
+    const expr *done = s->parts_done, *has_terms = x_bool(p, true);
     each_bit (v, outer | BIT(form->split)) {
         ranges[v] = s->range[v];
         ranges[v].count = limit_max(p, s->range[v].count, i_const(p, 1));

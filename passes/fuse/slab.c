@@ -60,11 +60,25 @@ static int main_source(const slabber *f, int number) {
     return best >= 0 && f->members[best]->reader ? best : -1;
 }
 
+static void find_packing(const slabber *f, slab_stage *product) {
+    const array_users *users = &f->arrays[product->stage->results.at[0].factor->array->id];
+    slab_stage *writer = users->writer && !users->has_others ? f->members[users->writer - 1] : NULL;
+    if (!writer || writer->stage->kind != STAGE_MAP || writer->reader ||
+        writer->stage->array == product->stage->results.at[0].value->array)
+        return;
+    slab_link(f->pool, writer, product->stage);
+    product->packing = writer->reader ? writer : NULL;
+}
+
 // The stages of `line` from `first` up to `end`, which go from readers to writers.
-static slab slab_of(const slabber *f, const int *line, int first, int end) {
+static slab slab_of(const slabber *f, const int *line, int first, int end, bool packs) {
     slab s = {0};
-    while (end > first)
-        s.stages[s.count++] = f->members[line[--end]];
+    for (int packings = 0; end > first;) {
+        const slab_stage *member = f->members[line[--end]];
+        if (packs && member->packing && packings++ < MOST_SLAB_PRODUCTS)
+            s.stages[s.count++] = member->packing;
+        s.stages[s.count++] = member;
+    }
     return s;
 }
 
@@ -85,10 +99,25 @@ static double price_of(const slabber *f, slab *s) {
         size += own->size;
         widths |= own->kind == STAGE_MAP ? 0 : BIT(dtype_size(own->results.at[0].value->dtype));
     }
-    if (s->count > 1 &&
-        (!count_sums(s) || products > 2 || size > 2 * MAX_STAGE_SIZE || widths & (widths - 1)))
+    if (s->count > 1 && (!count_sums(s) || products > MOST_SLAB_PRODUCTS ||
+                         size > 2 * MAX_STAGE_SIZE || widths & (widths - 1)))
         return INFINITY;
     return slab_choose_size(s, f->target, ASSUMED_THREADS) * (products > 1 ? JOINING_PRICE : 1);
+}
+
+// The cheaper of packing panels in each slab, and in a kernel before.
+static double best_slab(const slabber *f, const int *line, int first, int end, slab *s) {
+    *s = slab_of(f, line, first, end, false);
+    slab packing = slab_of(f, line, first, end, true);
+    double cycles = price_of(f, s);
+    if (packing.count == s->count)
+        return cycles;
+    for (int i = 0; i < s->count; i++)
+        if (s->stages[i]->packing)
+            cycles += price_of(f, &(slab){1, {s->stages[i]->packing}});
+    double together = price_of(f, &packing);
+    *s = together < cycles ? packing : *s;
+    return fmin(together, cycles);
 }
 
 static void cut_line(const slabber *f, const int_vec *line) {
@@ -97,16 +126,15 @@ static void cut_line(const slabber *f, const int_vec *line) {
     int *start = NEW_ARRAY(a, int, line->count + 1);
     for (int end = 1; end <= line->count; end++) {
         least[end] = INFINITY;
-        for (int first = end - 1; first >= max64(end - MOST_SLAB_STAGES, 0); first--) {
-            slab s = slab_of(f, line->at, first, end);
-            double cycles = least[first] + price_of(f, &s);
+        for (int first = end - 1; first >= max64(end - LONGEST_RUN_OF_STAGES, 0); first--) {
+            double cycles = least[first] + best_slab(f, line->at, first, end, &(slab){0});
             start[end] = cycles <= least[end] ? first : start[end];
             least[end] = fmin(least[end], cycles);
         }
     }
     for (int end = line->count; end; end = start[end]) {
         slab *s = NEW(a, slab);
-        *s = slab_of(f, line->at, start[end], end);
+        best_slab(f, line->at, start[end], end, s);
         if (!count_sums(s))
             continue;
         slab_choose_size(s, f->target, (int)max64(f->target->threads, ASSUMED_THREADS));
@@ -114,8 +142,9 @@ static void cut_line(const slabber *f, const int_vec *line) {
         g->slab = s;
         for (int i = 0; i < s->count; i++)
             vec_push(a, &g->stages, s->stages[i]->stage);
-        for (int i = start[end]; i < end; i++)
-            f->groups.at[line->at[i]] = i == start[end] ? g : NULL;
+        for (int i = 0; i + 1 < s->count; i++)
+            f->groups.at[f->arrays[s->stages[i]->stage->array->id].writer - 1] = NULL;
+        f->groups.at[line->at[start[end]]] = g;
     }
 }
 
@@ -138,6 +167,8 @@ group_vec form_slabs(pool *p, group_vec groups, const target *t) {
         for (int i = f.members[last] && !f.members[last]->reader ? last : -1; i >= 0;
              i = main_source(&f, i)) {
             vec_push(a, &line, i);
+            if (f.members[i]->product.piece)
+                find_packing(&f, f.members[i]);
             sums |= f.members[i]->stage->kind != STAGE_MAP;
         }
         if (sums)

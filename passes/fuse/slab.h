@@ -4,6 +4,9 @@
 // slabs may overlap, so some work is repeated, and in return nothing but the last array goes to
 // memory.
 //
+// If the last stage is a product, a slab may also be a part of its sum. One task then takes those
+// parts in order.
+//
 // slab.c chooses the stages that share a kernel, slab_link.c works out how each reads the one
 // before, and slab_tile.c finds the boxes and the size of a slab.
 #pragma once
@@ -34,10 +37,11 @@ typedef struct slab_axis {
 
 typedef struct slab_stage {
     stage *stage;
-    panel_product product; // of a contraction
-    int lane;              // of a reduction: the variable that runs across lanes
-    const stage *reader;   // the only one, if this could be kept in scratch
-    VEC(slab_axis) axes;   // then of its array, innermost first
+    panel_product product;            // of a contraction
+    int lane;                         // of a reduction: the variable that runs across lanes
+    const stage *reader;              // the only one, if this could be kept in scratch
+    VEC(slab_axis) axes;              // then of its array, innermost first
+    const struct slab_stage *packing; // what makes a product's panels, if they could be in scratch
 } slab_stage;
 
 // The values from step * task + low to step * task + high, where `task` counts slabs along variable
@@ -48,7 +52,11 @@ typedef struct extent_box {
     int64_t step, low, high;
 } extent_box;
 
-enum { MOST_SLAB_STAGES = 12 };
+enum {
+    LONGEST_RUN_OF_STAGES = 12,
+    MOST_SLAB_PRODUCTS = 2,
+    MOST_SLAB_STAGES = LONGEST_RUN_OF_STAGES + MOST_SLAB_PRODUCTS
+};
 
 typedef struct slab {
     int count;
@@ -66,7 +74,7 @@ void slab_link(pool *p, slab_stage *s, const stage *reader);
 
 // Sets everything but the stages, and returns the cycles that it expects the kernel to take.
 double slab_choose_size(slab *s, const target *t, int threads);
-// The variables of the last stage, in the order in which tasks go through them, slowest first.
+// The variables of the last stage, slowest first. Those of its sum come last, within a task.
 void slab_task_order(const slab *s, int *order);
 
 static inline const stage *slab_last(const slab *s) { return s->stages[s->count - 1]->stage; }

@@ -154,28 +154,33 @@ static bool is_private(const slab *s, const array *a) {
 static double memory_cycles(const sizer *z, const slab_stage *member, const extent_box *box) {
     const stage *s = member->stage;
     double cycles = 0, cache = (double)z->target->l2_bytes / 2;
+    double passes = tasks_along(z->s, slab_last(z->s)->along);
     const array *last = NULL;
     vec_each (use, &s->accesses) {
         if (use->array == last || is_private(z->s, use->array))
             continue;
         last = use->array;
-        uint64_t vars = use->index->vars & ~s->along;
+        uint64_t vars = use->index->vars;
         double whole = (double)(use->array->count * dtype_size(use->array->dtype));
         double bytes = whole * points_of(s, box, vars) / (double)stage_count(s, vars);
+        if (!use->load && passes > 1) {
+            cycles += bytes * (2 * NEAR_BYTE + FAR_BYTE / passes);
+            continue;
+        }
         if (!member->product.piece || use->load != s->results.at[0].factor) {
             cycles += bytes * (whole > cache ? FAR_BYTE : FAR_BYTE / 2);
             continue;
         }
-        double sharers = fmin(tasks_along(z->s, ~moving_tasks(box, vars)),
-                              ceil(tasks_along(z->s, UINT64_MAX) / z->threads));
+        double sharers = fmin(tasks_along(z->s, ~moving_tasks(box, vars) & ~slab_last(z->s)->along),
+                              ceil(tasks_along(z->s, ~slab_last(z->s)->along) / z->threads));
         double wait = bytes * FAR_BYTE, hidden = PREFETCHED_SHARE * product_cycles(z, member, box);
         wait = fmax(wait - hidden, wait * (1 - PREFETCHED_SHARE));
-        cycles += bytes * NEAR_BYTE + (bytes > cache ? wait : wait / sharers);
+        cycles += bytes * NEAR_BYTE + (bytes * passes > cache ? wait : wait / sharers);
     }
     return cycles;
 }
 
-static double task_cycles(sizer *z) {
+static double slab_cycles(sizer *z) {
     const slab *s = z->s;
     double cycles = TASK_CYCLES, scratch = 0, l2 = (double)z->target->l2_bytes;
     find_boxes(z);
@@ -186,7 +191,7 @@ static double task_cycles(sizer *z) {
         double bytes = own->results.count * dtype_size(own->array->dtype);
         each_bit (v, stage_vars(own) & ~own->along)
             bytes *= (double)box_size(s->boxes[i][v]);
-        scratch += i + 1 < s->count ? bytes : 0;
+        scratch += i + 1 < s->count || tasks_along(s, own->along) > 1 ? bytes : 0;
     }
     // Scratch is written and read, in L1 if it is small, and in memory if it is very large.
     double in_l2 = fmax(scratch - (double)z->target->l1_bytes / 2, 0);
@@ -194,21 +199,42 @@ static double task_cycles(sizer *z) {
            FAR_BYTE * (fmax(scratch - l2 / 2, 0) + fmax(scratch - l2, 0));
 }
 
+// Whether the parts of the last stage's sum follow each other as its blocks do.
+static bool keeps_order(const slab *s) {
+    const stage *last = slab_last(s);
+    each_bit (v, last->along)
+        each_bit (outer, s->size[v] < last->extent[v] ? last->along : 0) {
+            const expr *panel = last->results.at[0].factor->in[0];
+            if (s->size[outer] > 1 && i_stride(panel, outer) > i_stride(panel, v))
+                return false;
+        }
+    return true;
+}
+
 // Some thread is always late, by about a share of a task.
 static double kernel_cycles(sizer *z) {
-    double rounds = ceil(tasks_along(z->s, UINT64_MAX) / z->threads);
-    return task_cycles(z) * (rounds + (z->threads > 1 ? LATE_SHARE : 0)) + KERNEL_CYCLES;
+    if (!keeps_order(z->s))
+        return INFINITY;
+    double passes = tasks_along(z->s, slab_last(z->s)->along);
+    double rounds = ceil(tasks_along(z->s, ~slab_last(z->s)->along) / z->threads);
+    return slab_cycles(z) * passes * (rounds + (z->threads > 1 ? LATE_SHARE : 0)) + KERNEL_CYCLES;
+}
+
+static int64_t least_unit(const slab *s, int v) {
+    const stage *last = slab_last(s);
+    const panel_product *form = &s->stages[s->count - 1]->product;
+    if (form->piece ? v == form->lane || form->inner & BIT(v) : last->along & BIT(v))
+        return last->extent[v];
+    if (form->piece && v == form->split)
+        return form->piece;
+    return i_stride(last->results.at[0].index, v) == 1 ? s->lanes : 1;
 }
 
 static void find_units(sizer *z) {
     slab *s = z->s;
-    const slab_stage *last = s->stages[s->count - 1];
-    const stage *own = last->stage;
+    const stage *own = slab_last(s);
     for (int v = 0; v < own->var_count; v++) {
-        bool is_whole = own->along & BIT(v) || (last->product.piece && v == last->product.lane);
-        z->unit[v] = is_whole                                     ? own->extent[v]
-                     : i_stride(own->results.at[0].index, v) == 1 ? s->lanes
-                                                                  : 1;
+        z->unit[v] = least_unit(s, v);
         s->size[v] = own->extent[v];
     }
     for (int v = 0; v < own->var_count; v++) {
@@ -275,6 +301,21 @@ static double refine(sizer *z, double least) {
     return least;
 }
 
+// Cutting the sum gains nothing until the parts are small, so this starts again from the smallest.
+static double try_in_parts(sizer *z, double least) {
+    slab *s = z->s;
+    int64_t best[MAX_STAGE_VARS];
+    memcpy(best, s->size, sizeof best);
+    for (int v = 0; v < slab_last(s)->var_count; v++)
+        s->size[v] = slab_last(s)->extent[v];
+    each_bit (v, slab_last(s)->along)
+        s->size[v] = min64(z->unit[v], s->size[v]);
+    double cycles = refine(z, descend(z));
+    if (cycles >= least)
+        memcpy(s->size, best, sizeof best);
+    return fmin(cycles, least);
+}
+
 double slab_choose_size(slab *s, const target *t, int threads) {
     sizer z = {s, t};
     double work = 0;
@@ -289,6 +330,8 @@ double slab_choose_size(slab *s, const target *t, int threads) {
     z.threads = s->parallel ? threads : 1;
     find_units(&z);
     double cycles = refine(&z, descend(&z));
+    if (s->stages[s->count - 1]->product.piece && s->count > 1)
+        cycles = try_in_parts(&z, cycles);
     find_boxes(&z);
     return cycles;
 }
@@ -297,9 +340,20 @@ void slab_task_order(const slab *s, int *order) {
     uint64_t moves_panels = 0;
     for (int i = 0; i < s->count; i++)
         moves_panels |= moving_tasks(s->boxes[i], s->stages[i]->product.outer);
+    const stage *last = slab_last(s);
     int count = 0;
-    each_bit (v, moves_panels)
+    each_bit (v, moves_panels & ~last->along)
         order[count++] = v;
-    each_bit (v, stage_vars(slab_last(s)) & ~moves_panels)
+    each_bit (v, stage_vars(last) & ~moves_panels & ~last->along)
         order[count++] = v;
+    const expr *panel = s->stages[s->count - 1]->product.piece ? last->results.at[0].factor : NULL;
+    int first = count;
+    each_bit (v, last->along) {
+        int at = count++;
+        for (; panel && at > first &&
+               i_stride(panel->in[0], order[at - 1]) < i_stride(panel->in[0], v);
+             at--)
+            order[at] = order[at - 1];
+        order[at] = v;
+    }
 }

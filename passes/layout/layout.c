@@ -9,6 +9,7 @@
 #include "ir/target/cpu_tuning.h"
 #include "passes/layout/convolution.h"
 #include "passes/layout/match.h"
+#include "passes/layout/spread.h"
 #include "passes/simplify/facts.h"
 
 static const laid *operand(const layout *l, const node *n, int i) { return &l->nodes[n->in[i]]; }
@@ -148,6 +149,17 @@ static bool is_windows(const layout *l, ref r) {
 static laid lay_reduction(layout *l, const node *n) {
     laid x = lay_like(l, n, *operand(l, n, 0));
     const type *windows = type_at(l->old, n->in[0]);
+    if (n->op == OP_SUM && node_at(l->old, n->in[0])->op == OP_VIEW &&
+        !dtype_is_half(n->type.dtype)) {
+        reading terms = reading_of(l, n->in[0]);
+        reorder_steps(terms.map, type_at(l->g, terms.source)->rank, x.order, n->type.rank);
+        terms.type = type_in_order(windows, x.order);
+        ref sums = sum_without_gaps(l->g, &terms, node_at(l->g, x.value)->axes);
+        if (sums != NO_REF) {
+            x.value = sums;
+            return x;
+        }
+    }
     bool pools = is_windows(l, n->in[0]) && !(n->axes & BIT(x.order[n->type.rank - 1])) &&
                  type_count(windows) / type_count(&n->type) <= MOST_TAPS;
     x.value = pools ? in_slabs(l->g, x.value, 0) : x.value;

@@ -9,20 +9,18 @@
 // Along two axes that is 16 instead of 36. The data's sums serve every column and the results' sums
 // every channel, so they cost little, and each of the 16 products is an ordinary contraction over
 // the channels. y0 does not read d3, nor y1 d0, so a NaN reaches no result that it would not have.
+//
+// The gradient by the weights is the transpose of this: the same sums of the data, times sums of
+// the incoming gradient, added up over all the tiles.
 #include "base/integer.h"
 #include "ir/graph/view.h"
 #include "ir/target/cpu_tuning.h"
 #include "passes/layout/convolution.h"
+#include "passes/layout/square.h"
+
+#include <math.h>
 
 enum { RESULTS = 2, TAPS = 3, POINTS = 4, MOST_AXES = 2 };
-
-// Values of one type, in a line or a square. A line is the first row.
-typedef struct square {
-    ref at[POINTS][POINTS];
-    int axes, size;
-} square;
-
-typedef void line_transform(graph *g, const ref *in, ref *out);
 
 static void transform_data(graph *g, const ref *d, ref *out) {
     out[0] = g_binary(g, OP_SUB, d[0], d[2]);
@@ -44,88 +42,19 @@ static void transform_products(graph *g, const ref *m, ref *out) {
     out[1] = g_binary(g, OP_SUB, g_binary(g, OP_SUB, m[1], m[2]), m[3]);
 }
 
-static int row_count(const square *s) { return s->axes == 1 ? 1 : s->size; }
-
-static square transformed(graph *g, const square *s, line_transform *transform, int size) {
-    square rows = {.axes = s->axes, .size = size}, both = rows;
-    for (int i = 0; i < row_count(s); i++)
-        transform(g, s->at[i], rows.at[i]);
-    if (s->axes == 1)
-        return rows;
-    for (int j = 0; j < size; j++) {
-        ref in[POINTS] = {0}, out[POINTS];
-        for (int i = 0; i < s->size; i++)
-            in[i] = rows.at[i][j];
-        transform(g, in, out);
-        for (int i = 0; i < size; i++)
-            both.at[i][j] = out[i];
-    }
-    return both;
+static void transpose_products(graph *g, const ref *y, ref *out) {
+    out[0] = y[0];
+    out[1] = g_binary(g, OP_ADD, y[0], y[1]);
+    out[2] = g_binary(g, OP_SUB, y[0], y[1]);
+    out[3] = g_unary(g, OP_NEG, y[1]);
 }
 
-// The views of `x` through `map`, moved on by up to `size` along some axes of `x`.
-static square pieces(graph *g, ref x, const type *to, const view_axis *map, const int *along,
-                     int axes, int size) {
-    square s = {.axes = axes, .size = size};
-    for (int i = 0; i < row_count(&s); i++)
-        for (int j = 0; j < size; j++) {
-            view_axis moved[MAX_RANK];
-            for (int a = 0; a < type_at(g, x)->rank; a++)
-                moved[a] = map[a];
-            moved[along[0]].offset += i;
-            moved[along[axes - 1]].offset += j;
-            s.at[i][j] = g_view(g, x, to, moved);
-        }
-    return s;
-}
-
-// The same for axes that the views do not have.
-static square slices(graph *g, ref x, const int *along, int axes, int size) {
-    const type *from = type_at(g, x);
-    type to = {from->dtype};
-    view_axis map[MAX_RANK];
-    for (int a = 0; a < from->rank; a++) {
-        map[a] = (view_axis){.divisor = 1};
-        if (a == along[0] || a == along[axes - 1])
-            continue;
-        map[a].step[to.rank] = 1;
-        to.dims[to.rank++] = from->dims[a];
-    }
-    return pieces(g, x, &to, map, along, axes, size);
-}
-
-static uint64_t bits_of(const int *along, int axes) { return BIT(along[0]) | BIT(along[axes - 1]); }
-
-static ref one_of(graph *g, const ref *parts, int count, int axis) {
-    type numbers = type_as(type_at(g, parts[0]), FRIT_I64);
-    ref chosen = parts[0], position = g_iota(g, &numbers, axis);
-    for (int i = 1; i < count; i++)
-        chosen =
-            g_where(g, g_binary(g, OP_EQ, position, g_number(g, &numbers, i)), parts[i], chosen);
-    return chosen;
-}
-
-// One value of them all, whose new axes are `along`. Where it is stored, those must be unrolled, so
-// that its stage computes the whole square at once and shares the sums.
-static ref stacked(graph *g, const square *s, const int *along) {
-    const type *part = type_at(g, s->at[0][0]);
-    uint64_t added = bits_of(along, s->axes);
-    type to = {part->dtype, part->rank + s->axes};
-    view_axis map[MAX_RANK];
-    for (int axis = 0, a = 0; axis < to.rank; axis++) {
-        to.dims[axis] = added & BIT(axis) ? s->size : part->dims[a];
-        if (added & BIT(axis))
-            continue;
-        map[a] = (view_axis){.divisor = 1};
-        map[a++].step[axis] = 1;
-    }
-    ref rows[POINTS] = {0}, row[POINTS] = {0};
-    for (int i = 0; i < row_count(s); i++) {
-        for (int j = 0; j < s->size; j++)
-            row[j] = g_view(g, s->at[i][j], &to, map);
-        rows[i] = one_of(g, row, s->size, along[s->axes - 1]);
-    }
-    return one_of(g, rows, row_count(s), along[0]);
+static void transpose_weights(graph *g, const ref *u, ref *out) {
+    ref half = g_number(g, type_at(g, u[0]), 0.5);
+    ref middle = g_binary(g, OP_MUL, g_binary(g, OP_ADD, u[1], u[2]), half);
+    out[0] = g_binary(g, OP_ADD, u[0], middle);
+    out[1] = g_binary(g, OP_MUL, g_binary(g, OP_SUB, u[1], u[2]), half);
+    out[2] = g_binary(g, OP_ADD, middle, u[3]);
 }
 
 typedef struct winograd {
@@ -156,8 +85,8 @@ static bool applies(const graph *g, winograd *w) {
     return true;
 }
 
-// Cycles, in units of one multiplication of a vector.
-static bool pays(const graph *g, const winograd *w) {
+// Compares times, in multiplications of a vector. A slab takes at most `widest` channels at once.
+static bool pays(const graph *g, const winograd *w, double widest) {
     const convolution *c = &w->c;
     double results = (double)count_of_axes(&c->windows, 0, c->positions), tiles = results;
     double taps = 1, points = 1;
@@ -167,7 +96,9 @@ static bool pays(const graph *g, const winograd *w) {
         taps *= TAPS;
         points *= POINTS;
     }
-    double channels = (double)c->windows.dims[w->channel], columns = (double)column_count(g, c);
+    const type *weights = type_at(g, c->weights);
+    double channels = fmin((double)c->windows.dims[w->channel], widest);
+    double columns = fmin((double)weights->dims[weights->rank - 1], widest);
     double weight = c->steady ? STEADY_WEIGHT_PRICE : FRESH_WEIGHT_PRICE;
     return points *
                (tiles * (1 + TRANSFORM_PRICE / channels + TRANSFORM_PRICE / columns) + weight) <
@@ -206,8 +137,9 @@ static ref data_points(graph *g, const winograd *w) {
         tiles.dims[p] = (tiles.dims[p] - TAPS + 1) / RESULTS;
         map[p].step[p] = RESULTS;
     }
-    square d = pieces(g, padded, &tiles, map, along, w->axes, POINTS);
-    ref points = stacked(g, (square[]){transformed(g, &d, transform_data, POINTS)}, FIRST_AXES);
+    square d = square_of_views(g, padded, &tiles, map, along, w->axes, POINTS);
+    ref points = square_stacked(g, (square[]){square_transformed(g, &d, transform_data, POINTS)},
+                                FIRST_AXES);
     return in_slabs(g, points, BIT(w->axes) - 1);
 }
 
@@ -216,47 +148,120 @@ static ref weight_points(graph *g, const winograd *w) {
     int taps[MOST_AXES] = {0};
     for (int i = 0; i < w->axes; i++)
         taps[i] = weight_axis(&w->c, w->at[i].tap);
-    square s = slices(g, w->c.weights, taps, w->axes, TAPS);
-    return stacked(g, (square[]){transformed(g, &s, transform_weights, POINTS)}, FIRST_AXES);
+    square s = square_of_slices(g, w->c.weights, taps, w->axes, TAPS);
+    return square_stacked(g, (square[]){square_transformed(g, &s, transform_weights, POINTS)},
+                          FIRST_AXES);
 }
 
 static ref results_of(graph *g, const winograd *w, ref products) {
-    square m = slices(g, products, w->points, w->axes, POINTS);
+    square m = square_of_slices(g, products, w->points, w->axes, POINTS);
     type whole = convolution_type(g, &w->c), even = whole;
     int within[MOST_AXES] = {0};
     for (int i = 0; i < w->axes; i++) {
         within[i] = w->at[i].position + 1 + i;
         even.dims[w->at[i].position] = round_up(even.dims[w->at[i].position], RESULTS);
     }
-    ref y = stacked(g, (square[]){transformed(g, &m, transform_products, RESULTS)}, within);
+    ref y = square_stacked(g, (square[]){square_transformed(g, &m, transform_products, RESULTS)},
+                           within);
     y = in_slabs(g, y, bits_of(within, w->axes));
     view_axis same[MAX_RANK];
     view_identity(same, whole.rank);
     return g_view(g, g_reshape(g, y, &even), &whole, same);
 }
 
-ref convolve_by_winograd(graph *g, const convolution *c) {
-    winograd w = {*c};
-    if (!applies(g, &w) || !pays(g, &w))
-        return NO_REF;
-    for (int i = 0; i < w.axes; i++)
-        if (c->map[w.at[i].axis].step[w.at[i].tap] < 0)
-            reverse_taps(g, &w.c, w.at[i].tap);
-    put_last(g, &w.c, w.channel);
-    convolution products = {.data = data_points(g, &w),
-                            .positions = c->positions,
-                            .groups = w.axes,
+// The view of `x` whose axis i is its axis order[i], as the windows of `c`.
+static void take_windows(const graph *g, convolution *c, ref x, const int *order) {
+    c->data = x;
+    c->windows = *type_at(g, x);
+    for (int i = 0; i < c->windows.rank; i++)
+        c->windows.dims[i] = type_at(g, x)->dims[order[i]];
+    view_permute(c->map, c->windows.rank, order);
+}
+
+static ref forwards(graph *g, winograd *w) {
+    int positions = w->c.positions, order[MAX_RANK] = {0};
+    for (int i = 0; i < w->axes; i++)
+        if (w->c.map[w->at[i].axis].step[w->at[i].tap] < 0)
+            reverse_taps(g, &w->c, w->at[i].tap);
+    put_last(g, &w->c, w->channel);
+    convolution products = {.positions = positions,
+                            .groups = w->axes,
                             .terms = 1,
                             .columns = 1,
-                            .unrolled = BIT(w.axes) - 1};
-    products.weights = weight_points(g, &w);
-    const type *data = type_at(g, products.data);
-    int order[MAX_RANK];
-    products.windows = *data;
-    for (int i = 0; i < data->rank; i++) {
-        order[i] = i < c->positions ? w.axes + i : i < data->rank - 1 ? i - c->positions : i;
-        products.windows.dims[i] = data->dims[order[i]];
+                            .unrolled = BIT(w->axes) - 1};
+    for (int i = 0; i <= positions + w->axes; i++)
+        order[i] = i < positions ? w->axes + i : i < positions + w->axes ? i - positions : i;
+    take_windows(g, &products, data_points(g, w), order);
+    products.weights = weight_points(g, w);
+    return results_of(g, w, convolve_directly(g, &products));
+}
+
+// The windows with their positions and terms changed round. If `c` is the gradient of a convolution
+// by its weights, that gives the windows of the convolution itself.
+static convolution changed_round(const graph *g, const convolution *c) {
+    convolution other = *c;
+    other.positions = c->terms;
+    other.terms = c->positions;
+    for (int i = 0; i < c->windows.rank; i++) {
+        int from = (i + c->positions) % c->windows.rank;
+        other.windows.dims[i] = c->windows.dims[from];
+        for (int a = 0; a < type_at(g, c->data)->rank; a++)
+            other.map[a].step[i] = c->map[a].step[from];
     }
-    view_permute(products.map, data->rank, order);
-    return results_of(g, &w, convolve_directly(g, &products));
+    return other;
+}
+
+// As [points, tiles, columns].
+static ref gradient_points(graph *g, const winograd *w) {
+    type tiles = *type_at(g, w->c.weights);
+    view_axis map[MAX_RANK];
+    int along[MOST_AXES] = {0};
+    view_identity(map, tiles.rank);
+    for (int i = 0; i < w->axes; i++) {
+        int p = along[i] = w->at[i].position;
+        tiles.dims[p] = ceil_div(tiles.dims[p], RESULTS);
+        map[p].step[p] = RESULTS;
+    }
+    square y = square_of_views(g, w->c.weights, &tiles, map, along, w->axes, RESULTS);
+    return square_stacked(g, (square[]){square_transformed(g, &y, transpose_products, POINTS)},
+                          FIRST_AXES);
+}
+
+// `w` is changed round, so its "weights" are the incoming gradient.
+static ref by_weights(graph *g, winograd *w) {
+    // Sharing the forward pass's sums would keep four times the data until now.
+    w->c.data = g_tagged(g, OP_DISTINCT, w->c.data);
+    put_last(g, &w->c, w->channel);
+    convolution products = {.positions = 1,
+                            .groups = w->axes,
+                            .terms = w->c.positions,
+                            .columns = 1,
+                            .unrolled = BIT(w->axes) - 1};
+    int order[MAX_RANK] = {w->axes + products.terms}, taps[MOST_AXES] = {0};
+    for (int i = 0; i < order[0]; i++)
+        order[i + 1] = i;
+    take_windows(g, &products, data_points(g, w), order);
+    products.weights = gradient_points(g, w);
+    square u = square_of_slices(g, convolve_directly(g, &products), (int[]){1, 2}, w->axes, POINTS);
+    for (int i = 0; i < w->axes; i++)
+        taps[i] = w->at[i].tap - w->c.positions;
+    ref sums =
+        square_stacked(g, (square[]){square_transformed(g, &u, transpose_weights, TAPS)}, taps);
+    return in_slabs(g, sums, bits_of(taps, w->axes));
+}
+
+ref convolve_by_winograd(graph *g, const convolution *c) {
+    winograd w = {*c};
+    if (applies(g, &w))
+        return pays(g, &w, INFINITY) ? forwards(g, &w) : NO_REF;
+    if (c->groups)
+        return NO_REF;
+    w.c = changed_round(g, c);
+    w.c.steady = false;
+    if (!applies(g, &w) || w.axes != MOST_AXES || w.at[0].tap > w.at[1].tap)
+        return NO_REF;
+    for (int i = 0; i < w.axes; i++)
+        if (w.c.map[w.at[i].axis].step[w.at[i].tap] < 0)
+            return NO_REF;
+    return pays(g, &w, GRADIENT_CHANNELS) ? by_weights(g, &w) : NO_REF;
 }

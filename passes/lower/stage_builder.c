@@ -79,14 +79,26 @@ static bool next_position(pool *p, const type *t, uint64_t unrolled, const expr 
     return false;
 }
 
+// The axes of `t` that an OP_SLAB of its elements, perhaps in another shape, wants unrolled.
+static uint64_t slab_axes(const node *slab, const type *t) {
+    int64_t wanted[MAX_RANK], strides[MAX_RANK];
+    uint64_t axes = 0;
+    type_strides(&slab->type, wanted);
+    type_strides(t, strides);
+    each_bit (own, slab->axes)
+        each_bit (axis, type_long_axes(t))
+            if (strides[axis] == wanted[own] && t->dims[axis] == slab->type.dims[own])
+                axes |= BIT(axis);
+    return axes;
+}
+
 static void begin_map(lowering *l, ref r, const char *reason) {
     pool *p = l->pool;
     const type *t = type_at(l->graph, r);
     stage_builder *b = builder_new(l, r, STAGE_MAP, node_array(l, r), reason);
     const node *slab = l->facts[r].slab;
-    uint64_t unrolled = !slab ? axes_to_unroll(l, t, l->facts[r].short_axes, MOST_UNROLLED)
-                        : type_same_shape(&slab->type, t) ? slab->axes
-                                                          : 0;
+    uint64_t unrolled =
+        slab ? slab_axes(slab, t) : axes_to_unroll(l, t, l->facts[r].short_axes, MOST_UNROLLED);
     const expr *index[MAX_RANK];
     add_vars(p, b->stage, t, 0, unrolled, index);
     do {

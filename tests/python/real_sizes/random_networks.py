@@ -108,7 +108,8 @@ class Network:
             return getattr(lib.nn.functional, name)(x, size, stride, padding)
 
         lengths = [(n + 2 * padding - size) // stride + 1 for n in self.lengths]
-        self.layer(f"{name}({size}, {stride}, {padding})", run, None, lengths)
+        if min(self.lengths) >= size:
+            self.layer(f"{name}({size}, {stride}, {padding})", run, None, lengths)
 
     def join(self, words, fits, function, adds_channels):
         inputs = [i for i, (_, shape) in enumerate(self.layers) if fits(*shape)]

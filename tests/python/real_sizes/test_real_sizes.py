@@ -1,6 +1,8 @@
-"""A sample of what random_layers.py tries at length."""
+"""A sample of what random_layers.py and random_networks.py try at length."""
 
+import frit
 import pytest
+import random_networks
 from random_layers import try_seed
 
 
@@ -13,3 +15,13 @@ def test_layers_have_sound_kernels():
 def test_layer_agrees_with_pytorch(seed):
     case, fault = try_seed(seed)
     assert not fault, case
+
+
+def test_networks_agree_with_pytorch():
+    before = frit.get_compile_policy()
+    frit.set_compile_policy("never")
+    try:
+        tried = [(seed, *random_networks.check(seed)) for seed in range(100)]
+    finally:
+        frit.set_compile_policy(before)
+    assert [(seed, words) for seed, words, error in tried if not error <= 1] == []
