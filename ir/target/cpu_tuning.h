@@ -122,7 +122,7 @@ enum {
 };
 // Ratios, by hand: the time of a multiplication in a tile 1, 2, 3 or 4 vectors wide, to the least.
 static const double PANEL_PRICES[] = {1.4, 1.1, 1.02, 1};
-static const double MAP_PRICE = 0.4;        // cycles, by hand: for each unit of a map's cost
+static const double MAP_PRICE = 0.55;       // cycles, by hand: for each unit of a map's cost
 static const double NEAR_BYTE = 1.0 / 48;   // cycles, by hand: that a byte from L2 adds
 static const double FAR_BYTE = 0.2;         // cycles, measured: one core reads 10 GB/s from memory
 static const double PREFETCHED_SHARE = 0.8; // ratio, by hand: of waiting for panels, that is hidden

@@ -151,7 +151,8 @@ static bool is_private(const slab *s, const array *a) {
 
 // Of one slab, for what a stage reads and writes in memory. The tasks that share a part of the
 // panels follow each other, so only the first of them waits for it, if it stays in cache.
-static double memory_cycles(const sizer *z, const slab_stage *member, const extent_box *box) {
+static double memory_cycles(const sizer *z, const slab_stage *member, const extent_box *box,
+                            double scratch) {
     const stage *s = member->stage;
     double cycles = 0, cache = (double)z->target->l2_bytes / 2;
     double passes = tasks_along(z->s, slab_last(z->s)->along);
@@ -175,7 +176,8 @@ static double memory_cycles(const sizer *z, const slab_stage *member, const exte
                               ceil(tasks_along(z->s, ~slab_last(z->s)->along) / z->threads));
         double wait = bytes * FAR_BYTE, hidden = PREFETCHED_SHARE * product_cycles(z, member, box);
         wait = fmax(wait - hidden, wait * (1 - PREFETCHED_SHARE));
-        cycles += bytes * NEAR_BYTE + (bytes * passes > cache ? wait : wait / sharers);
+        cycles +=
+            bytes * NEAR_BYTE + (bytes * passes + scratch > 1.5 * cache ? wait : wait / sharers);
     }
     return cycles;
 }
@@ -186,13 +188,14 @@ static double slab_cycles(sizer *z) {
     find_boxes(z);
     for (int i = 0; i < s->count; i++) {
         const stage *own = s->stages[i]->stage;
-        cycles += stage_cycles(z, s->stages[i], s->boxes[i]) +
-                  memory_cycles(z, s->stages[i], s->boxes[i]);
         double bytes = own->results.count * dtype_size(own->array->dtype);
         each_bit (v, stage_vars(own) & ~own->along)
             bytes *= (double)box_size(s->boxes[i][v]);
         scratch += i + 1 < s->count || tasks_along(s, own->along) > 1 ? bytes : 0;
     }
+    for (int i = 0; i < s->count; i++)
+        cycles += stage_cycles(z, s->stages[i], s->boxes[i]) +
+                  memory_cycles(z, s->stages[i], s->boxes[i], scratch);
     // Scratch is written and read, in L1 if it is small, and in memory if it is very large.
     double in_l2 = fmax(scratch - (double)z->target->l1_bytes / 2, 0);
     return cycles + NEAR_BYTE * in_l2 +
