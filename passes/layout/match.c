@@ -79,8 +79,23 @@ static uint64_t movers(const factor *f, int a, uint64_t labels) {
 
 typedef enum form { NO_WINDOWS, SUMS_TAPS, KEEPS_TAPS } form;
 
+// Whether a position and a term ever reach the same element of a flat source.
+static bool windows_overlap(const factor *f, uint64_t positions, uint64_t terms) {
+    each_bit (position, movers(f, 0, positions))
+        each_bit (term, movers(f, 0, terms)) {
+            int64_t far = abs64(f->reading.map[0].step[f->axis[position]]),
+                    near = abs64(f->reading.map[0].step[f->axis[term]]);
+            if (far < near * count_of(f, BIT(term)) && near < far * count_of(f, BIT(position)))
+                return true;
+        }
+    return false;
+}
+
 // Of the two labels along a sliding axis, the tap is the shorter.
 static form form_of(const graph *g, const factor *f, uint64_t positions, uint64_t terms) {
+    // A slice of a stored tensor, such as a cache of keys, has all its axes along one.
+    if (type_at(g, f->reading.source)->rank == 1 && !windows_overlap(f, positions, terms))
+        return NO_WINDOWS;
     int64_t kept = 1, summed = 1;
     for (int a = 0; a < type_at(g, f->reading.source)->rank; a++)
         if (movers(f, a, positions) && movers(f, a, terms)) {

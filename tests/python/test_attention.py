@@ -136,9 +136,9 @@ def test_one_kernel_has_both_products_and_one_has_the_gradient(name):
         assert sum("= exp" in k for k in whole) == count
 
 
-@pytest.mark.parametrize("shared", [2, 8])
-def test_one_query_reads_a_cache_in_one_kernel(shared):
-    q, k, v = forms.qkv(2048, batch=1, count=8, shared=shared, width=64, queries=1)
+@pytest.mark.parametrize(("shared", "queries"), [(2, 1), (8, 1), (8, 100)])
+def test_a_slice_of_a_cache_is_read_in_one_kernel(shared, queries):
+    q, k, v = forms.qkv(2048, batch=1, count=8, shared=shared, width=64, queries=queries)
     frit.realize(q, k, v)
     plan = frit.explain(forms.sdpa(enable_gqa=True)(q, k[:, :, :2000], v[:, :, :2000]))
     assert plan.startswith("1 kernel on cpu, with 0 bytes")
