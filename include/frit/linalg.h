@@ -40,6 +40,8 @@ FRIT_API frit_tensor frit_addbmm(frit_tensor input, frit_tensor x, frit_tensor y
 /// of x come first.
 FRIT_API frit_tensor frit_tensordot(frit_tensor x, frit_tensor y, frit_dims x_dims,
                                     frit_dims y_dims);
+/// The cross products of the vectors of 3 along `dim`. The operands have one rank, and broadcast.
+FRIT_API frit_tensor frit_cross(frit_tensor x, frit_tensor y, int dim);
 /// The Kronecker product: x with each element replaced by that multiple of y.
 FRIT_API frit_tensor frit_kron(frit_tensor x, frit_tensor y);
 /// A square matrix to the power n, which may be negative.
@@ -102,5 +104,42 @@ typedef struct frit_log_determinant {
 } frit_log_determinant;
 /// The sign and the logarithm of the determinant.
 FRIT_API frit_log_determinant frit_slogdet(frit_tensor a);
+
+/// The factors of a = V diag(values) V^T.
+typedef struct frit_eigensystem {
+    frit_tensor values;  ///< In ascending order.
+    frit_tensor vectors; ///< Orthonormal columns, each of either sign.
+} frit_eigensystem;
+/// Factors a symmetric matrix, reading only its lower triangle, or its `upper` one. The gradient is
+/// symmetric. That of the vectors is finite only if the values differ.
+FRIT_API frit_eigensystem frit_eigh(frit_tensor a, bool upper);
+
+/// The factors of a = U diag(s) V^T.
+typedef struct frit_svd_factors {
+    frit_tensor u;  ///< Orthonormal columns.
+    frit_tensor s;  ///< The singular values, in descending order.
+    frit_tensor vh; ///< Orthonormal rows.
+} frit_svd_factors;
+/// The singular value decomposition. With `full_matrices`, U and V are square. The derivative of
+/// the vectors is finite only if the values differ and are not zero.
+FRIT_API frit_svd_factors frit_svd(frit_tensor a, bool full_matrices);
+/// The pseudo-inverse. A singular value counts as zero unless it is above `atol`, and above `rtol`
+/// times the largest. Either may be undefined: `atol` is then 0, and `rtol` is the dtype's epsilon
+/// times the longer side, or 0 if `atol` is positive. They broadcast with the batch.
+FRIT_API frit_tensor frit_pinv(frit_tensor a, frit_tensor atol, frit_tensor rtol);
+/// The number of singular values that frit_pinv() would count, as i64.
+FRIT_API frit_tensor frit_matrix_rank(frit_tensor a, frit_tensor atol, frit_tensor rtol);
+/// The shortest x that makes a x closest to `b`, for matrices of any shape and rank. `b` is as in
+/// frit_solve(), and `rtol` as in frit_pinv().
+FRIT_API frit_tensor frit_lstsq(frit_tensor a, frit_tensor b, frit_tensor rtol);
+/// The matrix exponential.
+FRIT_API frit_tensor frit_matrix_exp(frit_tensor a);
+
+/// The largest sum of magnitudes in a column for `order` 1, or in a row for infinity, or the
+/// largest singular value for 2. Their negatives give the smallest. frit_norm() has the Frobenius
+/// norm.
+FRIT_API frit_tensor frit_matrix_norm(frit_tensor a, double order);
+/// The sum of the singular values.
+FRIT_API frit_tensor frit_nuclear_norm(frit_tensor a);
 
 #endif

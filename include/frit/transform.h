@@ -113,6 +113,14 @@ FRIT_API frit_status frit_custom_vjp(const frit_tensor *outputs, int output_coun
                                      const frit_tensor *seeds, const frit_tensor *gradients,
                                      frit_tensor *results);
 
+/// Gives a root the derivative of the implicit function theorem. `inputs` are frit_input() of the
+/// solution, however that was found, and `residuals` are recorded from them and are zero there. The
+/// two lists have equally many elements, all f32 or all f64. The results equal the inputs. Their
+/// derivatives go to whatever else the residuals read, and none goes through the search.
+FRIT_API frit_status frit_custom_root(const frit_tensor *residuals, int residual_count,
+                                      const frit_tensor *inputs, int input_count,
+                                      frit_tensor *results);
+
 /// Results that equal the outputs, but whose derivatives compute what lies between the inputs and
 /// the outputs again, with the same random draws, instead of keeping it in memory. Other tensors
 /// that the function reads, such as its weights, get their gradients as usual.

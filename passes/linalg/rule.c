@@ -11,13 +11,21 @@ static ref *params_like(graph *g, const graph *source, const ref *models, int co
 }
 
 ruled_call ruled_begin(graph *outer, const ref *operands, int count) {
-    ruled_call c = {outer, graph_new(outer->arena), .derivative = DERIVE_BODY};
+    ruled_call c = {outer, graph_new(outer->arena), .count = count, .derivative = DERIVE_BODY};
     c.operands = refs_join(outer, operands, count, NULL, 0);
     c.in = params_like(c.body, outer, operands, count);
     return c;
 }
 
+// Differentiating inside a graph adds parameters to it, which no output needs.
+static graph *with_first_params(graph *g, int count) {
+    return g->params.count == count ? g
+                                    : subgraph_extract(&(subgraph){
+                                          g, g->params.at, count, g->outputs.at, g->outputs.count});
+}
+
 graph *rule_begin(ruled_call *c, callee_derivative derivative) {
+    c->body = with_first_params(c->body, c->count);
     const int_vec *in = &c->body->params, *out = &c->body->outputs;
     const int_vec *seeded = derivative == DERIVE_FORWARD ? in : out;
     c->derivative = derivative;
@@ -34,6 +42,8 @@ const ref *ruled_end(ruled_call *c) {
     for (int i = c->rule ? c->rule->outputs.count : count; i < count; i++)
         graph_output(c->rule,
                      g_number(c->rule, type_at(c->rule, (forward ? c->out : c->in)[i]), 0));
+    if (c->rule)
+        c->rule = with_first_params(c->rule, 2 * (c->count + c->body->outputs.count) - count);
     callee *made = callee_new(c->outer->arena, c->body, c->derivative, c->rule);
     return call_results(c->outer, add_call(c->outer, made, c->operands));
 }

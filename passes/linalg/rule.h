@@ -9,6 +9,7 @@ typedef struct ruled_call {
     const ref *operands;
     const ref *in;          // the operands, in the body; after rule_begin, in the rule
     const ref *out, *seeds; // in the rule: the results, and the tangents or gradients
+    int count;              // of operands
     callee_derivative derivative;
 } ruled_call;
 

@@ -171,6 +171,8 @@ PyObject *give_ranked(call *c, frit_ranked r);
 PyObject *give_distinct(call *c, frit_distinct d);
 PyObject *give_lu_factors(call *c, frit_lu_factors f);
 PyObject *give_qr_factors(call *c, frit_qr_factors f);
+PyObject *give_eigensystem(call *c, frit_eigensystem e);
+PyObject *give_svd_factors(call *c, frit_svd_factors f);
 PyObject *give_log_determinant(call *c, frit_log_determinant d);
 PyObject *give_status(call *c, frit_status status);
 PyObject *give_int(call *c, int64_t value);

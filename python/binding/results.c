@@ -41,6 +41,14 @@ PyObject *give_qr_factors(call *Py_UNUSED(c), frit_qr_factors f) {
     return tuple_of_tensors((frit_tensor[]){f.q, f.r}, 2);
 }
 
+PyObject *give_eigensystem(call *Py_UNUSED(c), frit_eigensystem e) {
+    return tuple_of_tensors((frit_tensor[]){e.values, e.vectors}, 2);
+}
+
+PyObject *give_svd_factors(call *Py_UNUSED(c), frit_svd_factors f) {
+    return tuple_of_tensors((frit_tensor[]){f.u, f.s, f.vh}, 3);
+}
+
 PyObject *give_log_determinant(call *Py_UNUSED(c), frit_log_determinant d) {
     return tuple_of_tensors((frit_tensor[]){d.sign, d.logabsdet}, 2);
 }

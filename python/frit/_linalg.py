@@ -134,6 +134,21 @@ def slogdet(input: Tensor) -> LogDeterminant:
     return LogDeterminant(*_C.slogdet(input))
 
 
+def matrix_exp(input: Tensor) -> Tensor:
+    return _C.matrix_exp(input)
+
+
+def pinverse(input: Tensor, rcond: float = 1e-15) -> Tensor:
+    return _C.pinv(input, None, rcond)
+
+
+def cross(input: Tensor, other: Tensor, dim: int | None = None) -> Tensor:
+    """Along the first dimension of size 3, unless `dim` is given."""
+    if dim is None:
+        dim = input.shape.index(3) if 3 in input.shape else -1
+    return _C.cross(input, other, dim)
+
+
 def logdet(input: Tensor) -> Tensor:
     sign, logarithm = slogdet(input)
     return _C.where(sign < 0, float("nan"), logarithm)

@@ -143,6 +143,7 @@ class Methods(_C.TensorBase):
     addbmm, addbmm_, renorm = _linalg.addbmm, _linalg.addbmm_, _linalg.renorm
     renorm_, inner, vdot, kron = _linalg.renorm_, _linalg.inner, _linalg.vdot, _linalg.kron
     matrix_power, logdet = _linalg.matrix_power, _linalg.logdet
+    matrix_exp, pinverse, cross = _linalg.matrix_exp, _linalg.pinverse, _linalg.cross
     cholesky_inverse = _linalg.cholesky_inverse
     bernoulli, multinomial = _create.bernoulli, _create.multinomial
 

@@ -10,12 +10,12 @@ import functools
 from collections.abc import Callable, Sequence
 from typing import Any, Literal
 
-from . import _C, _arguments, _shape, _tree
+from . import _C, _arguments, _loops, _shape, _tree
 from .autograd import enable_grad
 
 __all__ = ["custom_jvp", "custom_vjp", "grad", "grad_and_value", "hessian", "jacfwd", "jacrev"]
 __all__ += ["hessian_pattern", "jacobian_pattern", "jvp", "sparse_hessian", "sparse_jacobian"]
-__all__ += ["vjp", "vmap"]
+__all__ += ["custom_root", "find_root", "fixed_point", "vjp", "vmap"]
 
 Function = Callable[..., Any]
 Argnums = int | Sequence[int]
@@ -185,6 +185,58 @@ def jacobian_pattern(func: Function, argnums: Argnums = 0) -> Function:
 def hessian_pattern(func: Function, argnums: Argnums = 0) -> Function:
     """The entries that `sparse_hessian` stores, as a CSR matrix of bools."""
     return _sparse(_C.hessian_pattern, 2, func, argnums)
+
+
+@_transform
+def custom_root(func: Function, solution: Any) -> Any:
+    """`solution`, at which `func` is zero, with the derivative of the implicit function theorem.
+
+    That goes to the tensors that `func` reads from outside, and not through the solution's history.
+    """
+    call = _Recording(func, (_tree.map_leaves(_C.detach, solution),), argnums=0)
+    return call.like_inputs(_C.custom_root(call.outputs, call.inputs, len(call.inputs)))
+
+
+def _settle(step: Function, start: Any, tol: float | None, max_steps: int) -> Any:
+    """Repeats `step` until it stops moving its argument, and gives NaN if it does not."""
+    leaves, tree = _tree.flatten(_tree.map_leaves(_C.detach, start))
+    if tol is None:
+        tol = 1e-12 if all(x.element_size() == 8 for x in leaves) else 1e-6
+
+    def body(moving: Any, *old: Any) -> Any:
+        new = _tree.align("a step's result", step(_tree.unflatten(tree, old)), tree)
+        moves = (((y - x).abs() > tol * (1 + y.abs())).any() for x, y in zip(old, new, strict=True))
+        return functools.reduce(_C.logical_or, moves), *new
+
+    moving = leaves[0].new_ones(()).bool()
+    moving, *last = _loops.while_loop(lambda moving, *_: moving, body, (moving, *leaves), max_steps)
+    return _tree.unflatten(tree, [_C.where(moving, float("nan"), x) for x in last])
+
+
+def fixed_point(
+    func: Function, start: Any, *, tol: float | None = None, max_steps: int = 1000
+) -> Any:
+    """The x with `func(x) == x`, found by repeating `func`, and differentiated as by `custom_root`.
+
+    It stops once no element moves by more than `tol * (1 + abs(x))`. That is 1e-6 by default, or
+    1e-12 for float64. If `max_steps` are not enough, the result is NaN.
+    """
+
+    def residual(x: Any) -> Any:
+        old, tree = _tree.flatten(x)
+        return list(map(_C.sub, _tree.align("func's result", func(x), tree), old))
+
+    return custom_root(residual, _settle(func, start, tol, max_steps))
+
+
+def find_root(func: Function, start: Any, *, tol: float | None = None, max_steps: int = 100) -> Any:
+    """The tensor x with `func(x) == 0`, by Newton's method. The rest is as in `fixed_point`."""
+
+    def newton_step(x: Any) -> Any:
+        slopes, residual = jacfwd(lambda x: (func(x).reshape(-1),) * 2, has_aux=True)(x)
+        return x - _C.solve(slopes.reshape(-1, x.numel()), residual, True).reshape(x.shape)
+
+    return custom_root(func, _settle(newton_step, start, tol, max_steps))
 
 
 def vmap(

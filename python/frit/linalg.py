@@ -10,12 +10,13 @@ from ._errors import LinAlgError as LinAlgError
 from ._linalg import cholesky as cholesky
 from ._linalg import cholesky_solve as cholesky_solve
 from ._linalg import matmul as matmul
+from ._linalg import matrix_exp as matrix_exp
 from ._linalg import matrix_power as matrix_power
 
 if TYPE_CHECKING:
     from collections.abc import Sequence
 
-    from ._hints import Dims
+    from ._hints import Dims, Operand
     from ._tensor import Tensor
 
 
@@ -29,6 +30,24 @@ class QRFactors(NamedTuple):
     R: Tensor
 
 
+class Eigensystem(NamedTuple):
+    eigenvalues: Tensor
+    eigenvectors: Tensor
+
+
+class SVDFactors(NamedTuple):
+    U: Tensor
+    S: Tensor
+    Vh: Tensor
+
+
+class LeastSquares(NamedTuple):
+    solution: Tensor
+    residuals: Tensor
+    rank: Tensor
+    singular_values: Tensor
+
+
 def vector_norm(
     x: Tensor,
     ord: float = 2,
@@ -38,6 +57,118 @@ def vector_norm(
     dtype: _types.dtype | None = None,
 ) -> Tensor:
     return _reduce.norm(x, ord, dim, keepdim, dtype=dtype)
+
+
+def matrix_norm(
+    input: Tensor,
+    ord: float | str = "fro",
+    dim: Sequence[int] = (-2, -1),
+    keepdim: bool = False,
+    *,
+    dtype: _types.dtype | None = None,
+) -> Tensor:
+    if len(dim) != 2 or (isinstance(ord, str) and ord not in ("fro", "nuc")):
+        raise Error(f"matrix_norm: there is no norm {ord!r} over the dimensions {tuple(dim)}")
+    matrices = (input.to(dtype) if dtype else input).movedim(tuple(dim), (-2, -1))
+    if ord == "fro":
+        result = vector_norm(matrices, 2, (-2, -1))
+    else:
+        result = _C.nuclear_norm(matrices) if ord == "nuc" else _C.matrix_norm(matrices, ord)
+    for axis in sorted(each % input.ndim for each in dim) if keepdim else ():
+        result = result.unsqueeze(axis)
+    return result
+
+
+def norm(
+    input: Tensor,
+    ord: float | str | None = None,
+    dim: Dims | None = None,
+    keepdim: bool = False,
+    *,
+    dtype: _types.dtype | None = None,
+) -> Tensor:
+    """A matrix norm over two dimensions, and otherwise a vector norm."""
+    if ord is None:
+        return vector_norm(input, 2, dim, keepdim, dtype=dtype)
+    dims = range(input.ndim) if dim is None else [dim] if isinstance(dim, int) else dim
+    if len(dims) == 1 and not isinstance(ord, str):
+        return vector_norm(input, ord, dim, keepdim, dtype=dtype)
+    return matrix_norm(input, ord, dims, keepdim, dtype=dtype)
+
+
+def cond(input: Tensor, p: float | str | None = None) -> Tensor:
+    if p not in (None, 2, -2):
+        assert p is not None
+        return matrix_norm(input, p) * matrix_norm(inv(input), p)
+    values = svdvals(input)
+    return values[..., -1] / values[..., 0] if p == -2 else values[..., 0] / values[..., -1]
+
+
+def cross(input: Tensor, other: Tensor, *, dim: int = -1) -> Tensor:
+    return _C.cross(input, other, dim)
+
+
+def eigh(input: Tensor, UPLO: str = "L") -> Eigensystem:
+    if UPLO.upper() not in ("L", "U"):
+        raise Error(f"eigh: UPLO must be 'L' or 'U', not {UPLO!r}")
+    return Eigensystem(*_C.eigh(input, UPLO.upper() == "U"))
+
+
+def eigvalsh(input: Tensor, UPLO: str = "L") -> Tensor:
+    return eigh(input, UPLO).eigenvalues
+
+
+def svd(A: Tensor, full_matrices: bool = True) -> SVDFactors:
+    return SVDFactors(*_C.svd(A, full_matrices))
+
+
+def svdvals(A: Tensor) -> Tensor:
+    return svd(A, False).S
+
+
+def _from_lower_if(hermitian: bool, A: Tensor) -> Tensor:
+    """The gradient still goes to both triangles, as in PyTorch."""
+    if not hermitian:
+        return A
+    return (A.tril() + A.tril(-1).mT).detach() + (A - A.detach())
+
+
+def pinv(
+    input: Tensor,
+    rcond: Operand | None = None,
+    hermitian: bool = False,
+    *,
+    atol: Operand | None = None,
+    rtol: Operand | None = None,
+) -> Tensor:
+    return _C.pinv(_from_lower_if(hermitian, input), atol, rcond if rtol is None else rtol)
+
+
+def matrix_rank(
+    input: Tensor,
+    tol: Operand | None = None,
+    hermitian: bool = False,
+    *,
+    atol: Operand | None = None,
+    rtol: Operand | None = None,
+) -> Tensor:
+    return _C.matrix_rank(_from_lower_if(hermitian, input), tol if atol is None else atol, rtol)
+
+
+def lstsq(
+    input: Tensor, b: Tensor, rcond: float | None = None, *, driver: str | None = None
+) -> LeastSquares:
+    """Always by singular values. `driver` only decides which results are empty, as in PyTorch."""
+    if driver not in (None, "gels", "gelsy", "gelsd", "gelss"):
+        raise Error(f"lstsq: there is no driver {driver!r}")
+    x, nothing = _C.lstsq(input, b, rcond), input.new_empty(0)
+    residuals = nothing
+    if driver not in (None, "gelsy") and input.shape[-2] > input.shape[-1]:
+        columns = (x, b) if x.ndim >= input.ndim else (x[..., None], b[..., None])
+        residuals = (input @ columns[0] - columns[1]).square().sum(-2)
+    rank = nothing.long() if driver == "gels" else matrix_rank(input, rtol=rcond)
+    values = svdvals(input) if driver in ("gelsd", "gelss") else nothing
+    return LeastSquares(x, residuals, rank, values)
 
 
 def solve(A: Tensor, B: Tensor, *, left: bool = True) -> Tensor:

@@ -3,7 +3,7 @@
 #include "passes/linalg/determinant.h"
 #include "passes/linalg/factor.h"
 #include "passes/linalg/matrix.h"
-#include "tensor/ops/routine.h"
+#include "tensor/ops/matrices.h"
 
 #include <frit/linalg.h>
 #include <math.h>
@@ -27,12 +27,6 @@ static ref if_regular(graph *g, check_kind kind, ref factor, ref x) {
                         (check){kind, none, none + 2, operation_name()});
     ref passed = m_eq(g, first, m_number(g, first, (double)none));
     return m_where(g, passed, x, m_number(g, x, dtype_is_float(type_at(g, x)->dtype) ? NAN : 0));
-}
-
-static bool is_empty(const graph *g, ref x) { return type_count(type_at(g, x)) == 0; }
-
-static void output_flat(graph *g, ref x, int rank) {
-    graph_output(g, g_reshape(g, x, &(type){.rank = rank, .dims = {type_count(type_at(g, x))}}));
 }
 
 static void build_solve(graph *g, const ref *in, unsigned options) {
@@ -112,9 +106,7 @@ static void build_qr(graph *g, const ref *in, unsigned options) {
 
 // Arguments.
 
-static int64_t size_from_end(const value *x, int back) { return x->type.dims[x->type.rank - back]; }
-
-static value *take_matrices(frit_tensor t) {
+value *take_matrices(frit_tensor t) {
     value *a = take_alone(t);
     REQUIRE(a->type.dtype == FRIT_F32 || a->type.dtype == FRIT_F64, "it needs f32 or f64, not %s",
             NAME_OF(a));
@@ -122,15 +114,11 @@ static value *take_matrices(frit_tensor t) {
     return a;
 }
 
-static value *take_square(frit_tensor t) {
+value *take_square(frit_tensor t) {
     value *a = take_matrices(t);
     REQUIRE(size_equal(size_from_end(a, 1), size_from_end(a, 2)),
             "it needs square matrices, not %s", NAME_OF(a));
     return a;
-}
-
-static value **of_matrices(routine_builder *build, value *a, unsigned options) {
-    return run_routine(&(routine){build, options, 1, 2}, &a);
 }
 
 static value *solution(routine_builder *build, value *a, value *b, unsigned options) {
@@ -146,7 +134,7 @@ static value *solution(routine_builder *build, value *a, value *b, unsigned opti
     return run_routine(&(routine){build, options, 2, 2}, (value *[]){a, b})[0];
 }
 
-static bool holds_vectors(const value *a, const value *b) {
+bool holds_vectors(const value *a, const value *b) {
     type columns = a->type;
     columns.rank--;
     return b->type.rank == 1 || shapes_agree(&b->type, &columns);

@@ -3,6 +3,7 @@
 
 #include <frit/linalg.h>
 #include <frit/nn.h>
+#include <frit/shape.h>
 
 static frit_tensor plus_scaled(value *input, value *product, double beta, double alpha) {
     REQUIRE(broadcasts_to(&input->type, &product->type), "the input %s does not fit the product %s",
@@ -76,6 +77,22 @@ frit_tensor frit_tensordot(frit_tensor x, frit_tensor y, frit_dims x_dims, frit_
         right.labels.at[j] = i;
     }
     return result_like(v_contract(left, right, &wanted), a);
+}
+
+static value *next_component(frit_tensor x, int steps, int dim) {
+    return widened(take(frit_roll(x, FRIT_DIMS(-steps), FRIT_DIMS(dim))));
+}
+
+frit_tensor frit_cross(frit_tensor x, frit_tensor y, int dim) {
+    OPERATION();
+    value *a = take_alone(x), *b = take_like(y, a, "second operand");
+    require_kind(a->type.dtype, ON_NUMBER);
+    REQUIRE(a->type.rank == b->type.rank && frit_size(x, dim) == 3 && frit_size(y, dim) == 3,
+            "it needs one rank, and 3 elements along dimension %d, not %s and %s", dim, NAME_OF(a),
+            NAME_OF(b));
+    return result_like(v_sub(v_mul(next_component(x, 1, dim), next_component(y, 2, dim)),
+                             v_mul(next_component(x, 2, dim), next_component(y, 1, dim))),
+                       a);
 }
 
 frit_tensor frit_kron(frit_tensor x, frit_tensor y) {

@@ -63,7 +63,7 @@ def cholesky(d):
     return call(matrices(d, (*before, n, n), d.chance(0.1), symmetric=True), upper=d.flag())
 
 
-@samples("linalg.inv inverse linalg.det det linalg.slogdet slogdet")
+@samples("linalg.inv inverse linalg.matrix_exp linalg.det det linalg.slogdet slogdet")
 def square(d):
     before, n = batch(d), d.size()
     return call(matrices(d, (*before, n, n)))
@@ -79,3 +79,21 @@ def qr(d):
     """Never of zeros, where it has no derivative."""
     a = matrices(d, (*batch(d), d.size(), d.size()), maybe_zero=False)
     return call(a, mode=d.choice(("reduced", "reduced", "complete", "r")))
+
+
+@samples("linalg.svdvals linalg.pinv linalg.matrix_rank")
+def of_singular_values(d):
+    return call(matrices(d, (*batch(d), d.size(), d.size()), maybe_zero=False))
+
+
+@samples("linalg.matrix_norm linalg.norm")
+def matrix_norm(d):
+    a = matrices(d, (*batch(d), 1 + d.size(), 1 + d.size()), maybe_zero=False)
+    order = d.choice(("fro", "nuc", 1, -1, float("inf"), -float("inf"), 3))
+    return call(a, order, d.choice(((-2, -1), (-1, -2), (0, -1))), d.flag())
+
+
+@samples("linalg.cross")
+def cross(d):
+    shape = (*d.shape(0, 2), 3)
+    return call(d.tensor(shape), d.tensor(d.spoil(shape)))

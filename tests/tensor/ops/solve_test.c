@@ -37,6 +37,30 @@ LAZY_TEST(factor, each_form_gives_its_factors) {
     EXPECT_ALL(table);
 }
 
+LAZY_TEST(factor, spectra_and_what_is_made_of_them) {
+    frit_tensor a = SQUARE(3, 0, 4, 5);
+    frit_tensor chain = SHAPED(
+        F32S(2, 9, 9, 9, 9, -1, 2, 9, 9, 9, 0, -1, 2, 9, 9, 0, 0, -1, 2, 9, 0, 0, 0, -1, 2), 5, 5);
+    example table[] = {
+        NEAR(frit_eigh(chain, false).values, 2 - sqrt(3), 1, 2, 3, 2 + sqrt(3)),
+        NEAR(frit_svd(a, false).s, sqrt(45), sqrt(5)),
+        NEAR(frit_lstsq(SQUARE(1, 1, 1, 1), F32S(1, 3), FRIT_UNDEFINED), 1, 1),
+        NEAR(frit_matrix_exp(SQUARE(0, 2, -2, 0)), cos(2), sin(2), -sin(2), cos(2)),
+        IS(frit_matrix_norm(a, INFINITY), 9),
+        IS(frit_cross(F32S(1, 2, 3), F32S(4, 5, 6), 0), -3, 6, -3),
+    };
+    EXPECT_ALL(table);
+}
+
+LAZY_TEST(solve, a_root_has_the_derivative_of_its_equation) {
+    frit_tensor p = frit_input(F32S(8, 27)), x = frit_input(F32S(2, 3)), root, slope;
+    frit_tensor residual = frit_sub(frit_mul(x, frit_mul(x, x)), p);
+    EXPECT_OK(frit_custom_root(&residual, 1, &x, 1, &root));
+    EXPECT_OK(frit_grad(frit_sum(root, FRIT_NO_DIMS, false), &p, 1, &slope));
+    example table[] = {IS(root, 2, 3), NEAR(slope, 1.0 / 12, 1.0 / 27)};
+    EXPECT_ALL(table);
+}
+
 LAZY_TEST(solve, a_bad_matrix_fails_when_it_is_computed) {
     frit_tensor x = frit_solve(SQUARE(1, 2, 2, 4), F32S(1, 1), true);
     EXPECT_OK(frit_check(x));
