@@ -164,23 +164,14 @@ static request read_request(const struct command *c, int count, char **words) {
     return r;
 }
 
-static void choose_device(const char *name) {
-    frit_device device = {FRIT_CPU, -1};
-    if (strncmp(name, "cuda", 4) == 0 && strchr(":", name[4])) {
-        const char *number = name + 5;
-        int64_t index = name[4] ? read_size("device", &number, "") : -1;
-        device = (frit_device){FRIT_CUDA, index > INT32_MAX ? INT32_MAX : (int)index};
-    } else if (strcmp(name, "cpu") != 0) {
-        give_up(EXIT_USAGE, "--device is cpu, cuda or cuda:N, not \"%s\"", name);
-    }
-    require(frit_set_device(device));
-}
-
 static void carry_out(const struct command *c, int count, char **words) {
     request r = read_request(c, count, words);
     frit_scope_begin();
-    if (r.device)
-        choose_device(r.device);
+    if (r.device) {
+        frit_device device;
+        require(frit_device_parse(r.device, &device));
+        require(frit_set_device(device));
+    }
     if (r.threads && c->bit != EXPORT)
         require(frit_set_num_threads((int)r.threads));
     frit_onnx *model;
