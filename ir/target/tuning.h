@@ -54,6 +54,7 @@ enum {
     STREAM_RUN = 256,     // elements, by hand: in a row, that keep the prefetchers going
     CACHED_RUN = 32,      // elements, reasoned: in a row, that fill two of the widest vectors
     MANY_ROWS = 64,       // rows, reasoned: more than the prefetchers follow at once
+    STREAMED_WEIGHT = 4,  // times L1, by hand: a matrix that a vector is unlikely to find in cache
     NARROW_PRODUCT = 128, // elements, by hand: the width of a factor that every strip reads in full
     PRODUCT_ROWS = 32,    // rows, by hand: the fewest in such a strip
 };

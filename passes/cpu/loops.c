@@ -155,6 +155,25 @@ static void prefetch_segments(const loops *l, nest *n) {
     }
 }
 
+// A matrix times a vector does little but wait for the matrix, whose rows are one long run.
+static void prefetch_matrices(const loops *l, nest *n) {
+    vec_each (ln, &n->lines) {
+        if (!ln->factor || l->lane < 0 || !(ln->reduced & BIT(l->lane)) || l->depth < 2)
+            continue;
+        expr_vec exprs = expr_list(l->m->pool, (const expr *[]){ln->value, ln->factor}, 2);
+        vec_each (at, &exprs) {
+            const expr *e = *at;
+            if (e->kind != X_LOAD || e->array->space != SPACE_MEMORY || n->vars & ~e->in[0]->vars ||
+                i_stride(e->in[0], level_var(l, l->depth - 2)) != n->range[l->lane].most)
+                continue;
+            int64_t size = dtype_size(e->dtype);
+            if (e->array->count * size >= STREAMED_WEIGHT * l->m->target->l1_bytes)
+                vec_push(l->m->pool->arena, &n->upcoming,
+                         (place){e->array, i_offset(l->m->pool, e->in[0], BYTES_AHEAD / size)});
+        }
+    }
+}
+
 loops choose_loops(machine *m, nest *n, lane_choice choice, int copies) {
     loops l = {m, n, .blocked = -1, .lane = choice.var,
                .run = NEW_ARRAY(m->pool->arena, int, n->lines.count)};
@@ -162,6 +181,7 @@ loops choose_loops(machine *m, nest *n, lane_choice choice, int copies) {
     prefetch_rows(&l, n);
     prefetch_segments(&l, n);
     l.copies = copies == UNDECIDED || l.lane < 0 ? choose_copies(&l, choice.cost) : copies;
+    prefetch_matrices(&l, n);
     block_long_sum(&l);
     for (int i = 0; i < n->lines.count; i++) {
         line *ln = &n->lines.at[i];

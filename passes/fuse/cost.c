@@ -33,6 +33,23 @@ static bool reads_narrow_columns(const target *t, const group *g) {
     return false;
 }
 
+// The same for a matrix times a vector, if a tile would take a few terms from every row.
+static bool reads_short_rows(const target *t, const group *g) {
+    uint64_t grid = BIT(g->rank) - 1;
+    vec_each (s, &g->stages)
+        vec_each (use, &(*s)->accesses) {
+            const array *a = use->array;
+            if ((*s)->kind != STAGE_REDUCE || !(*s)->results.at[0].factor ||
+                a->count * dtype_size(a->dtype) < STREAMED_WEIGHT * t->l1_bytes ||
+                stage_count(*s, use->index->vars & ~grid & ~(*s)->along) < MANY_ROWS)
+                continue;
+            each_bit (v, use->index->vars & grid & (*s)->along)
+                if (i_stride(use->index, v) == 1 && readers_of(g, a) == 1)
+                    return true;
+        }
+    return false;
+}
+
 static const char *cache_refusal(arena *a, const target *t, const group *g) {
     int64_t cache = t->isa == ISA_CUDA ? 2 * t->l1_bytes : t->l2_bytes, tile[MAX_STAGE_VARS];
     uint64_t streamed = group_contiguous_vars(g, cache), contiguous = group_contiguous_vars(g, 0);
@@ -46,7 +63,7 @@ static const char *cache_refusal(arena *a, const target *t, const group *g) {
         return "a tile of one kernel would not stay in cache";
     if (tiles < FEWEST_TILES && group_work(g) > FEWEST_TILES * SMALL_WORK)
         return "one kernel could not be shared among threads";
-    if (t->isa != ISA_CUDA && reads_narrow_columns(t, g))
+    if (t->isa != ISA_CUDA && (reads_narrow_columns(t, g) || reads_short_rows(t, g)))
         return "one kernel would read a large array in short runs";
     return NULL;
 }

@@ -331,7 +331,8 @@ static void take_values(lowering *l, const node *n, stage_builder *b) {
 static bool may_be_packed(const lowering *l, const stage *s) {
     vec_each (r, &s->nodes)
         if (node_at(l->graph, *r)->op == OP_DECODED)
-            return l->options.finds_packed && stage_reduces(s) && s->results.at[0].factor;
+            return l->options.finds_packed && !s->in_slabs && stage_reduces(s) &&
+                   s->results.at[0].factor;
     return false;
 }
 
