@@ -53,7 +53,7 @@ kernel_vec cpu_kernels(pool *p, const group *g, const target *t, bool general) {
     for (int next = 0;; g = group_of(p, m.combining.at[next++])) {
         variant_vec variants = variants_by_length(p, g, t);
         vec_each (v, &variants)
-            add_kernel(&m, g, v->model, v->serves);
+            add_kernel(&m, v->group, v->model, v->serves);
         if (next == m.combining.count)
             return m.kernels;
     }

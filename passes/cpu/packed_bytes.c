@@ -84,22 +84,67 @@ static const expr *weight_of_level_0(const packed_writer *w) {
     return f->offset ? x_binary(w->pool, OP_ADD, e, f->offset) : e;
 }
 
-// `total` plus the products of the run from `k`.
-static const expr *with_run(const packed_writer *w, const byte_input *x, const expr *column,
-                            const expr *k, const expr *total) {
+// Some rows by some vectors of columns, whose sums are independent of each other.
+typedef struct patch {
+    const expr *row, *column;
+    int rows, vectors;
+    const expr *totals[ROWS_IN_FLIGHT * MOST_VECTORS];
+} patch;
+
+static const expr *row_in(const packed_writer *w, const patch *at, int i) {
+    return i_offset(w->pool, at->row, i / at->vectors);
+}
+
+static const expr *column_in(const packed_writer *w, const patch *at, int i) {
+    return i_offset(w->pool, at->column, (int64_t)(i % at->vectors) * w->m->lanes);
+}
+
+// Adds the products of the run from `k` to the totals. The sums take turns, as each waits for
+// itself.
+static void add_run(const packed_writer *w, const byte_input *x, patch *at, const expr *k) {
     pool *p = w->pool;
     const packed_product *f = &w->form;
-    const expr *run = i_div(p, i_mix(p, k, x->stride, w->row), f->run);
-    const expr *sum = x->starts ? packed_load(w, x->starts, run) : x_number(p, FRIT_I32, 0);
+    int count = at->rows * at->vectors;
+    const expr *runs[COUNT_OF(at->totals)], *sums[COUNT_OF(at->totals)];
+    for (int i = 0; i < count; i++) {
+        runs[i] = i_div(p, i_mix(p, k, x->stride, row_in(w, at, i)), f->run);
+        sums[i] = x->starts ? packed_load(w, x->starts, runs[i]) : x_number(p, FRIT_I32, 0);
+    }
     for (int j = 0; j < f->run; j += QUAD_LEVELS)
-        sum = x_dot(p, packed_at(w, f->word, column, i_offset(p, k, j)),
-                    input_quad(w, x, w->row, i_offset(p, k, j)), sum);
-    if (x->sums)
-        total = x_fma(p, packed_at(w, weight_of_level_0(w), column, k),
-                      packed_load(w, x->sums, run), total);
-    const expr *scale =
-        x_binary(p, OP_MUL, packed_at(w, f->scale, column, k), packed_load(w, x->scales, run));
-    return x_fma(p, x_cast(p, FRIT_F32, sum), scale, total);
+        for (int i = 0; i < count; i++) {
+            const expr *weights = packed_at(w, f->word, column_in(w, at, i), i_offset(p, k, j));
+            const expr *input = input_quad(w, x, row_in(w, at, i), i_offset(p, k, j));
+            sums[i] = body_let(w->m->body, x_dot(p, weights, input, sums[i]));
+        }
+    for (int i = 0; i < count; i++) {
+        const expr *column = column_in(w, at, i), *total = at->totals[i];
+        if (x->sums)
+            total = x_fma(p, packed_at(w, weight_of_level_0(w), column, k),
+                          packed_load(w, x->sums, runs[i]), total);
+        const expr *scale = x_binary(p, OP_MUL, packed_at(w, f->scale, column, k),
+                                     packed_load(w, x->scales, runs[i]));
+        at->totals[i] = x_fma(p, x_cast(p, FRIT_F32, sums[i]), scale, total);
+    }
+}
+
+// Adds a block's products to the results, for the rows from `begin` to `end`, a patch at a time.
+static void add_block(const packed_writer *w, const byte_input *x, patch at, const expr *block,
+                      const expr *begin, const expr *end) {
+    pool *p = w->pool;
+    body *b = w->m->body;
+    at.row = i_var(p, VAR_ROWS, w->rows.most);
+    body_for(b, at.row, begin, end, at.rows);
+    body_set_changing(b, w->to.array, true);
+    for (int i = 0; i < at.rows * at.vectors; i++)
+        at.totals[i] =
+            packed_load(w, w->to.array, packed_result(w, row_in(w, &at, i), column_in(w, &at, i)));
+    for (int k = 0; k < BLOCK_LEVELS; k += w->form.run)
+        add_run(w, x, &at, i_mix(p, i_const(p, k), BLOCK_LEVELS, block));
+    for (int i = 0; i < at.rows * at.vectors; i++)
+        body_store(b, w->to.array, packed_result(w, row_in(w, &at, i), column_in(w, &at, i)),
+                   at.totals[i], x_bool(p, true));
+    body_set_changing(b, w->to.array, false);
+    body_close(b);
 }
 
 // Opens a loop over groups of `size` bands, and returns the first column of one. With a size of 1,
@@ -156,19 +201,15 @@ static void scaled_bands(const packed_writer *w, const byte_input *x, const expr
     for (int64_t band = 0; band < bands; band++)
         packed_prefetch(w, i_offset(p, column, band * INTERLEAVED_ROWS), block);
     int vectors = open_vectors(w, &column, bands);
-    packed_each_row(w);
-    body_set_changing(b, w->to.array, true);
-    for (int64_t v = 0; v < vectors; v++) {
-        const expr *first = i_offset(p, column, v * w->m->lanes),
-                   *at = packed_result(w, w->row, first);
-        const expr *total = packed_load(w, w->to.array, at);
-        for (int k = 0; k < BLOCK_LEVELS; k += w->form.run)
-            total = with_run(w, x, first, i_mix(p, i_const(p, k), BLOCK_LEVELS, block), total);
-        body_store(b, w->to.array, at, total, x_bool(p, true));
-    }
-    body_set_changing(b, w->to.array, false);
-    for (int open = 3; open > 0; open--)
-        body_close(b);
+    int rows = w->m->target->has_byte_dot && w->rows.most >= ROWS_IN_FLIGHT ? ROWS_IN_FLIGHT : 1;
+    const expr *whole = i_scale(p, i_div(p, w->rows.count, rows), rows);
+    add_block(w, x, (patch){.column = column, .rows = rows, .vectors = vectors}, block,
+              i_const(p, 0), whole);
+    if (whole != w->rows.count)
+        add_block(w, x, (patch){.column = column, .rows = 1, .vectors = vectors}, block, whole,
+                  w->rows.count);
+    body_close(b);
+    body_close(b);
 }
 
 void emit_scaled_bytes(const packed_writer *w) {

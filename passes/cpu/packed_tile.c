@@ -30,7 +30,7 @@ static int64_t tile_rows(const chooser *c, const stage *s, const packed_product 
             ? BYTE_ROWS
             : min64(max64(c->m.target->l2_bytes / 2 / bytes, CHUNK_ROWS), USUAL_TILE_SIDE);
     int64_t even = ceil_div(extent, ceil_div(extent, most));
-    return min64(extent, how.method == PACKED_BYTES ? even : round_up(even, TILE_ROWS));
+    return min64(extent, round_up(even, how.method == PACKED_BYTES ? ROWS_IN_FLIGHT : TILE_ROWS));
 }
 
 // The widest tile that gives every thread the same few tasks, or else the narrowest.

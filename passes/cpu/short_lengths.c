@@ -8,6 +8,7 @@
 #include "base/integer.h"
 #include "ir/target/cpu_tuning.h"
 #include "passes/cpu/choose.h"
+#include "passes/cpu/half_rows.h"
 
 // The one variable of the grid with a limit, if two kernels could share out its lengths; or -1.
 // They could not if either left partial results.
@@ -89,11 +90,21 @@ static variant_vec short_variants(pool *p, const group *g, const target *t, int 
 
 variant_vec variants_by_length(pool *p, const group *g, const target *t) {
     int v = group_has_limits(g) ? varying_var(p, g) : -1;
+    int rows = -1;
+    const group *plain = as_plain_sums(p, g, t, &rows);
+    if (plain && g->extent[rows] <= BAND)
+        return variants_by_length(p, plain, t);
     variant_vec all = v >= 0 ? short_variants(p, g, t, v) : (variant_vec){0};
+    vec_each (each, &all) {
+        each->group = g;
+        each->serves.bands &= plain && rows == v ? ~BIT(1) : UINT64_MAX;
+    }
+    if (plain && rows == v)
+        vec_push(p->arena, &all, (variant){{v, BIT(1)}, shortened(p, plain, v, BAND), plain});
     served_lengths rest =
         all.count ? (served_lengths){v, BIT(LAST_BAND + 1) - 2} : (served_lengths){0};
     vec_each (each, &all)
         rest.bands &= ~each->serves.bands;
-    vec_push(p->arena, &all, (variant){rest, g});
+    vec_push(p->arena, &all, (variant){rest, g, g});
     return all;
 }

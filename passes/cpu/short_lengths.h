@@ -7,6 +7,7 @@
 typedef struct variant {
     served_lengths serves;
     const group *model; // the group, with the longest of those as its extent: what to choose for
+    const group *group; // what to emit
 } variant;
 
 typedef VEC(variant) variant_vec;

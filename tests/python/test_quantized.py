@@ -127,6 +127,21 @@ def test_one_function_serves_any_number_of_rows(weights, rounding):
         assert_close(layer(x), np.maximum(given @ gate_values.T, 0) * (given @ up_values.T))
 
 
+@pytest.mark.parametrize("dtype", [frit.float16, frit.bfloat16])
+def test_half_weights_serve_any_number_of_rows(dtype):
+    w = frit.tensor(normal(200, COLUMNS)).to(dtype)
+    values = w.float().numpy().astype(np.float64)
+
+    def layer(x):
+        return F.linear(x, w.float()).relu()
+
+    any_rows = frit.compile(layer, dynamic_shapes=[{0: frit.Dim("rows", max=100)}])
+    for rows in 5, 1, 2, 4, 16, 100:
+        x = normal(rows, COLUMNS)
+        for function in any_rows, frit.compile(layer):
+            assert_close(function(frit.tensor(x)), np.maximum(x @ values.T, 0))
+
+
 def test_views_and_embeddings_use_those_values(weights):
     w, values = weights["Q4_K"]
     assert_same_bits(F.embedding(frit.tensor([[82, 0], [17, 17]]), w), values[[[82, 0], [17, 17]]])

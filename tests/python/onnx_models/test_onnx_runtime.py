@@ -254,6 +254,9 @@ def test_quantised_products():
             normal(6),
         ]
         assert_agrees("com.microsoft.MatMulNBits", inputs, K=40, N=6, bits=bits, block_size=16)
+    for bits, zero in (2, None), (4, integers(0, 256, 6)), (4, normal(12)), (8, None):
+        packed = [x, integers(0, 256, 6, 2, 4 * bits), abs(normal(12)) / 2**bits, zero]
+        assert_agrees("com.microsoft.MatMulNBits", packed, K=40, N=6, bits=bits, block_size=32)
     image, scale, zero = integers(0, 256, 1, 2, 5, 5), np.float32(0.05), np.uint8(120)
     kernel = [integers(-60, 60, 6, 2, 3, 3, dtype=np.int8), scales, zeros * 0]
     assert_agrees(
