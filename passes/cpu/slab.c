@@ -90,11 +90,21 @@ static range box_range(const slab_writer *w, const stage *s, int v, extent_box b
     const expr *start = box_start(w, b), *end = i_offset(p, start, box_size(b));
     int64_t size = box_size(b);
     *first = limit_max(p, start, i_const(p, 0));
-    if (start->low >= 0 && end->high <= s->extent[v] && !s->limit[v])
-        return range_of(p, size);
-    const expr *count = i_mix(p, limit_min(p, end, stage_length(p, s, v)), -1, *first);
+    bool is_inside = start->low >= 0 && end->high <= s->extent[v] && !s->limit[v];
+    if (is_inside && (b.var == NO_TASK || !w->m.general))
+        return s->along & BIT(v) ? range_of(p, size) : range_whole(&w->m, size);
     int64_t multiple = s->limit[v] ? 1 : gcd64(gcd64(b.step, b.low), gcd64(size, s->extent[v]));
-    return (range){limit_clamp(p, count, 0, size), max64(size, 2), multiple < size ? multiple : 1};
+    range r = {.most = max64(size, 2), .multiple = multiple < size ? multiple : 1};
+    if (!w->m.general || s->limit[v]) {
+        r.count = i_mix(p, limit_min(p, end, stage_length(p, s, v)), -1, *first);
+        r.count = limit_clamp(p, r.count, 0, size);
+        return r;
+    }
+    // Nothing may fold because of the present sizes.
+    const expr *extent = general_count(&w->m, i_const(p, s->extent[v]), 2 * (s->extent[v] + size));
+    const expr *count = i_mix(p, x_binary(p, OP_MIN, end, extent), -1, *first);
+    r.count = x_binary(p, OP_MAX, count, i_const(p, 0));
+    return r;
 }
 
 static void keep_box(slab_writer *w, int i) {

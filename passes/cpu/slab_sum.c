@@ -115,9 +115,9 @@ void emit_panel_product(machine *m, const boxed_stage *s) {
     range block[MAX_STAGE_VARS];
     each_bit (v, form->inner | BIT(form->split))
         block[v] = v == form->split ? range_of(p, form->piece) : s->range[v];
+    int64_t most = 1;
     each_bit (v, form->rows)
-        tile.rows =
-            count_product(p, tile.rows, s->range[v].count, tile.rows->high * s->range[v].most);
+        tile.rows = count_product(p, tile.rows, s->range[v].count, most *= s->range[v].most);
     tile.row_table = list_offsets(m, "where the rows start, and where their sums go", s->range,
                                   form->rows, from, (const expr *[]){from, r->index}, 2);
     tile.term_table = list_offsets(m, "where a row's terms are", block,
@@ -201,7 +201,7 @@ static void walk_windows(const windower *w) {
     bool has_room =
         w->m->target->vector_registers >= 32 && stage_count(own, own->along) > UNROLLED_TAPS;
     int64_t wanted = !own->results.at[0].factor ? 1 : has_room ? MOST_NEIGHBOURS : NEIGHBOURS;
-    int count = (int)ceil_div(r.most, ceil_div(r.most, wanted));
+    int count = (int)(w->m->general ? wanted : ceil_div(r.most, ceil_div(r.most, wanted)));
     bool overlaps = r.count->low >= count;
     if (count > 1) {
         done = overlaps ? r.count : i_scale(p, i_div(p, r.count, count), count);

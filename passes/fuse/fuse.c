@@ -227,7 +227,7 @@ static group_vec last_to_first(pool *p, const group_vec *groups) {
 }
 
 group_vec fuse_stages(pool *p, const staged_graph *cut, const target *t, bool early_checks) {
-    group_vec first = form_slabs(p, form_chains(p, &cut->stages, t), t);
+    group_vec first = form_slabs(p, form_chains(p, &cut->stages, t), t, cut->fixed_shapes);
     fuser f = {p, t, early_checks, .arrays = NEW_ARRAY(p->arena, array_facts, p->arrays),
                .products = NEW_ARRAY(p->arena, bool, p->arrays)};
     group_vec ordered = {0};

@@ -30,7 +30,7 @@ typedef VEC(group *) group_vec;
 group_vec fuse_stages(pool *p, const staged_graph *g, const target *t, bool early_checks);
 
 // `groups`, which are in an order in which they can run, with those of one stage gathered in slabs.
-group_vec form_slabs(pool *p, group_vec groups, const target *t);
+group_vec form_slabs(pool *p, group_vec groups, const target *t, bool fixed_shapes);
 
 bool group_is_private(const group *g, const array *a);
 static inline bool group_is_chain(const group *g) { return g->has_columns.count > 0; }

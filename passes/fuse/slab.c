@@ -1,6 +1,9 @@
 // Which stages share their slabs. A *line* is a run of stages, each read by the next alone: in a
 // network, everything from one branch to the next. It is cut into kernels where that is cheapest,
 // by dynamic programming. What is left with no sum in it goes to ordinary fusion.
+//
+// Prices change with the sizes. So where those may change, each sum has a kernel of its own, which
+// the next sizes will find again.
 #include "passes/fuse/slab.h"
 
 #include "base/integer.h"
@@ -89,20 +92,32 @@ static int count_sums(const slab *s) {
     return sums;
 }
 
-// Products cost most to compile, and a kernel with two is seldom needed twice.
-static double price_of(const slabber *f, slab *s) {
-    int products = 0, size = 0;
+static int count_products(const slab *s) {
+    int products = 0;
+    for (int i = 0; i < s->count; i++)
+        products += s->stages[i]->product.piece != 0;
+    return products;
+}
+
+// Its sums must all have the same lanes.
+static bool fits_one_kernel(const slab *s) {
+    int size = 0;
     uint64_t widths = 0;
     for (int i = 0; i < s->count; i++) {
         const stage *own = s->stages[i]->stage;
-        products += s->stages[i]->product.piece != 0;
         size += own->size;
         widths |= own->kind == STAGE_MAP ? 0 : BIT(dtype_size(own->results.at[0].value->dtype));
     }
-    if (s->count > 1 && (!count_sums(s) || products > MOST_SLAB_PRODUCTS ||
-                         size > 2 * MAX_STAGE_SIZE || widths & (widths - 1)))
+    return s->count == 1 || (__builtin_popcountll(widths) == 1 &&
+                             count_products(s) <= MOST_SLAB_PRODUCTS && size <= 2 * MAX_STAGE_SIZE);
+}
+
+// Products cost most to compile, and a kernel with two is seldom needed twice.
+static double price_of(const slabber *f, slab *s) {
+    if (!fits_one_kernel(s))
         return INFINITY;
-    return slab_choose_size(s, f->target, ASSUMED_THREADS) * (products > 1 ? JOINING_PRICE : 1);
+    return slab_choose_size(s, f->target, ASSUMED_THREADS) *
+           (count_products(s) > 1 ? JOINING_PRICE : 1);
 }
 
 // The cheaper of packing panels in each slab, and in a kernel before.
@@ -120,35 +135,64 @@ static double best_slab(const slabber *f, const int *line, int first, int end, s
     return fmin(together, cycles);
 }
 
-static void cut_line(const slabber *f, const int_vec *line) {
+// Puts a group for `chosen` in the place of its last stage.
+static void add_slab(const slabber *f, const slab *chosen) {
+    arena *a = f->pool->arena;
+    slab *s = arena_copy(a, chosen, 1, sizeof *s);
+    slab_choose_size(s, f->target, (int)max64(f->target->threads, ASSUMED_THREADS));
+    group *g = NEW(a, group);
+    g->slab = s;
+    for (int i = 0; i < s->count; i++) {
+        vec_push(a, &g->stages, s->stages[i]->stage);
+        f->groups.at[s->stages[i]->place] = i + 1 < s->count ? NULL : g;
+    }
+}
+
+static void cut_by_price(const slabber *f, const int_vec *line) {
     arena *a = f->pool->arena;
     double *least = NEW_ARRAY(a, double, line->count + 1); // for the first so many stages
     int *start = NEW_ARRAY(a, int, line->count + 1);
+    slab s;
     for (int end = 1; end <= line->count; end++) {
         least[end] = INFINITY;
         for (int first = end - 1; first >= max64(end - LONGEST_RUN_OF_STAGES, 0); first--) {
-            double cycles = least[first] + best_slab(f, line->at, first, end, &(slab){0});
+            double cycles = least[first] + best_slab(f, line->at, first, end, &s);
             start[end] = cycles <= least[end] ? first : start[end];
             least[end] = fmin(least[end], cycles);
         }
     }
     for (int end = line->count; end; end = start[end]) {
-        slab *s = NEW(a, slab);
-        best_slab(f, line->at, start[end], end, s);
-        if (!count_sums(s))
-            continue;
-        slab_choose_size(s, f->target, (int)max64(f->target->threads, ASSUMED_THREADS));
-        group *g = NEW(a, group);
-        g->slab = s;
-        for (int i = 0; i < s->count; i++)
-            vec_push(a, &g->stages, s->stages[i]->stage);
-        for (int i = 0; i + 1 < s->count; i++)
-            f->groups.at[f->arrays[s->stages[i]->stage->array->id].writer - 1] = NULL;
-        f->groups.at[line->at[start[end]]] = g;
+        best_slab(f, line->at, start[end], end, &s);
+        if (count_sums(&s))
+            add_slab(f, &s);
     }
 }
 
-group_vec form_slabs(pool *p, group_vec groups, const target *t) {
+static const stage *stage_on(const slabber *f, const int_vec *line, int i) {
+    return f->members[line->at[i]]->stage;
+}
+
+// A sum takes the maps that lead to it, as long as they are not themselves unrolled after a sum.
+// The last sum also takes two that follow.
+static void cut_by_rule(const slabber *f, const int_vec *line) {
+    for (int sum = 0, first = 0; sum < line->count; sum++) {
+        if (stage_on(f, line, sum)->kind == STAGE_MAP)
+            continue;
+        int end = sum + 1;
+        first = (int)max64(first, sum - 2);
+        while (end < line->count && end < sum + 4 && stage_on(f, line, end)->kind == STAGE_MAP)
+            end++;
+        if (end > sum + 1 && end < line->count && stage_on(f, line, end)->kind != STAGE_MAP)
+            end -= stage_on(f, line, end - 1)->results.count > 1;
+        slab s = slab_of(f, line->at, first, end, false);
+        if (!fits_one_kernel(&s))
+            s = slab_of(f, line->at, sum, sum + 1, false);
+        add_slab(f, &s);
+        first = end;
+    }
+}
+
+group_vec form_slabs(pool *p, group_vec groups, const target *t, bool fixed_shapes) {
     arena *a = p->arena;
     bool any = false;
     vec_each (g, &groups)
@@ -159,8 +203,9 @@ group_vec form_slabs(pool *p, group_vec groups, const target *t) {
                  NEW_ARRAY(a, slab_stage *, groups.count)};
     find_users(&f);
     for (int i = 0; i < groups.count; i++)
-        if (!group_is_chain(groups.at[i]))
-            f.members[i] = slab_stage_of(p, groups.at[i]->stages.at[0], t);
+        if (!group_is_chain(groups.at[i]) &&
+            (f.members[i] = slab_stage_of(p, groups.at[i]->stages.at[0], t)))
+            f.members[i]->place = i;
     for (int last = groups.count - 1; last >= 0; last--) {
         int_vec line = {0};
         bool sums = false;
@@ -172,7 +217,7 @@ group_vec form_slabs(pool *p, group_vec groups, const target *t) {
             sums |= f.members[i]->stage->kind != STAGE_MAP;
         }
         if (sums)
-            cut_line(&f, &line);
+            (fixed_shapes ? cut_by_price : cut_by_rule)(&f, &line);
     }
     group_vec left = {0};
     vec_each (g, &groups)

@@ -42,6 +42,7 @@ typedef struct slab_stage {
     const stage *reader;              // the only one, if this could be kept in scratch
     VEC(slab_axis) axes;              // then of its array, innermost first
     const struct slab_stage *packing; // what makes a product's panels, if they could be in scratch
+    int place;                        // among the groups
 } slab_stage;
 
 // The values from step * task + low to step * task + high, where `task` counts slabs along variable

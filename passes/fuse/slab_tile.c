@@ -142,6 +142,15 @@ static double stage_cycles(const sizer *z, const slab_stage *member, const exten
     return s->kind == STAGE_MAP ? rows * (vectors * s->cost * MAP_PRICE + 1) : rows * vectors;
 }
 
+// Memory that is taken in short runs costs as much again as a cache line for each.
+static double run_price(const stage *s, const extent_box *box, const array_use *use) {
+    each_bit (v, use->index->vars)
+        if (i_stride(use->index, v) == 1 && box_size(box[v]) < s->extent[v])
+            return 1 +
+                   (double)CACHE_LINE / (double)(box_size(box[v]) * dtype_size(use->array->dtype));
+    return 1;
+}
+
 static bool is_private(const slab *s, const array *a) {
     for (int i = 0; i + 1 < s->count; i++)
         if (s->stages[i]->stage->array == a)
@@ -169,7 +178,7 @@ static double memory_cycles(const sizer *z, const slab_stage *member, const exte
             continue;
         }
         if (!member->product.piece || use->load != s->results.at[0].factor) {
-            cycles += bytes * (whole > cache ? FAR_BYTE : FAR_BYTE / 2);
+            cycles += bytes * run_price(s, box, use) * (whole > cache ? FAR_BYTE : FAR_BYTE / 2);
             continue;
         }
         double sharers = fmin(tasks_along(z->s, ~moving_tasks(box, vars) & ~slab_last(z->s)->along),

@@ -238,7 +238,8 @@ static void finish_stages(lowering *l, staged_graph *cut) {
 static staged_graph cut_once(lowering *l) {
     arena *a = l->pool->arena;
     const graph *g = l->graph;
-    staged_graph cut = {.param_count = g->params.count,
+    staged_graph cut = {.fixed_shapes = l->options.fixed_shapes,
+                        .param_count = g->params.count,
                         .output_count = g->outputs.count,
                         .params = NEW_ARRAY(a, array *, g->params.count),
                         .outputs = NEW_ARRAY(a, array *, g->outputs.count)};

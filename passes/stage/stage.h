@@ -90,6 +90,7 @@ typedef struct staged_graph {
     array **params;
     array *
         *outputs; // one may be a parameter's or another output's; NULL if there is nothing to set
+    bool fixed_shapes; // as in cut_options
 } staged_graph;
 
 typedef struct cut_options {
