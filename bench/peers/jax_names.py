@@ -11,6 +11,7 @@ from jax.numpy import (
     cos,
     cumsum,
     exp,
+    fft,
     full_like,
     linalg,
     log,
@@ -23,7 +24,7 @@ from jax.numpy import (
 )
 
 __all__ = ["cos", "cumsum", "exp", "log", "logsumexp", "relu", "sigmoid", "sin", "softmax", "sqrt"]
-__all__ += ["full_like", "linalg", "roll", "scan", "stack", "tanh", "zeros_like"]
+__all__ += ["fft", "full_like", "linalg", "roll", "scan", "stack", "tanh", "zeros_like"]
 
 erf, rsqrt = jax.lax.erf, jax.lax.rsqrt
 func = SimpleNamespace(grad=jax.grad, jacfwd=jax.jacfwd, vmap=jax.vmap)
@@ -31,6 +32,10 @@ func = SimpleNamespace(grad=jax.grad, jacfwd=jax.jacfwd, vmap=jax.vmap)
 
 def index_add(table: Any, dim: int, index: Any, source: Any) -> Any:
     return table.at[(slice(None),) * dim + (index,)].add(source)
+
+
+def view_as_real(z: Any) -> Any:
+    return stack([z.real, z.imag], -1)
 
 
 def while_loop(goes_on: Any, step: Any, carried: Any) -> Any:

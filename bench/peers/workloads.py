@@ -67,6 +67,10 @@ def gated_gelu(t: Any) -> Function:
     return lambda x, gain, bias, gate: gelu(x * gain + bias, approximate="tanh") * t.sigmoid(gate)
 
 
+def real_fft(t: Any) -> Function:
+    return lambda x: t.view_as_real(t.fft.rfft(x))
+
+
 def adamw(t: Any) -> Function:
     def step(weight: Any, gradient: Any, first: Any, second: Any) -> Any:
         first = 0.9 * first + 0.1 * gradient
@@ -279,6 +283,7 @@ WORKLOADS = [
     workload("contraction", mlp_step, [*LAYERS, gaussian(128, 784), labels(10, 128)]),
     workload("contraction", attention, [gaussian(1, 12, 1024, 64)] * 3),
     workload("contraction", conv_relu, [gaussian(8, 64, 56, 56), gaussian(64, 64, 3, 3)]),
+    workload("signal", real_fft, [gaussian(2048, 1024)]),
     workload("latency", tiny, [gaussian(16)] * 2),
     workload("latency", arm_jacobian, [gaussian(7)]),
     workload("variants", rms_residual, [gaussian(3001, 769)] * 2 + [gaussian(769)]),

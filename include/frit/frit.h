@@ -3,11 +3,13 @@
 #define FRIT_FRIT_H
 
 #include <frit/autograd.h>
+#include <frit/complex.h>
 #include <frit/create.h>
 #include <frit/cuda.h>
 #include <frit/device.h>
 #include <frit/dlpack.h>
 #include <frit/export.h>
+#include <frit/fft.h>
 #include <frit/file.h>
 #include <frit/function.h>
 #include <frit/image.h>

@@ -92,7 +92,7 @@ FRIT_API bool frit_is_alias_of(frit_tensor t, frit_tensor other);
 /// A name such as "CPUFloatType" or "SparseCUDALongType", or "UndefinedType". It is never freed.
 FRIT_API const char *frit_type_name(frit_tensor t);
 
-/// "bool", "u8", ... "f64", or "unknown".
+/// "bool", "u8", ... "f64", "c64", "c128", or "unknown".
 FRIT_API const char *frit_dtype_name(frit_dtype dtype);
 /// The bytes in an element of `dtype`, or 0 if there is no such dtype.
 FRIT_API int frit_dtype_size(frit_dtype dtype);

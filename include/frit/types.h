@@ -41,6 +41,8 @@ typedef enum frit_dtype {
     FRIT_BF16 = 7,
     FRIT_F32 = 8,
     FRIT_F64 = 9,
+    FRIT_C64 = 10,  ///< A complex number: two f32, the real part first.
+    FRIT_C128 = 11, ///< Two f64.
 } frit_dtype;
 
 /// The most dimensions that a tensor can have.

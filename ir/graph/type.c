@@ -11,7 +11,7 @@ static const struct {
     const char *name;
     int size;
     int64_t lowest, highest; // of those that are not floats
-} dtypes[DTYPE_COUNT] = {
+} dtypes[TENSOR_DTYPE_COUNT] = {
     [FRIT_BOOL] = {"bool", 1, 0, 1},
     [FRIT_U8] = {"u8", 1, 0, UINT8_MAX},
     [FRIT_I8] = {"i8", 1, INT8_MIN, INT8_MAX},
@@ -22,6 +22,8 @@ static const struct {
     [FRIT_BF16] = {"bf16", 2, 0, 0},
     [FRIT_F32] = {"f32", 4, 0, 0},
     [FRIT_F64] = {"f64", 8, 0, 0},
+    [FRIT_C64] = {"c64", 8, 0, 0},
+    [FRIT_C128] = {"c128", 16, 0, 0},
 };
 
 int dtype_size(frit_dtype d) { return dtypes[d].size; }
@@ -145,6 +147,7 @@ static int64_t saturate(double x, frit_dtype to) {
 }
 
 scalar scalar_cast(scalar value, frit_dtype from, frit_dtype to) {
+    to = dtype_of_parts(to);
     if (dtype_is_float(from) && !dtype_is_float(to))
         return (scalar){.i = saturate(value.f, to)};
     if (!dtype_is_float(from) && dtype_is_float(to))

@@ -4,7 +4,8 @@
 
 #include <frit/types.h>
 
-enum { MAX_RANK = FRIT_MAX_RANK, DTYPE_COUNT = FRIT_F64 + 1 };
+// Tensors have two more dtypes than graphs do: see tensor/record/complex.h.
+enum { MAX_RANK = FRIT_MAX_RANK, DTYPE_COUNT = FRIT_F64 + 1, TENSOR_DTYPE_COUNT = FRIT_C128 + 1 };
 
 // The most elements in a value, so that byte counts and sums of offsets fit 64 bits.
 #define MAX_ELEMENTS ((int64_t)1 << 56)
@@ -29,7 +30,12 @@ typedef union scalar {
     double f;
 } scalar;
 
-static inline bool dtype_is_float(frit_dtype d) { return d >= FRIT_F16; }
+static inline bool dtype_is_float(frit_dtype d) { return d >= FRIT_F16; } // real or complex
+static inline bool dtype_is_complex(frit_dtype d) { return d >= FRIT_C64; }
+// The dtype of each part of a complex number. Any other is its own.
+static inline frit_dtype dtype_of_parts(frit_dtype d) {
+    return d == FRIT_C64 ? FRIT_F32 : d == FRIT_C128 ? FRIT_F64 : d;
+}
 static inline bool dtype_is_half(frit_dtype d) { return d == FRIT_F16 || d == FRIT_BF16; }
 static inline bool dtype_is_integer(frit_dtype d) { return d >= FRIT_U8 && d <= FRIT_I64; }
 int dtype_size(frit_dtype d);

@@ -174,7 +174,9 @@ frit_tensor as_tensor(call *c) {
     return o && !c->failed ? handle_of(o) : FRIT_UNDEFINED;
 }
 
-static bool is_number(PyObject *o) { return PyLong_Check(o) || PyFloat_Check(o); }
+static bool is_number(PyObject *o) {
+    return PyLong_Check(o) || PyFloat_Check(o) || PyComplex_Check(o);
+}
 
 frit_tensor as_operand(call *c) {
     PyObject *given = take(c), *o = given;
@@ -194,6 +196,8 @@ frit_tensor as_operand(call *c) {
         reject(c, "a tensor or a number", given);
     if (c->failed)
         return FRIT_UNDEFINED;
+    if (PyComplex_Check(o))
+        return frit_scalar_complex(PyComplex_RealAsDouble(o), PyComplex_ImagAsDouble(o));
     frit_tensor scalar = PyFloat_Check(o)  ? frit_scalar(PyFloat_AS_DOUBLE(o))
                          : PyBool_Check(o) ? frit_scalar_bool(o == Py_True)
                                            : frit_scalar_int(PyLong_AsLongLong(o));
@@ -347,6 +351,21 @@ const frit_class_loss_options *as_class_loss_options(call *c) {
     o->has_ignore_index = true;
     o->ignore_index = as_int64(c);
     o->label_smoothing = as_real(c);
+    return o;
+}
+
+const frit_stft_options *as_stft_options(call *c) {
+    OPTIONS(frit_stft_options);
+    o->hop_length = as_extent(c);
+    o->win_length = as_extent(c);
+    o->window = as_listed_tensor(c);
+    o->uncentered = as_flag(c);
+    o->has_pad_mode = true;
+    o->pad_mode = as_int(c);
+    o->normalized = as_flag(c);
+    o->sides = as_int(c);
+    o->length = as_extent(c);
+    o->return_complex = as_flag(c);
     return o;
 }
 

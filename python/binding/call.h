@@ -141,6 +141,7 @@ const frit_pool_options *as_average_options(call *c); // those, and the divisor
 const frit_embedding_options *as_embedding_options(call *c);
 const frit_interpolate_options *as_interpolate_options(call *c);
 const frit_class_loss_options *as_class_loss_options(call *c);
+const frit_stft_options *as_stft_options(call *c);
 const frit_backward_options *as_backward_options(call *c);
 const frit_vmap_options *as_vmap_options(call *c);
 const frit_export_options *as_export_options(call *c);

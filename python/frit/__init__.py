@@ -6,6 +6,7 @@ The package translates arguments and watches Python state: every result comes fr
 from . import _C
 from . import autograd as autograd
 from . import cuda as cuda
+from . import fft as fft
 from . import func as func
 from . import linalg as linalg
 from . import nn as nn
@@ -16,6 +17,7 @@ from . import special as special
 from . import utils as utils
 from ._arrange import *
 from ._compile import *
+from ._complex import *
 from ._create import *
 from ._dims import Dim as Dim
 from ._elementwise import *
@@ -30,6 +32,7 @@ from ._quantize import *
 from ._reduce import *
 from ._runtime import *
 from ._shape import *
+from ._signal import *
 from ._sparse import *
 from ._statistics import *
 from ._tensor import Tensor as Tensor

@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from ._tensor import Tensor
 
 Choice = TypeVar("Choice")
+PAD_MODES = {"constant": 0, "reflect": 1, "replicate": 2, "circular": 3}
 
 
 def sizes(given: tuple[Any, ...]) -> Any:

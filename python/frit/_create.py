@@ -33,6 +33,7 @@ if _typing.TYPE_CHECKING:
 
 
 _BY_NAME = {dtype._name: dtype for dtype in _types._DTYPES}
+_OF_PLAIN_NUMBERS = {_types.float64: _types.float32, _types.complex128: _types.complex64}
 
 
 def _create(
@@ -59,7 +60,7 @@ def _like(model: Tensor, keywords: _Keywords) -> _Keywords:
     return keywords | {"dtype": dtype, "device": model.device if device is None else device}
 
 
-def _integral(*values: float) -> bool:
+def _integral(*values: complex) -> bool:
     return all(isinstance(value, _numbers.Integral | _np.bool_) for value in values)
 
 
@@ -74,8 +75,10 @@ def tensor(data: Any, **keywords: Unpack[_Keywords]) -> Tensor:
     if array.dtype.name not in _BY_NAME:
         raise TypeError(f"frit has no dtype for {array.dtype.name} data")
     stored = _BY_NAME[array.dtype.name]
-    plain_floats = stored is _types.float64 and not hasattr(data, "dtype")
-    wanted = keywords.get("dtype") or (_types.float32 if plain_floats else stored)
+    plain = stored if hasattr(data, "dtype") else _OF_PLAIN_NUMBERS.get(stored, stored)
+    wanted = keywords.get("dtype") or plain
+    if stored.is_complex and _arguments.code(wanted) < _types.complex64._code:
+        raise TypeError(f"complex data cannot be stored as {wanted}: take its real part")
     # Where NumPy has the dtype it converts, which needs no kernel.
     if _arguments.code(wanted) != _types.bfloat16._code:
         with _np.errstate(over="ignore", invalid="ignore"):
@@ -120,14 +123,21 @@ rand, rand_like = _factory("rand")
 randn, randn_like = _factory("randn")
 
 
-def full(size: Sequence[int], fill_value: float, **keywords: Unpack[_Keywords]) -> Tensor:
+def full(size: Sequence[int], fill_value: Any, **keywords: Unpack[_Keywords]) -> Tensor:
+    if isinstance(fill_value, complex | _np.complexfloating):
+        return _create(
+            lambda code: _C.copy_(_C.empty(size, code), fill_value),
+            (),
+            _types.complex64,
+            **keywords,
+        )
     if not _integral(fill_value):
         return _create(_C.full, (size, fill_value), **keywords)
     default = _types.bool if isinstance(fill_value, bool | _np.bool_) else _types.int64
     return _create(_C.full_int, (size, fill_value + 0), default, **keywords)
 
 
-def full_like(input: Tensor, fill_value: float, **keywords: Unpack[_Keywords]) -> Tensor:
+def full_like(input: Tensor, fill_value: complex, **keywords: Unpack[_Keywords]) -> Tensor:
     return full(input.shape, fill_value, **_like(input, keywords))
 
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import typing as _typing
 
-from . import _C, _arguments, _types
+from . import _C, _arguments
 
 if _typing.TYPE_CHECKING:
     from collections.abc import Callable
@@ -183,10 +183,12 @@ def mvlgamma(input: Tensor, p: int) -> Tensor:
 
 
 def float_power(input: Operand, exponent: Operand) -> Tensor:
-    both: Any = input, exponent
-    return _C.pow(
-        *(_C.cast(x, _types.float64._code) if isinstance(x, _C.TensorBase) else x for x in both)
-    )
+    def wide(x: Any) -> Any:
+        if not isinstance(x, _C.TensorBase):
+            return x
+        return x.cdouble() if x.is_complex() else x.double()
+
+    return _C.pow(wide(input), wide(exponent))
 
 
 def pow(input: Operand, exponent: Operand) -> Tensor:
@@ -254,7 +256,7 @@ def equal(input: Tensor, other: Tensor) -> bool:
 clip, clip_ = clamp, clamp_
 absolute, negative, arcsin, arccos, arctan, arctan2 = abs, neg, asin, acos, atan, atan2
 subtract, multiply, divide, true_divide = sub, mul, div, div
-arcsinh, arccosh, arctanh, fix, sgn, sgn_ = asinh, acosh, atanh, trunc, sign, sign_
+arcsinh, arccosh, arctanh, fix = asinh, acosh, atanh, trunc
 greater, greater_equal, less, less_equal, not_equal = gt, ge, lt, le, ne
 round_ = _arguments.in_place(round)
 logit_ = _arguments.in_place(logit)

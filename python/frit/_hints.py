@@ -10,7 +10,7 @@ if TYPE_CHECKING:
     from ._tensor import Tensor
     from ._types import device
 
-Operand: TypeAlias = "Tensor | float"
+Operand: TypeAlias = "Tensor | complex"
 Dims: TypeAlias = int | Sequence[int]
 Device: TypeAlias = "device | str | int"
 Path: TypeAlias = str | bytes | os.PathLike[str] | os.PathLike[bytes]

@@ -80,7 +80,7 @@ def inner(input: Tensor, other: Tensor) -> Tensor:
 
 
 def vdot(input: Tensor, other: Tensor) -> Tensor:
-    return _C.dot(input, other)
+    return _C.dot(_C.conj(input), other)
 
 
 def kron(input: Tensor, other: Tensor) -> Tensor:

@@ -12,7 +12,7 @@ import typing as _typing
 
 import numpy as _np
 
-from . import _C, _create, _tree, _types
+from . import _C, _create, _tree
 
 if _typing.TYPE_CHECKING:
     from collections.abc import Callable, Iterator, Sequence
@@ -28,14 +28,16 @@ def _is_tensor(leaf: Any) -> bool:
 
 
 def _is_number(leaf: Any) -> bool:
-    return isinstance(leaf, _numbers.Real | _np.bool_)
+    return isinstance(leaf, _numbers.Complex | _np.bool_)
 
 
 def _kind(leaf: Any) -> int:
-    """Bool, integer or float, in the order in which each can hold the one before."""
+    """As that of a dtype."""
     if _is_tensor(leaf):
-        return 2 if leaf.dtype.is_floating_point else int(leaf.dtype is not _types.bool)
-    return 0 if isinstance(leaf, bool | _np.bool_) else 2 - isinstance(leaf, _numbers.Integral)
+        return int(leaf.dtype._kind)
+    if isinstance(leaf, bool | _np.bool_):
+        return 0
+    return 3 - isinstance(leaf, _numbers.Real) - isinstance(leaf, _numbers.Integral)
 
 
 def _as_tensor(leaf: Any, name: str, device: Any, model: Any = None) -> Any:

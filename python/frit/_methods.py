@@ -7,8 +7,9 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from . import _C, _create, _linalg
+from . import _C, _create, _linalg, _signal
 from . import _arrange as a
+from . import _complex as c
 from . import _elementwise as e
 from . import _index as i
 from . import _reduce as r
@@ -90,10 +91,13 @@ class Methods(_C.TensorBase):
     sinc, sinc_, hypot, hypot_, nextafter = e.sinc, e.sinc_, e.hypot, e.hypot_, e.nextafter
     nextafter_, copysign, copysign_, ldexp = e.nextafter_, e.copysign, e.copysign_, e.ldexp
     ldexp_, xlogy, xlogy_, logit, logit_ = e.ldexp_, e.xlogy, e.xlogy_, e.logit, e.logit_
-    addcmul, addcmul_, addcdiv, addcdiv_, sgn = e.addcmul, e.addcmul_, e.addcdiv, e.addcdiv_, e.sgn
-    sgn_, nan_to_num_, isposinf, isneginf = e.sgn_, e.nan_to_num_, e.isposinf, e.isneginf
+    addcmul, addcmul_, addcdiv, addcdiv_, sgn = e.addcmul, e.addcmul_, e.addcdiv, e.addcdiv_, c.sgn
+    sgn_, nan_to_num_, isposinf, isneginf = c.sgn_, e.nan_to_num_, e.isposinf, e.isneginf
     signbit, fmax, fmin, logaddexp2 = e.signbit, e.fmax, e.fmin, e.logaddexp2
     heaviside, mvlgamma, float_power, positive = e.heaviside, e.mvlgamma, e.float_power, e.positive
+    is_complex, isreal, angle, adjoint, conj = c.is_complex, c.isreal, c.angle, c.adjoint, c.conj
+    conj_physical, resolve_conj, resolve_neg = c.conj_physical, c.resolve_conj, c.resolve_neg
+    stft, istft = _signal.stft, _signal.istft
 
     sum, prod, mean, amax, amin, argmax = r.sum, r.prod, r.mean, r.amax, r.amin, r.argmax
     argmin, any, all, logsumexp = r.argmin, r.any, r.all, r.logsumexp

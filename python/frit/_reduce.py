@@ -134,7 +134,7 @@ def norm(
     *,
     dtype: _Dtype = None,
 ) -> Tensor:
-    return _accumulate(_C.norm, input, dtype, 2 if p in ("fro", None) else p, dim, keepdim)
+    return _C.norm(_arguments.cast(input, dtype), 2 if p in ("fro", None) else p, dim, keepdim)
 
 
 def dist(input: Tensor, other: Tensor, p: float = 2) -> Tensor:

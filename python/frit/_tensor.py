@@ -173,7 +173,9 @@ class Tensor(_methods.Methods):
 
     # Conversions.
 
-    bool, byte, char, short, int, long, half, bfloat16, float, double = map(_caster, _types._DTYPES)
+    bool, byte, char, short, int, long, half, bfloat16, float, double, cfloat, cdouble = map(
+        _caster, _types._DTYPES
+    )
 
     def to(
         self,
@@ -217,7 +219,29 @@ class Tensor(_methods.Methods):
     def mT(self) -> Tensor:
         return self.transpose(-2, -1)
 
-    H, mH = T, mT
+    @property
+    def H(self) -> Tensor:
+        return self.T.conj()
+
+    @property
+    def mH(self) -> Tensor:
+        return self.mT.conj()
+
+    @property
+    def real(self) -> Tensor:
+        return _C.real(self)
+
+    @real.setter
+    def real(self, value: Operand) -> None:
+        self.real.copy_(value)
+
+    @property
+    def imag(self) -> Tensor:
+        return _C.imag(self)
+
+    @imag.setter
+    def imag(self, value: Operand) -> None:
+        self.imag.copy_(value)
 
     def view(self, *shape: Dims) -> Tensor:
         return _C.view(self, _arguments.sizes(shape))
@@ -343,8 +367,11 @@ class Tensor(_methods.Methods):
     def __float__(self) -> Float:
         return builtins.float(self.item())
 
+    def __complex__(self) -> complex:
+        return complex(self.item())
+
     def __index__(self) -> Int:
-        if self.dtype.is_floating_point or self.numel() != 1:
+        if not _types.can_cast(self.dtype, _types.int64) or self.numel() != 1:
             raise TypeError("only an integer tensor of one element can be an index")
         return builtins.int(self)
 

@@ -35,6 +35,15 @@ class dtype(_Constant):
     def is_floating_point(self) -> _builtins.bool:
         return "float" in self._name
 
+    @property
+    def is_complex(self) -> _builtins.bool:
+        return "complex" in self._name
+
+    @property
+    def _kind(self) -> _builtins.int:
+        """Bool, integer, float or complex, in the order in which each can hold the one before."""
+        return (self is not bool) + self.is_floating_point + 2 * self.is_complex
+
 
 class layout(_Constant):
     pass
@@ -44,9 +53,12 @@ class memory_format(_Constant):
     """An order of the axes in memory. The results of operations are always contiguous."""
 
 
-_DTYPE_NAMES = "bool uint8 int8 int16 int32 int64 float16 bfloat16 float32 float64"
+_DTYPE_NAMES = (
+    "bool uint8 int8 int16 int32 int64 float16 bfloat16 float32 float64 complex64 complex128"
+)
 _DTYPES = tuple(dtype(name, code) for code, name in enumerate(_DTYPE_NAMES.split()))
-bool, uint8, int8, int16, int32, int64, float16, bfloat16, float32, float64 = _DTYPES
+bool, uint8, int8, int16, int32, int64, float16, bfloat16, float32, float64 = _DTYPES[:-2]
+complex64, complex128 = cfloat, cdouble = _DTYPES[-2:]
 short, int, long, half, float, double = int16, int32, int64, float16, float32, float64
 
 _LAYOUTS = layout("strided", 0), layout("sparse_coo", 1), layout("sparse_csr", 2)
@@ -65,8 +77,8 @@ e, inf, nan, pi = _math.e, _math.inf, _math.nan, _math.pi
 
 
 def can_cast(from_: dtype, to: dtype) -> _builtins.bool:
-    """Whether `to` is of the same kind as `from_` or a higher one: bool, integer, float."""
-    return (from_ is not bool, from_.is_floating_point) <= (to is not bool, to.is_floating_point)
+    """Whether `to` is of the kind of `from_` or a higher one: bool, integer, float, complex."""
+    return from_._kind <= to._kind
 
 
 class Size(tuple[_builtins.int, ...]):

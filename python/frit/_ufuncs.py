@@ -18,7 +18,7 @@ _SAME_NAMES = """add floor_divide remainder fmod matmul maximum minimum logaddex
 _OTHER_NAMES = """subtract:sub multiply:mul divide:div power:pow negative:neg absolute:abs fabs:abs
     invert:bitwise_not left_shift:bitwise_left_shift right_shift:bitwise_right_shift equal:eq
     not_equal:ne less:lt less_equal:le greater:gt greater_equal:ge arcsin:asin arccos:acos
-    arctan:atan arctan2:atan2 arctanh:atanh rint:round"""
+    arctan:atan arctan2:atan2 arctanh:atanh rint:round conjugate:conj"""
 _OPERATIONS = {
     getattr(np, names.partition(":")[0]): getattr(_C, names.rpartition(":")[2])
     for names in (*_SAME_NAMES.split(), *_OTHER_NAMES.split())

@@ -216,7 +216,9 @@ class Function:
 
     @classmethod
     def apply(cls, *args: Any) -> Any:
-        needed = tuple(_shape.is_tensor(x) and x.is_floating_point() for x in args)
+        needed = tuple(
+            _shape.is_tensor(x) and (x.is_floating_point() or x.is_complex()) for x in args
+        )
         context = Context(needed)
         if not is_grad_enabled():
             return cls.forward(context, *args)

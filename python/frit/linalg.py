@@ -213,7 +213,7 @@ def diagonal(A: Tensor, *, offset: int = 0, dim1: int = -2, dim2: int = -1) -> T
 
 
 def vecdot(x: Tensor, y: Tensor, *, dim: int = -1) -> Tensor:
-    return _reduce.sum(x * y, dim)
+    return _reduce.sum(x.conj() * y, dim)
 
 
 def multi_dot(tensors: Sequence[Tensor]) -> Tensor:

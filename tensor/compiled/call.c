@@ -11,6 +11,7 @@
 #include "tensor/ops/generator.h"
 #include "tensor/realize/realize.h"
 #include "tensor/realize/result.h"
+#include "tensor/record/complex.h"
 #include "tensor/record/open_body.h"
 #include "tensor/storage/borrow.h"
 #include "tensor/storage/history.h"
@@ -44,17 +45,20 @@ typedef struct call {
 
 static const type *result_type(const call *c, int i) { return &c->types[c->param_count + i]; }
 
-static const tensor *checked_argument(const frit_function *f, frit_tensor handle,
-                                      const type *wanted, const char *name, bool is_input) {
+// `port` counts the inputs and then the results.
+static const tensor *checked_argument(const frit_function *f, frit_tensor handle, const type *real,
+                                      const char *name, int port) {
     const tensor *t = dense_of(handle);
-    if (is_input && t->storage->value->weak && !t->layout.type.rank && !wanted->rank)
-        return tensor_new(record_cast(tensor_read(t), wanted->dtype));
+    const type *wanted = f->is_complex[port] ? (type[]){complex_type(real)} : real;
+    if (port < f->input_count && t->storage->value->weak && !t->layout.type.rank && !wanted->rank &&
+        tensor_is_complex(t) <= f->is_complex[port])
+        return tensor_new(pairs_of(record_cast(tensor_read(t), wanted->dtype)));
     REQUIRE(type_equal(&t->layout.type, wanted), "\"%s\" must be %s, but is %s", name,
             type_name(wanted).text, type_name(&t->layout.type).text);
     if (!device_equal(t->storage->device, f->device))
         refuse(FRIT_ERROR_DEVICE, "\"%s\" must be on %s, but is on %s", name,
                device_label(f->device).text, device_label(t->storage->device).text);
-    return t;
+    return tensor_is_complex(t) ? tensor_copy((tensor[]){tensor_pairs(t)}) : t;
 }
 
 static void withdraw(claim *claimed) {
@@ -160,7 +164,7 @@ static call *call_new(frit_function *f, const frit_tensor *inputs, int input_cou
     for (int i = 0; i < params; i++) {
         const function_param *p = &f->params[i];
         if (p->role == PARAM_INPUT)
-            c->params[i].tensor = checked_argument(f, inputs[i], &c->types[i], p->name, true);
+            c->params[i].tensor = checked_argument(f, inputs[i], &c->types[i], p->name, i);
         else if (p->role == PARAM_CAPTURED)
             c->params[i].tensor = &p->captured;
     }
@@ -504,6 +508,8 @@ frit_status frit_call(frit_function *f, const frit_tensor *inputs, int input_cou
     if (must_record(c)) {
         value **values = record_call(c);
         commit_results(c, true);
+        for (int i = 0; i < output_count; i++)
+            values[i] = f->is_complex[input_count + i] ? as_complex(values[i]) : values[i];
         results(values, output_count, outputs);
         return FRIT_OK;
     }
@@ -511,7 +517,8 @@ frit_status frit_call(frit_function *f, const frit_tensor *inputs, int input_cou
     bind_memory(c);
     // The handles come first, so that a lack of them cannot be found after state has changed.
     for (int i = 0; i < output_count; i++)
-        outputs[i] = publish_storage(storage_own(storage_new(c->results[i].fresh)));
+        outputs[i] = publish_storage(storage_own(storage_new(c->results[i].fresh)),
+                                     f->is_complex[input_count + i]);
     run(c);
     return FRIT_OK;
 }
@@ -522,7 +529,7 @@ frit_status frit_call_into(frit_function *f, const frit_tensor *inputs, int inpu
     call *c = call_new(f, inputs, input_count, outputs, output_count);
     for (int i = 0; i < output_count; i++) {
         const tensor *t =
-            checked_argument(f, outputs[i], result_type(c, i), f->output_names[i], false);
+            checked_argument(f, outputs[i], result_type(c, i), f->output_names[i], input_count + i);
         REQUIRE(!t->variable || !grad_mode(), "cannot write into a variable outside no-grad mode");
         require_writable(t);
         c->results[i].tensor = t;

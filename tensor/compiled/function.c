@@ -7,6 +7,7 @@
 #include "tensor/frame/operation.h"
 #include "tensor/realize/read.h"
 #include "tensor/realize/realize.h"
+#include "tensor/record/complex.h"
 #include "tensor/record/computed_sizes.h"
 #include "tensor/record/padded.h"
 #include "tensor/storage/trace.h"
@@ -21,6 +22,7 @@ typedef struct compiler {
     map refs; // by value
     int input_count;
     const char **output_names;
+    bool *is_complex;
     VEC(const storage *) inputs;
     VEC(function_param) params;
     VEC(type) types;
@@ -77,7 +79,8 @@ static void add_input(compiler *c, const frit_named *inputs, int i) {
     REQUIRE(tensor_is_whole(t), "the input \"%s\" is a view: make it with frit_input", name);
     REQUIRE(known_ref(c, local->initial) == NO_REF, "the input \"%s\" is listed twice", name);
     claim_device(local->device);
-    add_param(c, local->initial, &t->layout.type,
+    c->is_complex[i] = tensor_is_complex(t);
+    add_param(c, local->initial, (type[]){pairs_type(&t->layout.type)},
               (function_param){
                   .role = PARAM_INPUT, .name = name, .is_variable = leaf && !leaf->is_input});
     vec_push(c->arena, &c->inputs, local);
@@ -260,6 +263,7 @@ static void keep(arena *a, void *context) {
     f->replaces = arena_copy(a, c->replaces.at, c->replaces.count, sizeof(int));
     f->params = arena_copy(a, c->params.at, c->params.count, sizeof(function_param));
     f->types = arena_copy(a, c->types.at, c->types.count, sizeof(type));
+    f->is_complex = arena_copy(a, c->is_complex, f->input_count + f->output_count, sizeof(bool));
     f->dims = supplied_sizes(a, c->trace->sizes);
     f->output_names = NEW_ARRAY(a, const char *, f->output_count);
     for (int i = 0; i < f->output_count; i++)
@@ -346,11 +350,14 @@ static void compile(const frit_named *inputs, int input_count, const frit_named 
                     .trace = lock_holder->modes.trace,
                     .graph = graph_new(a),
                     .input_count = input_count,
-                    .output_names = NEW_ARRAY(a, const char *, output_count)};
+                    .output_names = NEW_ARRAY(a, const char *, output_count),
+                    .is_complex = NEW_ARRAY(a, bool, (int64_t)input_count + output_count)};
     REQUIRE(c->trace, "no trace is open: call frit_trace_begin before making the inputs");
     bool differentiable = false;
     for (int i = 0; i < output_count; i++) {
         value *v = take(outputs[i].tensor);
+        c->is_complex[input_count + i] = value_is_complex(v);
+        v = pairs_of(v);
         differentiable = differentiable || can_be_differentiated(v);
         c->output_names[i] = name_of(c, outputs, i, "output");
         vec_push(a, &c->outputs, v);

@@ -39,6 +39,7 @@ struct frit_function {
     // Those of the parameters and then of the outputs. Where they have dynamic sizes, the graph's
     // are padded.
     const type *types;
+    const bool *is_complex; // for each input and then each result: whether its type is of pairs
     const size_table *dims; // NULL if there are none
     program *program;       // NULL until it is needed, if the function is from frit_function_new
     weight_list weights;

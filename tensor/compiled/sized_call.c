@@ -42,9 +42,9 @@ int64_t *sizes_of_arguments(const frit_function *f, const frit_tensor *inputs) {
         if (p->role != PARAM_SIZE)
             continue;
         const type *given = &dense_of(inputs[p->input])->layout.type, *wanted = &f->types[p->input];
-        REQUIRE(given->rank == wanted->rank, "\"%s\" must be %s, but is %s",
-                f->params[p->input].name, sized_type_name(operation_arena(), f->dims, wanted, NULL),
-                type_name(given).text);
+        REQUIRE(given->rank + f->is_complex[p->input] == wanted->rank,
+                "\"%s\" must be %s, but is %s", f->params[p->input].name,
+                sized_type_name(operation_arena(), f->dims, wanted, NULL), type_name(given).text);
         sizes[p->dim] = given->dims[p->axis];
     }
     require_accepted(f->dims, sizes);

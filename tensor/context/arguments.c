@@ -4,10 +4,13 @@
 #include "base/integer.h"
 #include "tensor/context/context.h"
 
+#include <stdio.h>
 #include <string.h>
 
 frit_dtype checked_dtype(frit_dtype dtype) {
-    REQUIRE((unsigned)dtype < DTYPE_COUNT, "%d is not a dtype", (int)dtype);
+    REQUIRE((unsigned)dtype < TENSOR_DTYPE_COUNT, "%d is not a dtype", (int)dtype);
+    if (dtype_is_complex(dtype))
+        require_complex_allowed();
     return dtype;
 }
 
@@ -40,4 +43,15 @@ int checked_axis(int64_t axis, int rank) {
                "dimension %lld is out of range: expected %d to %d for a tensor of rank %d",
                (long long)axis, -axes, axes - 1, rank);
     return (int)(axis < 0 ? axis + axes : axis);
+}
+
+bool operation_is_among(const char *list) {
+    const char *operation = lock_holder->operation->name;
+    char word[64];
+    int length = (int)strlen(operation) - (int)strlen("frit_");
+    if (length < 1 || length > (int)sizeof word - 3)
+        return false;
+    operation += strlen("frit_");
+    (void)snprintf(word, sizeof word, " %.*s ", length - (operation[length - 1] == '_'), operation);
+    return strstr(list, word);
 }

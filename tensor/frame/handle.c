@@ -1,6 +1,7 @@
 // A failure is a handle too: an error tensor, which fails every operation that it is given to.
 #include "tensor/frame/handle.h"
 
+#include "tensor/context/arguments.h"
 #include "tensor/frame/table.h"
 #include "tensor/record/sizes.h"
 
@@ -31,7 +32,7 @@ frit_tensor publish(const tensor *t) {
     return hand_out(s);
 }
 
-frit_tensor publish_storage(storage *whole) {
+frit_tensor publish_storage(storage *whole, bool is_complex) {
     cell *s = cell_new();
     if (!s)
         require_ok(fail_memory());
@@ -42,6 +43,8 @@ frit_tensor publish_storage(storage *whole) {
     t->family = whole->author;
     t->variable = NULL;
     t->sparse = NULL;
+    if (is_complex)
+        *t = tensor_complex(t);
     tensor_retain(t);
     return hand_out(s);
 }
@@ -83,6 +86,8 @@ inline tensor *tensor_of(frit_tensor t) {
     tensor *found = tensor_find(t);
     if (!found)
         refuse_handle(t);
+    if (tensor_is_complex(found))
+        require_complex_allowed();
     return sizes_in_use ? with_sizes_checked(found) : found;
 }
 

@@ -4,7 +4,8 @@
 #include "tensor/storage/tensor.h"
 
 static inline bool is_given(frit_tensor t) { return t.id != 0; }
-// The tensor behind a handle, dense or sparse. Fails for an undefined, stale or error tensor.
+// The tensor behind a handle, dense or sparse. Fails for an undefined, stale or error tensor, and
+// for a complex one unless the operation takes those.
 tensor *tensor_of(frit_tensor t);
 tensor *dense_of(frit_tensor t);
 // tensor_read of a dense handle.
@@ -16,8 +17,8 @@ _Noreturn void refuse_handle(frit_tensor t);
 
 // Fails unless a new handle would have an owner.
 void require_scope(void);
-// After that, a handle to all of a storage.
-frit_tensor publish_storage(storage *whole);
+// After that, a handle to all of a storage, or to the complex numbers whose pairs it holds.
+frit_tensor publish_storage(storage *whole, bool is_complex);
 // A new handle to `t`, for views and sparse tensors. Runs nothing.
 frit_tensor publish(const tensor *t);
 

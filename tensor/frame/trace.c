@@ -1,6 +1,7 @@
 // Traces and inputs: the two ways to record a function of something that will be replaced.
 #include "tensor/frame/operation.h"
 #include "tensor/frame/table.h"
+#include "tensor/record/complex.h"
 
 #include <frit/function.h>
 
@@ -26,7 +27,7 @@ bool frit_is_tracing(void) { return this_thread()->modes.trace; }
 frit_tensor frit_input(frit_tensor example) {
     OPERATION();
     value *x = take(example);
-    variable *leaf = variable_new(&x->type, true);
+    variable *leaf = variable_new(&pairs_of(x)->type, true);
     if (!leaf)
         require_ok(fail_memory());
     variable_hold_in(operation_arena(), leaf);

@@ -96,7 +96,7 @@ static void read_array(arena *a, loading *l) {
         int64_t count = min64(bytes - done, PIECE_BYTES);
         reader_take(r, piece, count);
         if (needs_mending(array))
-            mend(array->type.dtype, piece, count);
+            mend(dtype_of_parts(array->type.dtype), piece, count);
         if (staging)
             arena_require(a,
                           device_copy(l->device, target, (device){DEVICE_CPU, 0}, staging, count));

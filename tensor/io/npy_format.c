@@ -21,9 +21,10 @@ enum {
 
 static const char magic[] = "\x93NUMPY";
 
-static const char *const codes[DTYPE_COUNT] = {
-    [FRIT_BOOL] = "b1", [FRIT_U8] = "u1",  [FRIT_I8] = "i1",  [FRIT_I16] = "i2", [FRIT_I32] = "i4",
-    [FRIT_I64] = "i8",  [FRIT_F16] = "f2", [FRIT_F32] = "f4", [FRIT_F64] = "f8",
+static const char *const codes[TENSOR_DTYPE_COUNT] = {
+    [FRIT_BOOL] = "b1", [FRIT_U8] = "u1",  [FRIT_I8] = "i1",    [FRIT_I16] = "i2",
+    [FRIT_I32] = "i4",  [FRIT_I64] = "i8", [FRIT_F16] = "f2",   [FRIT_F32] = "f4",
+    [FRIT_F64] = "f8",  [FRIT_C64] = "c8", [FRIT_C128] = "c16",
 };
 
 static const char *read_string(scanner *s) {
@@ -54,7 +55,7 @@ static void read_dtype(scanner *s, stored_array *array) {
         give_up(s, array, FRIT_ERROR_FILE,
                 "an array of objects is a pickle, which is never loaded");
     array->big_endian = *descr == '>';
-    for (frit_dtype dtype = 0; dtype < (int)DTYPE_COUNT; dtype++) {
+    for (frit_dtype dtype = 0; dtype < (int)TENSOR_DTYPE_COUNT; dtype++) {
         array->type.dtype = dtype;
         if (codes[dtype] && strcmp(strcmp(code, "?") == 0 ? "b1" : code, codes[dtype]) == 0)
             return;

@@ -20,12 +20,12 @@ typedef struct printer {
     layout layout;
     int edge; // the items shown at each end of a long axis, or 0 for all
     const value *value;
-    VEC(number_text) numbers; // those that are shown, in order
+    VEC(const char *) numbers; // those that are shown, in order
     int next, width, indent;
 } printer;
 
-static number_text spell(const printer *p, int64_t at) {
-    frit_dtype dtype = p->layout.type.dtype;
+static number_text spell_real(const printer *p, int64_t at) {
+    frit_dtype dtype = p->value->type.dtype;
     scalar element;
     stored_export(p->value, &(layout){.type = {.dtype = dtype}, .offset = at}, &element, dtype);
     scalar x = scalar_load(dtype, &element);
@@ -39,6 +39,13 @@ static number_text spell(const printer *p, int64_t at) {
     return n;
 }
 
+static const char *spell(const printer *p, int64_t at) {
+    if (!dtype_is_complex(p->layout.type.dtype))
+        return arena_printf(p->out.arena, "%s", spell_real(p, at).text);
+    number_text re = spell_real(p, 2 * at), im = spell_real(p, 2 * at + 1);
+    return arena_printf(p->out.arena, "%s%s%sj", re.text, *im.text == '-' ? "" : "+", im.text);
+}
+
 // The item after `i` along `axis` that is shown.
 static int64_t next_shown(const printer *p, int axis, int64_t i) {
     int64_t size = p->layout.type.dims[axis];
@@ -47,9 +54,9 @@ static int64_t next_shown(const printer *p, int axis, int64_t i) {
 
 static void spell_all(printer *p, int axis, int64_t at) {
     if (axis == p->layout.type.rank) {
-        number_text n = spell(p, at);
+        const char *n = spell(p, at);
         vec_push(p->out.arena, &p->numbers, n);
-        p->width = (int)max64(p->width, (int64_t)strlen(n.text));
+        p->width = (int)max64(p->width, (int64_t)strlen(n));
         return;
     }
     for (int64_t i = 0; i < p->layout.type.dims[axis]; i = next_shown(p, axis, i))
@@ -67,7 +74,7 @@ static void separate(printer *p, int axis, int64_t shown) {
 
 static void print_axis(printer *p, int axis) {
     if (axis == p->layout.type.rank) {
-        text_printf(&p->out, "%*s", p->width, p->numbers.at[p->next++].text);
+        text_printf(&p->out, "%*s", p->width, p->numbers.at[p->next++]);
         return;
     }
     text_put(&p->out, "[");

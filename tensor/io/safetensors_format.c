@@ -16,10 +16,10 @@ enum { LENGTH_BYTES = 8, DATA_ALIGNMENT = 64 };
 
 static const char metadata_key[] = "__metadata__";
 
-static const char *const dtype_names[DTYPE_COUNT] = {
+static const char *const dtype_names[TENSOR_DTYPE_COUNT] = {
     [FRIT_BOOL] = "BOOL", [FRIT_U8] = "U8",   [FRIT_I8] = "I8",   [FRIT_I16] = "I16",
     [FRIT_I32] = "I32",   [FRIT_I64] = "I64", [FRIT_F16] = "F16", [FRIT_BF16] = "BF16",
-    [FRIT_F32] = "F32",   [FRIT_F64] = "F64",
+    [FRIT_F32] = "F32",   [FRIT_F64] = "F64", [FRIT_C64] = "C64",
 };
 
 static bool recognises(const signature *start) {
@@ -46,9 +46,10 @@ static scanner take_header(arena *a, const contents *c) {
 static void read_dtype(scanner *s, stored_array *array) {
     const char *name = scan_json_string(s);
     int dtype = 0;
-    while (dtype < DTYPE_COUNT && strcmp(name, dtype_names[dtype]) != 0)
+    while (dtype < TENSOR_DTYPE_COUNT &&
+           (!dtype_names[dtype] || strcmp(name, dtype_names[dtype]) != 0))
         dtype++;
-    if (dtype < DTYPE_COUNT)
+    if (dtype < TENSOR_DTYPE_COUNT)
         array->type.dtype = dtype;
     else
         array->unsupported = arena_printf(
@@ -153,6 +154,10 @@ static void print_entry(text *out, const stored_array *array, int64_t offset) {
     const type *t = &array->type;
     if (strcmp(array->name, metadata_key) == 0)
         arena_fail(out->arena, FRIT_ERROR_ARGUMENT, "a tensor cannot be called %s", metadata_key);
+    if (!dtype_names[t->dtype])
+        arena_fail(out->arena, FRIT_ERROR_ARGUMENT,
+                   "safetensors has no %s: cast \"%s\" to c64, or save as .npz",
+                   dtype_name(t->dtype), array->name);
     put_json_string(out, array->name);
     text_printf(out, ":{\"dtype\":\"%s\",\"shape\":[", dtype_names[t->dtype]);
     for (int i = 0; i < t->rank; i++)
@@ -183,7 +188,8 @@ static void write_file(arena *a, const saving *s) {
     const catalogue *c = &s->catalogue;
     const stored_array **order = NEW_ARRAY(a, const stored_array *, c->arrays.count);
     int count = 0;
-    for (int size = sizeof(double); size > 0; size /= 2) // Widest first, which aligns every tensor.
+    for (int size = dtype_size(FRIT_C128); size > 0;
+         size /= 2) // Widest first, which aligns every tensor.
         vec_each (array, &c->arrays)
             if (dtype_size(array->type.dtype) == size)
                 order[count++] = array;

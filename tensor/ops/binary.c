@@ -1,5 +1,7 @@
 // Elementwise operations of two operands. A frame promotes them, hands them to a formula in the
 // dtype that it computes in, and rounds the result.
+#include "tensor/ops/complex_math.h"
+#include "tensor/ops/elementary.h"
 #include "tensor/ops/promote.h"
 #include "tensor/ops/sparse_math.h"
 
@@ -80,14 +82,6 @@ static value *log2_of_sum(value *x, value *y) {
     return v_where(v_and(v_eq(x, y), v_is_infinite(x)), x, v_add(high, tail));
 }
 
-// Measured in the longer side, so that no square overflows or underflows.
-static value *hypotenuse(value *x, value *y) {
-    value *unit = record_stop_gradient(v_max(v_abs(x), v_abs(y)));
-    value *length = v_mul(v_sqrt(v_add(v_square(v_div(x, unit)), v_square(v_div(y, unit)))), unit);
-    value *infinite = v_or(v_is_infinite(x), v_is_infinite(y));
-    return v_unless(infinite, INFINITY, v_unless(v_is_zero(unit), 0, length));
-}
-
 static value *with_sign(value *x, value *y) {
     return v_where(v_sign_bit(y), v_neg(v_abs(x)), v_abs(x));
 }
@@ -132,7 +126,7 @@ BINARY(minimum, primitive, OP_MIN)
 BINARY(fmax, keeping, ON_ANY, larger_number)
 BINARY(fmin, keeping, ON_ANY, smaller_number)
 BINARY(logaddexp2, keeping, ON_FLOAT, log2_of_sum)
-BINARY(hypot, keeping, ON_FLOAT, hypotenuse)
+BINARY(hypot, keeping, ON_FLOAT, v_hypot)
 BINARY(heaviside, keeping, ON_ANY, unit_step)
 BINARY(nextafter, neighbour, ON_FLOAT)
 BINARY(copysign, floating, with_sign)
@@ -148,6 +142,7 @@ static frit_tensor add_scaled(op o, frit_tensor x, frit_tensor first, frit_tenso
         in[i] = take(given[i]);
     frit_dtype dtype = promoted_dtype(in, 3);
     require_kind(o == OP_DIV ? promoted_dtype(in + 1, 2) : dtype, ops[o].properties & ON_ANY);
+    REQUIRE(dtype_is_complex(dtype) || !value_is_complex(in[3]), "the scale must not be complex");
     for (int i = 0; i < 4; i++)
         in[i] = operand_for(in[i], dtype);
     return result(record_cast(v_add(in[0], v_binary(o, v_mul(in[3], in[1]), in[2])), dtype));
@@ -249,7 +244,9 @@ BINARY_IN_PLACE(fmod, keeping, ON_NUMBER, truncated_rest)
 
 // Powers.
 
-static value *general_power(value *x, value *y) { return v_binary(OP_POW, x, y); }
+static value *general_power(value *x, value *y) {
+    return value_is_complex(x) ? v_complex_power(x, y) : v_binary(OP_POW, x, y);
+}
 
 frit_tensor frit_pow(frit_tensor x, frit_tensor y) {
     OPERATION();
@@ -258,6 +255,8 @@ frit_tensor frit_pow(frit_tensor x, frit_tensor y) {
         double exponent = scalar_cast(p.y->node.value, p.y->type.dtype, FRIT_F64).f;
         REQUIRE(dtype_is_float(p.dtype) || exponent >= 0,
                 "integers cannot be raised to a negative power");
+        if (dtype_is_complex(p.dtype))
+            return result(v_complex_raised(operand_for(p.x, p.dtype), exponent));
         if (fabs(exponent) <= 3) // A larger integer might not survive being a double.
             return result(record_cast(v_power(operand_for(p.x, p.dtype), exponent), p.dtype));
     }

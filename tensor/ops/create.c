@@ -1,5 +1,6 @@
 // Making tensors. All but frit_from_data only record, and take no memory until they are realized.
 #include "tensor/ops/formula.h"
+#include "tensor/record/complex.h"
 
 #include <frit/create.h>
 #include <frit/view.h>
@@ -42,7 +43,8 @@ frit_tensor frit_from_data(const void *data, frit_dims shape, frit_dtype dtype) 
 
 // To its user a new tensor is data of its own size, however little it is computed from.
 static value *as_data(value *v) {
-    v->extent = type_is_dynamic(&v->type) ? 1 : type_count(&v->type);
+    value *held = pairs_of(v);
+    held->extent = type_is_dynamic(&held->type) ? 1 : type_count(&held->type);
     return v;
 }
 

@@ -110,11 +110,11 @@ bool frit_is_cuda(frit_tensor handle) {
     {                                                                                              \
         place "BoolType", place "ByteType", place "CharType", place "ShortType", place "IntType",  \
             place "LongType", place "HalfType", place "BFloat16Type", place "FloatType",           \
-            place "DoubleType"                                                                     \
+            place "DoubleType", place "ComplexFloatType", place "ComplexDoubleType"                \
     }
 
 const char *frit_type_name(frit_tensor handle) {
-    static const char *const names[][2][DTYPE_COUNT] = {
+    static const char *const names[][2][TENSOR_DTYPE_COUNT] = {
         [FRIT_STRIDED] = {TYPE_NAMES("CPU"), TYPE_NAMES("CUDA")},
         [FRIT_SPARSE_COO] = {TYPE_NAMES("SparseCPU"), TYPE_NAMES("SparseCUDA")},
         [FRIT_SPARSE_CSR] = {TYPE_NAMES("SparseCsrCPU"), TYPE_NAMES("SparseCsrCUDA")},
@@ -124,11 +124,11 @@ const char *frit_type_name(frit_tensor handle) {
 }
 
 const char *frit_dtype_name(frit_dtype dtype) {
-    return (unsigned)dtype < DTYPE_COUNT ? dtype_name(dtype) : "unknown";
+    return (unsigned)dtype < TENSOR_DTYPE_COUNT ? dtype_name(dtype) : "unknown";
 }
 
 int frit_dtype_size(frit_dtype dtype) {
-    return (unsigned)dtype < DTYPE_COUNT ? dtype_size(dtype) : 0;
+    return (unsigned)dtype < TENSOR_DTYPE_COUNT ? dtype_size(dtype) : 0;
 }
 
 const char *frit_layout_name(frit_layout which) {

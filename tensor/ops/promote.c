@@ -1,5 +1,6 @@
 // PyTorch's rules of promotion, and the checks of dtypes that operations share.
 #include "tensor/ops/promote.h"
+#include "tensor/record/complex.h"
 
 #include <math.h>
 
@@ -9,15 +10,19 @@ static unsigned kind_of(frit_dtype dtype) {
     return dtype_is_float(dtype) ? ON_FLOAT : ON_INT;
 }
 
-// The dtypes are declared in order of width; two pairs need a third to hold them both.
+// The dtypes are declared in order of width; three pairs need a third to hold them both.
 frit_dtype promote_dtypes(frit_dtype a, frit_dtype b) {
     frit_dtype low = a < b ? a : b, high = a < b ? b : a;
     if (low == FRIT_U8 && high == FRIT_I8)
         return FRIT_I16;
+    if (low == FRIT_F64 && high == FRIT_C64)
+        return FRIT_C128;
     return low == FRIT_F16 && high == FRIT_BF16 ? FRIT_F32 : high;
 }
 
 static frit_dtype dtype_alone(const value *x) {
+    if (x->weak && value_is_complex(x))
+        return FRIT_C64;
     return x->weak && x->type.dtype == FRIT_F64 ? FRIT_F32 : x->type.dtype;
 }
 
@@ -32,9 +37,12 @@ frit_dtype promoted_dtype(value *const *operands, int count) {
         of_rank[rank] = promote_dtypes(of_rank[rank], dtype_alone(x));
     }
     frit_dtype dtype = of_rank[WITH_AXES];
-    for (int rank = WITHOUT_AXES; rank < RANKS; rank++)
+    for (int rank = WITHOUT_AXES; rank < RANKS; rank++) {
         if (kind_of(of_rank[rank]) > kind_of(dtype))
             dtype = of_rank[rank];
+        else if (dtype_is_complex(of_rank[rank]))
+            dtype = complex_dtype(dtype);
+    }
     return dtype;
 }
 
@@ -92,6 +100,8 @@ static bool fits(scalar number, frit_dtype from, frit_dtype to) {
 }
 
 value *stored_as(value *x, frit_dtype dtype) {
+    REQUIRE(dtype_is_complex(dtype) || !value_is_complex(x), "%s cannot be stored as %s",
+            NAME_OF(x), dtype_name(dtype));
     REQUIRE(!x->weak || x->kind == VALUE_SCALAR || !dtype_is_float(x->type.dtype) ||
                 dtype_is_float(dtype),
             "a float that only the call will know may not fit %s", dtype_name(dtype));

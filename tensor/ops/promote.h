@@ -1,6 +1,6 @@
 // Which dtype an operation gives, and which it computes in. Operands come in three ranks: tensors
 // with axes, tensors without, and plain numbers. A lower rank counts only if it is of a higher kind
-// (bool, integer, float), so that a number never widens a tensor.
+// (bool, integer, float, complex), so that a number never widens a tensor.
 #pragma once
 
 #include "tensor/ops/formula.h"

@@ -7,6 +7,7 @@
 #include "tensor/ops/generator.h"
 #include "tensor/ops/order.h"
 #include "tensor/ops/reduce.h"
+#include "tensor/record/complex.h"
 #include "tensor/record/open_body.h"
 
 #include <frit/nn.h>
@@ -69,6 +70,8 @@ static int significant_bits(frit_dtype dtype) {
 
 // With no more bits than the dtype holds, nothing rounds up to 1.
 static value *uniform(const type *t) {
+    if (dtype_is_complex(t->dtype))
+        return as_complex(uniform((type[]){pairs_type(t)}));
     require_kind(t->dtype, ON_FLOAT);
     int width = significant_bits(t->dtype);
     return v_times(record_cast(random_bits(t, width), t->dtype), ldexp(1, -width));
@@ -79,6 +82,8 @@ static value *exponential(const type *t) { return v_neg(v_log(v_plus(v_neg(unifo
 
 // Box and Muller's transform, in the dtype that `t` computes in.
 static value *normal(const type *t) {
+    if (dtype_is_complex(t->dtype)) // Each part has half of the variance.
+        return as_complex(v_times(normal((type[]){pairs_type(t)}), M_SQRT1_2));
     require_kind(t->dtype, ON_FLOAT);
     type wide = type_as(t, computing_dtype(t->dtype));
     value *radius = record_unary(OP_SQRT, v_times(exponential(&wide), 2));

@@ -1,5 +1,6 @@
 // Operations that choose between operands, and comparisons within a tolerance. A selection passes
 // the derivative to the operand that it chose, which decides what happens at every kink here.
+#include "tensor/ops/complex_math.h"
 #include "tensor/ops/promote.h"
 #include "tensor/realize/read.h"
 
@@ -121,8 +122,8 @@ frit_tensor frit_isclose(frit_tensor x, frit_tensor y, double rtol, double atol,
     frit_dtype dtype = computing_dtype(floating_dtype(a->type.dtype));
     a = record_cast(a, dtype);
     b = record_cast(b, dtype);
-    value *error = v_abs(v_sub(a, b));
-    value *allowed = v_add(v_mul(v_abs(b), v_number(b, rtol)), v_number(b, atol));
+    value *error = v_modulus(v_sub(a, b));
+    value *allowed = v_shifted(v_scaled(v_modulus(b), rtol), atol);
     return result(v_or(same, v_and(v_le(error, allowed), v_lt(error, v_const(error, INFINITY)))));
 }
 

@@ -1,6 +1,8 @@
 // Variances and vector norms, which neither cancel nor leave the dtype's range unless they must.
 #include "tensor/ops/spread.h"
 
+#include "tensor/ops/complex_math.h"
+#include "tensor/ops/elementary.h"
 #include "tensor/ops/moments.h"
 
 #include <frit/reduce.h>
@@ -41,23 +43,33 @@ static value *unit_of_variance(value *x, uint64_t axes) {
                    v_const(squares, wide ? 0x1p500 : 0x1p56));
 }
 
-frit_tensor frit_var(frit_tensor x, frit_dims dims, double correction, bool keepdim) {
-    OPERATION();
-    value *given = take_float(x), *v = widened(given);
-    uint64_t axes = reduced_axes(v, dims);
-    value *unit = unit_of_variance(v, axes);
-    value *variance = v_mul(v_mul(variance_in_units(v, axes, unit, correction), unit), unit);
-    return reduced(record_cast(variance, given->type.dtype), axes, keepdim);
+static value *variance(value *x, uint64_t axes, double correction) {
+    if (value_is_complex(x))
+        return v_add(variance(parts_of(x).re, axes, correction),
+                     variance(parts_of(x).im, axes, correction));
+    value *unit = unit_of_variance(x, axes);
+    return v_mul(v_mul(variance_in_units(x, axes, unit, correction), unit), unit);
 }
 
-frit_tensor frit_std(frit_tensor x, frit_dims dims, double correction, bool keepdim) {
-    OPERATION();
-    value *given = take_float(x), *v = widened(given);
-    uint64_t axes = reduced_axes(v, dims);
-    value *unit = v_unit(v, axes, 0);
-    value *deviation = v_mul(root(variance_in_units(v, axes, unit, correction), 2), unit);
-    return reduced(record_cast(deviation, given->type.dtype), axes, keepdim);
+static value *deviation(value *x, uint64_t axes, double correction) {
+    if (value_is_complex(x))
+        return v_hypot(deviation(parts_of(x).re, axes, correction),
+                       deviation(parts_of(x).im, axes, correction));
+    value *unit = v_unit(x, axes, 0);
+    return v_mul(root(variance_in_units(x, axes, unit, correction), 2), unit);
 }
+
+#define SPREAD(name, formula)                                                                      \
+    frit_tensor frit_##name(frit_tensor x, frit_dims dims, double correction, bool keepdim) {      \
+        OPERATION();                                                                               \
+        value *given = take_float(x);                                                              \
+        uint64_t axes = reduced_axes(given, dims);                                                 \
+        value *spread = formula(widened(given), axes, correction);                                 \
+        return reduced(record_cast(spread, dtype_of_parts(given->type.dtype)), axes, keepdim);     \
+    }
+
+SPREAD(var, variance)
+SPREAD(std, deviation)
 
 // Its derivative at 0 is a computed zero, as in PyTorch, so an infinite gradient does not vanish.
 static value *length(value *squares) {
@@ -104,6 +116,7 @@ value *v_norm(value *x, uint64_t axes, double p) {
 frit_tensor frit_norm(frit_tensor x, double p, frit_dims dims, bool keepdim) {
     OPERATION();
     value *v = take_float(x);
+    v = value_is_complex(v) ? v_modulus(v) : v;
     uint64_t axes = reduced_axes(v, dims);
     return reduced(record_cast(v_norm(widened(v), axes, p), v->type.dtype), axes, keepdim);
 }

@@ -1,5 +1,7 @@
 // Elementwise operations of one operand. Each is a formula on a value that is already in the dtype
 // it computes in; a frame chooses that dtype and rounds the result.
+#include "tensor/ops/complex_math.h"
+#include "tensor/ops/elementary.h"
 #include "tensor/ops/promote.h"
 #include "tensor/ops/sparse.h"
 
@@ -14,12 +16,21 @@
 #define UNARY_IN_PLACE(name, ...)                                                                  \
     UNARY(name, __VA_ARGS__)                                                                       \
     frit_tensor frit_##name##_(frit_tensor x) { IN_PLACE(x, frit_##name(x)); }
+// One that has a formula for complex numbers too, in complex_math.c.
+#define ANALYTIC(name, frame, ...)                                                                 \
+    static value *real_or_complex_##name(value *x) {                                               \
+        return value_is_complex(x) ? v_complex(complex_##name, x) : frame(x, __VA_ARGS__);         \
+    }                                                                                              \
+    UNARY_IN_PLACE(name, applied, real_or_complex_##name)
 
 typedef value *formula(value *x);
+
+static value *applied(value *x, formula *f) { return f(x); }
 
 frit_tensor frit_cast(frit_tensor x, frit_dtype dtype) {
     OPERATION();
     const tensor *t = tensor_of(x);
+    REQUIRE(!t->sparse || !dtype_is_complex(dtype), "a sparse tensor cannot be complex");
     if (t->sparse)
         return sparse_with_values(x, frit_cast(sparse_values(x), dtype));
     if (t->layout.type.dtype == checked_dtype(dtype) && !take(x)->weak)
@@ -50,7 +61,11 @@ static value *sign_of(value *x) {
 static value *fraction(value *x) { return v_sub(x, record_unary(OP_TRUNC, x)); }
 static value *complement(value *x) { return record_unary(OP_NOT, x); }
 
-UNARY_IN_PLACE(abs, keeping, ON_NUMBER, v_abs)
+static value *magnitude(value *x) {
+    return value_is_complex(x) ? v_modulus(x) : keeping(x, ON_NUMBER, v_abs);
+}
+
+UNARY_IN_PLACE(abs, applied, magnitude)
 UNARY_IN_PLACE(sign, keeping, ON_ANY, sign_of)
 UNARY_IN_PLACE(frac, keeping, ON_FLOAT, fraction)
 UNARY_IN_PLACE(bitwise_not, keeping, ON_BITS, complement)
@@ -106,68 +121,37 @@ static value *logarithm(value *x, double base, double log_of_base, double larges
 static value *log_base_2(value *x) { return logarithm(x, 2, M_LN2, 1023); }
 static value *log_base_10(value *x) { return logarithm(x, 10, M_LN10, 307); }
 
-// (e^x - 1) / 2 and e^x / 2, by way of x / 2 so that they overflow only when the result does.
-static value *half_expm1(value *x) {
-    value *m = record_unary(OP_EXPM1, v_times(x, 0.5));
-    return v_mul(m, v_plus(v_times(m, 0.5), 1));
-}
-
-static value *half_exp(value *x) {
-    value *root = v_exp(v_times(x, 0.5));
-    return v_mul(root, v_times(root, 0.5));
-}
-
-static value *hyperbolic_sine(value *x) { return v_sub(half_expm1(x), half_expm1(v_neg(x))); }
-static value *hyperbolic_cosine(value *x) { return v_add(half_exp(x), half_exp(v_neg(x))); }
-
 static value *inverse_tanh(value *x) {
     return v_times(v_sub(record_unary(OP_LOG1P, x), record_unary(OP_LOG1P, v_neg(x))), 0.5);
-}
-
-// Once 1 no longer counts beside x * x, both are log(2 x).
-static value *or_log_of_twice(value *x, value *near) {
-    return v_where(v_above(x, 0x1p28), v_plus(v_log(x), M_LN2), near);
-}
-
-// The sign is a factor, and not an absolute value, which would have no slope at 0.
-static value *inverse_sinh(value *x) {
-    value *sign = v_unless(v_is_negative(x), -1, v_const(x, 1)), *a = v_mul(x, sign);
-    value *rest = v_div(v_square(a), v_plus(v_sqrt(v_plus(v_square(a), 1)), 1));
-    return v_mul(or_log_of_twice(a, v_log1p(v_add(a, rest))), sign);
-}
-
-static value *inverse_cosh(value *x) {
-    value *less = v_plus(x, -1);
-    return or_log_of_twice(x, v_log1p(v_add(less, v_mul(v_sqrt(less), v_sqrt(v_plus(x, 1))))));
 }
 
 static value *to_radians(value *x) { return v_times(x, M_PI / 180); }
 static value *to_degrees(value *x) { return v_times(x, 180 / M_PI); }
 
-UNARY_IN_PLACE(sqrt, primitive, OP_SQRT)
-UNARY_IN_PLACE(rsqrt, primitive, OP_RSQRT)
-UNARY_IN_PLACE(exp, primitive, OP_EXP)
-UNARY_IN_PLACE(expm1, primitive, OP_EXPM1)
-UNARY_IN_PLACE(log, primitive, OP_LOG)
-UNARY_IN_PLACE(log1p, primitive, OP_LOG1P)
-UNARY_IN_PLACE(sin, primitive, OP_SIN)
-UNARY_IN_PLACE(cos, primitive, OP_COS)
-UNARY_IN_PLACE(tan, primitive, OP_TAN)
-UNARY_IN_PLACE(asin, primitive, OP_ASIN)
-UNARY_IN_PLACE(acos, primitive, OP_ACOS)
-UNARY_IN_PLACE(atan, primitive, OP_ATAN)
-UNARY_IN_PLACE(tanh, primitive, OP_TANH)
+ANALYTIC(sqrt, primitive, OP_SQRT)
+ANALYTIC(rsqrt, primitive, OP_RSQRT)
+ANALYTIC(exp, primitive, OP_EXP)
+ANALYTIC(expm1, primitive, OP_EXPM1)
+ANALYTIC(log, primitive, OP_LOG)
+ANALYTIC(log1p, primitive, OP_LOG1P)
+ANALYTIC(sin, primitive, OP_SIN)
+ANALYTIC(cos, primitive, OP_COS)
+ANALYTIC(tan, primitive, OP_TAN)
+ANALYTIC(asin, primitive, OP_ASIN)
+ANALYTIC(acos, primitive, OP_ACOS)
+ANALYTIC(atan, primitive, OP_ATAN)
+ANALYTIC(tanh, primitive, OP_TANH)
 UNARY_IN_PLACE(erf, primitive, OP_ERF)
-UNARY_IN_PLACE(sigmoid, primitive, OP_SIGMOID)
+ANALYTIC(sigmoid, primitive, OP_SIGMOID)
 UNARY_IN_PLACE(reciprocal, as_floats, v_reciprocal)
-UNARY_IN_PLACE(exp2, as_floats, power_of_two)
-UNARY_IN_PLACE(log2, as_floats, log_base_2)
-UNARY_IN_PLACE(log10, as_floats, log_base_10)
-UNARY_IN_PLACE(sinh, as_floats, hyperbolic_sine)
-UNARY_IN_PLACE(cosh, as_floats, hyperbolic_cosine)
-UNARY_IN_PLACE(atanh, as_floats, inverse_tanh)
-UNARY_IN_PLACE(asinh, as_floats, inverse_sinh)
-UNARY_IN_PLACE(acosh, as_floats, inverse_cosh)
+ANALYTIC(exp2, as_floats, power_of_two)
+ANALYTIC(log2, as_floats, log_base_2)
+ANALYTIC(log10, as_floats, log_base_10)
+ANALYTIC(sinh, as_floats, v_sinh)
+ANALYTIC(cosh, as_floats, v_cosh)
+ANALYTIC(atanh, as_floats, inverse_tanh)
+ANALYTIC(asinh, as_floats, v_asinh)
+ANALYTIC(acosh, as_floats, v_acosh)
 UNARY(deg2rad, as_floats, to_radians)
 UNARY(rad2deg, as_floats, to_degrees)
 
@@ -177,12 +161,23 @@ static value *testing(value *x, formula *f) {
     return f(record_cast(x, floating_dtype(x->type.dtype)));
 }
 
-static value *is_finite(value *x) { return v_lt(v_abs(x), v_const(x, INFINITY)); }
+static value *is_finite(value *x) {
+    if (value_is_complex(x))
+        return v_and(is_finite(parts_of(x).re), is_finite(parts_of(x).im));
+    return v_lt(v_abs(x), v_const(x, INFINITY));
+}
+
+static value *is_infinite(value *x) {
+    if (value_is_complex(x))
+        return v_or(v_is_infinite(parts_of(x).re), v_is_infinite(parts_of(x).im));
+    return v_is_infinite(x);
+}
+
 static value *is_highest(value *x) { return v_equals(x, INFINITY); }
 static value *is_lowest(value *x) { return v_equals(x, -INFINITY); }
 
 UNARY(isnan, testing, v_is_nan)
-UNARY(isinf, testing, v_is_infinite)
+UNARY(isinf, testing, is_infinite)
 UNARY(isfinite, testing, is_finite)
 UNARY(isposinf, testing, is_highest)
 UNARY(isneginf, testing, is_lowest)

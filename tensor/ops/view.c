@@ -5,6 +5,7 @@
 #include "tensor/ops/gather.h"
 #include "tensor/ops/sparse_convert.h"
 #include "tensor/realize/read.h"
+#include "tensor/record/complex.h"
 
 #include <frit/view.h>
 #include <stdlib.h>
@@ -178,7 +179,7 @@ frit_tensor frit_as_strided(frit_tensor t, frit_dims shape, frit_dims strides, i
     }
     int64_t low = 0;
     int64_t high = 0;
-    int64_t length = type_count(&view.storage->value->type);
+    int64_t length = type_count(&view.storage->value->type) / (tensor_is_complex(&view) ? 2 : 1);
     REQUIRE(!type_count(&l->type) || (layout_span(l, &low, &high) && high < length),
             "%s with these strides and offset reaches outside a storage of %lld elements",
             type_name(&l->type).text, (long long)length);
@@ -427,7 +428,8 @@ frit_tensor frit_unfold(frit_tensor t, int dim, int64_t size, int64_t step) {
             "the windows of %s, which is known only at run time, have no bound", size_text(length));
     l->strides[axis] = scaled(stride, step);
     insert_axis(l, l->type.rank, size, stride);
-    require_ok(node_verify(&(node){.op = OP_EMPTY, .type = type_padded(&l->type)}, NULL));
+    require_ok(node_verify(
+        &(node){.op = OP_EMPTY, .type = type_padded((type[]){pairs_type(&l->type)})}, NULL));
     return publish(&view);
 }
 

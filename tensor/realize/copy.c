@@ -3,6 +3,7 @@
 #include "tensor/realize/copy.h"
 
 #include "tensor/realize/realize.h"
+#include "tensor/record/complex.h"
 #include "tensor/record/sizes.h"
 #include "tensor/record/vmap_guard.h"
 #include "tensor/storage/packed.h"
@@ -42,7 +43,7 @@ value *value_moved(value *v, device to) {
 static value *read_on(const tensor *t, device to) {
     if (!device_equal(tensor_device(t), to) && !t->storage->value->weak) {
         switch_device(tensor_device(t));
-        return value_moved(tensor_read(t), to);
+        return complex_if(value_moved(pairs_of(tensor_read(t)), to), t->layout.type.dtype);
     }
     claim_device(to);
     return record_cast(tensor_read(t), t->layout.type.dtype);
@@ -99,6 +100,9 @@ frit_tensor frit_copy_(frit_tensor target, frit_tensor source) {
     for (int i = 1; fits && i <= from->rank; i++)
         fits = size_spreads(from->dims[from->rank - i], to->dims[to->rank - i]);
     REQUIRE(fits, "%s does not broadcast to %s", type_name(from).text, type_name(to).text);
+    REQUIRE(dtype_is_complex(to->dtype) || !dtype_is_complex(from->dtype),
+            "%s cannot be copied into %s: take its real part", type_name(from).text,
+            type_name(to).text);
     value *v = record_cast(read_on(dense_of(source), tensor_device(t)), to->dtype);
     v = record_expand(v, to->rank, to->dims);
     return overwrite(target, v);

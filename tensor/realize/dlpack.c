@@ -12,11 +12,12 @@
 #include <string.h>
 
 static const dl_dtype dl_dtypes[] = {
-    [FRIT_BOOL] = {DL_BOOL, 8, 1},  [FRIT_U8] = {DL_UINT, 8, 1},
-    [FRIT_I8] = {DL_INT, 8, 1},     [FRIT_I16] = {DL_INT, 16, 1},
-    [FRIT_I32] = {DL_INT, 32, 1},   [FRIT_I64] = {DL_INT, 64, 1},
-    [FRIT_F16] = {DL_FLOAT, 16, 1}, [FRIT_BF16] = {DL_BFLOAT, 16, 1},
-    [FRIT_F32] = {DL_FLOAT, 32, 1}, [FRIT_F64] = {DL_FLOAT, 64, 1},
+    [FRIT_BOOL] = {DL_BOOL, 8, 1},    [FRIT_U8] = {DL_UINT, 8, 1},
+    [FRIT_I8] = {DL_INT, 8, 1},       [FRIT_I16] = {DL_INT, 16, 1},
+    [FRIT_I32] = {DL_INT, 32, 1},     [FRIT_I64] = {DL_INT, 64, 1},
+    [FRIT_F16] = {DL_FLOAT, 16, 1},   [FRIT_BF16] = {DL_BFLOAT, 16, 1},
+    [FRIT_F32] = {DL_FLOAT, 32, 1},   [FRIT_F64] = {DL_FLOAT, 64, 1},
+    [FRIT_C64] = {DL_COMPLEX, 64, 1}, [FRIT_C128] = {DL_COMPLEX, 128, 1},
 };
 
 // Exporting.
@@ -132,7 +133,7 @@ static frit_tensor from_unaligned(const char *data, frit_dims shape, frit_dtype 
     memcpy(l.strides, options.strides.at, options.strides.count * sizeof(int64_t));
     int64_t size = dtype_size(dtype), low = 0, high = -1;
     REQUIRE(!type_count(&t) ||
-                (layout_span(&l, &low, &high) && low > -INT64_MAX / 32 && high < INT64_MAX / 32),
+                (layout_span(&l, &low, &high) && low > -INT64_MAX / 64 && high < INT64_MAX / 64),
             "the strides overflow");
     char *copy = malloc((high - low + 1) * size + 1);
     if (!copy)
@@ -162,7 +163,8 @@ static frit_tensor import(const char *name, uint32_t major, const dl_tensor *d,
     options.strides = dims_from_dl(d->strides, d->rank);
     options.device = device_from_dl(d);
     char *data = d->data ? (char *)d->data + d->byte_offset : NULL;
-    bool copies = (uintptr_t)data % dtype_size(dtype) && options.device.type != FRIT_CUDA;
+    bool copies =
+        (uintptr_t)data % dtype_size(dtype_of_parts(dtype)) && options.device.type != FRIT_CUDA;
     frit_tensor wrapped = copies ? from_unaligned(data, shape, dtype, options)
                                  : frit_from_blob(data, shape, dtype, &options);
     *taken = !copies && tensor_find(wrapped);

@@ -3,6 +3,7 @@
 
 #include "tensor/frame/operation.h"
 #include "tensor/realize/realize.h"
+#include "tensor/record/complex.h"
 #include "tensor/record/open_body.h"
 #include "tensor/record/vmap_guard.h"
 
@@ -41,6 +42,13 @@ void value_read(value *v, void *data) {
 
 void tensor_export(const tensor *t, void *data, frit_dtype dtype) {
     t = tensor_unpacked(t);
+    REQUIRE(dtype_is_complex(dtype) || !tensor_is_complex(t), "%s cannot be read as %s",
+            type_name(&t->layout.type).text, dtype_name(dtype));
+    if (dtype_is_complex(dtype)) {
+        t = tensor_is_complex(t) ? t : tensor_new(record_cast(tensor_read(t), dtype));
+        tensor_export((tensor[]){tensor_pairs(t)}, data, dtype_of_parts(dtype));
+        return;
+    }
     const storage *s = known_storage(t);
     require_outside_vmap(s->value);
     int64_t whole = type_count(&s->value->type);

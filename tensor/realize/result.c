@@ -5,6 +5,7 @@
 
 #include "tensor/realize/pending.h"
 #include "tensor/realize/realize.h"
+#include "tensor/record/complex.h"
 #include "tensor/record/open_body.h"
 #include "tensor/record/sizes.h"
 #include "tensor/storage/borrow.h"
@@ -28,6 +29,7 @@ static void finish(storage *const *storages, int count, bool shared) {
 
 // Plain numbers have no device, so two storages never share one.
 storage *result_storage(value *v) {
+    v = pairs_of(v);
     if (v->weak && v->holders)
         v = record_weak(v);
     storage *s = storage_own(storage_new(v));
@@ -40,28 +42,33 @@ void finish_results(storage *const *storages, int count) { finish(storages, coun
 
 frit_tensor result(value *v) {
     require_scope();
+    bool is_complex = value_is_complex(v);
     storage *s = result_storage(v);
     finish(&s, !s->value->weak, false);
     realize_neglected();
-    return publish_storage(s);
+    return publish_storage(s, is_complex);
 }
 
 void results(value *const *values, int count, frit_tensor *handles) {
     require_scope();
     storage **storages = NEW_ARRAY(operation_arena(), storage *, 2 * (int64_t)count);
     storage **running = storages + count;
+    bool *is_complex = NEW_ARRAY(operation_arena(), bool, count);
     int running_count = 0;
     for (int i = 0; i < count; i++) {
+        is_complex[i] = values[i] && value_is_complex(values[i]);
         storages[i] = values[i] ? result_storage(values[i]) : NULL;
         if (values[i] && !values[i]->weak)
             running[running_count++] = storages[i];
     }
     finish_results(running, running_count);
     for (int i = 0; i < count; i++)
-        handles[i] = storages[i] ? publish_storage(storages[i]) : FRIT_UNDEFINED;
+        handles[i] = storages[i] ? publish_storage(storages[i], is_complex[i]) : FRIT_UNDEFINED;
 }
 
-static int category(frit_dtype d) { return dtype_is_float(d) ? 2 : dtype_is_integer(d); }
+static int category(frit_dtype d) {
+    return dtype_is_float(d) ? 2 + dtype_is_complex(d) : dtype_is_integer(d);
+}
 
 frit_tensor overwrite(frit_tensor target, value *v) {
     const tensor *t = dense_of(target);

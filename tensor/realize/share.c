@@ -136,7 +136,8 @@ frit_tensor frit_from_blob(void *data, frit_dims shape, frit_dtype dtype,
         whole = t;
     int size = dtype_size(dtype);
     REQUIRE(data || !type_count(&t), "the data is NULL");
-    REQUIRE((uintptr_t)data % size == 0, "the data is not aligned to its %d-byte elements", size);
+    REQUIRE((uintptr_t)data % dtype_size(dtype_of_parts(dtype)) == 0,
+            "the data is not aligned to its %d-byte elements", size);
     device d = blob_device(o.device);
     claim_device(d);
     if (d.kind == DEVICE_CUDA && type_count(&t))

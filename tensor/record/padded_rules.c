@@ -1,6 +1,7 @@
 // Masks, and the rule of each primitive for operands with dynamic sizes. A primitive with no rule
 // is refused.
 #include "ir/graph/build.h"
+#include "tensor/record/complex.h"
 #include "tensor/record/padded.h"
 #include "tensor/record/record.h"
 
@@ -40,6 +41,8 @@ value *record_size(int64_t size) {
 // Between dynamic and padded values.
 
 static value *marked_as(value *x, const type *t) {
+    if (value_is_complex(x))
+        return as_complex(marked_as(pairs_of(x), (type[]){pairs_type(t)}));
     return own(value_new(&(node){.arity = 1, .type = type_as(t, x->type.dtype)}, VALUE_MARK, &x));
 }
 

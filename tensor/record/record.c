@@ -4,6 +4,7 @@
 #include "base/integer.h"
 #include "ir/graph/build.h"
 #include "ir/graph/view.h"
+#include "tensor/record/complex.h"
 #include "tensor/record/padded.h"
 
 #include <math.h>
@@ -30,6 +31,8 @@ value *own_slowly(value *v) {
 }
 
 value *record(const node *n, value *const *operands) {
+    if (involves_complex(n, operands))
+        return record_complex(n, operands);
     if (sizes_in_use && involves_dynamic_sizes(n, operands))
         return record_padded(n, operands);
     const type *few[3];
@@ -150,6 +153,10 @@ value *record_const(const type *t, scalar constant) {
 }
 
 value *record_scalar(frit_dtype dtype, scalar number) {
+    if (dtype_is_complex(dtype)) {
+        value *re = record_scalar(dtype_of_parts(dtype), number);
+        return from_parts((complex_parts){re, record_const(&re->type, (scalar){0})});
+    }
     return own(value_new(&(node){.type = {.dtype = dtype}, .value = number}, VALUE_SCALAR, NULL));
 }
 
@@ -171,10 +178,13 @@ value *record_iota(const type *t, int axis) {
 }
 
 static value *record_memory(const type *t, memory *m) {
-    value *v = m ? value_stored(t, m, 0) : NULL;
+    bool fits = t->rank < MAX_RANK || !dtype_is_complex(t->dtype);
+    value *v = m && fits ? value_stored((type[]){pairs_type(t)}, m, 0) : NULL;
     memory_release(m);
+    if (!fits)
+        pairs_type(t); // It says so.
     count_memory(type_bytes(t));
-    return own(v);
+    return complex_if(own(v), t->dtype);
 }
 
 value *record_buffer(const type *t, buffer *b) { return record_memory(t, memory_new(b)); }
@@ -186,6 +196,8 @@ value *record_data(const type *t, const void *data) {
 }
 
 value *record_mark(value *x, variable *v) {
+    if (value_is_complex(x))
+        return as_complex(record_mark(pairs_of(x), v));
     if (v && v->latest && v->latest->in[0] == x)
         return own(value_retain(v->latest));
     value *mark = own(value_new(&(node){.arity = 1, .type = x->type}, VALUE_MARK, &x));

@@ -4,6 +4,7 @@
 // a shortcut, or to pass it to the functions of sizes.h and padded.h.
 #include "tensor/record/sizes.h"
 
+#include "tensor/context/arguments.h"
 #include "tensor/record/value.h"
 
 #include <stdio.h>
@@ -45,6 +46,10 @@ static const char sized_operations[] =
     " nansum nanmean kthvalue median nanmedian median_of_all mode quantile nanquantile cov corrcoef"
     " searchsorted bucketize isin histc diff trapezoids scatter_reduce index_reduce masked_scatter"
     " addmm addmv addr baddbmm addbmm tensordot kron matrix_power"
+    // Complex numbers and Fourier transforms.
+    " complex polar real imag conj angle sgn view_as_real view_as_complex fft ifft rfft irfft hfft"
+    " ihfft fftn ifftn rfftn irfftn hfftn ihfftn fft2 ifft2 rfft2 irfft2 hfft2 ihfft2 fftshift"
+    " ifftshift stft istft"
     // Layers.
     " linear embedding layer_norm rms_norm group_norm batch_norm scaled_dot_product_attention"
     " conv1d conv2d conv3d max_pool1d max_pool2d avg_pool1d avg_pool2d adaptive_avg_pool1d"
@@ -67,16 +72,6 @@ static const char sized_operations[] =
 
 bool sizes_in_use;
 
-static bool allows_for_sizes(const char *operation) {
-    char word[64];
-    int length = (int)strlen(operation) - (int)strlen("frit_");
-    if (length < 1 || length > (int)sizeof word - 3)
-        return false;
-    operation += strlen("frit_");
-    (void)snprintf(word, sizeof word, " %.*s ", length - (operation[length - 1] == '_'), operation);
-    return strstr(sized_operations, word);
-}
-
 trace_sizes *current_sizes(void) {
     return lock_holder->modes.sizes ? *lock_holder->modes.sizes : NULL;
 }
@@ -90,7 +85,7 @@ size_table *table_of(const int64_t *sizes, int count) {
     REQUIRE(s, "the trace has no size known only at run time");
     static const char *last_allowed;
     const char *operation = lock_holder->operation->name;
-    REQUIRE(operation == last_allowed || allows_for_sizes(operation),
+    REQUIRE(operation == last_allowed || operation_is_among(sized_operations),
             "it does not support sizes known only at run time");
     last_allowed = operation;
     return &s->table;

@@ -2,6 +2,7 @@
 #include "tensor/storage/storage.h"
 
 #include "tensor/context/free_list.h"
+#include "tensor/record/complex.h"
 #include "tensor/record/open_body.h"
 
 #include <stdlib.h>
@@ -25,7 +26,7 @@ storage *storage_new(value *v) {
     s->references = 1;
     s->serial = serial_new();
     s->device = d;
-    s->value = hold(v);
+    s->value = hold(pairs_of(v));
     s->author = &s->founders;
     s->founders.references = 2; // one of which lasts, since it has no block of its own to free
     s->trace = lock_holder->modes.trace_id;

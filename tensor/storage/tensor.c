@@ -3,6 +3,8 @@
 #include "tensor/storage/tensor.h"
 
 #include "base/integer.h"
+#include "ir/graph/build.h"
+#include "tensor/record/complex.h"
 #include "tensor/record/open_body.h"
 #include "tensor/record/sizes.h"
 #include "tensor/record/vmap_guard.h"
@@ -22,6 +24,28 @@ tensor tensor_view(const tensor *t) {
     return view;
 }
 
+tensor tensor_pairs(const tensor *t) {
+    tensor pairs = *t;
+    if (!tensor_is_complex(t))
+        return pairs;
+    layout *l = &pairs.layout;
+    l->type = pairs_type(&l->type);
+    for (int axis = 0; axis < l->type.rank; axis++)
+        l->strides[axis] = axis < l->type.rank - 1 ? 2 * l->strides[axis] : 1;
+    l->offset *= 2;
+    return pairs;
+}
+
+tensor tensor_complex(const tensor *pairs) {
+    tensor t = *pairs;
+    layout *l = &t.layout;
+    l->type = complex_type(&l->type);
+    for (int axis = 0; axis < l->type.rank; axis++)
+        l->strides[axis] /= 2;
+    l->offset /= 2;
+    return t;
+}
+
 static value *indexed(op o, const dynamic_view *w, value *source) {
     value *operands[] = {tensor_read(&w->parent), w->index, source};
     node n = {.op = o, .arity = ops[o].arity, .type = operands[0]->type, .axis = w->axis};
@@ -34,8 +58,8 @@ static value *shaped(value *v, const type *t) { return record_reshape(v, t->rank
 
 __attribute__((cold, noinline)) static value *read_from_parent(const storage *s) {
     const dynamic_view *w = s->dynamic_view;
-    return w->index ? indexed(OP_GATHER, w, NULL)
-                    : shaped(tensor_read(&w->parent), &s->value->type);
+    return w->index ? pairs_of(indexed(OP_GATHER, w, NULL))
+                    : shaped(pairs_of(tensor_read(&w->parent)), &s->value->type);
 }
 
 static inline value *current_value(const storage *s) {
@@ -43,8 +67,10 @@ static inline value *current_value(const storage *s) {
 }
 
 static void write_to_parent(const dynamic_view *w, value *v) {
-    tensor_write(&w->parent, w->index ? indexed(OP_SCATTER, w, shaped(v, &w->index->type))
-                                      : shaped(v, &w->parent.layout.type));
+    const type *whole = &w->parent.layout.type;
+    type part = w->index ? type_as(&w->index->type, whole->dtype) : *whole;
+    v = complex_if(shaped(v, (type[]){pairs_type(&part)}), whole->dtype);
+    tensor_write(&w->parent, w->index ? indexed(OP_SCATTER, w, v) : v);
 }
 
 void storage_refresh(storage *s) {
@@ -94,6 +120,8 @@ __attribute__((cold)) static value *kept_history(const tensor *t, const storage 
 }
 
 value *tensor_read(const tensor *t) {
+    if (tensor_is_complex(t))
+        return as_complex(tensor_read((tensor[]){tensor_pairs(t)}));
     storage *s = t->storage;
     if (is_plain_number(s) && !t->variable)
         return layout_read(&t->layout, own(value_retain(s->value)));
@@ -158,6 +186,10 @@ static void require_made_inside_body(const storage *s) {
 }
 
 void tensor_write(const tensor *t, value *v) {
+    if (tensor_is_complex(t)) {
+        tensor_write((tensor[]){tensor_pairs(t)}, pairs_of(v));
+        return;
+    }
     require_made_inside_body(t->storage);
     claim_device(t->storage->device);
     storage *s = trace_storage(t->storage);
@@ -190,6 +222,8 @@ void tensor_write(const tensor *t, value *v) {
 }
 
 bool tensor_is_whole(const tensor *t) {
+    if (tensor_is_complex(t))
+        return tensor_is_whole((tensor[]){tensor_pairs(t)});
     return !t->sparse && !t->storage->dynamic_view && layout_is_contiguous(&t->layout) &&
            type_count(&t->layout.type) == type_count(&t->storage->value->type);
 }
@@ -202,6 +236,8 @@ bool tensor_is_padded(const tensor *t) {
 }
 
 variable *tensor_leaf(const tensor *t) {
+    if (tensor_is_complex(t))
+        return tensor_leaf((tensor[]){tensor_pairs(t)});
     if (t->variable) {
         layout whole = variable_layout(t->variable);
         return layout_equal(&whole, &t->layout) ? t->variable : NULL;
@@ -228,11 +264,12 @@ void tensor_make_variable(tensor *t) {
         s->initial = value_retain(s->value);
     }
     next.family = family_new();
-    next.variable = variable_new(&t->layout.type, false);
+    const layout place = tensor_pairs(&next).layout;
+    next.variable = variable_new(&place.type, false);
     if (!next.variable)
         require_ok(fail_memory());
-    next.variable->offset = next.layout.offset;
-    memcpy(next.variable->strides, next.layout.strides, sizeof next.layout.strides);
+    next.variable->offset = place.offset;
+    memcpy(next.variable->strides, place.strides, sizeof place.strides);
     tensor_replace(t, &next);
 }
 
@@ -258,7 +295,8 @@ void tensor_set_data(tensor *t, const tensor *data) {
     if (leaf)
         tensor_make_variable(made);
     next = *made;
-    if (leaf && move_variable(leaf, &next.layout)) // What was recorded from it keeps its gradient.
+    const layout place = tensor_pairs(&next).layout;
+    if (leaf && move_variable(leaf, &place)) // What was recorded from it keeps its gradient.
         next.variable = leaf;
     tensor_replace(t, &next);
 }

@@ -8,6 +8,14 @@ void require_writable(const tensor *t);
 // The view that an operation gives of `t`, yet to be given its layout. It is not counted.
 tensor tensor_view(const tensor *t);
 
+// A storage holds real numbers, and the layout of a complex tensor counts pairs of them. These give
+// the view of the pairs, which for a real tensor is itself, and the reverse. Neither is counted.
+tensor tensor_pairs(const tensor *t);
+tensor tensor_complex(const tensor *pairs);
+static inline bool tensor_is_complex(const tensor *t) {
+    return dtype_is_complex(t->layout.type.dtype);
+}
+
 // Brings the value of a dynamic view up to date with its parent, and finds the storage under all
 // dynamic views.
 void storage_refresh(storage *s);

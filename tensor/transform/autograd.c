@@ -214,7 +214,10 @@ frit_tensor frit_gradients_get(const frit_gradients *gradients, frit_tensor vari
     stored_gradient key = {.of = t->sparse ? NULL : tensor_leaf(t)};
     const stored_gradient *found =
         bsearch(&key, gradients->entries, (size_t)gradients->count, sizeof key, compare_entries);
-    return found ? publish(&found->gradient) : FRIT_UNDEFINED;
+    if (!found)
+        return FRIT_UNDEFINED;
+    return publish(tensor_is_complex(t) ? (tensor[]){tensor_complex(&found->gradient)}
+                                        : &found->gradient);
 }
 
 int frit_gradients_count(const frit_gradients *gradients) {

@@ -4,6 +4,7 @@
 
 #include "ir/graph/size.h"
 #include "tensor/frame/table.h"
+#include "tensor/record/complex.h"
 
 #include <frit/function.h>
 #include <frit/loop.h>
@@ -35,10 +36,12 @@ static frit_tensor add_input(frit_tensor outside, bool is_row) {
     REQUIRE(!depends_on_body(v, b), "the tensor depends on this body's inputs or random draws: "
                                     "make it before frit_body_begin");
     REQUIRE(!is_row || v->type.rank > 0, "a tensor of rank 0 has no rows");
+    frit_dtype dtype = v->type.dtype;
+    v = pairs_of(v);
     type seen = is_row ? type_row(&v->type) : v->type;
     stand_in *s = open_body_add(b, &seen, v);
     s->is_row = is_row;
-    const tensor *input = tensor_of(frit_input(publish(tensor_new(s->unknown))));
+    const tensor *input = tensor_of(frit_input(publish(tensor_new(complex_if(s->unknown, dtype)))));
     variable_hold(s->input = tensor_leaf(input));
     return publish(input);
 }

@@ -10,6 +10,7 @@
 #include "passes/derive/subgraph.h"
 #include "tensor/ops/formula.h"
 #include "tensor/ops/generator.h"
+#include "tensor/record/complex.h"
 #include "tensor/transform/body.h"
 #include "tensor/transform/recorded.h"
 
@@ -19,8 +20,16 @@ static value **take_all(const frit_tensor *tensors, int count, int more) {
     require_list(tensors, count, "outputs");
     value **values = NEW_ARRAY(operation_arena(), value *, (int64_t)count + more);
     for (int i = 0; i < count; i++)
-        values[i] = take(tensors[i]);
+        values[i] = pairs_of(take(tensors[i]));
     return values;
+}
+
+// A body works on the pairs of what is complex, and its results get these dtypes back.
+static const frit_dtype *dtypes_of(const frit_tensor *tensors, int count) {
+    frit_dtype *dtypes = NEW_ARRAY(operation_arena(), frit_dtype, count);
+    for (int i = 0; i < count; i++)
+        dtypes[i] = frit_dtype_of(tensors[i]);
+    return dtypes;
 }
 
 // A plain number takes the dtype that is wanted of it, unless that would cut off its fraction.
@@ -161,10 +170,11 @@ static value **instantiated(const construct *c, const ref *nodes, value *const *
     return values;
 }
 
-static frit_status give(value **values, int count, frit_tensor *handles) {
+static frit_status give(value **values, const frit_dtype *dtypes, int count, frit_tensor *handles) {
     require_list(handles, count, "results");
-    for (int i = 0; i < count && !grad_mode(); i++)
-        values[i] = record_stop_gradient(values[i]);
+    for (int i = 0; i < count; i++)
+        values[i] =
+            complex_if(grad_mode() ? values[i] : record_stop_gradient(values[i]), dtypes[i]);
     results(values, count, handles);
     return FRIT_OK;
 }
@@ -206,6 +216,7 @@ frit_status frit_scan(frit_scope body, const frit_tensor *outputs, int output_co
     OPERATION_OR(body_failure(body, results, output_count));
     const open_body *open = body_of(body);
     value **values = take_all(outputs, output_count, 0);
+    const frit_dtype *dtypes = dtypes_of(outputs, output_count);
     int carries = fit_carries(open, values, output_count);
     steps = scan_steps(open, steps);
     bool flips = reverse && size_is_dynamic(steps);
@@ -228,7 +239,7 @@ frit_status frit_scan(frit_scope body, const frit_tensor *outputs, int output_co
     for (int i = 0; i < output_count; i++)
         made[i] = i < carries ? with_sizes(made[i], &values[i]->type)
                               : stacked_rows(made[i], values[i], steps, flips);
-    return give(made, output_count, results);
+    return give(made, dtypes, output_count, results);
 }
 
 // The condition is computed twice: before the loop, and from each step's results.
@@ -240,6 +251,7 @@ frit_status frit_while_loop(frit_scope body, frit_tensor condition, const frit_t
     REQUIRE(fixed_size(max_steps, "max_steps") >= FRIT_NO_LIMIT, "max_steps is negative: %lld",
             (long long)max_steps);
     value **values = take_all(outputs, output_count, 1);
+    const frit_dtype *dtypes = dtypes_of(outputs, output_count);
     int carries = fit_carries(open, values, output_count);
     REQUIRE(carries == output_count, "there are %d outputs for %d carries", output_count, carries);
     values[carries] = take_condition(condition);
@@ -254,7 +266,7 @@ frit_status frit_while_loop(frit_scope body, frit_tensor condition, const frit_t
     ref goes_on = *inline_outputs(b.body, &c, carries, 1, add_step(&b, &c, carries, nodes));
     recurrence_find(&b, b.flag)->next = goes_on;
     end_with_last(&b, nodes, carries);
-    return give(instantiated(&c, nodes, values, carries), carries, results);
+    return give(instantiated(&c, nodes, values, carries), dtypes, carries, results);
 }
 
 // If `taken`, replaces `nodes` by as many outputs of the body, from `first`.
@@ -281,7 +293,10 @@ frit_status frit_cond(frit_scope body, frit_tensor condition, const frit_tensor 
     OPERATION_OR(body_failure(body, results, count));
     require_no_rows(body_of(body));
     value **others = take_all(no, count, 0), **values = take_all(yes, count, count + 1);
+    const frit_dtype *dtypes = dtypes_of(yes, count);
     for (int i = 0; i < count; i++) {
+        REQUIRE(dtype_is_complex(dtypes[i]) == dtype_is_complex(frit_dtype_of(no[i])),
+                "result %d is complex in only one of the branches", i);
         values[i] = fitted(values[i], &others[i]->type);
         const value *other = values[count + i] = fitted(others[i], &values[i]->type);
         REQUIRE(type_equal(&values[i]->type, &other->type),
@@ -299,5 +314,5 @@ frit_status frit_cond(frit_scope body, frit_tensor condition, const frit_tensor 
         nodes[i] = g_empty(c.outer, (type[]){type_padded(&values[i]->type)});
     add_branch(&c, holds, 0, nodes, count);
     add_branch(&c, g_unary(c.outer, OP_NOT, holds), count, nodes, count);
-    return give(instantiated(&c, nodes, values, count), count, results);
+    return give(instantiated(&c, nodes, values, count), dtypes, count, results);
 }

@@ -3,6 +3,7 @@
 
 #include "ir/graph/build.h"
 #include "passes/derive/rules.h"
+#include "tensor/record/complex.h"
 #include "tensor/record/padded.h"
 #include "tensor/transform/passes.h"
 
@@ -19,6 +20,7 @@ int result_count(int64_t rows, int64_t columns) {
 
 ref recorded_param(recorded *r, value *v) {
     snapshot *s = r->snapshot;
+    v = pairs_of(v);
     // Passes add parameters of their own, which nothing that they return depends on.
     while (s->params.count < s->graph->params.count)
         vec_push(operation_arena(), &s->params, NULL);
@@ -67,8 +69,9 @@ recorded recorded_function(const frit_tensor *outputs, int output_count, const f
     require_list(inputs, input_count, "inputs");
     arena *a = operation_arena();
     value **values = NEW_ARRAY(a, value *, output_count);
+    value **real = NEW_ARRAY(a, value *, output_count);
     for (int i = 0; i < output_count; i++)
-        values[i] = take(outputs[i]);
+        real[i] = pairs_of(values[i] = take(outputs[i]));
     variable **leaves = NEW_ARRAY(a, variable *, input_count);
     map position = {0};
     for (int j = 0; j < input_count; j++) {
@@ -79,7 +82,7 @@ recorded recorded_function(const frit_tensor *outputs, int output_count, const f
         slot->number = j + 1;
     }
     recorded r =
-        recorded_new(snapshot_of(values, output_count, leaves, input_count), values, input_count);
+        recorded_new(snapshot_of(real, output_count, leaves, input_count), values, input_count);
     r.input_count = input_count;
     ref *marks = find_marks(&r, &position);
     for (int j = 0; j < input_count; j++) {
@@ -88,6 +91,8 @@ recorded recorded_function(const frit_tensor *outputs, int output_count, const f
             r.owner[r.f.input_count] = j;
             marks[r.f.input_count++] = r.inputs[j] = recorded_param(&r, take(inputs[j]));
         }
+        if (tensor_is_complex(dense_of(inputs[j])))
+            r.input_types[j] = complex_type(&r.input_types[j]);
     }
     return r;
 }
@@ -112,7 +117,7 @@ recorded gradient_function(frit_tensor loss, const frit_tensor *inputs, int inpu
 }
 
 recorded function_of_variables(value *loss) {
-    snapshot *s = snapshot_of_variables(&loss, 1);
+    snapshot *s = snapshot_of_variables((value *[]){pairs_of(loss)}, 1);
     recorded r = recorded_new(s, &loss, s->params.count);
     map position = {0};
     vec_each (param, &s->params) {
@@ -136,6 +141,8 @@ ref recorded_seed(recorded *r, frit_tensor seed, const type *t, int index) {
             type_name(&v->type).text, type_name(t).text);
     REQUIRE(dtype_is_float(t->dtype), "seed %d belongs to %s, and only floats have derivatives",
             index, type_name(t).text);
+    REQUIRE(dtype_is_complex(t->dtype) || !value_is_complex(v),
+            "seed %d is complex, but belongs to %s", index, type_name(t).text);
     return recorded_param(r, padded_like(record_cast(v, t->dtype), t));
 }
 
@@ -153,6 +160,8 @@ ref *loss_seed(const recorded *r) {
     REQUIRE(count_of(t) == 1, "the loss must be a scalar, but is %s: sum it, or give a seed",
             type_name(t).text);
     REQUIRE(dtype_is_float(t->dtype), "the loss is %s, and only floats have derivatives",
+            type_name(t).text);
+    REQUIRE(!dtype_is_complex(t->dtype), "the loss must be real, but is %s: give a seed",
             type_name(t).text);
     ref *seed = refs_new(r->f.g, 1);
     *seed = g_number(r->f.g, t, 1);
@@ -184,10 +193,12 @@ value **recorded_values(recorded *r, const ref *nodes, const type *shapes, int c
         graph_output(g, nodes[i]);
     value **values = NEW_ARRAY(g->arena, value *, count);
     instantiate(s, g, s->params.at, values);
-    for (int i = 0; i < count && shapes; i++)
-        if (type_is_dynamic(&shapes[i]))
-            values[i] =
-                with_sizes(masked_for_gradient(values[i], &shapes[i], UINT64_MAX), &shapes[i]);
+    for (int i = 0; i < count && shapes; i++) {
+        type real = pairs_type(&shapes[i]);
+        if (type_is_dynamic(&real))
+            values[i] = with_sizes(masked_for_gradient(values[i], &real, UINT64_MAX), &real);
+        values[i] = complex_if(values[i], shapes[i].dtype);
+    }
     return values;
 }
 

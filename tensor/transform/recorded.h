@@ -13,7 +13,7 @@ typedef struct recorded {
     int *owner;      // for each input of `f`, which of the user's it is
     ref *inputs;     // for each of the user's inputs, its first mark
     int input_count; // of the user's
-    // Those of the user's tensors, which unlike the graph's may have dynamic sizes.
+    // Those of the user's tensors, which unlike the graph's may be complex or have dynamic sizes.
     type *input_types, *output_types;
 } recorded;
 
@@ -47,7 +47,7 @@ ref *loss_seed(const recorded *r);
 ref *per_mark(const recorded *r, const ref *by_input);
 ref *per_input(const recorded *r, const ref *by_mark);
 
-// `shapes` has the true shape of each node. It may be NULL if no size is dynamic.
+// `shapes` has the true shape of each node. It may be NULL if all are real and of fixed sizes.
 value **recorded_values(recorded *r, const ref *nodes, const type *shapes, int count);
 // Gives the user `nodes` as tensors. It must come last, and returns FRIT_OK.
 frit_status recorded_results(recorded *r, const ref *nodes, const type *shapes, int count,

@@ -166,7 +166,7 @@ frit_status frit_vmap(const frit_tensor *outputs, int output_count, const frit_t
     ref *mapped =
         batch_with_draws(&r, inputs, batches_in_front(&r, batches, o.in_dims, &size), o.randomness);
     for (int i = 0; i < output_count; i++) {
-        int axis = checked_axis(o.out_dims ? o.out_dims[i] : 0, type_at(r.f.g, mapped[i])->rank);
+        int axis = checked_axis(o.out_dims ? o.out_dims[i] : 0, r.output_types[i].rank + 1);
         mapped[i] = move_axis(r.f.g, mapped[i], 0, axis);
         shapes[i] = batch_of(&r.output_types[i], axis, size);
     }

@@ -113,6 +113,6 @@ def test_what_dlpack_cannot_carry_is_a_buffer_error(reference):
     with pytest.raises(BufferError, match="sparse"):
         frit.ones(2, 2).to_sparse().__dlpack__(max_version=(1, 0))
     with pytest.raises(BufferError, match="dtype"):
-        frit.from_numpy(np.ones(2, np.complex64))
+        frit.from_numpy(np.ones(2, np.uint16))
     with pytest.raises(IndexError):
         frit.ones(2)[frit.tensor([7])].__dlpack__()

@@ -143,7 +143,7 @@ def test_an_index_with_no_dimensions_gives_a_view(reference, prepare):
         (lambda x: bool(x), frit.Error, "3 elements"),
         (lambda x: frit.Tensor(), TypeError, "cannot create"),
         (lambda x: frit.zeros(2, dtype=np.float32), TypeError, "dtype"),
-        (lambda x: frit.tensor([1j]), TypeError, "complex"),
+        (lambda x: frit.tensor([1j], dtype=frit.float32), TypeError, "complex"),
     ],
 )
 def test_mistakes_raise_and_leave_the_library_usable(mistake, kind, words, reference):

@@ -4,12 +4,25 @@
 #include <string.h>
 
 static const onnx_operator *const tables[] = {
-    elementwise_operators, activation_operators, cast_operators,
-    creation_operators,    shape_operators,      index_operators,
-    reduction_operators,   layer_operators,      window_operators,
-    image_operators,       attention_operators,  recurrent_operators,
-    control_operators,     sequence_operators,   quantized_operators,
-    packed_operators,      counted_operators,    NULL,
+    elementwise_operators,
+    activation_operators,
+    cast_operators,
+    creation_operators,
+    shape_operators,
+    index_operators,
+    reduction_operators,
+    layer_operators,
+    window_operators,
+    image_operators,
+    attention_operators,
+    recurrent_operators,
+    control_operators,
+    sequence_operators,
+    quantized_operators,
+    packed_operators,
+    counted_operators,
+    signal_operators,
+    NULL,
 };
 
 const onnx_operator *find_operator(const char *name) {

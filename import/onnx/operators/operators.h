@@ -8,7 +8,7 @@ extern const onnx_operator elementwise_operators[], activation_operators[], cast
     creation_operators[], shape_operators[], index_operators[], reduction_operators[],
     layer_operators[], window_operators[], image_operators[], attention_operators[],
     recurrent_operators[], control_operators[], sequence_operators[], quantized_operators[],
-    packed_operators[], counted_operators[];
+    packed_operators[], counted_operators[], signal_operators[];
 
 // The operator of this name, or NULL.
 const onnx_operator *find_operator(const char *name);

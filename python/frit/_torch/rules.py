@@ -15,7 +15,7 @@ from frit import Tensor
 from frit.nn import functional as F
 
 from .. import _C, _index
-from . import layers, recurrent
+from . import layers, recurrent, spectral
 
 Rule = Callable[..., Any]
 
@@ -135,6 +135,7 @@ RULES: dict[str, Rule] = {
     **RANDOM,
     **layers.RULES,
     **recurrent.RULES,
+    **spectral.RULES,
     # What a tensor's strides are does not matter until it leaves frit.
     **dict.fromkeys(("view.default", "_unsafe_view", "reshape"), frit.reshape),
     **dict.fromkeys(("_to_copy", "lift_fresh_copy"), lambda x, dtype=None: x.clone()),

@@ -71,7 +71,12 @@ class Segment:
         """`weights` is None in training."""
         self.piece, self.is_inference = piece, weights is not None
         self.draws = any(map(translate.draws, piece.steps))
-        self.weights = [i for i, node in enumerate(piece.inputs) if node in (weights or ())]
+        self.conjugated = {i for i, x in enumerate(piece.inputs) if translate.is_conjugated(x)}
+        self.weights = [
+            i
+            for i, x in enumerate(piece.inputs)
+            if x in (weights or ()) and i not in self.conjugated
+        ]
         # The keys of both end with the weights.
         self.calls: dict[Any, Call | None] = {}  # The latest to be used comes last.
         self.bounded: dict[Any, list[Function] | None] = {}  # None where frit has refused.
@@ -80,6 +85,10 @@ class Segment:
         self.replacements = 0  # How often a function has lost its weights.
 
     def run(self, *arguments: Any) -> list[Any]:
+        if self.conjugated:
+            arguments = tuple(
+                x.resolve_conj() if i in self.conjugated else x for i, x in enumerate(arguments)
+            )
         layouts = [
             (x.shape, x.stride(), x.dtype) if isinstance(x, torch.Tensor) else repr(x)
             for x in arguments

@@ -59,6 +59,11 @@ def tensors_in(value: Any) -> list[Any]:
     return [item for item in items if isinstance(item, torch.Tensor)]
 
 
+def is_conjugated(node: Node) -> bool:
+    """Whether its memory holds the conjugates of its elements."""
+    return any(tensor.is_conj() for tensor in tensors_in(value_of(node)))
+
+
 def example(number: Any) -> Any:
     """What a symbolic number was when it was traced. Asking this way puts no condition on it."""
     if not isinstance(number, SYMBOLS):
@@ -159,6 +164,9 @@ def _as_strided(node: Node, writes: bool) -> Callable[..., Any]:
 
 def _rule(node: Node) -> Callable[..., Any]:
     target = node.target
+    is_plain_view = getattr(target, "is_view", False) and "as_strided" not in name_of(target)
+    if is_conjugated(node) and not is_plain_view and target is not operator.getitem:
+        raise NotImplementedError("its result is marked as conjugated")
     if name_of(target) in ("aten.as_strided.default", "aten.as_strided_scatter.default"):
         return _as_strided(node, writes=name_of(target) != "aten.as_strided.default")
     if rule := _find(RULES, target):

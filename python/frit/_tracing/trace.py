@@ -44,7 +44,7 @@ def new_input(model: Any, shape: Sequence[int]) -> tuple[Any, Any]:
     """An input that has history only if `model` has, and the variable that stands for that."""
     with autograd.enable_grad():
         unknown = _C.input(_create.empty(shape, dtype=model.dtype, device=model.device))
-        if not model.dtype.is_floating_point:
+        if not (model.dtype.is_floating_point or model.dtype.is_complex):
             return unknown, None
         leaf = _C.requires_grad_(_C.clone(_C.detach(unknown)), True)  # So it can be an input.
         leaf._unknown = unknown  # While that lives, reading a value computed from it is an error.

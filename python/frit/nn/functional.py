@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import TYPE_CHECKING, Literal
 
 from .. import _C, _create, _errors
-from .._arguments import choose, placed
+from .._arguments import PAD_MODES, choose, placed
 from .._elementwise import sigmoid as sigmoid
 from .._elementwise import tanh as tanh
 from .._linalg import pdist as pdist
@@ -130,8 +130,7 @@ def feature_alpha_dropout(
 def pad(
     input: Tensor, pad: Sequence[int], mode: PadMode = "constant", value: float | None = None
 ) -> Tensor:
-    modes = {"constant": 0, "reflect": 1, "replicate": 2, "circular": 3}
-    return _C.pad(input, pad, choose("mode", mode, modes), value)
+    return _C.pad(input, pad, choose("mode", mode, PAD_MODES), value)
 
 
 def layer_norm(

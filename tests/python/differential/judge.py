@@ -5,6 +5,7 @@ import re
 import warnings
 from dataclasses import dataclass, field
 
+import catalogue_complex  # noqa: F401 (registers its samplers)
 import catalogue_image  # noqa: F401 (registers its samplers)
 import catalogue_linalg  # noqa: F401 (registers its samplers)
 import catalogue_math  # noqa: F401 (registers its samplers)

@@ -28,6 +28,7 @@ EXCUSES = {
     "unreachable": "expect more accuracy than their nodes can give, and ONNX's reference evaluator "
     "fails them with the same values",
     "rounding": "miss the tolerance by at most two steps of float16",
+    "noise": "expect the rounding error of NumPy's FFT where the true value, and frit's, is zero",
 }
 
 
@@ -86,6 +87,11 @@ def outcome(case):
         return "random", why
     if not difference(actual, list(expected), case, 2):
         return "rounding", why
+    if case.name.startswith("test_dft"):
+        wanted = as_array(expected[0])
+        is_noise = (actual[0] == 0) & (abs(wanted) < 2**-24 * abs(wanted).max())
+        if not difference(actual, [np.where(is_noise, 0, wanted)], case):
+            return "noise", why
     names = [port.name for port in case.model.graph.input]
     judged = ReferenceEvaluator(case.model).run(None, dict(zip(names, inputs, strict=True)))
     return "wrong" if difference(actual, judged, case) else "unreachable", why

@@ -214,3 +214,16 @@ def test_weights_are_captured_without_being_moved_or_kept_alive():
     del model
     gc.collect()
     assert storage() is None and address not in frit._torch.weights._by_address
+
+
+def test_spectra_and_conjugated_arguments_are_left_to_frit():
+    def f(x, z):
+        spectra = torch.stft(x, 16, 4, window=torch.hann_window(16), return_complex=True)
+        mixed = torch.fft.ifft(spectra.conj() * z, norm="ortho")
+        return torch.fft.irfft(mixed, dim=0).square().sum() + mixed.abs().sum()
+
+    x, z = torch.randn(40, requires_grad=True), torch.randn(9, 1, dtype=torch.complex64).conj()
+    frit.torch_report(reset=True)
+    ours, theirs = compiled(f)(x, z), f(x, z)
+    assert_close((ours, torch.autograd.grad(ours, x)), (theirs, torch.autograd.grad(theirs, x)))
+    assert not frit.torch_report(reset=True)

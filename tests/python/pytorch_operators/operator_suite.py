@@ -21,6 +21,7 @@ from torch.testing._internal.common_methods_invocations import op_db
 
 DTYPES = (torch.float64, torch.float32, torch.int64, torch.bool)
 TOLERANCES = {torch.float16: 4e-3, torch.bfloat16: 3e-2, torch.float32: 2e-4, torch.float64: 1e-7}
+TOLERANCES |= {torch.complex64: 2e-4, torch.complex128: 1e-7}
 VERDICTS = (
     "wrong",
     "refused",
@@ -34,7 +35,10 @@ REFUSALS = (RuntimeError, IndexError, TypeError, ValueError, AttributeError, Ass
 # Entries whose samples are for the method, though there is a function of that name.
 METHODS = {"normal.in_place": "normal_", "uniform": "uniform_"}
 METHODS |= {name: f"{name}_" for name in ("cauchy", "exponential", "geometric", "log_normal")}
-METHODS |= {name: name for name in "bool double float half bfloat16 int long short zero_".split()}
+METHODS |= {
+    name: name
+    for name in "bool double float half bfloat16 int long short zero_ cfloat cdouble".split()
+}
 METHODS |= {"where": "where", "__rdiv__": "__rtruediv__"}
 # Entries whose samples have their first two arguments the other way round.
 SWAPPED = {
@@ -111,6 +115,7 @@ def copy_for(t, value):
         return t.nn.functional.pairwise_distance
     if not torch.is_tensor(value):
         return value
+    value = value.resolve_conj().resolve_neg()
     whole = torch.empty(0, dtype=value.dtype).set_(value.untyped_storage()).clone()
     whole = (
         whole
@@ -136,8 +141,10 @@ def run(t, entry, sample, seed):
     generator, total = torch.Generator().manual_seed(0), 0
     for result in results if variables else ():
         weights = torch.rand(tuple(result.shape), generator=generator) + 0.5
+        if result.is_complex():
+            weights = torch.polar(weights, weights * 9)
         if result.requires_grad:
-            total = total + (result * copy_for(t, weights)).sum()
+            total = total + (result * copy_for(t, weights)).real.sum()
     if t.is_tensor(total):
         total.backward()
     gradients = [t.zeros_like(x) if x.grad is None else x.grad for x in variables]
@@ -155,7 +162,7 @@ def difference(actual, expected, least):
     for i, (a, b) in enumerate(zip(actual, expected, strict=True)):
         if (a.dtype, a.shape) != (b.dtype, b.shape):
             return f"tensor {i} is {a.dtype}{[*a.shape]}, not {b.dtype}{[*b.shape]}"
-        allowed = max(TOLERANCES[a.dtype], least or 0) if a.is_floating_point() else 0
+        allowed = max(TOLERANCES[a.dtype], least or 0) if a.dtype in TOLERANCES else 0
         if least is not None and (far := ~torch.isclose(a, b, allowed, allowed, True)).any():
             at = tuple(far.nonzero()[0].tolist())
             return f"tensor {i} has {a[at].item()} at {at}, not {b[at].item()}"
@@ -194,8 +201,11 @@ def judge(entry, most=None, seed=0, dtypes=DTYPES):
     except Missing:
         return "missing", ""
     verdicts = {"not run": "PyTorch accepts no sample here"}
-    for dtype in (each for each in dtypes if entry.supports_dtype(each, "cpu")):
-        differentiate = dtype is torch.float64 and entry.supports_autograd
+    supported = [each for each in dtypes if entry.supports_dtype(each, "cpu")]
+    if not supported and entry.supports_dtype(torch.complex128, "cpu"):
+        supported = [torch.complex128]  # It takes nothing real.
+    for dtype in supported:
+        differentiate = dtype in (torch.float64, torch.complex128) and entry.supports_autograd
         samples = list(entry.sample_inputs("cpu", dtype, requires_grad=differentiate))
         for sample in random.Random(seed).sample(samples, min(most or len(samples), len(samples))):
             verdict, reason = judge_sample(entry, sample) or ("not run", "")
@@ -213,8 +223,9 @@ def main():
     parser.add_argument("--samples", type=int, help="at most this many of each entry and dtype")
     parser.add_argument("--seed", type=int, default=0, help="which ones")
     parser.add_argument("--f64", action="store_true", help="leave out the other dtypes")
+    parser.add_argument("--complex", action="store_true", help="use complex128 in their place")
     options = parser.parse_args()
-    dtypes = DTYPES[:1] if options.f64 else DTYPES
+    dtypes = (torch.complex128,) if options.complex else DTYPES[:1] if options.f64 else DTYPES
     warnings.simplefilter("ignore")
     names = collections.defaultdict(list)
     for entry in (each for each in op_db if re.search(options.pattern, each.full_name)):

@@ -86,7 +86,7 @@ FILE_TEST(big_endian_numbers_and_odd_bools_are_mended) {
 FILE_TEST(bad_headers_name_the_file_and_the_cause) {
     const char *cases[][2] = {
         {HEADER("'|O'", "False", "(1,)"), "a.npy: an array of objects is a pickle"},
-        {HEADER("'<c8'", "False", "(1,)"), "no dtype for '<c8'"},
+        {HEADER("'<u8'", "False", "(1,)"), "no dtype for '<u8'"},
         {HEADER("[('a', '<f4')]", "False", "(1,)"), "records"},
         {HEADER("'<f4'", "0", "(1,)"), "expected True or False at byte 44"},
         {HEADER("'<f4'", "False", "(-1,)"), "not negative"},

@@ -64,7 +64,7 @@ MODES_TEST(create, limits_and_nonsense_are_refused) {
     EXPECT_VALUES(frit_neg(deepest), -1, -1);
     EXPECT_ERROR(frit_unsqueeze(deepest, 0), FRIT_ERROR_LIMIT, "12 dimensions");
     EXPECT_ERROR(frit_zeros(FRIT_DIMS(-1), FRIT_F32), FRIT_ERROR_ARGUMENT, "negative");
-    EXPECT_ERROR(frit_zeros(FRIT_DIMS(1), (frit_dtype)10), FRIT_ERROR_ARGUMENT, "not a dtype");
+    EXPECT_ERROR(frit_zeros(FRIT_DIMS(1), (frit_dtype)12), FRIT_ERROR_ARGUMENT, "not a dtype");
     EXPECT_ERROR(frit_from_data(NULL, FRIT_DIMS(1), FRIT_F32), FRIT_ERROR_ARGUMENT, "NULL");
     float one[1];
     EXPECT_FAILURE(frit_read(deepest, one, 1, FRIT_F32), FRIT_ERROR_ARGUMENT, "has 2 elements");

@@ -1,0 +1,43 @@
+// Each formula is arranged so that it overflows only where its result does.
+#include "tensor/ops/elementary.h"
+
+#include <math.h>
+
+// (e^x - 1) / 2 and e^x / 2, by way of x / 2 so that they overflow only when the result does.
+static value *half_expm1(value *x) {
+    value *m = record_unary(OP_EXPM1, v_times(x, 0.5));
+    return v_mul(m, v_plus(v_times(m, 0.5), 1));
+}
+
+static value *half_exp(value *x) {
+    value *root = v_exp(v_times(x, 0.5));
+    return v_mul(root, v_times(root, 0.5));
+}
+
+value *v_sinh(value *x) { return v_sub(half_expm1(x), half_expm1(v_neg(x))); }
+value *v_cosh(value *x) { return v_add(half_exp(x), half_exp(v_neg(x))); }
+
+// Once 1 no longer counts beside x * x, both are log(2 x).
+static value *or_log_of_twice(value *x, value *near) {
+    return v_where(v_above(x, 0x1p28), v_plus(v_log(x), M_LN2), near);
+}
+
+// The sign is a factor, and not an absolute value, which would have no slope at 0.
+value *v_asinh(value *x) {
+    value *sign = v_unless(v_is_negative(x), -1, v_const(x, 1)), *a = v_mul(x, sign);
+    value *rest = v_div(v_square(a), v_plus(v_sqrt(v_plus(v_square(a), 1)), 1));
+    return v_mul(or_log_of_twice(a, v_log1p(v_add(a, rest))), sign);
+}
+
+value *v_acosh(value *x) {
+    value *less = v_plus(x, -1);
+    return or_log_of_twice(x, v_log1p(v_add(less, v_mul(v_sqrt(less), v_sqrt(v_plus(x, 1))))));
+}
+
+// Measured in the longer side, so that no square overflows or underflows.
+value *v_hypot(value *x, value *y) {
+    value *unit = record_stop_gradient(v_max(v_abs(x), v_abs(y)));
+    value *length = v_mul(v_sqrt(v_add(v_square(v_div(x, unit)), v_square(v_div(y, unit)))), unit);
+    value *infinite = v_or(v_is_infinite(x), v_is_infinite(y));
+    return v_unless(infinite, INFINITY, v_unless(v_is_zero(unit), 0, length));
+}
