@@ -5,7 +5,10 @@
 
 #include "passes/prepare/worth.h"
 
+#include <math.h>
 #include <stdlib.h>
+
+static const double LEAST_SHARE_READ = 0.5; // of a kept value, by hand
 
 bool *steady_nodes(arena *a, const graph *g, const weight_kind *weights) {
     bool *steady = NEW_ARRAY(a, bool, g->nodes.count);
@@ -31,21 +34,40 @@ typedef struct splitter {
     ref *image;   // its copy there
 } splitter;
 
-// An output that is steady is computed on every run, since that is what the caller asked for.
+// Whether the elements of `n` can be computed one by one, where they are wanted.
+static bool is_computed_on_demand(const node *n) {
+    return n->op != OP_STORED && (op_is_elementwise(n->op) || n->op == OP_VIEW ||
+                                  n->op == OP_RESHAPE || n->op == OP_GATHER);
+}
+
+// The share of operand `i` that is read, if `share` of `n` is.
+static double share_read(const graph *g, const node *n, int i, double share) {
+    int64_t count = type_count(type_at(g, n->in[i]));
+    return is_computed_on_demand(n) && count ? share * (double)type_count(&n->type) / (double)count
+                                             : 1;
+}
+
+// A value of which a run reads little is not kept, such as a data set that is scaled before a batch
+// is picked from it. An output that is steady is computed on every run, since that is what the
+// caller asked for.
 static void choose_kept(splitter *s, const bool *steady) {
     const graph *g = s->graph;
     const bool *worth = worth_keeping(s->arena, g, steady);
     bool *asked = NEW_ARRAY(s->arena, bool, g->nodes.count);
+    double *read = NEW_ARRAY(s->arena, double, g->nodes.count);
     vec_each (r, &g->outputs) {
         s->runs[*r] = true;
+        read[*r] = 1;
         asked[*r] = steady[*r];
     }
     for (ref r = g->nodes.count - 1; r >= 0; r--) {
         const node *n = node_at(g, r);
-        s->kept[r] = s->runs[r] && worth[r] && !asked[r];
+        s->kept[r] = s->runs[r] && worth[r] && !asked[r] &&
+                     (read[r] >= LEAST_SHARE_READ || !is_computed_on_demand(n));
         for (int i = 0; s->runs[r] && !s->kept[r] && i < n->arity; i++) {
             s->runs[n->in[i]] = true;
             asked[n->in[i]] |= asked[r];
+            read[n->in[i]] = fmin(read[n->in[i]] + share_read(g, n, i, read[r]), 1);
         }
     }
 }

@@ -16,7 +16,7 @@ typedef struct weight_list {
     VEC(weight) all;
     weight_kind *kinds; // by parameter
     int param_count;
-    bool has_lost_panels; // because weights changed
+    bool has_lost_panels; // or may have, because weights changed or were shared
 } weight_list;
 
 // Gives each of `all` its first kind. They take `bytes` together.

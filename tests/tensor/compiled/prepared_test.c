@@ -157,14 +157,19 @@ static frit_tensor masked(frit_tensor x) {
     return frit_mul(layer(x), frit_tril(frit_ones(FRIT_DIMS(ROWS, COLUMNS), FRIT_F32), 0));
 }
 
+static frit_tensor picked(frit_tensor x) {
+    frit_tensor rows = frit_argmax(frit_narrow(x, 1, 0, COLUMNS), FRIT_DIMS(1), false);
+    return frit_embedding(rows, frit_exp(weight));
+}
+
 static frit_tensor only_weights(frit_tensor x) { return (void)x, frit_exp(weight); }
 
-FUSED_TEST(prepared, narrow_weights_masks_and_results_are_not_prepared) {
+FUSED_TEST(prepared, narrow_weights_masks_results_and_what_is_hardly_read_are_not_prepared) {
     frit_tensor x = begin(), wide = weight;
     frit_tensor (*const bodies[])(frit_tensor) = {widened_layer, widened_layer, masked,
-                                                  only_weights};
-    const frit_dtype dtypes[] = {FRIT_F16, FRIT_I8, FRIT_F32, FRIT_F32};
-    for (int i = 0; i < 4; i++) {
+                                                  only_weights, picked};
+    const frit_dtype dtypes[] = {FRIT_F16, FRIT_I8, FRIT_F32, FRIT_F32, FRIT_F32};
+    for (int i = 0; i < 5; i++) {
         EXPECT_OK(frit_realize(weight = frit_cast(wide, dtypes[i])));
         frit_scope trace = frit_trace_begin();
         frit_named in = {"x", frit_input(x)}, out = {"y", bodies[i](in.tensor)};
