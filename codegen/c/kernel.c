@@ -78,6 +78,20 @@ static const char *loop_limit(emitter *m, const expr *e) {
     return c_wrapped(m, c_value(m, e));
 }
 
+static const char *matrix_of(emitter *m, const place *p, int64_t stride) {
+    access at = c_access(m, p->array, p->index, NULL);
+    return arena_printf(m->arena, "%s, %s", c_address(m, &at), c_hole(m, stride));
+}
+
+// The block's body runs if the system refuses the tiles.
+static void print_tile_product(emitter *m, const stmt *s) {
+    const char *rows = loop_limit(m, s->rows), *columns = loop_limit(m, s->columns);
+    const char *depth = loop_limit(m, s->depth), *to = matrix_of(m, &s->to, s->to.row_stride);
+    const char *from = matrix_of(m, &s->from, s->from.row_stride);
+    c_line(m, "if (!multiply_byte_tiles(%s, %s, %s, %s,", rows, columns, depth, to);
+    c_brace_line(m, "        %s, %s)) {", from, matrix_of(m, &s->panel, s->panel.column_stride));
+}
+
 static void print_opening(emitter *m, const stmt *s) {
     if (s->kind == S_FOR) {
         const char *i = c_value(m, s->target).text;
@@ -88,6 +102,8 @@ static void print_opening(emitter *m, const stmt *s) {
         c_brace_line(m, "for (i64 %s = %s; %s < %s; %s%s) {", i, begin, i, end, i, step);
     } else if (s->kind == S_IF) {
         c_brace_line(m, "if (%s) {", c_value(m, s->guard).text);
+    } else if (s->to.array && m->target->has_byte_tiles) {
+        print_tile_product(m, s);
     } else {
         c_brace_line(m, "{");
     }

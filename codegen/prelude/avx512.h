@@ -85,3 +85,74 @@ static inline FxN unless_nan_FxN(FxN a, FxN b) {
 
 static inline FxN max_FxN(FxN a, FxN b) { return unless_nan_FxN(larger_FxN(b, a), b); }
 static inline FxN min_FxN(FxN a, FxN b) { return unless_nan_FxN(smaller_FxN(b, a), b); }
+
+// AMX has eight tiles, each of 16 rows of 64 bytes. Its instructions are spelled as bytes, since
+// the assemblers of many systems that have it do not know them.
+#define AMX ".byte 0xc4, 0xe2, "
+#define CLEAR_TILE(t) __asm__ volatile(AMX "0x7b, 0x49, 0xc0 + 8 * " #t)
+#define MOVE_TILE(opcode, t, p, stride)                                                            \
+    __asm__ volatile(AMX #opcode ", 0x4b, 4 + 8 * " #t ", 8"                                       \
+                     :                                                                             \
+                     : "a"(p), "c"(4 * (stride))                                                   \
+                     : "memory")
+#define LOAD_TILE(t, p, stride) MOVE_TILE(0x7b, t, p, stride)
+#define STORE_TILE(t, p, stride) MOVE_TILE(0x7a, t, p, stride)
+// tdpbsud: the signed bytes of `a` times the unsigned bytes of `b`.
+#define MULTIPLY_TILES(t, a, b)                                                                    \
+    __asm__ volatile(AMX "0x7a - 8 * " #b ", 0x5e, 0xc0 + 8 * " #t " + " #a)
+
+// Linux lends the tiles only to a process that asks, with arch_prctl. That makes its signal frames
+// larger, so nothing asks until it needs them.
+static int may_use_tiles(void) {
+    static int known; // 1 for yes, 2 for no
+    int answer = __atomic_load_n(&known, __ATOMIC_ACQUIRE);
+    if (!answer) {
+        i64 result = 158;
+        __asm__ volatile("syscall"
+                         : "+a"(result)
+                         : "D"(0x1023L), "S"(18L)
+                         : "rcx", "r11", "memory");
+        __atomic_store_n(&known, answer = result ? 2 : 1, __ATOMIC_RELEASE);
+    }
+    return answer == 1;
+}
+
+// The product that an S_BLOCK describes, 32 rows by 32 columns at a time. False if it may not run.
+static __attribute__((noinline)) int multiply_byte_tiles(i64 rows, i64 columns, i64 depth, i32 *to,
+                                                         i64 to_stride, const i32 *from,
+                                                         i64 from_stride, const i32 *panel,
+                                                         i64 line_stride) {
+    static const u16 shapes[32] = {1,  [8] = 64,      64,     64,     64,    64, 64, 64,
+                                   64, [24] = 0x1010, 0x1010, 0x1010, 0x1010};
+    if (!may_use_tiles())
+        return 0;
+    __asm__ volatile(AMX "0x78, 0x49, 0" : : "a"(shapes) : "memory"); // ldtilecfg
+    for (i64 c = 0; c < columns; c += 32, panel += 2 * line_stride) {
+        i64 second = c + 16 < columns ? line_stride : 0;
+        for (i64 r = 0; r < rows; r += 32) {
+            CLEAR_TILE(0);
+            CLEAR_TILE(1);
+            CLEAR_TILE(2);
+            CLEAR_TILE(3);
+            for (i64 k = 0; k < depth; k += 16) {
+                LOAD_TILE(4, &from[r * from_stride + k], from_stride);
+                LOAD_TILE(6, &panel[16 * k], (i64)16);
+                MULTIPLY_TILES(0, 4, 6);
+                LOAD_TILE(7, &panel[16 * k + second], (i64)16);
+                MULTIPLY_TILES(1, 4, 7);
+                LOAD_TILE(5, &from[(r + 16) * from_stride + k], from_stride);
+                MULTIPLY_TILES(2, 5, 6);
+                MULTIPLY_TILES(3, 5, 7);
+            }
+            i32 *out = &to[r * to_stride + c];
+            STORE_TILE(0, out, to_stride);
+            STORE_TILE(2, &out[16 * to_stride], to_stride);
+            if (second) {
+                STORE_TILE(1, &out[16], to_stride);
+                STORE_TILE(3, &out[16 * to_stride + 16], to_stride);
+            }
+        }
+    }
+    __asm__ volatile(AMX "0x78, 0x49, 0xc0"); // tilerelease
+    return 1;
+}

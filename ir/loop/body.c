@@ -221,6 +221,11 @@ void body_pass(body *b, const char *comment) {
     open_scope(b, &(stmt){.kind = S_BLOCK, .comment = comment}, true);
 }
 
+void body_block(body *b, const stmt *s) {
+    stmt ready = prepare_stmt(b, *s);
+    open_scope(b, &ready, true);
+}
+
 void body_for(body *b, const expr *var, const expr *begin, const expr *end, int64_t step) {
     stmt loop = prepare_stmt(
         b, (stmt){.kind = S_FOR, .target = var, .begin = begin, .end = end, .step = step});

@@ -42,6 +42,8 @@ array *body_scratch(body *b, frit_dtype dtype, int64_t count);
 
 // Each of these opens a block, which body_close ends.
 void body_pass(body *b, const char *comment);
+// The same as body_pass, for an S_BLOCK that says what its body does.
+void body_block(body *b, const stmt *s);
 void body_for(body *b, const expr *var, const expr *begin, const expr *end, int64_t step);
 // The same for a loop over tiles or blocks, whose step follows from the sizes.
 void body_for_pieces(body *b, const expr *var, const expr *begin, const expr *end, int64_t size);

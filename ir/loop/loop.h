@@ -47,6 +47,12 @@ typedef struct place {
 // i64 tables give their offsets: from[r][k] is at row_table[2 r] + term_table[k], and to[r] at
 // row_table[2 r + 1]. Nothing past `rows` is touched.
 //
+// An S_BLOCK that has a `to` does just this, so a target that multiplies tiles may do it that way:
+//     to[r][c] = sum over k below `depth` of dot(panel[k][c], from[r][k])
+// for r below `rows` and c below `columns`, all in i32. `depth` and `columns` are multiples of 16,
+// and the panel's lines are apart as in S_PRODUCT. `to` and `from` have room for a multiple of 32
+// rows.
+//
 // S_SORT sorts `rows` keys at `from`, which are i32 or i64, ascending and stably, and leaves their
 // i64 positions at `to`. Both are scratch, with room for twice `rows`; the keys are lost. Only the
 // first `columns` positions need be right.

@@ -140,6 +140,7 @@ enum {
     BYTE_COLUMNS = 384,   // columns, by hand: the same, for many rows of bytes
     BYTE_ROWS = 48,       // rows, by hand: of bytes, that pass over a block of weights in registers
     ROWS_IN_FLIGHT = 4,   // rows, reasoned: of those, whose sums fill the latency of a byte product
+    MATRIX_ROWS = 32,     // rows, hardware: that two of AMX's tiles hold
     EVEN_TASKS = 2,       // tasks, by hand: for each thread, if they share out evenly
     UNEVEN_TASKS = 12,    // tasks, by hand: the same, if they may not
     BLOCKS_AHEAD = 8,     // blocks of 32 terms, by hand: how far ahead weights are prefetched

@@ -27,7 +27,8 @@ typedef struct target {
     // One core writes past the caches more slowly than to lines that it has prefetched, as on
     // Intel's servers.
     bool slow_streaming;
-    bool has_byte_dot; // one instruction sums the products of four bytes: VNNI, or Arm's sdot
+    bool has_byte_dot;   // one instruction sums the products of four bytes: VNNI, or Arm's sdot
+    bool has_byte_tiles; // another multiplies whole matrices of them: AMX
     // How many threads to expect, or 0. Results must not depend on it, so it may decide only what
     // leaves the order of every sum alone.
     int threads;

@@ -29,8 +29,7 @@ static int place_results(tiling *t, const stage *s, packed_writer *w) {
     const packed_product *f = &w->form;
     int64_t strides[MAX_STAGE_VARS];
     int64_t stride = (ceil_div(w->columns.most, INTERLEAVED_ROWS) | 1) * INTERLEAVED_ROWS;
-    int64_t count =
-        stride * max64(round_up(w->rows.most, TILE_ROWS), round_up(w->rows.most, NARROW_ROWS));
+    int64_t count = stride * packed_room(w);
     const expr *index = i_const(p, 0);
     int open = 0;
     each_bit (v, stage_vars(s) & ~s->along) {

@@ -250,7 +250,35 @@ static void integer_bands(const packed_writer *w, const byte_input *x, const exp
     body_close(b);
 }
 
+// A block that says what the register tiles do, if the words lie as a matrix instruction needs
+// them.
+static stmt described_product(const packed_writer *w, const byte_input *x) {
+    pool *p = w->pool;
+    int64_t quads = w->depth / QUAD_LEVELS;
+    const expr *vars[MAX_VARS] = {0}, *bands = packed_bands(w);
+    vars[w->form.column] = i_scale(p, i_var(p, VAR_BAND, max64(bands->high, 1)), INTERLEAVED_ROWS);
+    vars[w->form.depth] = i_scale(p, i_var(p, VAR_BLOCK, quads), QUAD_LEVELS);
+    const expr *word = rewrite(&(rewriter){.pool = p, .vars = vars}, w->form.word);
+    if (word->kind != X_LOAD || quads % INTERLEAVED_ROWS || w->rows.most < MATRIX_ROWS / 4 ||
+        i_stride(word->in[0], VAR_BLOCK) != INTERLEAVED_ROWS ||
+        i_stride(word->in[0], VAR_BAND) == IRREGULAR)
+        return (stmt){S_BLOCK};
+    const expr *zero = i_const(p, 0);
+    const expr *first =
+        x_substitute(p, x_substitute(p, word->in[0], VAR_BAND, zero), VAR_BLOCK, zero);
+    return (stmt){S_BLOCK,
+                  .to = w->to,
+                  .from = {x->quads, zero, x->stride / QUAD_LEVELS, 1},
+                  .panel = {word->array, first, INTERLEAVED_ROWS, i_stride(word->in[0], VAR_BAND)},
+                  .rows = w->rows.count,
+                  .columns = i_scale(p, bands, INTERLEAVED_ROWS),
+                  .depth = i_const(p, quads)};
+}
+
 void emit_integer_tiles(const packed_writer *w) {
     byte_input x = input_as_quads(w);
+    stmt whole = w->m->target->has_byte_tiles ? described_product(w, &x) : (stmt){S_BLOCK};
+    body_block(w->m->body, &whole);
     emit_bands(w, &x, integer_bands);
+    body_close(w->m->body);
 }

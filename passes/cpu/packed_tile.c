@@ -25,6 +25,8 @@ static packed_choice method_for(const chooser *c, const packed_product *f) {
 static int64_t tile_rows(const chooser *c, const stage *s, const packed_product *f,
                          packed_choice how) {
     int64_t extent = s->extent[f->row], bytes = s->extent[f->depth] * dtype_size(FRIT_F32);
+    if (how.method == PACKED_INTEGERS && c->m.target->has_byte_tiles)
+        return min64(extent, 2 * (int64_t)MATRIX_ROWS);
     int64_t most =
         how.method != PACKED_FLOATS
             ? BYTE_ROWS

@@ -3,6 +3,12 @@
 
 #include "base/integer.h"
 
+int64_t packed_room(const packed_writer *w) {
+    bool by_matrices = w->how->method == PACKED_INTEGERS && w->m->target->has_byte_tiles;
+    return max64(round_up(w->rows.most, TILE_ROWS),
+                 round_up(w->rows.most, by_matrices ? MATRIX_ROWS : NARROW_ROWS));
+}
+
 const expr *packed_loop(const packed_writer *w, int var, const expr *count, int64_t step) {
     const expr *at = i_var(w->pool, var, max64(count->high, 1));
     body_for(w->m->body, at, i_const(w->pool, 0), count, step);
@@ -64,8 +70,7 @@ place packed_copy_input(const packed_writer *w, const expr *e, frit_dtype dtype)
     pool *p = w->pool;
     int64_t unit = max64(CACHE_LINE / dtype_size(dtype), BLOCK_LEVELS);
     int64_t stride = w->rows.most > 1 ? (ceil_div(w->depth, unit) | 1) * unit : w->depth;
-    array *copy = body_scratch(w->m->body, dtype,
-                               round_up(w->rows.most, TILE_ROWS) * stride + 2 * CACHE_LINE);
+    array *copy = body_scratch(w->m->body, dtype, packed_room(w) * stride + 2 * CACHE_LINE);
     range blocks = range_of(p, w->depth / BLOCK_LEVELS), levels = range_of(p, BLOCK_LEVELS);
     const expr *k =
         i_mix(p, range_var(p, w->form.depth, levels), BLOCK_LEVELS, range_var(p, w->spare, blocks));

@@ -19,6 +19,8 @@ typedef struct packed_writer {
     place to;        // has room for whole register tiles
 } packed_writer;
 
+// The rows that scratch must have room for, since tiles of any kind may go past the last.
+int64_t packed_room(const packed_writer *w);
 // Opens a loop from 0 below `count`, and returns its variable.
 const expr *packed_loop(const packed_writer *w, int var, const expr *count, int64_t step);
 // Opens the loop over the rows, which body_close ends.

@@ -189,7 +189,8 @@ static ref product_of_bytes(graph *g, const node *n, operand x, operand w) {
         g_binary(g, OP_MUL, over_result(g, n, &x, a.zero), over_result(g, n, &w, of_weights)));
     ref scales[] = {a.scale == NO_REF ? NO_REF : over_result(g, n, &x, a.scale),
                     b.scale == NO_REF ? NO_REF : over_result(g, n, &w, b.scale)};
-    sum = g_cast(g, g_unary(g, OP_STORED, sum), n->type.dtype); // or its users would each correct it
+    sum =
+        g_cast(g, g_unary(g, OP_STORED, sum), n->type.dtype); // or its users would each correct it
     for (int i = 0; i < 2; i++)
         sum = scales[i] == NO_REF ? sum : g_binary(g, OP_MUL, sum, scales[i]);
     return sum;

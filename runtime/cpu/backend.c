@@ -48,6 +48,7 @@ static frit_status describe(int index, target *t) {
     TRY(host_target_named(frit_get_cpu_target(), &h));
     *t = host_describe(h);
     t->has_byte_dot = host_has_byte_dot(t->isa);
+    t->has_byte_tiles = host_has_byte_tiles(t->isa);
     openmp_search();
     t->threads = frit_get_num_threads();
     return FRIT_OK;

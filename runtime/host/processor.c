@@ -8,6 +8,10 @@
 #include <sys/auxv.h>
 #include <unistd.h>
 
+#if defined(__x86_64__)
+#include <cpuid.h>
+#endif
+
 // Best first.
 static const host_target targets[] = {
     {"avx512", ISA_AVX512, 64, 32},       {"avx2", ISA_AVX2, 32, 16},
@@ -63,6 +67,20 @@ bool host_has_byte_dot(instruction_set isa) {
     return isa == ISA_AVX512 && __builtin_cpu_supports("avx512vnni");
 #elif defined(__aarch64__)
     return isa == ISA_NEON && getauxval(AT_HWCAP) & HWCAP_ASIMDDP;
+#else
+    (void)isa;
+    return false;
+#endif
+}
+
+bool host_has_byte_tiles(instruction_set isa) {
+#if defined(__x86_64__)
+    enum { UNKNOWN = -1, AMX_INT8 = 25 };
+    static _Atomic int known = UNKNOWN; // Asking is slow in a virtual machine.
+    unsigned a = 0, b = 0, c = 0, d = 0;
+    if (known == UNKNOWN)
+        known = __get_cpuid_count(7, 0, &a, &b, &c, &d) && d >> AMX_INT8 & 1;
+    return known && host_has_byte_dot(isa);
 #else
     (void)isa;
     return false;

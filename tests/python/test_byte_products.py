@@ -41,6 +41,14 @@ def test_centred_bytes_multiply_exactly(left, right, rows, depth, columns, sched
     assert "packed weights times bytes" in schedules()
 
 
+@pytest.mark.parametrize("rows, depth, columns", [(77, 192, 112), (9, 64, 16)])
+def test_compiled_tiles_multiply_exactly(rows, depth, columns):
+    frit.set_compile_policy("always")
+    a, w = draw(np.int8, rows, depth), draw(np.uint8, depth, columns)
+    product = frit.tensor(a).int() @ frit.tensor(w).int()
+    np.testing.assert_array_equal(product.numpy(), a.astype(int) @ w.astype(int))
+
+
 def test_a_product_of_int8_tensors_wraps(schedules):
     a, w = draw(np.int8, 20, 96), draw(np.int8, 40, 96)
     product = frit.tensor(a) @ frit.tensor(w).T
