@@ -150,6 +150,7 @@ static void trace_segment(arena *a, tracer *t) {
     onnx_step s = frame_step(t->outside);
     segment *g = t->segment;
     frit_scope trace = frit_trace_begin();
+    frit_set_grad_enabled(true); // A transform may record the segment later.
     tensor_vec inputs = {0};
     vec_each (x, &t->arguments)
         vec_push(a, &inputs, frit_input(frit_empty_like(*x)));

@@ -26,6 +26,17 @@ typedef struct fuser {
     bool *products; // by array id; NULL once every contraction has had its turn
 } fuser;
 
+// A kernel finds the limits of all its loops before it runs any of them.
+static bool gives_a_limit(pool *p, const group *g, const stage *s) {
+    each_bit (v, stage_limited_vars(s)) {
+        expr_vec parts = expr_list(p, &s->limit[v], 1);
+        vec_each (e, &parts)
+            if ((*e)->kind == X_LOAD && group_writer(g, (*e)->array))
+                return true;
+    }
+    return false;
+}
+
 // What rules out one kernel whatever its grid is, or NULL.
 static const char *obstacle(const fuser *f, const group *earlier, const group *later) {
     map seen = {0};
@@ -37,6 +48,8 @@ static const char *obstacle(const fuser *f, const group *earlier, const group *l
             is_later ? later->stages.at[i - earlier->stages.count] : earlier->stages.at[i];
         if (is_later && s->base && group_writer(earlier, s->base))
             return "its result is then changed in place";
+        if (is_later && gives_a_limit(f->pool, earlier, s))
+            return "its user's loops stop at a length that it computes";
         if (is_later && f->early_checks && checks && !s->has_check)
             return "its check comes before anything is overwritten";
         checks |= !is_later && s->has_check;

@@ -45,7 +45,7 @@ set(on_device cuda_schedule_test cuda_random_test cuda_altered_test)
 add_custom_target(gpu_tests)
 add_dependencies(gpu_tests ${on_device})
 foreach(test create view write function prepared model growth elementwise numbers reduce indexing linalg solve nn
-             sparse sparse_derivatives distributions autograd history derivative_table nesting optim recurrence loop)
+             sparse sparse_derivatives distributions autograd history derivative_table nesting optim recurrence loop onnx)
   add_test(NAME cuda_${test}_test COMMAND ${test}_test)
   list(APPEND on_device cuda_${test}_test)
   add_dependencies(gpu_tests ${test}_test)

@@ -69,7 +69,8 @@ class _File(Unwatched):
         self.positions |= {port.name: i for i, port in enumerate(inputs)}
         fields = _identifiers(port.name for port in outputs)
         named = len(set(fields)) == len(outputs)
-        self.result: Any = collections.namedtuple("Outputs", fields)._make if named else tuple  # type: ignore[misc]
+        make: Any = collections.namedtuple
+        self.result = make("Outputs", fields)._make if named else tuple
 
     def arranged(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> tuple[Any, ...]:
         names = [port.name for port in self.inputs]
@@ -149,7 +150,8 @@ class Model:
             raise ValueError(f"max_size must be positive, not {max_size}")
 
         def function(*args: Any, **kwargs: Any) -> dict[str, Tensor]:
-            file, results = self._file, {}
+            file = self._file
+            results: dict[str, Tensor] = {}
             given = file.arranged(args, kwargs), file.listed(self.weights), max_size or 0
             for port, y, shape in zip(
                 self.outputs, *_C.onnx_call(file.handle, *given), strict=True

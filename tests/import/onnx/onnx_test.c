@@ -200,3 +200,33 @@ TEST_IN(MODE_REFERENCE, onnx, a_damaged_file_opens_or_is_refused_and_keeps_no_me
     cr_expect_gt(refused, 400);
     cr_expect_eq(frit_counter_value(FRIT_COUNTER_LIVE_BYTES), before);
 }
+
+// The linker sends the library's allocations here. The one at which this reaches 0 fails.
+static _Thread_local int64_t countdown = -1;
+
+void *__real_malloc(size_t size);
+void *__real_calloc(size_t count, size_t size);
+
+void *__wrap_malloc(size_t size) { return countdown-- == 0 ? NULL : __real_malloc(size); }
+void *__wrap_calloc(size_t count, size_t size) {
+    return countdown-- == 0 ? NULL : __real_calloc(count, size);
+}
+
+TEST_IN(MODE_REFERENCE, onnx, a_model_still_works_after_any_allocation_has_failed) {
+    message m = model_ending_in("NonZero");
+    for (int64_t point = 0, left = -1; left < 0; point++) {
+        frit_scope scope = frit_scope_begin();
+        frit_tensor x = example();
+        frit_onnx *model;
+        countdown = point;
+        frit_status status = frit_onnx_open_bytes(m.bytes, m.length, NULL, &model);
+        status = model ? frit_realize(called(model, x, NULL)) : status;
+        left = countdown;
+        countdown = -1;
+        cr_expect(status == FRIT_OK || status == FRIT_ERROR_MEMORY, "%s", frit_last_error());
+        if (model)
+            EXPECT_VALUES(called(model, x, NULL), 0, 0, 1, 0, 1, 0);
+        frit_onnx_close(model);
+        frit_scope_end(scope);
+    }
+}

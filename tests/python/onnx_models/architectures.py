@@ -123,7 +123,9 @@ ARCHITECTURES = {
         floats(3, 64, 64),
     ),
     "mobilenetv3": vision("mobilenetv3_small_050"),
-    "efficientnet": vision("tf_efficientnet_lite0", depth_multiplier=0.2, channel_multiplier=0.5),
+    "efficientnet": vision(
+        "tf_efficientnet_lite0",
+    ),
     "convnext": vision("convnextv2_atto", depths=(1, 1, 1, 1)),
     "swin": vision(
         "swin_tiny_patch4_window7_224",

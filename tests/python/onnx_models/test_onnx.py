@@ -153,6 +153,8 @@ def test_an_export_takes_bounded_sizes_and_keeps_names_as_text(tmp_path):
 def test_derivatives_and_batches_reach_through_a_model():
     model, x, seed = frit.onnx.load(LINE), normal(4, 3), normal(4, 3)
     w, t = model.weights["w"].numpy(), frit.tensor(x)
+    with frit.no_grad():
+        model(t)
     assert_close(func.grad(lambda x: model(x).sum())(t), np.tile(w.sum(1) / 2, (4, 1)))
     assert_close(func.jvp(model, (t,), (frit.tensor(seed),))[1], seed @ w / 2)
     assert_close(frit.vmap(model)(t[:, None])[:, 0], judged(LINE, x)[0])
@@ -210,6 +212,28 @@ def test_a_bounded_model_gives_padded_results_and_their_shapes():
         assert results["y"].tolist() == roots + [0] * (6 - len(roots))
         assert results["at_shape"].tolist() == [1, len(roots)]
     assert positive._traces.trace_count == 1
+
+
+def test_loops_stop_at_a_count_that_the_same_small_plan_computes():
+    proto = make(
+        """f (float[b, n, 4] x) => (float[k, 2] y) {
+            zero = Constant<value_float = 0.0>()
+            first = Constant<value_int = 0>()
+            two = Constant<value_ints = [2]>()
+            scores = Gather<axis = 2>(x, first)
+            mask = Greater(scores, zero)
+            at = NonZero(mask)
+            places = Transpose(at)
+            rows = GatherND(x, places)
+            y, order = TopK(rows, two)
+        }"""
+    )
+    axes = {"x": {0: frit.Dim("b", max=4), 1: frit.Dim("n", max=20)}}
+    best = frit.compile(frit.onnx.load(proto).bounded(), dynamic_shapes=axes)
+    for x in normal(2, 12, 4), normal(3, 18, 4):
+        results, (expected,) = best(frit.tensor(x)), judged(proto, x)
+        assert tuple(results["y_shape"].tolist()) == expected.shape
+        assert_close(results["y"][: len(expected)], expected)
 
 
 def test_a_bounded_model_fails_past_its_bound_or_a_condition():

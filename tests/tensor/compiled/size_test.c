@@ -93,3 +93,34 @@ TEST_IN(MODE_REFERENCE, size, misuse_is_an_error) {
     EXPECT_ERROR(kept, FRIT_ERROR_ARGUMENT, "outside its own trace");
     frit_release(kept);
 }
+
+static int64_t first_row_total(frit_tensor x, int64_t most) {
+    frit_tensor total = frit_sum(frit_slice(x, 0, 0, 1, 1), FRIT_NO_DIMS, false);
+    return frit_size_from(frit_cast(total, FRIT_I64), most);
+}
+
+static frit_tensor largest_below_the_total(frit_tensor x) {
+    return frit_amax(frit_arange_int(0, first_row_total(x, 10), 1, FRIT_F32), FRIT_NO_DIMS, false);
+}
+
+MODES_TEST(size, a_computed_size_is_checked_against_its_bound_and_its_conditions) {
+    frit_function *f = compile(largest_below_the_total);
+    EXPECT_VALUES(call(f, 2, 3), 2);
+    EXPECT_VALUES(call(f, 1, 5), 9);
+    EXPECT_ERROR(call(f, 1, 6), FRIT_ERROR_INDEX, "frit_size_from: index 15");
+    EXPECT_ERROR(call(f, 1, 1), FRIT_ERROR_INDEX, "a condition on a computed size");
+    frit_function_free(f);
+}
+
+TEST_IN(MODE_REFERENCE, size, no_result_has_a_computed_size) {
+    frit_scope trace = frit_trace_begin();
+    frit_named x = {"x",
+                    frit_input(frit_empty(FRIT_DIMS(frit_size_new("n", 1, 4, 2), 3), FRIT_F32))};
+    int64_t twice = frit_size_mul(first_row_total(x.tensor, 10), 2);
+    cr_assert(frit_size_is_computed(twice) && !frit_size_is_computed(frit_numel(x.tensor)));
+    cr_assert(frit_size_bound(twice) == 20 && frit_size_new("late", 0, 4, 2) == FRIT_BAD_SIZE);
+    frit_named y = {"y", frit_zeros(FRIT_DIMS(twice), FRIT_F32)};
+    frit_function *f = NULL;
+    EXPECT_FAILURE(frit_compile(&x, 1, &y, 1, &f), FRIT_ERROR_ARGUMENT, "pad it to its bound");
+    EXPECT_OK(frit_scope_end(trace));
+}

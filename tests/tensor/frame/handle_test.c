@@ -91,3 +91,9 @@ MODES_TEST(handle, first_failure_is_the_one_reported) {
     EXPECT_ERROR(later, FRIT_ERROR_ARGUMENT, "frit_matmul: ");
     EXPECT_FAILURE(frit_check(later), FRIT_ERROR_ARGUMENT, "f32[128, 784] and f32[256, 10]");
 }
+
+TEST_IN(MODE_REFERENCE, handle, an_error_of_ones_own_is_passed_on) {
+    frit_tensor failed = frit_error(FRIT_ERROR_FILE, "my_reader: 100% unreadable");
+    EXPECT_ERROR(frit_neg(failed), FRIT_ERROR_FILE, "my_reader: 100% unreadable");
+    EXPECT_ERROR(frit_error(FRIT_OK, ""), FRIT_ERROR_ARGUMENT, "the status of a failure");
+}
