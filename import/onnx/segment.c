@@ -243,6 +243,21 @@ static void forget_dead(const segment_cache *c, int_vec *live, int start) {
 
 static int compare_slots(const void *a, const void *b) { return *(const int *)a - *(const int *)b; }
 
+// A bool has only two values. So if a node waits and takes one, it is read and becomes a part of
+// the key, and the node starts the next segment. That way the side that an If takes is compiled.
+static bool learn_condition(onnx_frame *f, const onnx_node *n) {
+    onnx_step s = frame_step(f);
+    for (int k = 0; k < n->input_names.count; k++) {
+        const item *x = frame_item(f, n->inputs[k]);
+        if (x->type == ELEMENT_BOOL && !x->known && count_in(&s, x->shape) == 1 &&
+            !f->function->slots.at[n->inputs[k]]) {
+            f->slots[n->inputs[k]] = item_known(&s, x->type, x->shape, item_numbers(&s, x));
+            return true;
+        }
+    }
+    return false;
+}
+
 void run_in_segments(segment_cache *c, onnx_frame *f) {
     onnx_step s = frame_step(f);
     const onnx_graph *graph = &c->main->graph;
@@ -267,9 +282,12 @@ void run_in_segments(segment_cache *c, onnx_frame *f) {
         if (g->end == graph->nodes.count)
             break;
         const onnx_node *waiting = graph->nodes.at[g->end];
+        start = g->end;
+        if (learn_condition(f, waiting))
+            continue;
         replay_node(f, waiting);
         for (int k = 0; k < waiting->output_names.count; k++)
             vec_push(s.arena, &live, waiting->outputs[k]);
-        start = g->end + 1;
+        start++;
     }
 }

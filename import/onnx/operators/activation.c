@@ -8,8 +8,10 @@ static void leaky_relu(onnx_step *s) {
 }
 
 static void parametric_relu(onnx_step *s) {
-    frit_tensor x = in_tensor(s, 0);
-    give(s, 0, frit_where(frit_lt(x, frit_scalar_int(0)), frit_mul(x, in_tensor(s, 1)), x));
+    frit_tensor x = in_tensor(s, 0), slope = in_tensor(s, 1);
+    if (s->opset < 7 && s->inputs[1]->shape.count == 1) // Then it is by channel.
+        slope = with_trailing_axes(s, slope, s->inputs[0]->shape.count - 2);
+    give(s, 0, frit_where(frit_lt(x, frit_scalar_int(0)), frit_mul(x, slope), x));
 }
 
 static void thresholded_relu(onnx_step *s) {

@@ -50,9 +50,10 @@ static void take_sizes(const onnx_step *s, frit_dims axes, frit_dims *shape,
 static frit_resample_options resize_options(const onnx_step *s, bool is_old) {
     frit_resample_options o = {
         .mode = choice_attribute(s, "mode", "nearest linear cubic bilinear"),
-        .coordinates = choice_attribute(s, "coordinate_transformation_mode",
-                                        "half_pixel half_pixel_symmetric pytorch_half_pixel "
-                                        "align_corners asymmetric tf_crop_and_resize"),
+        .coordinates =
+            choice_attribute(s, "coordinate_transformation_mode",
+                             "half_pixel half_pixel_symmetric pytorch_half_pixel "
+                             "align_corners asymmetric tf_crop_and_resize tf_half_pixel_for_nn"),
         .rounding =
             choice_attribute(s, "nearest_mode", "round_prefer_floor round_prefer_ceil floor ceil"),
         .has_cubic_coefficient = true,
@@ -62,6 +63,12 @@ static frit_resample_options resize_options(const onnx_step *s, bool is_old) {
         .extrapolation_value = real_attribute(s, "extrapolation_value", 0),
     };
     o.mode = o.mode > FRIT_INTERPOLATION_CUBIC ? FRIT_INTERPOLATION_LINEAR : o.mode;
+    if (o.coordinates > FRIT_COORDINATES_CROP_AND_RESIZE) { // It is half a pixel further on.
+        EXPECT(s, o.mode == FRIT_INTERPOLATION_NEAREST && o.rounding == FRIT_ROUND_FLOOR,
+               "frit takes tf_half_pixel_for_nn only with the nearest mode that rounds down");
+        o.coordinates = FRIT_COORDINATES_HALF_PIXEL;
+        o.rounding = FRIT_ROUND_PREFER_CEIL;
+    }
     o.coordinates = is_old ? FRIT_COORDINATES_ASYMMETRIC : o.coordinates;
     o.rounding = is_old ? FRIT_ROUND_FLOOR : o.rounding;
     return o;

@@ -319,6 +319,14 @@ def test_shapes_may_differ_between_branches_and_steps():
             assert_agrees(proto, model, normal(2), np.array(setting))
 
 
+def test_the_side_that_a_branch_waits_for_is_compiled():
+    model, x = frit.onnx.load(make(BRANCH % "Concat<axis = 0>(x, x)")), frit.zeros(3)
+    assert [len(model(x, flag).tolist()) for flag in (True, False)] == [3, 6]
+    frit.reset_stats()
+    assert [len(model(x, flag).tolist()) for flag in (True, False)] == [3, 6]
+    assert frit.stats()["plans"] == frit.stats()["plan_hits"] == 0
+
+
 def test_functions_nest_and_take_attributes():
     proto = make(
         """f (float[3] x) => (float[3] y) { a = own.twice<slope = 0.5>(x) y = own.leaky(a) }

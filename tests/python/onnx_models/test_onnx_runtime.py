@@ -110,6 +110,10 @@ def test_older_opsets_keep_their_meanings():
     assert_agrees("TopK", [x], 2, opset=9, k=2)
     assert_agrees("ReduceSum", [x], opset=11, axes=[1, -1], keepdims=0)
     assert_agrees("BatchNormalization", [x, *abs(normal(4, 3, 4, 5))], opset=7, spatial=0)
+    tensorflow = {"coordinate_transformation_mode": "tf_half_pixel_for_nn", "nearest_mode": "floor"}
+    assert_agrees(
+        "Resize", [x, np.float32([]), np.float32([1, 1, 0.5, 1.75])], opset=11, **tensorflow
+    )
     for mode in "nearest", "linear":
         assert_agrees("Upsample", [x], opset=7, scales=twice.tolist(), mode=mode)
         for scales in twice, np.float32([1, 1, 0.5, 0.6]):
