@@ -10,7 +10,7 @@
 enum {
     NEWEST_OPSET = 29,
     DEEPEST_NESTING = 32, // of graphs and functions
-    MOST_NODES = 1 << 22, // once every function is written out
+    MOST_NODES = 1 << 20, // once every function is written out
     // The most elements of a tensor that is computed on while replaying. The pads of a tensor of
     // the highest rank fit.
     MOST_KNOWN = 32,

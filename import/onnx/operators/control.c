@@ -66,7 +66,8 @@ typedef struct loop {
     int row_count, stack_count;
     const item **carries;
     frit_tensor *rows, *stacks;
-    const item *limit; // on the steps, or NULL
+    const item *going_on; // true, the condition of every step that is taken
+    const item *limit;    // on the steps, or NULL
     element *stack_types;
     frit_scope body;
 } loop;
@@ -78,9 +79,8 @@ static const item **take_step(const onnx_step *s, const loop *l, const item *cou
     inputs[0] = counter;
     for (int i = 0; i < l->carry_count; i++)
         inputs[l->lead + i] = carries[i];
-    if (l->lead) // No step is taken otherwise.
-        inputs[1] = item_known(s, ELEMENT_BOOL, FRIT_NO_DIMS,
-                               arena_copy(s->arena, &(number){1}, 1, sizeof(number)));
+    if (l->lead)
+        inputs[1] = l->going_on;
     for (int i = 0; i < l->row_count; i++)
         inputs[count - l->row_count + i] =
             item_of(s, rows[i], s->inputs[s->input_count - l->row_count + i]->type);
@@ -153,10 +153,12 @@ static void write_out_loop(onnx_step *s, loop *l) {
     frit_tensor *rows = NEW_ARRAY(s->arena, frit_tensor, l->row_count);
     EXPECT(s, l->limit || has_condition(s, l), "it never ends");
     for (; step < fixed(s, limit) && (!has_condition(s, l) || is_true(s, l->carries[0])); step++) {
-        count_step(s->frame->replay);
         for (int i = 0; i < l->row_count; i++)
             rows[i] = frit_select(l->rows[i], 0, step);
         l->carries = take_step(s, l, item_of_sizes(s, FRIT_NO_DIMS, &step), l->carries, rows);
+        // If nothing can stop it early, a loop that is too long is refused at once.
+        bool runs_on = !has_condition(s, l) || l->carries[0] == l->going_on;
+        count_replayed(s->frame->replay, runs_on && limit > MOST_NODES ? MOST_NODES : 1);
         for (int i = 0; i < l->stack_count; i++)
             vec_push(s->arena, &stacked[i], item_tensor(s, l->carries[l->carry_count + i]));
     }
@@ -189,6 +191,8 @@ static void counted_loop(onnx_step *s) {
         l.carries[i - 1] = s->inputs[i];
     if (!has_input(s, 1))
         l.carries[0] = item_known(s, ELEMENT_BOOL, FRIT_NO_DIMS, NULL);
+    static const number yes = {1};
+    l.going_on = item_known(s, ELEMENT_BOOL, FRIT_NO_DIMS, &yes);
     l.limit = has_input(s, 0) ? item_reshaped(s, in_item(s, 0), FRIT_NO_DIMS) : NULL;
     run_loop(s, &l);
     give_loop(s, &l);

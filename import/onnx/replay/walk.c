@@ -45,8 +45,8 @@ static void run_step(arena *a, void *context) {
     }
 }
 
-void count_step(onnx_replay *r) {
-    if (++r->steps_taken > MOST_NODES)
+void count_replayed(onnx_replay *r, int64_t count) {
+    if ((r->steps_taken += count) > MOST_NODES)
         arena_fail(r->arena, FRIT_ERROR_LIMIT,
                    "with its loops written out, the model has more than %d nodes", MOST_NODES);
 }
@@ -55,7 +55,7 @@ void replay_node(onnx_frame *f, const onnx_node *n) {
     onnx_replay *r = f->replay;
     onnx_step s = {
         r->arena, f, n, n->op, f->function->opset, n->input_names.count, n->output_names.count};
-    count_step(r);
+    count_replayed(r, 1);
     frit_status status = arena_try(r->arena, run_step, &s);
     if (status != FRIT_OK && !r->is_described) {
         r->is_described = true;

@@ -9,7 +9,7 @@ static inline onnx_step frame_step(onnx_frame *f) { return (onnx_step){f->replay
 const item *frame_item(onnx_frame *f, int slot);
 
 // Fails once a call has taken too many.
-void count_step(onnx_replay *r);
+void count_replayed(onnx_replay *r, int64_t count);
 // Fills the slots of the node's outputs. A failure's message names the node.
 void replay_node(onnx_frame *f, const onnx_node *n);
 // The items of the outputs. Those of `g`'s inputs that are past `count` are absent.

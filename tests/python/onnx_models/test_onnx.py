@@ -317,6 +317,8 @@ def test_shapes_may_differ_between_branches_and_steps():
         model = frit.onnx.load(proto)
         for setting in settings:
             assert_agrees(proto, model, normal(2), np.array(setting))
+    with pytest.raises(frit.Error, match="more than 1048576 nodes"):
+        model(normal(2), 2**40)
 
 
 def test_the_side_that_a_branch_waits_for_is_compiled():

@@ -149,7 +149,7 @@ def functions(count, body):
         ("f (string x) => (string y) { y = Identity(x) }", "values of type string"),
         (functions(1, "r = own.f0(p)"), "own.f0 calls itself"),
         (functions(40, "r = own.f#(p)"), "nests more than 32 deep"),
-        (functions(30, "q = own.f#(p) r = own.f#(q)"), "more than 4194304 nodes"),
+        (functions(30, "q = own.f#(p) r = own.f#(q)"), "more than 1048576 nodes"),
     ],
     ids=range(7),
 )
