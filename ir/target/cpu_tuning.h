@@ -108,9 +108,11 @@ enum {
     FEWEST_COLUMNS = 8, // channels, by hand: of a result, that are worth the lanes by themselves
     FEWEST_POSITIONS = 128, // positions, by hand: that repay packing weights for one run
     GRADIENT_CHANNELS = 64, // channels, by hand: of each kind, in a slab of a weight's gradient
-    MOST_TAPS = 1024,       // terms, by hand: of a window that each lane sums with one accumulator
-    UNROLLED_TAPS = 15,     // terms, by hand: of such a window, that are written out
-    NEIGHBOURS = 4,         // windows, by hand: that share their loads
+    SHORT_SUM = 64, // terms, reasoned: that take as long as moving their sum through L2 four times
+    FEWEST_BAND_ROWS = 3, // rows, by hand: of windows, that take turns with the map after them
+    MOST_TAPS = 1024,     // terms, by hand: of a window that each lane sums with one accumulator
+    UNROLLED_TAPS = 15,   // terms, by hand: of such a window, that are written out
+    NEIGHBOURS = 4,       // windows, by hand: that share their loads
     MOST_NEIGHBOURS = 8,  // windows, reasoned: the same for larger ones, to keep the FMA units busy
     SHORT_TILE_ROWS = 4,  // rows, reasoned: of the register tile for what taller ones leave over
     CROWDED_STRIDE = 512, // bytes, reasoned: whose multiples reach an eighth of L1's sets or fewer
@@ -126,7 +128,7 @@ static const double MAP_PRICE = 0.55;       // cycles, by hand: for each unit of
 static const double NEAR_BYTE = 1.0 / 48;   // cycles, by hand: that a byte from L2 adds
 static const double FAR_BYTE = 0.2;         // cycles, measured: one core reads 10 GB/s from memory
 static const double PREFETCHED_SHARE = 0.8; // ratio, by hand: of waiting for panels, that is hidden
-static const double LATE_SHARE = 0.2;       // tasks, by hand: by which the last thread is late
+static const double LATE_SHARE = 0.35;      // tasks, by hand: by which the last thread is late
 static const double JOINING_PRICE =
     1.04; // ratio, by hand: what two products must gain by one kernel
 // Multiplications of a vector, by hand. Winograd's transforms cost the first for each point and

@@ -15,11 +15,19 @@ typedef struct kept_box {
     int64_t strides[MAX_STAGE_VARS + MAX_RANK]; // by axis
 } kept_box;
 
+// The rows of a box that are being computed, from `start` up to `end` along `var`.
+typedef struct band {
+    int var;
+    int64_t size; // the most, or 0 if the whole box is computed at once
+    const expr *start, *end;
+} band;
+
 typedef struct slab_writer {
     machine m;
     const slab *slab;
     const expr *task_at[MAX_STAGE_VARS];
     const expr *parts_done; // not 0 once a task has added to the last stage's sums
+    band bands[MOST_SLAB_STAGES];
     kept_box kept[MOST_SLAB_STAGES];
 } slab_writer;
 
@@ -107,6 +115,73 @@ static range box_range(const slab_writer *w, const stage *s, int v, extent_box b
     return r;
 }
 
+static range band_range(const slab_writer *w, const stage *s, band b, const expr **first) {
+    pool *p = w->m.pool;
+    *first = limit_max(p, b.start, i_const(p, 0));
+    const expr *count = i_mix(p, limit_min(p, b.end, stage_length(p, s, b.var)), -1, *first);
+    return (range){limit_clamp(p, count, 0, b.size), max64(b.size, 2), 1};
+}
+
+// The axis along which the map after stage `i` could take its results a few rows at a time, or
+// NULL. Sets `row` to the elements in one of those.
+static const slab_axis *axis_of_rows(const slab *s, int i, int64_t *row) {
+    const slab_stage *member = s->stages[i];
+    const slab_axis *outermost = NULL;
+    int64_t count = 1;
+    vec_each (axis, &member->axes) {
+        int64_t size =
+            axis->var < 0 ? axis->extent : box_size(s->boxes[i][axis->var]) * axis->inner;
+        if (size > 1) {
+            outermost = axis;
+            *row = count;
+        }
+        count *= size;
+    }
+    const expr *read = outermost ? outermost->read : NULL;
+    if (!read || outermost->spread || outermost->inner > 1 || outermost->var < 0 ||
+        outermost == member->axes.at || (member->product.outer & BIT(outermost->var)) ||
+        __builtin_popcountll(read->vars) != 1 || read->depth > 1 || read->arity > 1)
+        return NULL;
+    int v = next_bit(read->vars, 0);
+    return i_stride(read, v) == 1 ? outermost : NULL;
+}
+
+// A short sum costs less than sending its results to L2 and back. So it takes turns with the map
+// that follows, in bands that stay in L1. This opens their loop, if that pays.
+static void open_bands(slab_writer *w, int i) {
+    pool *p = w->m.pool;
+    const slab *s = w->slab;
+    const stage *own = s->stages[i]->stage;
+    if (w->m.general || i + 1 == s->count || own->kind == STAGE_MAP ||
+        s->stages[i + 1]->stage != s->stages[i]->reader ||
+        s->stages[i]->reader->kind != STAGE_MAP || stage_count(own, own->along) > SHORT_SUM)
+        return;
+    int64_t row = 1;
+    const slab_axis *axis = axis_of_rows(s, i, &row);
+    if (!axis)
+        return;
+    int v = next_bit(axis->read->vars, 0);
+    int64_t length = box_size(s->boxes[i + 1][v]);
+    int64_t most = w->m.target->l1_bytes / 2 / (row * dtype_size(own->array->dtype));
+    // Windows read the rows between two bands twice.
+    if (most < (s->stages[i]->product.piece ? 1 : FEWEST_BAND_ROWS) || 2 * most > length)
+        return;
+    int64_t size = ceil_div(length, ceil_div(length, most));
+    const expr *done = i_var(p, VAR_ROWS, length), *origin = box_start(w, s->boxes[i + 1][v]);
+    body_for_pieces(w->m.body, done, i_const(p, 0), i_const(p, length), size);
+    const expr *start = i_add(p, origin, done);
+    const expr *end = i_add(p, origin, limit_min(p, i_offset(p, done, size), i_const(p, length)));
+    const expr *shift = x_substitute(p, axis->read, v, i_const(p, 0));
+    w->bands[i + 1] = (band){v, size, start, end};
+    w->bands[i] = (band){axis->var, size, i_add(p, start, shift), i_add(p, end, shift)};
+}
+
+// Whether scratch holds just a band of stage `i` along `axis`.
+static bool keeps_band(const slab_writer *w, int i, const slab_axis *axis) {
+    return w->bands[i].size && w->bands[i].var == axis->var &&
+           w->slab->stages[i]->stage->kind != STAGE_MAP;
+}
+
 static void keep_box(slab_writer *w, int i) {
     const slab_stage *member = w->slab->stages[i];
     const array *a = member->stage->array;
@@ -117,8 +192,9 @@ static void keep_box(slab_writer *w, int i) {
         bool can_pad = count > 1 && axis[-1].is_plain && (!is_panels || axis->var < 0);
         count += can_pad && count * bytes % CROWDED_STRIDE == 0 ? CACHE_LINE / bytes : 0;
         w->kept[i].strides[axis - member->axes.at] = count;
-        count *=
-            axis->var < 0 ? axis->extent : box_size(w->slab->boxes[i][axis->var]) * axis->inner;
+        count *= axis->var < 0            ? axis->extent
+                 : keeps_band(w, i, axis) ? w->bands[i].size
+                                          : box_size(w->slab->boxes[i][axis->var]) * axis->inner;
     }
     w->kept[i].scratch = body_scratch(w->m.body, a->dtype, count);
 }
@@ -130,7 +206,9 @@ static const expr *kept_index(const slab_writer *w, int i, const expr *load) {
     const expr *index = i_const(p, 0);
     vec_each (axis, &member->axes) {
         const expr *at = digit_read(p, load, axis->stride, axis->extent);
-        if (axis->var >= 0)
+        if (keeps_band(w, i, axis))
+            at = i_mix(p, at, -1, w->bands[i].start);
+        else if (axis->var >= 0)
             at = i_mix(p, at, -axis->inner, box_start(w, w->slab->boxes[i][axis->var]));
         index = i_mix(p, index, w->kept[i].strides[axis - member->axes.at], at);
     }
@@ -156,7 +234,9 @@ static boxed_stage boxed(slab_writer *w, int i) {
     b.parts_done = is_kept ? i_const(p, 0) : w->parts_done;
     const expr *vars[MAX_VARS] = {0};
     for (int v = 0; v < s->var_count; v++) {
-        b.range[v] = box_range(w, s, v, w->slab->boxes[i][v], &vars[v]);
+        b.range[v] = w->bands[i].size && w->bands[i].var == v
+                         ? band_range(w, s, w->bands[i], &vars[v])
+                         : box_range(w, s, v, w->slab->boxes[i][v], &vars[v]);
         vars[v] = i_add(p, vars[v], range_var(p, v, b.range[v]));
     }
     rewriter to_scratch = {p, .rule = load_from_scratch, .context = w};
@@ -171,13 +251,51 @@ static boxed_stage boxed(slab_writer *w, int i) {
     return b;
 }
 
-static void emit_map(machine *m, const boxed_stage *s) {
-    nest n = {.comment = "map"};
+// The map's loops over `vars`, with `known` taken to be `answer` if it is set.
+static void emit_loops(machine *m, const boxed_stage *s, uint64_t vars, const expr *known,
+                       bool answer) {
+    nest n = {.comment = known && !answer ? "padding" : "map"};
+    rewriter settled = {.pool = m->pool};
+    if (known)
+        rewrite_as(&settled, known, x_bool(m->pool, answer));
     vec_each (r, &s->results)
-        vec_push(m->pool->arena, &n.lines, (line){s->to, r->index, r->value, .combine = OP_COUNT});
-    for (int v = 0; v < s->member->stage->var_count; v++)
+        vec_push(m->pool->arena, &n.lines,
+                 (line){s->to, r->index, rewrite(&settled, r->value), .combine = OP_COUNT});
+    each_bit (v, vars)
         nest_loop(&n, v, s->range[v]);
     nest_emit(m, &n);
+}
+
+// Whether some load of `value` is not contiguous along `lane`.
+static bool reads_across(const machine *m, const expr *value, int lane) {
+    expr_vec exprs = expr_list(m->pool, &value, 1);
+    vec_each (e, &exprs)
+        if ((*e)->kind == X_LOAD && (*e)->in[0]->vars & BIT(lane) &&
+            i_stride((*e)->in[0], lane) != 1)
+            return true;
+    return false;
+}
+
+// Where whole runs of channels are padding or not, that is tested once for each run.
+static void emit_map(machine *m, const boxed_stage *s) {
+    const expr *index = s->results.at[0].index, *value = s->results.at[0].value;
+    uint64_t all = stage_vars(s->member->stage), runs = 0;
+    each_bit (v, all)
+        runs |= i_stride(index, v) == 1 && s->range[v].most >= m->lanes ? BIT(v) : 0;
+    bool pads = value->kind == X_OP && value->op == OP_WHERE && value->in[2]->kind == X_CONST;
+    if (!pads || !runs || value->in[0]->vars & runs || s->results.count > 1 ||
+        reads_across(m, value, next_bit(runs, 0))) {
+        emit_loops(m, s, all, NULL, false);
+        return;
+    }
+    body_pass(m->body, NULL);
+    int open = open_box_loops(m, s->range, all & ~runs, index);
+    for (int inside = 1; inside >= 0; inside--) {
+        body_if(m->body, inside ? value->in[0] : x_unary(m->pool, OP_NOT, value->in[0]));
+        emit_loops(m, s, runs, value->in[0], inside);
+        body_close(m->body);
+    }
+    close_box_loops(m, open + 1);
 }
 
 static void print_sizes(text *out, const char *label, const stage *s, const extent_box *box) {
@@ -218,10 +336,14 @@ kernel *slab_kernel(pool *p, const slab *s, const target *t, bool general) {
         open_tasks(&w, order);
         int open = 1 + open_parts(&w, order);
         for (int i = 0; i < s->count; i++) {
+            bool ends_bands = w.bands[i].size;
+            open_bands(&w, i);
             boxed_stage own = boxed(&w, i);
             (own.member->product.piece ? emit_panel_product
              : own.member->lane >= 0   ? emit_windows
                                        : emit_map)(&w.m, &own);
+            if (ends_bands)
+                body_close(b);
         }
         while (open--)
             body_close(b);

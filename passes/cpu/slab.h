@@ -17,5 +17,8 @@ typedef struct boxed_stage {
 } boxed_stage;
 
 // slab_sum.c
+// Opens the loops that `vars` need, in the order of `address`, and returns how many.
+int open_box_loops(machine *m, const range *ranges, uint64_t vars, const expr *address);
+void close_box_loops(machine *m, int open);
 void emit_panel_product(machine *m, const boxed_stage *s);
 void emit_windows(machine *m, const boxed_stage *s);

@@ -19,18 +19,17 @@ static int innermost(uint64_t vars, const expr *address) {
     return best;
 }
 
-// Opens the loops that `vars` need, in the order of `address`, and returns how many.
-static int open_loops(machine *m, const range *ranges, uint64_t vars, const expr *address) {
+int open_box_loops(machine *m, const range *ranges, uint64_t vars, const expr *address) {
     if (!vars)
         return 0;
-    int v = innermost(vars, address), open = open_loops(m, ranges, vars & ~BIT(v), address);
+    int v = innermost(vars, address), open = open_box_loops(m, ranges, vars & ~BIT(v), address);
     if (ranges[v].most == 1)
         return open;
     body_for(m->body, range_var(m->pool, v, ranges[v]), i_const(m->pool, 0), ranges[v].count, 1);
     return open + 1;
 }
 
-static void close_loops(machine *m, int open) {
+void close_box_loops(machine *m, int open) {
     while (open--)
         body_close(m->body);
 }
@@ -61,12 +60,12 @@ static place list_offsets(machine *m, const char *comment, const range *ranges, 
     array *table = body_scratch(m->body, FRIT_I64, entries);
     body_pass(m->body, comment);
     const expr *next = body_local(m->body, i_const(p, 0), false);
-    int open = open_loops(m, ranges, vars, address);
+    int open = open_box_loops(m, ranges, vars, address);
     for (int i = 0; i < count; i++) {
         body_store(m->body, table, next, part_along(p, indices[i], ranges, vars), x_bool(p, true));
         body_assign(m->body, next, x_binary(p, OP_ADD, next, i_const(p, 1)));
     }
-    close_loops(m, open + 1);
+    close_box_loops(m, open + 1);
     return (place){table, i_const(p, 0)};
 }
 
@@ -86,7 +85,7 @@ static int open_blocks(machine *m, const boxed_stage *s, stmt *tile) {
             x_binary(p, OP_AND, has_terms, x_binary(p, OP_LT, i_const(p, 0), s->range[v].count));
         done = i_add(p, done, range_var(p, v, ranges[v]));
     }
-    int open = open_loops(m, ranges, outer, tile->panel.index);
+    int open = open_box_loops(m, ranges, outer, tile->panel.index);
     const expr *start = range_var(p, form->split, ranges[form->split]);
     body_for_pieces(m->body, start, i_const(p, 0), ranges[form->split].count, form->piece);
     const expr *piece = range_part(m, ranges[form->split], start, form->piece).count;
@@ -123,13 +122,13 @@ void emit_panel_product(machine *m, const boxed_stage *s) {
     tile.term_table = list_offsets(m, "where a row's terms are", block,
                                    form->inner | BIT(form->split), panel, &from, 1);
     body_pass(m->body, "products with panels");
-    int open = open_loops(m, s->range, form->outer, panel);
+    int open = open_box_loops(m, s->range, form->outer, panel);
     open += open_blocks(m, s, &tile);
     if (strip < width)
         body_for(m->body, i_var(p, form->lane, width), i_const(p, 0), i_const(p, width), strip);
     open += strip < width;
     body_add(m->body, &tile);
-    close_loops(m, open + 1);
+    close_box_loops(m, open + 1);
 }
 
 typedef struct windower {
@@ -181,7 +180,7 @@ static void emit_neighbours(const windower *w, const expr *first, int count) {
                         r.factor ? x_fma(p, r.value, r.factor, sums[i])
                                  : x_binary(p, own->combine, sums[i], r.value));
         }
-    close_loops(w->m, __builtin_popcountll(own->along & ~w->unrolled));
+    close_box_loops(w->m, __builtin_popcountll(own->along & ~w->unrolled));
     for (int i = 0; i < count; i++)
         body_store(b, w->s->to, term_at(w, i_offset(p, first, i), 0).index,
                    x_cast(p, w->s->to->dtype, sums[i]), w->within);
@@ -235,14 +234,14 @@ void emit_windows(machine *m, const boxed_stage *s) {
 
     // The weights of a few channels stay in registers, and the rows that they meet in L1.
     body_pass(m->body, "windows");
-    int open = open_loops(m, s->range, others & ~rows, index);
+    int open = open_box_loops(m, s->range, others & ~rows, index);
     range channels = s->range[w.lane];
     const expr *channel = range_var(p, w.lane, channels);
     w.within = channels.multiple % m->lanes == 0
                    ? x_bool(p, true)
                    : x_binary(p, OP_LT, i_add(p, channel, i_lane(p, m->lanes)), channels.count);
     body_for(m->body, channel, i_const(p, 0), channels.count, m->lanes);
-    open += open_loops(m, s->range, rows, index);
+    open += open_box_loops(m, s->range, rows, index);
     walk_windows(&w);
-    close_loops(m, open + 2);
+    close_box_loops(m, open + 2);
 }
