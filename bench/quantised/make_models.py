@@ -13,12 +13,12 @@ from pathlib import Path
 from typing import Any
 
 import gguf
-import numpy as np
 from huggingface_hub import hf_hub_download
 from safetensors.torch import load_file
 
 FILES = ["config.json", "tokenizer.json", "tokenizer_config.json", "model.safetensors"]
 TYPES = ["Q8_0", "Q4_0", "Q4_K_M"]
+Kind = gguf.GGMLQuantizationType
 
 
 def describe_model(writer: gguf.GGUFWriter, config: dict[str, Any]) -> None:
@@ -31,7 +31,7 @@ def describe_model(writer: gguf.GGUFWriter, config: dict[str, Any]) -> None:
     writer.add_head_count(config["num_attention_heads"])
     writer.add_head_count_kv(config["num_key_value_heads"])
     writer.add_layer_norm_rms_eps(config["rms_norm_eps"])
-    writer.add_rope_freq_base(config["rope_theta"])
+    writer.add_rope_freq_base(config.get("rope_parameters", config)["rope_theta"])
     writer.add_rope_dimension_count(config["hidden_size"] // config["num_attention_heads"])
 
 
@@ -54,7 +54,7 @@ def describe_tokenizer(writer: gguf.GGUFWriter, folder: Path, config: dict[str, 
     writer.add_chat_template(settings["chat_template"])
 
 
-def add_weights(writer: gguf.GGUFWriter, folder: Path, config: dict[str, Any]) -> None:
+def add_weights(writer: gguf.GGUFWriter, folder: Path, config: dict[str, Any], kind: Kind) -> None:
     names = gguf.get_tensor_name_map(gguf.MODEL_ARCH.LLAMA, config["num_hidden_layers"])
     half_head = config["hidden_size"] // config["num_attention_heads"] // 2
     for name, tensor in load_file(folder / "model.safetensors").items():
@@ -64,8 +64,21 @@ def add_weights(writer: gguf.GGUFWriter, folder: Path, config: dict[str, Any]) -
             weight = halves.swapaxes(1, 2).reshape(weight.shape)
         writer.add_tensor(
             str(names.get_name(name, try_suffixes=[".weight"])),
-            weight.astype(np.float16) if weight.ndim == 2 else weight,
+            gguf.quantize(weight, kind) if weight.ndim == 2 else weight,
+            raw_dtype=kind if weight.ndim == 2 else None,
         )
+
+
+def convert(source: Path, path: str, kind: Kind) -> None:
+    config = json.loads((source / "config.json").read_text())
+    writer = gguf.GGUFWriter(path, "llama")
+    describe_model(writer, config)
+    describe_tokenizer(writer, source, config)
+    add_weights(writer, source, config, kind)
+    writer.write_header_to_file()
+    writer.write_kv_data_to_file()
+    writer.write_tensors_to_file()
+    writer.close()
 
 
 def main() -> None:
@@ -77,15 +90,7 @@ def main() -> None:
     source = options.folder / options.model.split("/")[-1]
     for name in FILES:
         hf_hub_download(options.model, name, local_dir=source)
-    config = json.loads((source / "config.json").read_text())
-    writer = gguf.GGUFWriter(f"{source}-F16.gguf", "llama")
-    describe_model(writer, config)
-    describe_tokenizer(writer, source, config)
-    add_weights(writer, source, config)
-    writer.write_header_to_file()
-    writer.write_kv_data_to_file()
-    writer.write_tensors_to_file()
-    writer.close()
+    convert(source, f"{source}-F16.gguf", Kind.F16)
     for kind in TYPES:
         command = [options.llama_quantize, f"{source}-F16.gguf", f"{source}-{kind}.gguf", kind]
         subprocess.run(command, check=True)

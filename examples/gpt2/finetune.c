@@ -2,7 +2,7 @@
 // one compiled function, which updates the weights and moments in place on every call.
 #include "checkpoint.h"
 #include "support.h"
-#include "tokenizer.h"
+#include "vocabulary.h"
 
 #include <errno.h>
 #include <inttypes.h>

@@ -44,7 +44,7 @@ static bool read_size(const json_t *config, const char *key, const char *file, i
 
 // Variants of the architecture would load, and then compute something else.
 static bool is_plain_gpt2(const json_t *config, const char *file) {
-    const char *activation = json_string_value(json_object_get(config, "activation_function"));
+    const char *activation = text_at(config, "activation_function");
     if (activation && strcmp(activation, "gelu_new") != 0)
         return complain("%s asks for the activation \"%s\", not gelu_new", file, activation);
     if (json_is_false(json_object_get(config, "scale_attn_weights")) ||
@@ -91,16 +91,6 @@ bool gpt2_load(gpt2 *m, const char *folder, const char *file) {
 
 void gpt2_free(gpt2 *m) { free(m->weights); }
 
-gpt2_cache gpt2_cache_new(const gpt2 *m, int64_t capacity) {
-    frit_tensor *all = resize(NULL, 2 * (size_t)m->layers, sizeof(frit_tensor));
-    frit_dims shape = FRIT_DIMS(1, m->heads, capacity, m->width / m->heads);
-    for (int64_t i = 0; i < 2 * m->layers; i++)
-        all[i] = frit_zeros(shape, frit_dtype_of(m->weights[TOKENS]));
-    return (gpt2_cache){capacity, all, all + m->layers};
-}
-
-void gpt2_cache_free(gpt2_cache *cache) { free(cache->keys); }
-
 // The forward pass.
 
 static frit_tensor norm(const gpt2 *m, frit_tensor x, const frit_tensor *weight) {
@@ -113,25 +103,18 @@ static frit_tensor dense(frit_tensor x, const frit_tensor *weight) {
 
 // `qkv` is [batch, length, 3 * width], and the result [batch, length, width].
 static frit_tensor attend(const gpt2 *m, frit_tensor qkv, frit_tensor positions,
-                          const gpt2_cache *cache, int64_t layer) {
+                          const kv_cache *cache, int64_t layer) {
     int64_t batch = frit_size(qkv, 0), length = frit_size(qkv, 1);
     frit_tensor heads = frit_permute(frit_reshape(qkv, FRIT_DIMS(batch, length, 3, m->heads, -1)),
                                      FRIT_DIMS(2, 0, 3, 1, 4));
-    frit_tensor q = frit_select(heads, 0, 0), k = frit_select(heads, 0, 1);
-    frit_tensor v = frit_select(heads, 0, 2);
-    frit_attention_options options = {.is_causal = !cache};
-    if (cache) {
-        k = frit_index_copy_(cache->keys[layer], 2, positions, k);
-        v = frit_index_copy_(cache->values[layer], 2, positions, v);
-        frit_tensor slots = frit_arange_int(0, cache->capacity, 1, FRIT_I64);
-        options.attn_mask = frit_le(slots, frit_unsqueeze(positions, 1));
-    }
-    frit_tensor y = frit_scaled_dot_product_attention(q, k, v, &options);
+    frit_tensor y = attend_causally(frit_select(heads, 0, 0), frit_select(heads, 0, 1),
+                                    frit_select(heads, 0, 2), positions, cache, layer);
     return frit_flatten(frit_transpose(y, 1, 2), 2, 3);
 }
 
-frit_tensor gpt2_forward(const gpt2 *m, frit_tensor tokens, frit_tensor positions,
-                         const gpt2_cache *cache) {
+frit_tensor gpt2_forward(const void *model, frit_tensor tokens, frit_tensor positions,
+                         const kv_cache *cache) {
+    const gpt2 *m = model;
     frit_tensor x = frit_add(frit_embedding(tokens, m->weights[TOKENS]),
                              frit_embedding(positions, m->weights[POSITIONS]));
     for (int64_t layer = 0; layer < m->layers; layer++) {
@@ -144,6 +127,7 @@ frit_tensor gpt2_forward(const gpt2 *m, frit_tensor tokens, frit_tensor position
     return norm(m, x, m->weights + FINAL_NORM);
 }
 
-frit_tensor gpt2_logits(const gpt2 *m, frit_tensor states) {
+frit_tensor gpt2_logits(const void *model, frit_tensor states) {
+    const gpt2 *m = model;
     return frit_linear(states, m->weights[TOKENS], FRIT_UNDEFINED);
 }

@@ -1,7 +1,7 @@
 // GPT-2: its weights as published, and its forward pass, with or without a key-value cache.
 #pragma once
 
-#include <frit/frit.h>
+#include "cache.h"
 
 typedef struct weight_name {
     char text[64];
@@ -21,18 +21,9 @@ void gpt2_free(gpt2 *model);
 // The published name of a weight, after `prefix`.
 weight_name gpt2_weight_name(const char *prefix, int index);
 
-// The keys and values of one sequence so far: two tensors [1, heads, capacity, head width] a layer.
-typedef struct gpt2_cache {
-    int64_t capacity;
-    frit_tensor *keys, *values;
-} gpt2_cache;
-
-gpt2_cache gpt2_cache_new(const gpt2 *model, int64_t capacity);
-void gpt2_cache_free(gpt2_cache *cache);
-
 // The final states [batch, length, width] of `tokens` [batch, length] at `positions` [length]. With
 // a cache, the tokens are written into it in place and attend to what it holds.
-frit_tensor gpt2_forward(const gpt2 *model, frit_tensor tokens, frit_tensor positions,
-                         const gpt2_cache *cache);
+frit_tensor gpt2_forward(const void *model, frit_tensor tokens, frit_tensor positions,
+                         const kv_cache *cache);
 // The score of every token as the one after each state.
-frit_tensor gpt2_logits(const gpt2 *model, frit_tensor states);
+frit_tensor gpt2_logits(const void *model, frit_tensor states);

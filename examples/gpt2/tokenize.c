@@ -1,6 +1,6 @@
 // Prints the GPT-2 tokens of a text file, one number a line.
 #include "support.h"
-#include "tokenizer.h"
+#include "vocabulary.h"
 
 #include <inttypes.h>
 #include <stdlib.h>

@@ -1,4 +1,4 @@
-// What the two programs need from their surroundings: options, text files, a clock and messages.
+// What the programs need from their surroundings: options, text files, a clock and messages.
 #include "support.h"
 
 #include <errno.h>
@@ -90,6 +90,27 @@ json_t *read_json_object(const char *file) {
     complain("%s is not a JSON object: %s", file, root ? "it is a list" : error.text);
     json_decref(root);
     return NULL;
+}
+
+char *copy_text(const char *text) {
+    return text ? memcpy(resize(NULL, strlen(text) + 1, 1), text, strlen(text) + 1) : NULL;
+}
+
+const char *text_at(const json_t *object, const char *key) {
+    return json_string_value(json_object_get(object, key));
+}
+
+bool text_is(const json_t *object, const char *key, const char *expected) {
+    return text_at(object, key) && strcmp(text_at(object, key), expected) == 0;
+}
+
+double number_at(const json_t *object, const char *key) {
+    return json_number_value(json_object_get(object, key));
+}
+
+int64_t metadata_size(const frit_file *file, const char *key, int64_t otherwise) {
+    double number = frit_file_metadata_number(file, key, -1);
+    return number >= 0 && number <= INT32_MAX ? (int64_t)number : otherwise;
 }
 
 double seconds_now(void) {

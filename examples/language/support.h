@@ -1,4 +1,4 @@
-// What the two programs need from their surroundings: options, text files, a clock and messages.
+// What the programs need from their surroundings: options, text files, a clock and messages.
 #pragma once
 
 #include <frit/frit.h>
@@ -22,6 +22,15 @@ path path_in(const char *folder, const char *name);
 // complain and return NULL if they fail.
 char *read_text(const char *file);
 json_t *read_json_object(const char *file);
+// A copy to free(), or NULL for NULL.
+char *copy_text(const char *text);
+
+// A member of a JSON object. These give NULL, false and 0 if there is none of that type.
+const char *text_at(const json_t *object, const char *key);
+bool text_is(const json_t *object, const char *key, const char *expected);
+double number_at(const json_t *object, const char *key);
+// A number of a file's metadata, if it is one from 0 to 2^31.
+int64_t metadata_size(const frit_file *file, const char *key, int64_t otherwise);
 
 double seconds_now(void);
 
