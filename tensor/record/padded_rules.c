@@ -185,16 +185,29 @@ static value *gathering(const node *n, value *const *in) {
     return masked_for_gradient(items, &n->type, BIT(n->axis));
 }
 
-// Padding adds zeros, or else is written to one more position, which is then cut off.
+// `x`, with its last position that counts repeated in the padding along `axis`.
+static value *padded_with_last(value *x, const type *t, int axis) {
+    type one = type_as((type[]){type_resized(&x->type, axis, 1)}, FRIT_I64);
+    value *end = record_binary(OP_SUB, record_size(t->dims[axis]), number(1));
+    node pick = {.op = OP_GATHER, .arity = 2, .type = type_as(&one, x->type.dtype), .axis = axis};
+    value *last = record(&pick, (value *[]){trimmed(x, t, BIT(axis)), spread(end, &one)});
+    return masked_by(x, t, BIT(axis), spread(last, &x->type));
+}
+
+// Padding adds zeros, or else repeats the last write. If there may be none, it is written to one
+// more position, which is then cut off. That copies the base, where the others update it in place.
 static value *scattering(const node *n, value *const *in) {
     const type *items = &in[1]->type;
     type shape = type_resized(&n->type, n->axis, items->dims[n->axis]);
     value *base = padded_like(in[0], &n->type), *index = padded_like(in[1], &shape);
     value *source = padded_like(in[2], &shape);
-    int64_t length = base->type.dims[n->axis];
+    int64_t length = base->type.dims[n->axis], count = shape.dims[n->axis];
     if (n->op == OP_SCATTER_ADD) {
         source = masked_to_zero(source, &shape, BIT(n->axis));
-    } else if (size_is_dynamic(shape.dims[n->axis])) {
+    } else if (size_is_dynamic(count) && size_range_of(table_of(&count, 1), count).low > 0) {
+        index = padded_with_last(index, &shape, n->axis);
+        source = padded_with_last(source, &shape, n->axis);
+    } else if (size_is_dynamic(count)) {
         index = masked_to(index, &shape, BIT(n->axis), (scalar){.i = length});
         base = resized(base, n->axis, length + 1);
     }

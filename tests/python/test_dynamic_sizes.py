@@ -296,3 +296,29 @@ def test_export_compiles_nothing_for_the_host(tmp_path):
     before = frit.stats()
     frit.export(lambda x: x.sin().cumsum(0), x, name="f", directory=tmp_path)
     assert frit.stats() == before
+
+
+@pytest.mark.parametrize("least", [0, 1])
+def test_a_dynamic_number_of_writes_keeps_their_order_and_gradients(least):
+    def total(base, index, rows):
+        return (base.index_copy(0, index, rows) * frit.arange(5.0)[:, None]).square().sum()
+
+    count = frit.Dim("count", min=least, max=8)
+    both = frit.func.grad_and_value(total, argnums=(0, 2))
+    fast = frit.compile(both, dynamic_shapes=(None, {0: count}, {0: count}))
+    for places in [4, 1, 4], [2], [3, 3, 0, 1, 2, 2, 4, 1], [0] * least:
+        arguments = frit.randn(5, 3), frit.tensor(places).long(), frit.randn(len(places), 3)
+        (by_base, by_rows), value = both(*arguments)
+        (fast_base, fast_rows), fast_value = fast(*arguments)
+        assert all(map(frit.allclose, (by_base, by_rows, value), (fast_base, fast_rows, fast_value)))
+
+
+def test_a_dynamic_number_of_writes_updates_a_cache_in_place():
+    cache, count = frit.zeros(4096, 64), frit.Dim("count", min=1, max=8)
+    write = frit.compile(
+        lambda index, rows: cache.index_copy_(0, index, rows)[0] * 2,
+        dynamic_shapes=({0: count}, {0: count}),
+    )
+    assert write(frit.tensor([7, 0]), frit.ones(2, 64)).sum() == 128
+    workspace = int(frit.explain(write).split(" bytes of workspace")[0].split()[-1])
+    assert workspace < 64 * 1024 and "copy" not in frit.explain(write)
