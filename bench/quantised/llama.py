@@ -99,7 +99,9 @@ def main() -> None:
         for key in "generation", "prompt":
             ratio = ours[key] / theirs[key]
             print(f"  {key}: {ours[key]:.1f} against {theirs[key]:.1f} tokens/s, {ratio:.2f} times")
-        print(f"  generation reads the file at {ours['generation'] * size / memory_rate:.0%} of that")
+        print(
+            f"  generation reads the file at {ours['generation'] * size / memory_rate:.0%} of that"
+        )
         print(f"  peak memory: {ours['peak'] / size:.2f} times the file", flush=True)
         if options.text:
             print(f"  perplexity: {perplexities(options, file)}", flush=True)

@@ -11,7 +11,7 @@ enum { OPS_IN_NAME = 4 };
 
 static int compare_refs(const void *a, const void *b) { return *(const int *)a - *(const int *)b; }
 
-static int_vec group_nodes(arena *a, const group *g) {
+int_vec group_nodes(arena *a, const group *g) {
     int_vec nodes = {0};
     vec_each (s, &g->stages)
         vec_each (r, &(*s)->nodes)

@@ -73,6 +73,14 @@ static void trace_lives(planner *m, bool expendable) {
     }
 }
 
+// What the kernel of `d` calls `used`, which differs if it was made for a twin (twins.h).
+static const array *in_kernel(const unplaced_step *d, const array *used) {
+    for (int i = 0; d->step.kernel && i < d->arrays.count; i++)
+        if (d->arrays.at[i].array == used)
+            return d->step.kernel->arguments.at[i].array;
+    return used;
+}
+
 // Whether the load at position `at` of `block` is of an element that the block then stores to.
 static bool is_stored_after(const stmt *block, int at, const array *to) {
     const expr *index = block->body.at[at]->value->in[0];
@@ -120,14 +128,15 @@ static bool may_take(const planner *m, life *to, const life *from, int write) {
         return false;
     const unplaced_step *d = &m->steps->at[write];
     return from->last_read < write ||
-           (d->group && reads_ahead_of_writes(m, d, to->array, from->array));
+           (d->group &&
+            reads_ahead_of_writes(m, d, in_kernel(d, to->array), in_kernel(d, from->array)));
 }
 
 // Streaming past the caches is a loss for lines that have just been read.
 static void keep_in_cache(planner *m, const unplaced_step *d, const array *to) {
     stmt_vec all = d->step.kernel ? stmt_list(m->arena, d->step.kernel->body) : (stmt_vec){0};
     vec_each (s, &all)
-        (*s)->stream &= (*s)->to.array != to;
+        (*s)->stream &= (*s)->to.array != in_kernel(d, to);
 }
 
 static void take(planner *m, life *to, life *from, int write) {

@@ -8,7 +8,7 @@
 typedef struct unplaced_step {
     step step;
     VEC(kernel_argument) arrays;         // one for each of its homes
-    const group *group;                  // of a kernel, unless that is a recurrence
+    const group *group;                  // that its kernel was made for, which may be a twin
     const struct repeated_body *repeats; // of a loop
 } unplaced_step;
 

@@ -19,6 +19,7 @@
 #include "passes/plan/describe.h"
 #include "passes/plan/repeat.h"
 #include "passes/plan/settle.h"
+#include "passes/plan/twins.h"
 #include "passes/plan/weights.h"
 #include "passes/prepare/bytes.h"
 #include "passes/simplify/simplify.h"
@@ -53,6 +54,7 @@ typedef struct planning {
     const plan_options *options;
     bool early_checks;
     unplaced_steps steps;
+    twins twins;
 } planning;
 
 // The kernels for the stages from `first` up to `end`.
@@ -72,9 +74,12 @@ static void plan_stages(planning *w, staged_graph cut, int first, int end) {
             if ((*s)->base)
                 add_copy_step(p->arena, &w->steps, (*s)->array, (*s)->base,
                               "the old value is still needed");
+        if (twins_add_steps(p, &w->twins, *at, &w->steps))
+            continue;
         kernel_vec kernels =
             (t->isa == ISA_CUDA ? cuda_kernels : cpu_kernels)(p, *at, t, w->options->general);
         describe_kernels(p->arena, w->graph, *at, &kernels, &w->steps);
+        twins_remember(p, &w->twins, &w->steps);
     }
 }
 
@@ -150,8 +155,9 @@ plan *plan_graph(arena *a, const graph *g, const target *t, const plan_options *
     if (run_phase)
         add_panel_recipes(p, run_phase, &cut, &w.steps, &result->recipes);
     result->uses_param = params_used(p, &cut, &w.steps);
+    map verified = {0};
     vec_each (s, &w.steps)
-        if (s->step.kernel) {
+        if (s->step.kernel && !map_slot(a, &verified, (uintptr_t)s->step.kernel)->number++) {
             kernel_verify(p, s->step.kernel);
             result->scratch_bytes = max64(result->scratch_bytes, s->step.kernel->scratch_bytes);
         }

@@ -133,11 +133,16 @@ typedef struct needs {
 static needs print_kernels(arena *a, program *p, const step_list *steps, const target *t) {
     needs n = {NEW_ARRAY(a, kernel_request, p->launch_count),
                NEW_ARRAY(a, launch *, p->launch_count)};
+    map printed = {0}; // Steps may share a kernel.
     vec_each (s, steps)
         if ((*s)->kind == STEP_KERNEL) {
             const kernel *k = (*s)->kernel;
             n.users[n.count] = &p->launches[(*s)->number];
-            n.requests[n.count++] = kernel_request_new(k, p->backend->toolchain.emit(a, k, t), t);
+            map_value *first = map_slot(a, &printed, (uintptr_t)k);
+            n.requests[n.count] =
+                first->pointer ? *(kernel_request *)first->pointer
+                               : kernel_request_new(k, p->backend->toolchain.emit(a, k, t), t);
+            first->pointer = &n.requests[n.count++];
         }
     return n;
 }

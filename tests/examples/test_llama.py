@@ -28,7 +28,8 @@ CHAT_ML = {
         pre_tokenizers.Digits(individual_digits=True),
         pre_tokenizers.ByteLevel(add_prefix_space=False),
     ],
-    "template": "{% if messages[0].role != 'system' %}{{ '<|im_start|>system\nBe brief.<|im_end|>\n' }}"
+    "template": "{% if messages[0].role != 'system' %}"
+    "{{ '<|im_start|>system\nBe brief.<|im_end|>\n' }}"
     "{% endif %}{% for m in messages %}{{ '<|im_start|>' + m.role + '\n' + m.content }}"
     "{{ '<|im_end|>\n' }}{% endfor %}{{ '<|im_start|>assistant\n' }}",
     "config": {"tie_word_embeddings": True},

@@ -310,7 +310,9 @@ def test_a_dynamic_number_of_writes_keeps_their_order_and_gradients(least):
         arguments = frit.randn(5, 3), frit.tensor(places).long(), frit.randn(len(places), 3)
         (by_base, by_rows), value = both(*arguments)
         (fast_base, fast_rows), fast_value = fast(*arguments)
-        assert all(map(frit.allclose, (by_base, by_rows, value), (fast_base, fast_rows, fast_value)))
+        assert all(
+            map(frit.allclose, (by_base, by_rows, value), (fast_base, fast_rows, fast_value))
+        )
 
 
 def test_a_dynamic_number_of_writes_updates_a_cache_in_place():

@@ -73,3 +73,18 @@ GRAPH_TEST(memory, the_parts_of_a_concatenation_are_computed_into_it) {
     cr_expect_eq(p->workspace_bytes, 0);
     cr_expect_leq(traffic(p), 4 * LARGE_BYTES);
 }
+
+GRAPH_TEST(memory, equal_layers_share_a_kernel_and_each_is_still_in_place) {
+    ref x = graph_param(g, &large, false), y = graph_param(g, &large, false);
+    ref z = graph_param(g, &large, false);
+    graph_output(g, g_binary(g, OP_ADD, x, g_number(g, &large, 1)));
+    graph_output(g, g_binary(g, OP_ADD, g_unary(g, OP_BARRIER, y), g_number(g, &large, 1)));
+    graph_output(g, g_binary(g, OP_ADD, g_unary(g, OP_BARRIER, z), g_number(g, &large, 2)));
+    const plan *p = plan_of(g, (int[]){0, 1, 2});
+    cr_assert_eq(p->steps.count, 3);
+    cr_expect(p->in_place[0] && p->in_place[1] && p->in_place[2]);
+    const step *s = p->steps.at;
+    cr_expect_eq((s[0].kernel == s[1].kernel) + (s[1].kernel == s[2].kernel) +
+                     (s[0].kernel == s[2].kernel),
+                 1);
+}
