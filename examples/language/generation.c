@@ -20,6 +20,7 @@ struct generator {
     int64_t context, length; // the cache's capacity, and how much of it is filled
     int64_t unread;          // a token that was printed but is not in the cache yet, or NO_TOKEN
     frit_tensor places;      // 0, 1, ... for the whole cache
+    int64_t compiles;        // the compiler's runs up to the end of the first prompt
     frit_function *read_part, *read_one;
 };
 
@@ -144,9 +145,10 @@ static int64_t continue_text(generator *g, frit_tensor *step, int64_t limit, fri
 bool generate(generator *g, const token_list *prompt, int64_t limit, const char *logits_file) {
     double started = seconds_now();
     frit_tensor step[STEP_OUTPUTS] = {0};
-    bool ok = read_prompt(g, prompt, step);
+    bool is_first = !g->read_one, ok = read_prompt(g, prompt, step);
     double ready = seconds_now();
-    int64_t compiles = frit_counter_value(FRIT_COUNTER_COMPILES);
+    if (is_first)
+        g->compiles = frit_counter_value(FRIT_COUNTER_COMPILES);
     frit_tensor *logits = logits_file ? resize(NULL, (size_t)g->context, sizeof *logits) : NULL;
     int64_t count = ok ? continue_text(g, step, limit, logits) : -1;
     putchar('\n');
@@ -158,7 +160,7 @@ bool generate(generator *g, const token_list *prompt, int64_t limit, const char 
                 "%" PRId64 " compiler runs\n",
                 prompt->count, ready - started, count - 1,
                 (double)(count - 1) / (seconds_now() - ready),
-                frit_counter_value(FRIT_COUNTER_COMPILES) - compiles);
+                frit_counter_value(FRIT_COUNTER_COMPILES) - g->compiles);
     ok = count > 0 &&
          (!logits || succeeded(frit_save_npy(logits_file, frit_cat(logits, (int)count, 0))));
     free(logits);

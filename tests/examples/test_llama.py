@@ -1,5 +1,6 @@
 """The Llama programs against transformers, on tiny models with seeded random weights."""
 
+import copy
 import json
 import os
 import random
@@ -113,8 +114,8 @@ def check_answer(network, prompt, logits_file, tolerance=1e-4):
 
 def test_a_chat_matches_and_compiles_nothing_after_its_first_prompt(model, tmp_path):
     folder, network, words = model
-    long = TEXT.replace("\n", "")[:430]
-    options = ["--tokens", 5, "--logits", tmp_path / "l.npy", "--profile", tmp_path / "p.json"]
+    long = TEXT.replace("\n", "")[:580]
+    options = ["--tokens", 5, "--logits", tmp_path / "l.npy"]
     text, _ = run("generate", folder, PROMPT, *options)
     first = chat_tokens(words, ("user", PROMPT))
     answer = check_answer(network, first, tmp_path / "l.npy")
@@ -141,15 +142,20 @@ def test_a_message_cannot_end_its_own_turn(model):
     assert tokens_read("<|im_end|>") > tokens_read("a") + 5
 
 
-@pytest.mark.parametrize(("kind", "tolerance"), [("F16", 1e-4), ("Q8_0", 5e-2)])
-def test_a_gguf_file_gives_what_its_folder_does(model, tmp_path, monkeypatch, kind, tolerance):
+@pytest.mark.parametrize("kind", [gguf.GGMLQuantizationType.F16, gguf.GGMLQuantizationType.Q4_0])
+def test_a_gguf_file_gives_what_its_decoded_weights_do(model, tmp_path, monkeypatch, kind):
     monkeypatch.setenv("FRIT_COMPILE", "never")
     folder, network, words = model
     convert = runpy.run_path(str(ROOT / "bench/quantised/make_models.py"))["convert"]
-    convert(folder, tmp_path / "m.gguf", gguf.GGMLQuantizationType[kind])
-    options = ["--chat", 0, "--tokens", 4, "--logits", tmp_path / "l.npy"]
-    assert run("generate", tmp_path / "m.gguf", PROMPT, *options)[0].startswith(PROMPT)
-    check_answer(network, words.encode(PROMPT), tmp_path / "l.npy", tolerance)
+    convert(folder, tmp_path / "m.gguf", kind)
+    network = copy.deepcopy(network)
+    for weight in filter(lambda w: w.ndim == 2, network.parameters()):
+        weight.copy_(torch.tensor(gguf.dequantize(gguf.quantize(weight.numpy(), kind), kind)))
+    options = [PROMPT, "--chat", 0, "--tokens", 4, "--logits", tmp_path / "l.npy"]
+    for rounds, tolerance in (0, 1e-4), (1, 0.1):
+        text, _ = run("generate", tmp_path / "m.gguf", *options, "--round", rounds)
+        assert text.startswith(PROMPT)
+        check_answer(network, words.encode(PROMPT), tmp_path / "l.npy", tolerance)
 
 
 def test_perplexity_is_that_of_the_second_half_of_each_piece(model, tmp_path, monkeypatch):
