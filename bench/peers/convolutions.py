@@ -82,8 +82,8 @@ def cases() -> Iterator[Case]:
     yield Case("max_pool2d size 3", [image], lambda f, x: f.max_pool2d(x, 3, 2, 1), 9)
     yield Case("max_pool2d size 2", [image], lambda f, x: f.max_pool2d(x, 2), 4)
     yield Case("avg_pool2d size 3", [image], lambda f, x: f.avg_pool2d(x, 3, 1, 1), 9)
-    for mode in "nearest", "bilinear":
-        yield Case(mode, [image], lambda f, x, m=mode: f.interpolate(x, None, 2, m), 1)
+    yield Case("nearest", [image], lambda f, x: f.interpolate(x, None, 2), 1)
+    yield Case("bilinear", [image], lambda f, x: f.interpolate(x, None, 2, "bilinear"), 1)
 
 
 def contenders(case: Case, gradients: bool) -> tuple[Callable[[], Any], Callable[[], Any], int]:
