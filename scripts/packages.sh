@@ -3,6 +3,7 @@
 library_packages=(build-essential cmake ninja-build pkg-config libxxhash-dev zlib1g-dev)
 example_packages=(libjansson-dev libpcre2-dev dataset-fashion-mnist)
 test_packages=(libcriterion-dev clang libopenmpi-dev openmpi-bin qemu-user locales)
+test_packages+=(gcc-arm-none-eabi qemu-system-arm)
 if [[ $(uname -m) == x86_64 ]]; then
     test_packages+=(gcc-aarch64-linux-gnu libc6-dev-arm64-cross)
 fi
