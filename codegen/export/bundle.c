@@ -65,31 +65,38 @@ static void make_file(bundle *b, data_file *file, port_kind kind, const char *ro
         words[FILE_CHECKSUM] = checksum_step(words[FILE_CHECKSUM], words[i]);
 }
 
-static void move_constants_to_files(bundle *b) {
+static const bool *ports_read(const bundle *b) {
+    bool *is_read = NEW_ARRAY(b->arena, bool, b->param_count);
+    vec_each (e, &b->editions) {
+        for (int i = 0; i < e->plan->graph->params.count; i++)
+            is_read[e->port_of[i]] |= e->plan->uses_param[i];
+        for (int i = 0; e->block_plan && i < e->block_plan->graph->params.count; i++)
+            is_read[i] |= e->block_plan->uses_param[i];
+    }
+    return is_read;
+}
+
+static void move_constants_to_files(bundle *b, const bool *is_read) {
     bool any_large = false;
     for (const port *s = b->params; s < b->params + b->param_count; s++)
         any_large |= s->kind == PORT_CONSTANT && !s->written && !s->is_prepared &&
-                     type_bytes(s->type) > LARGEST_CONSTANT;
+                     type_bytes(s->type) > LARGEST_CONSTANT &&
+                     (!s->is_table || is_read[s - b->params]);
     for (port *s = b->params; s < b->params + b->param_count; s++)
         if (s->kind == PORT_CONSTANT && (s->written || (any_large && !b->is_routine)))
             s->kind = s->written ? PORT_STATE : PORT_WEIGHTS;
 }
 
 // A tensor that has been prepared is stored only in that form, unless a kernel reads it too.
-static void leave_out_sources(bundle *b) {
+// A table that has been folded into the code is not stored at all.
+static void leave_out_sources(bundle *b, const bool *is_read) {
     bool *is_source = NEW_ARRAY(b->arena, bool, b->param_count);
-    bool *is_read = NEW_ARRAY(b->arena, bool, b->param_count);
-    vec_each (e, &b->editions) {
+    vec_each (e, &b->editions)
         vec_each (r, &e->plan->recipes)
             for (int i = 0; i < r->graph->params.count; i++)
                 is_source[e->port_of[r->sources[i]]] = true;
-        for (int i = 0; i < e->plan->graph->params.count; i++)
-            is_read[e->port_of[i]] |= e->plan->uses_param[i];
-        for (int i = 0; e->block_plan && i < e->block_plan->graph->params.count; i++)
-            is_read[i] |= e->block_plan->uses_param[i];
-    }
     for (int i = 0; i < b->param_count; i++)
-        if ((is_source[i] || b->params[i].is_prepared) && !is_read[i])
+        if ((is_source[i] || b->params[i].is_prepared || b->params[i].is_table) && !is_read[i])
             b->params[i].kind = PORT_UNUSED;
 }
 
@@ -119,8 +126,9 @@ void bundle_prepare(bundle *b) {
     vec_each (e, &b->editions)
         for (int i = 0; i < e->plan->graph->params.count; i++)
             b->params[e->port_of[i]].type = type_at(e->plan->graph, e->plan->graph->params.at[i]);
-    move_constants_to_files(b);
-    leave_out_sources(b);
+    const bool *is_read = ports_read(b);
+    move_constants_to_files(b, is_read);
+    leave_out_sources(b, is_read);
     place_padded(b, b->params, b->param_count);
     place_padded(b, b->results, b->result_count);
     bundle_name_ports(b);

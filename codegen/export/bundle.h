@@ -22,6 +22,7 @@ typedef struct port {
     const void *data;  // the value of a captured tensor
     const type *sized; // its type with any dynamic sizes, or NULL
     bool is_prepared;  // `data` was made from captured tensors
+    bool is_table;     // `data` follows from the function's form, so a plan may fold it in
     bool is_repeat;    // another bundle in the source prints this constant
     // bundle_prepare fills in the rest, and moves constants to the files.
     const char *name; // an identifier, for an argument or a constant

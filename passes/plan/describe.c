@@ -126,3 +126,15 @@ void describe_recurrence(arena *a, const graph *g, ref call, const point_program
     vec_push(a, &s.nodes, call);
     add_kernel_step(a, steps, s, NULL);
 }
+
+void describe_straight(arena *a, const graph *g, const straight_code *code, unplaced_steps *steps) {
+    kernel *k = code->kernel;
+    step s = {STEP_KERNEL,          .kernel = k, .bytes = kernel_bytes(k, &(map){0}),
+              .flops = code->flops, .graph = g,  .boundary = "it is the whole function"};
+    for (ref r = 0; r < g->nodes.count; r++)
+        vec_push(a, &s.nodes, r);
+    const char *summary = list_ops(a, g, &s.nodes, does_work, OP_COUNT, ", ");
+    k->name = "straight";
+    k->summary = arena_printf(a, "what constants leave of: %s", summary ? summary : "copies");
+    add_kernel_step(a, steps, s, NULL);
+}

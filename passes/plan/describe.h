@@ -3,6 +3,7 @@
 
 #include "passes/lower/point.h"
 #include "passes/plan/memory.h"
+#include "passes/straight/straight.h"
 
 // The steps for the kernels of one group, which it also names.
 void describe_kernels(arena *a, const graph *g, const group *from, const kernel_vec *kernels,
@@ -13,3 +14,5 @@ void describe_recurrence(arena *a, const graph *g, ref call, const point_program
 
 // What `g` computes, in the order of the graph.
 int_vec group_nodes(arena *a, const group *g);
+// The same for a kernel that is all of `g`.
+void describe_straight(arena *a, const graph *g, const straight_code *code, unplaced_steps *steps);

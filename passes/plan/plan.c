@@ -119,6 +119,39 @@ static const graph *rewritten(arena *a, const graph *g, const target *t) {
     return settle_recurrences(a, g, t);
 }
 
+// Splits the prepare phase off the graph of `result`, and finds the steps of the rest.
+static staged_graph plan_in_stages(planning *w, plan *result) {
+    pool *p = w->pool;
+    arena *a = p->arena;
+    const target *t = w->target;
+    const plan_options *options = w->options;
+    // Schedules may add parameters to it.
+    graph *run_phase = options->weights
+                           ? split_prepared(a, result->graph, options->weights, &result->recipes)
+                       : options->settled ? graph_copy(a, result->graph)
+                                          : NULL;
+    result->graph = run_phase ? run_phase : result->graph;
+    w->graph = result->graph;
+    staged_graph cut = cut_graph(p, w->graph,
+                                 (cut_options){options->fixed_shapes, w->early_checks,
+                                               t->isa != ISA_CUDA, t->isa != ISA_CUDA});
+    if (options->weights)
+        mark_settled(&cut, options->weights, &result->recipes);
+    for (int i = 0; options->settled && i < cut.param_count; i++)
+        cut.params[i]->is_settled = options->settled[i];
+    int planned = 0;
+    vec_each (call, &cut.calls) {
+        plan_stages(w, cut, planned, call->after);
+        plan_recurrence(w, call);
+        planned = call->after;
+    }
+    plan_stages(w, cut, planned, cut.stages.count);
+    separate_outputs(p, &cut, &w->steps);
+    if (run_phase)
+        add_panel_recipes(p, run_phase, &cut, &w->steps, &result->recipes);
+    return cut;
+}
+
 plan *plan_graph(arena *a, const graph *g, const target *t, const plan_options *options) {
     pool *p = NEW(a, pool);
     p->arena = a;
@@ -129,31 +162,14 @@ plan *plan_graph(arena *a, const graph *g, const target *t, const plan_options *
     const graph *laid =
         lay_out(a, result->graph, t, steady_nodes(a, result->graph, options->weights));
     result->graph = laid == result->graph ? laid : simplify(a, laid);
-    // Schedules may add parameters to it.
-    graph *run_phase = options->weights
-                           ? split_prepared(a, result->graph, options->weights, &result->recipes)
-                       : options->settled ? graph_copy(a, result->graph)
-                                          : NULL;
-    result->graph = run_phase ? run_phase : result->graph;
     planning w = {p, result->graph, t, options,
                   !options->expendable && replaces_any(g, options->replaces)};
-    staged_graph cut = cut_graph(p, w.graph,
-                                 (cut_options){options->fixed_shapes, w.early_checks,
-                                               t->isa != ISA_CUDA, t->isa != ISA_CUDA});
-    if (options->weights)
-        mark_settled(&cut, options->weights, &result->recipes);
-    for (int i = 0; options->settled && i < cut.param_count; i++)
-        cut.params[i]->is_settled = options->settled[i];
-    int planned = 0;
-    vec_each (call, &cut.calls) {
-        plan_stages(&w, cut, planned, call->after);
-        plan_recurrence(&w, call);
-        planned = call->after;
-    }
-    plan_stages(&w, cut, planned, cut.stages.count);
-    separate_outputs(p, &cut, &w.steps);
-    if (run_phase)
-        add_panel_recipes(p, run_phase, &cut, &w.steps, &result->recipes);
+    straight_code straight = {0};
+    if (options->known && t->isa != ISA_CUDA && !replaces_any(g, options->replaces))
+        straight = straight_kernel(p, w.graph, options->known, t);
+    if (straight.kernel)
+        describe_straight(a, w.graph, &straight, &w.steps);
+    staged_graph cut = straight.kernel ? straight.arrays : plan_in_stages(&w, result);
     result->uses_param = params_used(p, &cut, &w.steps);
     map verified = {0};
     vec_each (s, &w.steps)

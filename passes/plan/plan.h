@@ -32,6 +32,9 @@ typedef struct plan_options {
     // In place of that, for a loop's body: whether each parameter is settled. Only panels are
     // prepared.
     const bool *settled;
+    // For a plan that is made once and run for long: the elements of each parameter that can never
+    // change, or NULL for the others. A small graph may then become straight-line code.
+    const void *const *known;
 } plan_options;
 
 // The whole pipeline. Runs inside arena_try, and the plan lives in `a`.

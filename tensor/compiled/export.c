@@ -96,6 +96,7 @@ static void take_ports(bundle *b, const frit_function *f) {
             function_read_captured(f, i, data);
             s->kind = PORT_CONSTANT;
             s->data = data;
+            s->is_table = f->params[i].captured.storage->value->memory->is_table;
         } else if (f->params[i].role == PARAM_SIZE) {
             s->kind = PORT_SIZE;
             s->offset = f->params[i].dim;
@@ -203,12 +204,18 @@ static void plan_part(arena *a, part *p) {
     bundle *b = &p->bundle;
     const frit_function *f = p->function;
     const graph *block = b->block ? block_graph(a, f, b->block) : NULL;
+    const void **known = NEW_ARRAY(a, const void *, b->param_count + 1);
+    for (int i = 0; i < b->param_count; i++)
+        known[i] = b->params[i].is_table ? b->params[i].data : NULL;
     vec_each (e, &b->editions) {
-        e->plan = plan_graph(
-            a, f->graph, &e->target,
-            &(plan_options){.replaces = f->replaces, .fixed_shapes = true, .weights = p->weights});
+        e->plan = plan_graph(a, f->graph, &e->target,
+                             &(plan_options){.replaces = f->replaces,
+                                             .fixed_shapes = true,
+                                             .weights = p->weights,
+                                             .known = known});
         if (block)
-            e->block_plan = plan_graph(a, block, &e->target, &(plan_options){.fixed_shapes = true});
+            e->block_plan = plan_graph(a, block, &e->target,
+                                       &(plan_options){.fixed_shapes = true, .known = known});
     }
     add_prepared_ports(b, device_is_host(f->device) ? f->device : (device){DEVICE_CPU, 0});
     bundle_prepare(b);

@@ -15,6 +15,7 @@ typedef struct memory {
     uint64_t overwrites; // how often it may have changed under a value that stayed the same
     bool read_only;
     bool addressed; // a storage has shown its address, so no other may
+    bool is_table;  // frit worked it out from a graph, and no user can reach it
     char *note;     // what explaining tells of it, or NULL; it is freed with the memory
     struct memory *next_released;
 } memory;

@@ -115,6 +115,9 @@ static sparsity as_constants(const analysis *s) {
     made.places = with_note(narrowest_vector_of(c->places, pattern_entries(p)), s->description);
     made.colours[FORWARD] = vector_of(c->columns.of, c->columns.count ? p->columns : 0);
     made.colours[REVERSE] = vector_of(c->rows.of, c->rows.count ? p->rows : 0);
+    made.places->memory->is_table = true;
+    for (int mode = 0; mode < MODES; mode++)
+        made.colours[mode]->memory->is_table = true;
     return made;
 }
 
