@@ -189,12 +189,15 @@ static void overwrite(expander *x, const node *n, int *base) {
 }
 
 // A few values that a view repeats along a long axis are the same for every position on that.
-static void mark_shared(expander *x, const node *n) {
-    const type *operand = type_at(x->source, n->in[0]);
-    int64_t count = type_count(operand);
-    each_bit (axis, view_repeated_axes(n->map, operand->rank, &n->type))
-        for (int64_t i = 0; n->type.dims[axis] > max64(count, SHORT_AXIS) && i < count; i++)
-            x->g->terms.at[x->elements[n->in[0]][i]].is_shared = true;
+static void mark_shared(expander *x, const node *n, const int *elements) {
+    uint64_t repeated = view_repeated_axes(n->map, n->map_rank, &n->type);
+    int64_t count = type_count(&n->type), distinct = count, longest = 0;
+    each_bit (axis, repeated) {
+        distinct /= n->type.dims[axis];
+        longest = max64(longest, n->type.dims[axis]);
+    }
+    for (int64_t i = 0; longest > max64(distinct, SHORT_AXIS) && i < count; i++)
+        x->g->terms.at[elements[i]].is_shared = true;
 }
 
 // So is whatever is computed from those alone.
@@ -228,7 +231,7 @@ bool expand_graph(arena *a, const graph *g, const void *const *known, expansion 
         if (n->op == OP_UPDATE || n->op == OP_SCATTER || n->op == OP_SCATTER_ADD)
             overwrite(&x, n, x.elements[r]);
         if (n->op == OP_VIEW)
-            mark_shared(&x, n);
+            mark_shared(&x, n, x.elements[r]);
     }
     bool *is_result = NEW_ARRAY(a, bool, x.g->terms.count);
     for (int i = 0; i < g->outputs.count; i++) {

@@ -56,7 +56,9 @@ def test_the_source_does_not_grow_with_the_horizon(kind, tmp_path):
         defects, example = shooting(steps)
         matrix = frit.func.sparse_jacobian(defects)
         if kind == "hessian":
-            matrix = frit.func.sparse_hessian(lambda z, f=defects: f(z).sum())
+            matrix = frit.func.sparse_hessian(
+                lambda z, f=defects: f(z).sum() + z[0].detach() * z[1:].square().sum()
+            )
         source = exported(lambda z, m=matrix: m(z).values(), example, tmp_path / str(steps))
         assert source.count("KERNEL(kernel") == 1 and "kernel0_straight" in source
         assert "constant0" not in source and not list(tmp_path.glob("*/*.weights"))
