@@ -26,10 +26,18 @@ static bool can_expand(const graph *g, ref r) {
         return term_count(g, r) <= SHORT_AXIS && type_count(type_at(g, n->in[0]));
     switch (n->op) {
     case OP_PARAM: return !n->param.by_value;
-    case OP_CHECK:
-    case OP_RANDOM:
-    case OP_SEGMENT_SUM: return false;
-    default: return ops[n->op].rule != RULE_ALONG && ops[n->op].rule != RULE_CALL;
+    case OP_CONST:
+    case OP_EMPTY:
+    case OP_IOTA:
+    case OP_RESHAPE:
+    case OP_VIEW:
+    case OP_UPDATE:
+    case OP_CAT:
+    case OP_GATHER:
+    case OP_SCATTER:
+    case OP_SCATTER_ADD:
+    case OP_WHERE: return true;
+    default: return op_is_elementwise(n->op) && n->arity < 3 && n->op != OP_CHECK;
     }
 }
 
