@@ -178,12 +178,21 @@ operand c_load(emitter *m, const expr *e) {
     return c_convert(m, result, e->dtype);
 }
 
+// Such as one part of complex numbers. AVX2's masked stores are no faster than single ones.
+static bool stores_alternately(const emitter *m, const access *at) {
+    return !at->offsets && at->stride == 2 && m->target->isa == ISA_AVX512 &&
+           has_masked_move(m, at);
+}
+
 static const char *store_masked(emitter *m, const access *at, operand value) {
     const char *vector = c_type(m, value), *address = c_address(m, at);
     operand mask = mask_of(m, at);
     if (is_run(at) && has_masked_move(m, at))
         return arena_printf(m->arena, "store_masked_%s(%s, %s, %s)", vector, run_address(m, at),
                             in_run_order(m, at, mask).text, in_run_order(m, at, value).text);
+    if (stores_alternately(m, at))
+        return arena_printf(m->arena, "store_alternate_masked_%s(%s, %s, %s)", vector, address,
+                            mask.text, value.text);
     if (!at->offsets)
         return arena_printf(m->arena, "store_where_%s(%s, %s, %s, %s)", vector, address,
                             stride_of(m, at), mask.text, value.text);
@@ -200,6 +209,8 @@ static const char *store_whole(emitter *m, const access *at, operand value, bool
         return arena_printf(m->arena, "%s_%s(%s, %s)", stream ? "stream" : "store", vector,
                             run_address(m, at), in_run_order(m, at, value).text);
     }
+    if (stores_alternately(m, at))
+        return store_masked(m, at, value);
     if (!at->offsets)
         return arena_printf(m->arena, "store_strided_%s(%s, %s, %s)", vector, address,
                             stride_of(m, at), value.text);

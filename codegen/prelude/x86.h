@@ -110,6 +110,14 @@ static inline TxN load_alternate_masked_TxN(const T *p, IxN m) {
     return shuffle_TxN(low, high, EACH(2 * LANE));
 }
 
+static inline void store_alternate_masked_TxN(T *p, IxN m, TxN a) {
+    IxN off = {0};
+    store_masked_TxN(p, shuffle_IxN(m, off, EACH(LANE / 2 + LANE % 2 * N)),
+                     shuffle_TxN(a, a, EACH(LANE / 2)));
+    store_masked_TxN(p + N, shuffle_IxN(m, off, EACH((N + LANE) / 2 + LANE % 2 * N)),
+                     shuffle_TxN(a, a, EACH((N + LANE) / 2)));
+}
+
 // Bypasses the caches, which only an aligned store can. Other threads see it after stream_fence.
 static inline void stream_TxN(T *p, TxN a) {
     if ((u64)p % sizeof a)

@@ -122,6 +122,12 @@ enum {
     TASK_CYCLES = 400,    // cycles, by hand: to start a slab
     KERNEL_CYCLES = 4000, // cycles, by hand: to start a kernel and wait for its threads
 };
+
+// The butterflies of a Fourier transform.
+enum {
+    FEWEST_BUTTERFLY_LANES = 8,  // elements, by hand: of the axis that they run along
+    LEAST_BUTTERFLIES = 1 << 15, // numbers, by hand: in a step that repays their code
+};
 // Ratios, by hand: the time of a multiplication in a tile 1, 2, 3 or 4 vectors wide, to the least.
 static const double PANEL_PRICES[] = {1.4, 1.1, 1.02, 1};
 static const double MAP_PRICE = 0.55;       // cycles, by hand: for each unit of a map's cost

@@ -1,12 +1,14 @@
 // Every array is row-major, so choosing an order in memory is permuting axes. A convolution leaves
 // its result with the channels last. This walk does not turn it back, but does the work that
 // follows on the permuted value, for as long as that can be done. The next convolution then finds
-// its data in the order that it likes. What must be row-major, such as an output, reads a view.
+// its data in the order that it likes. The steps of a Fourier transform are laid out here too. What
+// must be row-major, such as an output, reads a view.
 #include "passes/layout/layout.h"
 
 #include "base/integer.h"
 #include "ir/graph/view.h"
 #include "ir/target/cpu_tuning.h"
+#include "passes/layout/butterfly.h"
 #include "passes/layout/convolution.h"
 #include "passes/layout/match.h"
 #include "passes/layout/spread.h"
@@ -202,7 +204,7 @@ const graph *lay_out(arena *a, const graph *g, const target *t, const bool *stea
     bool changed = false;
     for (ref r = 0, count = l.old->nodes.count; r < count; r++) {
         const node *n = node_at(l.old, r);
-        if (lay_convolution(&l, r))
+        if (lay_butterflies(&l, r) || lay_convolution(&l, r))
             changed = true;
         else if (n->op == OP_PARAM)
             l.nodes[r] = laid_in_order(params[n->param.index]);

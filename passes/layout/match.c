@@ -4,6 +4,7 @@
 #include "passes/layout/match.h"
 
 #include "base/integer.h"
+#include "ir/graph/fourier.h"
 #include "ir/graph/view.h"
 #include "ir/target/cpu_tuning.h"
 #include "passes/derive/rules.h"
@@ -21,7 +22,7 @@ bool may_convolve(const graph *g) {
     vec_each (n, &g->nodes) {
         if (n->op == OP_SLAB)
             return false;
-        found |= sums_columns(g, n);
+        found |= sums_columns(g, n) || is_fourier_matrix(n);
         for (int side = 0; n->op == OP_CONTRACT && side < 2; side++)
             found |= node_at(g, n->in[side])->op == OP_VIEW && type_at(g, n->in[side])->rank > 2;
     }

@@ -113,6 +113,14 @@ static double cost_to_store(const lowering *l, ref r) {
     return has_one_reader && is_generated ? MEMORY_STORE_COST : STORE_COST;
 }
 
+// A node counts as an input until it is inlined. A transform that is written out has about two of
+// those on the way for each result, which will never be arguments.
+static bool is_full(const lowering *l, const stage_builder *b) {
+    bool is_written_out = l->facts[b->stage->nodes.at[0]].slab && b->roots.count > 1;
+    int passing = is_written_out ? 2 * ARRAY_INPUTS * b->roots.count : 0;
+    return b->size > MAX_STAGE_SIZE || b->inputs - passing > MAX_STAGE_INPUTS;
+}
+
 // Why inlining `r` everywhere would be worse than storing it, or NULL.
 static const char *cost_of_inlining(const lowering *l, ref r) {
     const node *n = node_at(l->graph, r);
@@ -125,8 +133,7 @@ static const char *cost_of_inlining(const lowering *l, ref r) {
                 return "its users' index arithmetic has grown too deep";
             uniform &= s->index[axis]->kind == X_CONST;
         }
-        bool full = s->builder->size > MAX_STAGE_SIZE || s->builder->inputs > MAX_STAGE_INPUTS;
-        if (full && !is_movement(n->op))
+        if (is_full(l, s->builder) && !is_movement(n->op))
             return "the kernel that uses it is as large as one may be";
         evaluations += uniform ? 1 : s->weight;
         scattered += s->is_scattered ? s->weight : 0;

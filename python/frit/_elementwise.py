@@ -184,7 +184,7 @@ def mvlgamma(input: Tensor, p: int) -> Tensor:
 
 def float_power(input: Operand, exponent: Operand) -> Tensor:
     def wide(x: Any) -> Any:
-        if not isinstance(x, _C.TensorBase):
+        if not hasattr(x, "cdouble"):
             return x
         return x.cdouble() if x.is_complex() else x.double()
 

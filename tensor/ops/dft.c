@@ -8,6 +8,7 @@
 // A length with a large prime factor becomes a convolution of a better length, after Bluestein.
 #include "tensor/ops/dft.h"
 
+#include "ir/graph/fourier.h"
 #include "tensor/ops/complex_math.h"
 #include "tensor/ops/contract.h"
 #include "tensor/ops/dft_table.h"
@@ -80,7 +81,12 @@ static value *butterflies(value *x, int64_t radix, int64_t results, int parts_ou
     dft_table t = {TABLE_MATRIX, {x->type.dtype, 4, {parts_out, results, parts, terms}},
                    radix,        results,
                    terms,        inverse};
-    labelled matrix = {v_dft_table(&t), {4, {PART_OUT, RESULT, PART, TERM}}}, data = {x};
+    node mark = {.op = OP_DISTINCT, .arity = 1, .type = t.type};
+    mark.tag = fourier_tag((fourier_matrix){(uint8_t)radix, (uint8_t)results, (uint8_t)parts,
+                                            (uint8_t)terms, inverse});
+    labelled matrix = {record(&mark, (value *[]){v_dft_table(&t)}),
+                       {4, {PART_OUT, RESULT, PART, TERM}}},
+             data = {x};
     axis_labels wanted = {0};
     for (int i = 0; i < x->type.rank; i++) {
         static const int out[] = {PART_OUT, RESULT, DONE, LEFT};
@@ -109,8 +115,10 @@ static value *by_steps(value *x, dft_form form, const radices *r) {
         done *= radix;
     }
     x = v_slice(x, axis + 1, 0, form.wanted);
-    return form.only_real_parts ? v_squeeze(x, BIT(axis))
-                                : as_complex(v_move_axis(x, axis, axis + 1));
+    value *re = v_squeeze(v_slice(x, axis, 0, 1), BIT(axis));
+    return form.only_real_parts
+               ? re
+               : from_parts((complex_parts){re, v_squeeze(v_slice(x, axis, 1, 1), BIT(axis))});
 }
 
 static value *chirp(const value *x, dft_form form, int64_t length, int64_t ahead, int64_t behind) {

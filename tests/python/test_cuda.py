@@ -39,6 +39,9 @@ class Managed:
 assert frit.from_dlpack(Managed()).tolist() == [1, 2, 3, 4]
 with frit.device("cuda"):
     assert frit.func.grad(lambda x: (x * x).sum())(frit.ones(2)).tolist() == [2, 2]
+signal = np.random.default_rng(0).standard_normal((3, 40), np.float32)
+spectrum = frit.fft.rfft(frit.tensor(signal).cuda()) * 1j
+assert spectrum.is_cuda and np.allclose(spectrum.cpu().numpy(), np.fft.rfft(signal) * 1j, atol=1e-5)
 """
 
 

@@ -1,5 +1,7 @@
 """Fourier transforms give what NumPy and PyTorch give, at any length and under any transform."""
 
+import re
+
 import frit
 import numpy as np
 import pytest
@@ -32,6 +34,25 @@ def test_every_length_is_right_to_rounding(name, reference):
 def test_a_large_prime_is_accurate_in_f32(interpreted):
     x = noise(10007, dtype=np.complex64)
     assert error(frit.fft.fft(frit.tensor(x)), np.fft.fft(x.astype(np.complex128))) < 2e-6
+
+
+@pytest.mark.parametrize("name", ["fft", "ifft", "rfft", "irfft"])
+@pytest.mark.parametrize("n", [256, 320, 2048])
+def test_large_batches_and_their_gradients_are_right(name, n, interpreted):
+    """They are large enough for the CPU to take its products as butterflies."""
+    x = noise(2**15 // n + 1, n - 40, dtype=np.float64 if name == "rfft" else np.complex128)
+    found = []
+    for t in frit, torch:
+        y, pull_back = t.func.vjp(lambda x, t=t: getattr(t.fft, name)(x, n), t.tensor(x))
+        found.append((y, *pull_back(y * y)))
+    for ours, theirs in zip(*found, strict=True):
+        assert error(ours, theirs) < 1e-14
+
+
+def test_a_batch_of_real_transforms_is_one_kernel_of_few_operations():
+    plan = frit.explain(frit.fft.rfft(frit.tensor(np.zeros((64, 1024), np.float32))))
+    assert plan.startswith("1 kernel")
+    assert int(re.search(r"does (\d+) operations", plan)[1]) < 64 * 4 * 1024 * 10
 
 
 def test_the_ends_of_a_real_spectrum_are_real(reference):
