@@ -29,11 +29,15 @@ endif()
 
 include(GNUInstallDirs)
 find_package(Threads REQUIRED)
-find_package(PkgConfig REQUIRED)
+find_package(PkgConfig)
 set(frit_packages libxxhash zlib) # The installed descriptions of the static library name these too.
-pkg_check_modules(frit_dependencies IMPORTED_TARGET ${frit_packages})
+if(PKG_CONFIG_FOUND)
+  pkg_check_modules(frit_dependencies IMPORTED_TARGET ${frit_packages})
+endif()
 if(NOT frit_dependencies_FOUND)
-  message(FATAL_ERROR "frit needs xxHash and zlib: apt-get install libxxhash-dev zlib1g-dev")
+  message(FATAL_ERROR "frit needs the headers of xxHash and zlib, and pkg-config to find them:\n"
+                      "  apt-get install pkg-config libxxhash-dev zlib1g-dev\n"
+                      "  dnf install pkgconf xxhash-devel zlib-devel")
 endif()
 if(FRIT_BUILD_TESTS)
   pkg_check_modules(criterion QUIET IMPORTED_TARGET criterion)

@@ -8,4 +8,7 @@ target_link_libraries(_C PRIVATE frit::static)
 target_link_options(_C PRIVATE LINKER:--exclude-libs,ALL)
 if(SKBUILD)
   install(TARGETS _C DESTINATION frit)
+  if(FRIT_WHEEL_LICENSES) # A folder with those of the libraries that are linked in.
+    install(DIRECTORY ${FRIT_WHEEL_LICENSES}/ DESTINATION ${SKBUILD_METADATA_DIR}/licenses)
+  endif()
 endif()

@@ -21,6 +21,7 @@
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
+#include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -72,7 +73,8 @@ uint64_t compiler_maker(arena *a) {
 static void remove_directory(void *path) {
     int directory = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
     _Alignas(struct dirent64) char entries[2048];
-    for (ssize_t size = 0; (size = getdents64(directory, entries, sizeof entries)) > 0;)
+    for (ssize_t size = 0;
+         (size = syscall(SYS_getdents64, directory, entries, sizeof entries)) > 0;)
         for (char *at = entries; at < entries + size; at += ((struct dirent64 *)at)->d_reclen)
             unlinkat(directory, ((struct dirent64 *)at)->d_name, 0);
     close(directory);

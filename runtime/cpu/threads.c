@@ -91,7 +91,7 @@ static void beacon_add(beacon *b, int amount) {
 static void *serve(void *context) {
     worker *w = context;
     crew *c = w->crew;
-    w->id = gettid();
+    w->id = (pid_t)syscall(SYS_gettid);
     for (int round = c->round.value; !c->dismissed; round = c->round.value) {
         c->inside.value++;
         if (c->open)
@@ -117,7 +117,7 @@ static void crew_run(crew *c, thread_function *body, void *context) {
 // A thread counts against the system's limits until a moment after it has been joined.
 static void await_end(const worker *w) {
     pthread_join(w->handle, NULL);
-    while (tgkill(getpid(), w->id, 0) == 0)
+    while (syscall(SYS_tgkill, getpid(), w->id, 0) == 0)
         sched_yield();
 }
 

@@ -13,6 +13,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 bool read_all(int descriptor, void *data, size_t bytes) {
@@ -43,7 +44,7 @@ void arena_close_later(arena *a, int descriptor) {
     arena_defer(a, close_descriptor, (void *)(intptr_t)descriptor);
 }
 
-uint64_t unique_number(void) { return hash_mix(hash_mix(0, clock_now()), gettid()); }
+uint64_t unique_number(void) { return hash_mix(hash_mix(0, clock_now()), syscall(SYS_gettid)); }
 
 // Closes the descriptor whatever happens, keeping the errno of the first failure.
 static bool finish(int descriptor, bool written) {

@@ -3,7 +3,7 @@
 
 #include <pthread.h>
 #include <stdatomic.h>
-#include <sys/single_threaded.h>
+#include <sys/stat.h>
 #include <time.h>
 
 static pthread_mutex_t locks[LOCK_COUNT] = {[0 ... LOCK_COUNT - 1] = PTHREAD_MUTEX_INITIALIZER};
@@ -41,10 +41,20 @@ void fork_begin(void) {
 
 void fork_end(void) { pthread_mutex_unlock(&gate); }
 
+// glibc has this from version 2.32.
+extern char glibc_single_threaded __asm__("__libc_single_threaded") __attribute__((weak));
+
+static bool may_have_threads(void) {
+    if (&glibc_single_threaded)
+        return !glibc_single_threaded;
+    struct stat tasks; // The folder has two links, and one more for each thread.
+    return stat("/proc/self/task", &tasks) != 0 || tasks.st_nlink != 3;
+}
+
 static void before_fork(void) {
     for (lock_name name = 0; name < LOCK_COUNT; name++)
         lock_take(name);
-    had_threads = !__libc_single_threaded;
+    had_threads = may_have_threads();
 }
 
 static void after_fork(void) {

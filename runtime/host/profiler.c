@@ -18,6 +18,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/syscall.h>
 #include <time.h>
 #include <unistd.h>
 #include <xxhash.h>
@@ -93,7 +94,7 @@ static void add_measurement(arena *a, void *context) {
     r->nanoseconds += m->nanoseconds;
     if (profile.events.count < MAX_EVENTS)
         vec_push(a, &profile.events,
-                 (event){r, m->start - profile.start, m->nanoseconds, gettid()});
+                 (event){r, m->start - profile.start, m->nanoseconds, (pid_t)syscall(SYS_gettid)});
     else
         profile.left_out++;
 }
