@@ -28,7 +28,7 @@ static value *is_padding(value *at, const value *table, int64_t index) {
 }
 
 static value *looked_up(value *table, value *at, const frit_embedding_options *o) {
-    at = checked_index(at, 0, table->type.dims[0]);
+    at = checked_unless_empty(at, 0, table->type.dims[0], &table->type, BIT(1));
     value *rows = rows_at(table, at);
     if (o && o->scale_grad_by_freq) {
         value *flat = v_flatten(at), *none = v_zeros(&(type){FRIT_I64, 1, {table->type.dims[0]}});
@@ -75,8 +75,8 @@ frit_tensor frit_embedding_bag(frit_tensor indices, frit_tensor weight, frit_ten
     int64_t count = at->type.dims[0], bags = starts->type.dims[0];
     value *rows = widened(looked_up(table, at, options));
     rows = shares ? v_mul(rows, v_unsqueeze(widened(shares), 1)) : rows;
-    value *bag =
-        v_search(checked_index(starts, 0, size_sum(count, 1)), v_range(FRIT_I64, count), 0, true);
+    starts = checked_unless_empty(starts, 0, size_sum(count, 1), &rows->type, all_axes(rows));
+    value *bag = v_search(starts, v_range(FRIT_I64, count), 0, true);
     if (options && options->has_padding_idx)
         bag = v_unless(is_padding(at, table, options->padding_idx), 0, bag);
     scattering s = {.base = v_zeros((type[]){type_resized(&rows->type, 0, size_sum(bags, 1))}),

@@ -21,6 +21,19 @@ value *checked_index(value *index, int64_t low, int64_t size) {
     return record_check(index, (check){.kind = CHECK_INDEX, .low = low, .high = size});
 }
 
+// Only a bad index is replaced, so one whose range is known to be good stays as it is.
+value *checked_unless_empty(value *index, int64_t low, int64_t size, const type *t, uint64_t axes) {
+    for (int axis = 0; axis < t->rank; axis++) {
+        int64_t n = t->dims[axis];
+        int64_t least = size_is_dynamic(n) ? size_range_of(table_of(&n, 1), n).low : n;
+        if (!(axes & BIT(axis)) || least > 0)
+            continue;
+        value *bad = v_or(v_lt(index, record_size(low)), v_le(record_size(size), index));
+        index = v_unless(v_and(bad, v_is_zero(record_size(n))), 0, index);
+    }
+    return checked_index(index, low, size);
+}
+
 value *v_checked_probability(value *p) {
     value *valid = v_and(v_le(v_const(p, 0), p), v_le(p, v_const(p, 1)));
     // It sees 1 or 0. Its range is wider than 1 alone, or it would be a constant.
@@ -143,7 +156,7 @@ frit_tensor scattered(const scattering *s, value *written) {
 static value *take_slice_index(frit_tensor index, const value *x, int axis) {
     value *at = take_index(index);
     REQUIRE(at->type.rank <= 1, "the index must be a vector, not %s", NAME_OF(at));
-    return checked_index(at, 0, x->type.dims[axis]);
+    return checked_unless_empty(at, 0, x->type.dims[axis], &x->type, ~BIT(axis));
 }
 
 frit_tensor frit_index_select(frit_tensor x, int dim, frit_tensor index) {

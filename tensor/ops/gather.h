@@ -7,6 +7,9 @@
 value *take_index(frit_tensor t);
 // `index`, with a failure of the run wherever it is outside [low, size).
 value *checked_index(value *index, int64_t low, int64_t size);
+// The same for an index of slices. If one of the `axes` of `t` is empty, it selects no element and
+// is not refused, whether the sizes are fixed or not.
+value *checked_unless_empty(value *index, int64_t low, int64_t size, const type *t, uint64_t axes);
 // `p`, with a failure of the run wherever it is not from 0 to 1.
 value *v_checked_probability(value *p);
 

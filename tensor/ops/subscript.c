@@ -54,7 +54,8 @@ static void apply_mask(selection *s, value *mask) {
 
 static void apply_positions(selection *s, value *positions) {
     int64_t size = type_of_view(s)->dims[s->axis];
-    positions = checked_index(positions, size_difference(0, size), size);
+    positions = checked_unless_empty(positions, size_difference(0, size), size, type_of_view(s),
+                                     ~BIT(s->axis));
     value *from_end = v_add(positions, v_integer(FRIT_I64, size));
     set_index(s, s->axis++, v_where(v_is_negative(positions), from_end, positions));
 }

@@ -123,3 +123,23 @@ def test_operation_with_dynamic_axes_agrees_with_itself(name, request, reference
             found += [f"{what} of {case} (seed {case.seed}) {each}" for each in wrong]
     if found:
         pytest.fail(min(found, key=len), pytrace=False)
+
+
+def test_an_index_that_selects_nothing_is_not_checked_with_either_kind_of_size(reference):
+    def f(x, picks):
+        bad = frit.tensor([0, 2])
+        bags = frit.nn.functional.embedding_bag(picks, frit.ones(2, 2), bad)
+        return (
+            bags,
+            x.index_select(0, bad),
+            x.index_reduce(0, bad, x.new_ones(2, x.shape[1]), "prod"),
+        )
+
+    def arguments(count):
+        return [frit.ones(1, count), frit.zeros(count, dtype=frit.int64)]
+
+    compiled, count = compiled_for(f, arguments(3), {3: 1})
+    empty = outcome(lambda: frit._C.call(compiled, arguments(0), count))
+    assert [each.tolist() for _, each in empty] == [[[0, 0], [0, 0]], [[], []], [[]]]
+    assert disagreement(outcome(lambda: f(*arguments(0))), empty) is None
+    assert isinstance(outcome(lambda: frit._C.call(compiled, arguments(1), count)), IndexError)
