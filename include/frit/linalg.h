@@ -74,6 +74,8 @@ FRIT_API frit_tensor frit_inv(frit_tensor a);
 /// The lower triangle L with L L^T = a, or its transpose if `upper`. Only that triangle of `a` is
 /// read. A matrix that is not positive definite is FRIT_ERROR_LINALG. The gradient is symmetric.
 FRIT_API frit_tensor frit_cholesky(frit_tensor a, bool upper);
+/// The same, but a bad matrix is no error. Its factor has a zero or a NaN on the diagonal.
+FRIT_API frit_tensor frit_cholesky_unchecked(frit_tensor a, bool upper);
 /// The x with a x = b for matrices `b`, given the `factor` that frit_cholesky() made of a.
 FRIT_API frit_tensor frit_cholesky_solve(frit_tensor b, frit_tensor factor, bool upper);
 
@@ -84,6 +86,8 @@ typedef struct frit_lu_factors {
 } frit_lu_factors;
 /// Factors matrices of any shape, with partial pivoting. A pivot of zero is FRIT_ERROR_LINALG.
 FRIT_API frit_lu_factors frit_lu_factor(frit_tensor a);
+/// The same, but a pivot of zero is no error. It is left on the diagonal of U.
+FRIT_API frit_lu_factors frit_lu_factor_unchecked(frit_tensor a);
 
 /// The factors of a = Q R.
 typedef struct frit_qr_factors {

@@ -8,7 +8,7 @@
 #include <frit/linalg.h>
 #include <math.h>
 
-enum { UPPER = 1, ON_THE_RIGHT = 2, UNIT = 4, COMPLETE = 8 };
+enum { UPPER = 1, ON_THE_RIGHT = 2, UNIT = 4, COMPLETE = 8, UNCHECKED = 16 };
 
 // One matrix.
 
@@ -66,15 +66,16 @@ static void build_inv(graph *g, const ref *in, unsigned options) {
 
 static void build_cholesky(graph *g, const ref *in, unsigned options) {
     ref l = is_empty(g, in[0]) ? in[0] : cholesky(g, m_transpose_if(g, options & UPPER, in[0]));
-    graph_output(g, if_regular(g, CHECK_INDEFINITE, l, m_transpose_if(g, options & UPPER, l)));
+    ref factor = m_transpose_if(g, options & UPPER, l);
+    graph_output(g, options & UNCHECKED ? factor : if_regular(g, CHECK_INDEFINITE, l, factor));
 }
 
 static void build_lu_factor(graph *g, const ref *in, unsigned options) {
-    (void)options;
     eliminated e = is_empty(g, in[0]) ? (eliminated){in[0], m_positions(g, 0, 0)} : lu(g, in[0]);
     ref pivots = g_cast(g, m_add(g, e.notes, m_number(g, e.notes, 1)), FRIT_I32);
-    graph_output(g, if_regular(g, CHECK_SINGULAR, e.packed, e.packed));
-    output_flat(g, if_regular(g, CHECK_SINGULAR, e.packed, pivots), 1);
+    bool checks = !(options & UNCHECKED);
+    graph_output(g, checks ? if_regular(g, CHECK_SINGULAR, e.packed, e.packed) : e.packed);
+    output_flat(g, checks ? if_regular(g, CHECK_SINGULAR, e.packed, pivots) : pivots, 1);
 }
 
 static void build_det(graph *g, const ref *in, unsigned options) {
@@ -175,6 +176,11 @@ frit_tensor frit_cholesky(frit_tensor a, bool upper) {
     return result(of_matrices(build_cholesky, take_square(a), upper ? UPPER : 0)[0]);
 }
 
+frit_tensor frit_cholesky_unchecked(frit_tensor a, bool upper) {
+    OPERATION();
+    return result(of_matrices(build_cholesky, take_square(a), UNCHECKED | (upper ? UPPER : 0))[0]);
+}
+
 frit_tensor frit_det(frit_tensor a) {
     OPERATION();
     return result(of_matrices(build_det, take_square(a), 0)[0]);
@@ -191,6 +197,13 @@ frit_lu_factors frit_lu_factor(frit_tensor a) {
     frit_tensor both[2];
     OPERATION_OR((failure_in_each(both, 2), (frit_lu_factors){both[0], both[1]}));
     results(of_matrices(build_lu_factor, take_matrices(a), 0), 2, both);
+    return (frit_lu_factors){both[0], both[1]};
+}
+
+frit_lu_factors frit_lu_factor_unchecked(frit_tensor a) {
+    frit_tensor both[2];
+    OPERATION_OR((failure_in_each(both, 2), (frit_lu_factors){both[0], both[1]}));
+    results(of_matrices(build_lu_factor, take_matrices(a), UNCHECKED), 2, both);
     return (frit_lu_factors){both[0], both[1]};
 }
 

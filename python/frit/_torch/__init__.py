@@ -1,7 +1,7 @@
 """PyTorch's graphs as frit operations. Only report.py is imported before PyTorch is in use.
 
-rules.py, layers.py and recurrent.py give each ATen operation as a formula, and translate.py replays
-a graph's nodes by them.
+rules.py and the tables that it imports give each ATen operation as a formula, and translate.py
+replays a graph's nodes by them.
 
 exported.py is `frit.from_torch`, and backend.py the back end of `torch.compile`.
 For that, partition.py cuts a graph where frit lacks an operation, segment.py chooses a compiled

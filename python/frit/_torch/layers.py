@@ -108,6 +108,11 @@ def _grid_sample_backward(grad: Tensor, x: Tensor, grid: Tensor, *settings: Any)
     return _wanted(both, (settings[-1][0], True))
 
 
+def _cdist_backward(grad: Tensor, a: Tensor, b: Tensor, p: float, _: Tensor) -> Tensor:
+    """The gradient of `a`, before it is summed over the batches that it was broadcast to."""
+    return _backward_of(frit.cdist)(grad, a.expand(*grad.shape[:-2], -1, -1), b, p)
+
+
 def _upsample(mode: Any) -> Callable[..., Tensor]:
     """It takes a size, whether to align the corners if the mode has that choice, and factors."""
     return lambda x, size, *rest: F.interpolate(x, size, rest[-1], mode, *rest[:-1])
@@ -275,7 +280,7 @@ def _embedding(weight: Tensor, indices: Tensor, padding: int = -1, *modes: bool)
     return F.embedding(indices, weight, None if padding < 0 else padding, None, 2, *modes[:1])
 
 
-def _embedding_backward(
+def embedding_backward(
     grad: Tensor, indices: Tensor, count: int, padding: int, scales: bool
 ) -> Any:
     rows, indices = wide(grad).reshape(-1, grad.shape[-1]), indices.flatten()
@@ -305,6 +310,8 @@ RULES: dict[str, Callable[..., Any]] = {
     **{f"grid_sampler_{rank}d": _grid_sample for rank in (2, 3)},
     **{f"grid_sampler_{rank}d_backward": _grid_sample_backward for rank in (2, 3)},
     **{f"replication_pad{rank}d_backward": _backward_of(_replicate) for rank in (1, 2, 3)},
+    "_cdist_backward": _cdist_backward,
+    "_pdist_backward": lambda grad, x, p, _: _backward_of(frit.pdist)(grad, x, p),
     "native_layer_norm": _layer_norm,
     "native_layer_norm_backward": _layer_norm_backward,
     "native_group_norm": _group_norm,
@@ -325,6 +332,6 @@ RULES: dict[str, Callable[..., Any]] = {
     "threshold_backward": lambda grad, x, threshold: frit.where(x <= threshold, 0, grad),
     "native_dropout_backward": lambda grad, kept, scale: wide(grad) * kept * scale,
     "embedding": _embedding,
-    "embedding_dense_backward": _embedding_backward,
+    "embedding_dense_backward": embedding_backward,
     "nll_loss_backward": _nll_loss_backward,
 }

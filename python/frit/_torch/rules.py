@@ -15,7 +15,7 @@ from frit import Tensor
 from frit.nn import functional as F
 
 from .. import _C, _index
-from . import layers, recurrent, spectral
+from . import bags, layers, matrices, recurrent, spectral
 
 Rule = Callable[..., Any]
 
@@ -121,6 +121,9 @@ RANDOM: dict[str, Rule] = {
     "native_dropout": layers.native_dropout,
 }
 
+# These take the graph's node first, since their results depend on the strides that were traced.
+RULES_OF_NODES: dict[str, Rule] = {**bags.RULES_OF_NODES, **matrices.RULES_OF_NODES}
+
 RULES: dict[str, Rule] = {
     **{name: getattr(frit, name) for name in _FUNCTIONS.split()},
     **{name: getattr(Tensor, name) for name in _METHODS.split()},
@@ -133,6 +136,9 @@ RULES: dict[str, Rule] = {
         for overload in ("Scalar", "ScalarList")
     },
     **RANDOM,
+    **RULES_OF_NODES,
+    **bags.RULES,
+    **matrices.RULES,
     **layers.RULES,
     **recurrent.RULES,
     **spectral.RULES,
@@ -156,6 +162,8 @@ RULES: dict[str, Rule] = {
     "constant_pad_nd": lambda x, pad, value=0: F.pad(x, pad, value=value),
     "copy": lambda x, source, non_blocking=False: source.expand(x.shape).clone(),
     "diagonal_scatter": _written_through(frit.diagonal),
+    "dist": lambda a, b, p=2: (a - b).norm(p),
+    "i0": frit.special.i0,
     "empty_permuted": lambda size, order, dtype: frit.empty(size, dtype=dtype),
     "empty_strided": lambda size, stride, dtype: frit.empty(size, dtype=dtype),
     "new_empty_strided": lambda x, size, stride, dtype: frit.empty(size, dtype=dtype),

@@ -13,7 +13,7 @@ from torch.fx import Node
 import frit
 
 from .. import _types
-from .rules import RANDOM, RULES
+from .rules import RANDOM, RULES, RULES_OF_NODES
 
 DTYPES = {getattr(torch, dtype._name): dtype for dtype in _types._DTYPES}
 SYMBOLS = torch.SymInt, torch.SymFloat, torch.SymBool
@@ -170,7 +170,7 @@ def _rule(node: Node) -> Callable[..., Any]:
     if name_of(target) in ("aten.as_strided.default", "aten.as_strided_scatter.default"):
         return _as_strided(node, writes=name_of(target) != "aten.as_strided.default")
     if rule := _find(RULES, target):
-        return rule
+        return functools.partial(rule, node) if _find(RULES_OF_NODES, target) else rule
     is_arithmetic = isinstance(value_of(node), (*SYMBOLS, int, float))
     if target is operator.getitem or (
         is_arithmetic and not isinstance(target, torch._ops.OperatorBase)

@@ -37,6 +37,17 @@ LAZY_TEST(factor, each_form_gives_its_factors) {
     EXPECT_ALL(table);
 }
 
+LAZY_TEST(factor, the_unchecked_forms_leave_a_bad_pivot_on_the_diagonal) {
+    frit_lu_factors lu = frit_lu_factor_unchecked(SQUARE(1, 2, 2, 4));
+    example table[] = {
+        IS(lu.lu, 2, 4, 0.5, 0),
+        IS(lu.pivots, 2, 2),
+        IS(frit_cholesky_unchecked(SQUARE(4, 2, NAN, 10), true), 2, 1, 0, 3),
+        IS(frit_diagonal(frit_cholesky_unchecked(SQUARE(4, 2, 2, -1), false), 0, 0, 1), 2, NAN),
+    };
+    EXPECT_ALL(table);
+}
+
 LAZY_TEST(factor, spectra_and_what_is_made_of_them) {
     frit_tensor a = SQUARE(3, 0, 4, 5);
     frit_tensor chain = SHAPED(

@@ -1,0 +1,61 @@
+"""The back end's rules for linear algebra and bags, judged by PyTorch's eager mode."""
+
+import frit
+import pytest
+import torch
+from test_backend import compiled, fresh  # noqa: F401
+from torch import linalg
+from torch.nn import functional as F
+from torch.testing import assert_close
+
+
+def check(function, *inputs):
+    ours, theirs = compiled(function)(*inputs), function(*inputs)
+    assert_close(ours, theirs)
+    variables, seeds = [x for x in inputs if x.requires_grad], list(map(torch.randn_like, theirs))
+    assert_close(*(torch.autograd.grad(y, variables, seeds) for y in (ours, theirs)))
+    assert frit.torch_report() == {}
+
+
+def variable(*shape):
+    return torch.randn(shape, dtype=torch.float64, requires_grad=True)
+
+
+def test_solves_and_determinants_save_the_factors_that_their_gradients_expect():
+    def f(a, b):
+        solutions = linalg.solve(a, b), linalg.solve(a.mT, b[0, :, 0]), linalg.inv(a)
+        return *solutions, a.det(), a.mT.slogdet()[1], linalg.cholesky(a @ a.mT)
+
+    check(f, variable(2, 5, 5), variable(2, 5, 3))
+
+
+def test_spectra_agree_but_for_the_signs_of_vectors():
+    def f(a):
+        values, vectors = linalg.eigh(a.mT @ a)
+        u, _, vh = linalg.svd(a, full_matrices=False)
+        return values, vectors.abs(), u @ vh, linalg.pinv(a), a[:3].matrix_exp()
+
+    check(f, variable(4, 3))
+
+
+def test_a_bad_matrix_is_told_by_info():
+    def f(a):
+        return linalg.cholesky_ex(a).info, linalg.inv_ex(a).info, linalg.lu_factor_ex(a), a.det()
+
+    a = torch.tensor([[[2.0, 1], [1, 2]], [[1, 2], [2, 4]], [[0, 1], [0, 1]], [[-1, 0], [0, 1]]])
+    assert_close(compiled(f)(a), f(a))
+    assert frit.torch_report() == {}
+
+
+@pytest.mark.parametrize("options", [{}, {"padding_idx": 2, "include_last_offset": True}])
+def test_bags_may_be_empty_tied_or_padded(options):
+    def f(weight, shares, indices, offsets):
+        modes = ("sum", shares), ("mean", None), ("max", None)
+        return [
+            F.embedding_bag(indices, weight, offsets, mode=mode, per_sample_weights=each, **options)
+            for mode, each in modes
+        ]
+
+    weight = torch.randint(-1, 2, (5, 4)).float().requires_grad_()
+    indices, offsets = torch.tensor([4, 1, 4, 2, 0, 2, 3]), torch.tensor([0, 3, 3, 4, 7])
+    check(f, weight, torch.randn(7, requires_grad=True), indices, offsets)
