@@ -121,7 +121,7 @@ def gaussian_nll_loss(
     reduction: _Reduction = "mean",
 ) -> Tensor:
     """A variance without the last axis goes for all of it. One that is negative gives NaN."""
-    spread = input.new_full((), var) if isinstance(var, float | int) else var
+    spread = input.new_full((), var) if isinstance(var, complex | float | int) else var
     spread = spread.unsqueeze(-1) if input.ndim and spread.shape == input.shape[:-1] else spread
     return _C.gaussian_nll_loss(input, target, spread, full, eps, _reduction(reduction))
 
