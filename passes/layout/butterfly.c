@@ -1,6 +1,7 @@
-// A product with a Fourier matrix whose radix is a power of two takes far fewer operations as
-// butterflies. As in Winograd's transforms, each term is a node of its own, and all the results are
-// written out in one stage, so they stay in registers. Another axis of the data fills the lanes.
+// A product with a Fourier matrix takes far fewer operations as butterflies, if its radix has no
+// odd factor but one 3 or 5. As in Winograd's transforms, each term is a node of its own, and all
+// the results are written out in one stage, so they stay in registers. Another axis of the data
+// fills the lanes.
 //
 // The transposed matrix, which a gradient multiplies by, is that of the other direction.
 #include "passes/layout/butterfly.h"
@@ -13,7 +14,7 @@
 
 #include <math.h>
 
-enum { LARGEST_RADIX = 32, MOST_PARTS = 2 * LARGEST_RADIX };
+enum { LARGEST_RADIX = 32, LARGEST_ODD_FACTOR = 5, MOST_PARTS = 2 * LARGEST_RADIX + 2 };
 
 // Arithmetic in which NO_REF is zero, and signs are kept aside until an addition takes them.
 
@@ -57,11 +58,33 @@ static number turned(graph *g, number z, double angle) {
                      plus(g, times(g, z.part[0], s), times(g, z.part[1], c))}};
 }
 
+// z + factor w.
+static number sum(graph *g, number z, number w, double factor) {
+    return (number){{plus(g, z.part[0], times(g, w.part[0], factor)),
+                     plus(g, z.part[1], times(g, w.part[1], factor))}};
+}
+
+// Terms that mirror each other share their cosine and sine, and so do results.
+static void odd_transform(graph *g, const number *in, int stride, int count, double turn,
+                          number *out) {
+    for (int k = 0; k <= count / 2; k++) {
+        number even = *in, odd = {{ZERO, ZERO}};
+        for (ptrdiff_t j = 1; j <= count / 2; j++) {
+            number z = in[j * stride], w = in[(count - j) * stride];
+            even = sum(g, even, sum(g, z, w, 1), cos(turn * (double)j * k / count));
+            odd = sum(g, odd, sum(g, z, w, -1), sin(turn * (double)j * k / count));
+        }
+        odd = (number){{negative(odd.part[1]), odd.part[0]}};
+        out[k] = sum(g, even, odd, 1);
+        out[(count - k) % count] = sum(g, even, odd, -1);
+    }
+}
+
 // The transform of `count` numbers that lie `stride` apart. Of real ones, the second half mirrors
 // the first.
 static void transform(graph *g, const number *in, int stride, int count, double turn, number *out) {
-    if (count == 1) {
-        *out = *in;
+    if (count % 2) {
+        odd_transform(g, in, stride, count, turn, out);
         return;
     }
     int half = count / 2;
@@ -156,7 +179,8 @@ static bool matches(const layout *l, const node *n, int side, product *p) {
     reading x = reading_of(l, n->in[side]);
     const type *whole = type_at(l->g, x.source);
     int64_t row = (int64_t)p->matrix.parts_in * p->matrix.columns;
-    bool fits = p->matrix.radix <= LARGEST_RADIX && __builtin_popcount(p->matrix.radix) == 1 &&
+    bool fits = p->matrix.radix <= LARGEST_RADIX &&
+                p->matrix.radix >> __builtin_ctz(p->matrix.radix) <= LARGEST_ODD_FACTOR &&
                 view_in_range(x.map, whole, &x.type);
     fits &= type_count(whole) <= 2 * row * p->matrix.rows;
     for (int a = 0; a < whole->rank; a++)
@@ -178,7 +202,7 @@ static bool matches(const layout *l, const node *n, int side, product *p) {
 static term *named(number *numbers, const fourier_matrix *m, int64_t offset, bool along_rows) {
     int64_t at = along_rows ? offset / m->parts_in / m->columns : offset;
     int count = along_rows ? m->rows : m->columns;
-    return &numbers[at % count].part[at / count];
+    return &numbers[at % count % m->radix].part[at / count];
 }
 
 // From [others..., summed, lanes] to [others..., kept, lanes].

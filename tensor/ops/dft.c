@@ -14,8 +14,9 @@
 #include "tensor/ops/dft_table.h"
 
 enum {
-    LARGEST_RADIX = 32,  // unless a prime is larger
-    LARGEST_PRIME = 127, // past it, a convolution is less work
+    LARGEST_RADIX = 32,    // unless a prime is larger
+    LARGEST_PRIME = 127,   // past it, a convolution is less work
+    SHORTEST_HALVED = 128, // below it, sorting a real signal out costs more than it saves
     MOST_PRIMES = 64,
     STEP_AXES = 4,
 };
@@ -97,7 +98,7 @@ static value *butterflies(value *x, int64_t radix, int64_t results, int parts_ou
 }
 
 // The first step skips the terms that are padding, and the last the results that are not wanted.
-static value *by_steps(value *x, dft_form form, const radices *r) {
+static complex_parts by_steps(value *x, dft_form form, const radices *r) {
     int axis = x->type.rank - 1;
     int64_t done = 1, left = form.length;
     x = value_is_complex(x) ? v_move_axis(pairs_of(x), axis + 1, axis) : v_unsqueeze(x, axis);
@@ -116,9 +117,8 @@ static value *by_steps(value *x, dft_form form, const radices *r) {
     }
     x = v_slice(x, axis + 1, 0, form.wanted);
     value *re = v_squeeze(v_slice(x, axis, 0, 1), BIT(axis));
-    return form.only_real_parts
-               ? re
-               : from_parts((complex_parts){re, v_squeeze(v_slice(x, axis, 1, 1), BIT(axis))});
+    return (complex_parts){re, form.only_real_parts ? NULL
+                                                    : v_squeeze(v_slice(x, axis, 1, 1), BIT(axis))};
 }
 
 static value *chirp(const value *x, dft_form form, int64_t length, int64_t ahead, int64_t behind) {
@@ -145,6 +145,38 @@ static value *by_convolution(value *x, dft_form form) {
     return form.only_real_parts ? parts_of(x).re : x;
 }
 
+// The even and the odd samples of a real signal are taken as the parts of a complex one, half as
+// long. Its spectrum and the mirror image of that give the spectra of both, and those the result.
+static value *by_halves(value *x, dft_form form, const radices *r) {
+    int axis = x->type.rank - 1;
+    int64_t half = form.length / 2, given = ceil_div(x->type.dims[axis], 2);
+    x = as_complex(regrouped(v_slice(x, axis, 0, 2 * given), 1, FRIT_DIMS(given, 2)));
+    complex_parts z = by_steps(x, (dft_form){half, half + 1, form.inverse}, r);
+    complex_parts m = {v_flip(z.re, BIT(axis)), v_flip(z.im, BIT(axis))};
+    dft_table t = {TABLE_TWIDDLES, {z.re->type.dtype, 3, {3, 2, half + 1}},
+                   form.length,    2,
+                   half + 1,       form.inverse};
+    value *roots = v_slice(v_dft_table(&t), 1, 1, 1);
+    complex_parts w = {v_expand(v_flatten(v_slice(roots, 0, 0, 1)), &z.re->type),
+                       v_expand(v_flatten(v_slice(roots, 0, 2, 1)), &z.re->type)};
+    complex_parts odd = parts_product(w, (complex_parts){v_add(z.im, m.im), v_sub(m.re, z.re)});
+    return from_parts((complex_parts){v_times(v_add(v_add(z.re, m.re), odd.re), 0.5),
+                                      v_times(v_add(v_sub(z.im, m.im), odd.im), 0.5)});
+}
+
+static value *by_any_method(value *x, dft_form form) {
+    bool halves = !value_is_complex(x) && !form.only_real_parts && form.length % 2 == 0 &&
+                  form.wanted == form.length / 2 + 1 && form.length >= SHORTEST_HALVED;
+    radices primes = small_factors(halves ? form.length / 2 : form.length);
+    if (!primes.count)
+        return by_convolution(x, form);
+    radices r = grouped(&primes);
+    if (halves)
+        return by_halves(x, form, &r);
+    complex_parts z = by_steps(x, form, &r);
+    return z.im ? from_parts(z) : z.re;
+}
+
 value *v_dft(value *x, dft_form form) {
     int axis = x->type.rank - 1;
     int64_t given = x->type.dims[axis];
@@ -153,9 +185,7 @@ value *v_dft(value *x, dft_form form) {
                 size_is_dynamic(given) ? form.length : max64(min64(given, form.length), 1));
     if (!type_is_dynamic(&x->type) || axis + STEP_AXES > MAX_RANK)
         x = v_merge_axes(x, 0, axis);
-    radices primes = small_factors(form.length);
-    x = primes.count ? by_steps(x, form, (radices[]){grouped(&primes)}) : by_convolution(x, form);
-    return v_reshape(x, &shape);
+    return v_reshape(by_any_method(x, form), &shape);
 }
 
 // Each term stands for its mirror image too. Those that are their own are real.

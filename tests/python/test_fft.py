@@ -37,7 +37,7 @@ def test_a_large_prime_is_accurate_in_f32(interpreted):
 
 
 @pytest.mark.parametrize("name", ["fft", "ifft", "rfft", "irfft"])
-@pytest.mark.parametrize("n", [256, 320, 2048])
+@pytest.mark.parametrize("n", [144, 400, 1024])
 def test_large_batches_and_their_gradients_are_right(name, n, interpreted):
     """They are large enough for the CPU to take its products as butterflies."""
     x = noise(2**15 // n + 1, n - 40, dtype=np.float64 if name == "rfft" else np.complex128)
