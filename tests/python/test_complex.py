@@ -146,3 +146,13 @@ def test_loops_and_branches_carry_them():
     )
     last.real.sum().backward()
     same(z.grad, np.array([[-0.25 - 0.5j] * 3, [1] * 3], np.complex64))
+
+
+@pytest.mark.parametrize("dtype", ["int8", "float16", "float32", "float64"])
+def test_a_compiled_write_of_every_second_element_leaves_the_others(dtype):
+    frit.set_compile_policy("always")  # The fixture puts it back.
+    expected = np.ones((3, 151, 2), dtype)
+    pairs, part = frit.tensor(expected), np.arange(450).reshape(3, 150).astype(dtype)
+    pairs[:, :150, 1] = frit.tensor(part)
+    expected[:, :150, 1] = part
+    assert (pairs.numpy() == expected).all()
