@@ -27,7 +27,7 @@ EXCUSES = {
     "random": "expect NumPy's own random numbers",
     "unreachable": "expect more accuracy than their nodes can give, and ONNX's reference evaluator "
     "fails them with the same values",
-    "rounding": "miss the tolerance by at most two steps of float16",
+    "rounding": "would pass if float16 were allowed two steps of rounding",
     "noise": "expect the rounding error of NumPy's FFT where the true value, and frit's, is zero",
 }
 
