@@ -246,6 +246,17 @@ static arrangement arranged(const uint8_t *labels, const type *t, const arrangem
     return a;
 }
 
+// A bit for the summed axis of `x` that is 2 long, if any. Its two positions read the same numbers.
+static uint64_t parts_axis(const graph *g, const laid *x, const uint8_t *labels,
+                           const offsets *summed) {
+    const type *t = type_at(g, x->value);
+    for (int axis = 0; axis < t->rank; axis++)
+        for (int k = 0; t->dims[axis] == 2 && k < summed->rank; k++)
+            if (labels[x->order[axis]] == summed->labels[k])
+                return BIT(axis);
+    return 0;
+}
+
 static bool lay_product(layout *l, ref r, int side, const product *p) {
     graph *g = l->g;
     const node *n = node_at(l->old, r);
@@ -271,7 +282,7 @@ static bool lay_product(layout *l, ref r, int side, const product *p) {
     // A stage of its own transposes it in blocks, after it is computed, so that there is one array.
     bool transposes = reading_stride(g, &in_memory, from.axes[from.count - 1]) > 2;
     if (transposes && op_is_elementwise(node_at(g, source.value)->op))
-        source.value = in_slabs(g, source.value, 0);
+        source.value = in_slabs(g, source.value, parts_axis(g, &source, labels, &p->summed));
     ref x = laid_as(g, &source, from.axes);
     x = transposes ? in_slabs(g, x, 0) : x;
     ref y = butterflies(g, p, g_reshape(g, x, &data));

@@ -78,8 +78,10 @@ static uint64_t contraction_short_axes(const lowering *l, const node *n) {
 
 static uint64_t wanted_axes(const lowering *l, ref r) {
     const node *n = node_at(l->graph, r);
-    // After a convolution, the channels fill the lanes whatever the other axes are.
-    if (needs_loops(l, r) || n->op == OP_GATHER || l->facts[r].follows_slab)
+    // After a convolution, the channels fill the lanes whatever the other axes are. The parts of
+    // complex numbers, after a Fourier transform, do not.
+    bool ends_in_pairs = n->type.rank && n->type.dims[n->type.rank - 1] == 2;
+    if (needs_loops(l, r) || n->op == OP_GATHER || (l->facts[r].follows_slab && !ends_in_pairs))
         return 0;
     if (n->op == OP_VIEW)
         return view_short_axes(l, n);
