@@ -107,7 +107,8 @@ def contenders(case: Case, gradients: bool) -> tuple[Callable[[], Any], Callable
         return y, pull_back(seed)
 
     inputs = [frit.tensor(seed.numpy()), *ours] if gradients else [x]
-    compiled = frit.compile(both if gradients else lambda x: forward(x, *weights))
+    function: Any = both if gradients else lambda x: forward(x, *weights)
+    compiled = frit.compile(function)
     return lambda: compiled(*inputs), eager, operations * (1 + gradients * len(arrays))
 
 

@@ -59,7 +59,7 @@ def convert(name: str, path: Path) -> None:
     network = kind.from_pretrained(CHECKPOINTS[family])
     given = {key: torch.from_numpy(array) for key, array in inputs_for(name, 2, 16).items()}
 
-    class Wrapper(torch.nn.Module):
+    class Wrapper(torch.nn.Module):  # type: ignore[misc]
         def __init__(self) -> None:
             super().__init__()
             self.network = network.encoder if family == "whisper" else network

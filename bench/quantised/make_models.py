@@ -18,7 +18,6 @@ from safetensors.torch import load_file
 
 FILES = ["config.json", "tokenizer.json", "tokenizer_config.json", "model.safetensors"]
 TYPES = ["Q8_0", "Q4_0", "Q4_K_M"]
-Kind = gguf.GGMLQuantizationType
 
 
 def describe_model(writer: gguf.GGUFWriter, config: dict[str, Any]) -> None:
@@ -54,7 +53,7 @@ def describe_tokenizer(writer: gguf.GGUFWriter, folder: Path, config: dict[str, 
     writer.add_chat_template(settings["chat_template"])
 
 
-def add_weights(writer: gguf.GGUFWriter, folder: Path, config: dict[str, Any], kind: Kind) -> None:
+def add_weights(writer: gguf.GGUFWriter, folder: Path, config: dict[str, Any], kind: Any) -> None:
     names = gguf.get_tensor_name_map(gguf.MODEL_ARCH.LLAMA, config["num_hidden_layers"])
     half_head = config["hidden_size"] // config["num_attention_heads"] // 2
     for name, tensor in load_file(folder / "model.safetensors").items():
@@ -69,7 +68,7 @@ def add_weights(writer: gguf.GGUFWriter, folder: Path, config: dict[str, Any], k
         )
 
 
-def convert(source: Path, path: str, kind: Kind) -> None:
+def convert(source: Path, path: str, kind: Any) -> None:
     config = json.loads((source / "config.json").read_text())
     writer = gguf.GGUFWriter(path, "llama")
     describe_model(writer, config)
@@ -90,7 +89,7 @@ def main() -> None:
     source = options.folder / options.model.split("/")[-1]
     for name in FILES:
         hf_hub_download(options.model, name, local_dir=source)
-    convert(source, f"{source}-F16.gguf", Kind.F16)
+    convert(source, f"{source}-F16.gguf", gguf.GGMLQuantizationType.F16)
     for kind in TYPES:
         command = [options.llama_quantize, f"{source}-F16.gguf", f"{source}-{kind}.gguf", kind]
         subprocess.run(command, check=True)

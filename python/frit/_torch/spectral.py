@@ -1,6 +1,6 @@
 """The rules for complex tensors and Fourier transforms.
 
-PyTorch's conjugate is a view that marks its tensor. Here it has its elements, like any other result.
+PyTorch's conjugate is a view that marks its tensor. Here it is a result like any other.
 """
 
 from __future__ import annotations

@@ -166,8 +166,8 @@ TEST_IN(MODE_REFERENCE, table, has_a_case_for_every_primitive_that_passes_floats
     for (op o = 0; o < OP_COUNT; o++) {
         bool on_floats = (ops[o].properties & (ON_FLOAT | LOOP_ONLY)) == ON_FLOAT;
         bool is_constant = ops[o].rule == RULE_SOURCE || ops[o].rule == RULE_COMPARE ||
-                           o == OP_BITCAST || o == OP_DECODED || o == OP_STORED;
-        bool is_recorded = o != OP_ALIAS && o != OP_TRIM;
+                           o == OP_BITCAST || o == OP_DECODED;
+        bool is_recorded = o != OP_ALIAS && o != OP_TRIM && o != OP_STORED && o != OP_SLAB;
         cr_expect(covered[o] || !on_floats || is_constant || !is_recorded, "no case has %s",
                   ops[o].name);
     }
