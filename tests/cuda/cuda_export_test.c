@@ -158,7 +158,7 @@ static entry_point *build_with_weights(const char *name, int64_t count) {
     EXPECT_OK(frit_realize(weights));
     frit_scope trace = frit_trace_begin();
     frit_named x = {"x", frit_input(F32S(0))};
-    frit_named y = {"y", frit_add(x.tensor, frit_sum(weights, FRIT_NO_DIMS, false))};
+    frit_named y = {"y", frit_add(x.tensor, frit_dot(weights, frit_maximum(weights, x.tensor)))};
     frit_function *f;
     EXPECT_OK(frit_compile(&x, 1, &y, 1, &f));
     frit_scope_end(trace);
