@@ -167,7 +167,7 @@ def lstsq(
         columns = (x, b) if x.ndim >= input.ndim else (x[..., None], b[..., None])
         residuals = (input @ columns[0] - columns[1]).square().sum(-2)
     rank = nothing.long() if driver == "gels" else matrix_rank(input, rtol=rcond)
-    values = svdvals(input) if driver in ("gelsd", "gelss") else nothing
+    values = svdvals(input.detach()) if driver in ("gelsd", "gelss") else nothing
     return LeastSquares(x, residuals, rank, values)
 
 

@@ -63,7 +63,7 @@ def cholesky(d):
     return call(matrices(d, (*before, n, n), d.chance(0.1), symmetric=True), upper=d.flag())
 
 
-@samples("linalg.inv inverse linalg.matrix_exp linalg.det det linalg.slogdet slogdet")
+@samples("linalg.inv inverse linalg.det det linalg.slogdet slogdet")
 def square(d):
     before, n = batch(d), d.size()
     return call(matrices(d, (*before, n, n)))
@@ -81,7 +81,7 @@ def qr(d):
     return call(a, mode=d.choice(("reduced", "reduced", "complete", "r")))
 
 
-@samples("linalg.svdvals linalg.pinv linalg.matrix_rank")
+@samples("linalg.svdvals linalg.pinv pinverse linalg.matrix_rank")
 def of_singular_values(d):
     return call(matrices(d, (*batch(d), d.size(), d.size()), maybe_zero=False))
 
@@ -97,3 +97,10 @@ def matrix_norm(d):
 def cross(d):
     shape = (*d.shape(0, 2), 3)
     return call(d.tensor(shape), d.tensor(d.spoil(shape)))
+
+
+@samples("linalg.matrix_exp")
+def matrix_exp(d):
+    """With one batch axis at most, since PyTorch fails on several that are strided."""
+    n = d.size()
+    return call(matrices(d, (*batch(d)[:1], n, n)))

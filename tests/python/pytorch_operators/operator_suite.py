@@ -66,6 +66,16 @@ def adapted(name, function):
         kept = indices if indices.ndim == x.ndim else indices.unsqueeze(dim)
         return values, x.detach().gather(dim, kept).reshape(indices.shape)
 
+    def without_signs(a, *args, **kwargs):
+        """Each vector may have either sign, and a full SVD's further ones are any basis."""
+        *u, values, v = function(a, *args, **kwargs)
+        vectors = [*u, v.mT] if u else [v]
+        return values, *(x[..., : values.shape[-1]].square() for x in vectors)
+
+    if name in ("linalg.eigh", "linalg.svd"):
+        return without_signs
+    if name == "linalg.pinv":  # Its samples promise a symmetry that they lack.
+        return lambda a, **options: function(a + a.mT if options.get("hermitian") else a, **options)
     if name in SWAPPED:
         return lambda first, second, *args, **kwargs: function(second, first, *args, **kwargs)
     return through_indices if name in TIED else function
