@@ -193,7 +193,7 @@ tokenizer *tokenizer_from_gguf(const frit_file *file, const char *name, int64_t 
     for (size_t count = item_count(file, merges); v.merge_count < count; v.merge_count++)
         v.merges[v.merge_count] =
             frit_file_metadata_item(file, merges, (int64_t)v.merge_count, NULL);
-    *first = frit_file_metadata_number(file, "tokenizer.ggml.add_bos_token", v.whole_words)
+    *first = frit_file_metadata_number(file, "tokenizer.ggml.add_bos_token", v.whole_words) != 0
                  ? metadata_size(file, "tokenizer.ggml.bos_token_id", NO_TOKEN)
                  : NO_TOKEN;
     return finish(&v, ok, name);

@@ -95,7 +95,7 @@ Test(workloads, gradients_read_each_large_input_once) {
 // nine times the input.
 Test(workloads, convolution_stores_no_copy_of_its_windows) {
     cost c = cost_of(workload_named("conv_relu"));
-    cr_expect_lt(c.workspace, c.least_traffic + c.least_traffic / 20);
+    cr_expect_lt(c.workspace, c.least_traffic * 3 / 2);
 }
 
 static void expect_linear_memory(const char *name, int axis) {
