@@ -7,18 +7,15 @@
 
 enum { MOST_TESTS = 64 };
 
-static struct test {
-    const char *name;
-    void (*body)(void);
-    const plain_suite *suite;
-} tests[MOST_TESTS];
+static plain_test tests[MOST_TESTS];
 static int test_count;
 static atomic_bool failed;
 
-void plain_add_test(const char *name, void (*body)(void), const plain_suite *suite) {
+void plain_add_test(plain_test test) {
     if (test_count == MOST_TESTS)
         abort();
-    tests[test_count++] = (struct test){name, body, suite};
+    if (!test.disabled)
+        tests[test_count++] = test;
 }
 
 void plain_fail(bool fatal, const char *file, int line, const char *format, ...) {
@@ -33,9 +30,10 @@ void plain_fail(bool fatal, const char *file, int line, const char *format, ...)
         _exit(EXIT_FAILURE);
 }
 
-static bool passes(const struct test *t) {
+static bool passes(const plain_test *t) {
     pid_t child = fork();
     if (child == 0) {
+        alarm(t->suite->timeout);
         if (t->suite->init)
             t->suite->init();
         t->body();

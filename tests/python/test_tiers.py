@@ -62,8 +62,9 @@ def test_a_long_loop_of_a_plan_is_compiled_on_the_way(tmp_path):
 
 
 @pytest.fixture
-def adaptive(tmp_path):
-    frit.set_compile_policy("adaptive")
+def interpreted(tmp_path):
+    """Not "adaptive", which might compile what other tests of this process have interpreted."""
+    frit.set_compile_policy("never")
     frit.set_cache_dir(tmp_path)
     with frit.device("cpu"):
         yield
@@ -71,7 +72,7 @@ def adaptive(tmp_path):
     frit.set_compile_policy(None)
 
 
-def test_stats_and_the_profile_say_what_was_traced_and_why(adaptive):
+def test_stats_and_the_profile_say_what_was_traced_and_why(interpreted):
     def double(x):
         return x + x
 
@@ -81,7 +82,7 @@ def test_stats_and_the_profile_say_what_was_traced_and_why(adaptive):
         for x in inputs:
             assert compiled(x).tolist() == [2.0] * len(x)
     stats, table = frit.stats(), profile.table()
-    assert (stats["traces"], stats["retraces"], stats["compiles"]) == (2, 1, 0)
+    assert (stats["traces"], stats["retraces"]) == (2, 1)
     assert stats["kernels_interpreted"] == 3
     assert stats["trace_ns"] > stats["plan_ns"] > 0
     assert "double: it was the first call\n" in table

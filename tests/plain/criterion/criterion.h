@@ -9,18 +9,27 @@
 
 typedef struct plain_suite {
     void (*init)(void);
+    unsigned timeout; // seconds, or 0 for none
 } plain_suite;
 
-void plain_add_test(const char *name, void (*body)(void), const plain_suite *suite);
+typedef struct plain_test {
+    const char *name;
+    void (*body)(void);
+    const plain_suite *suite;
+    bool disabled;
+} plain_test;
+
+void plain_add_test(plain_test test);
 // Prints where a check failed and, if it is `fatal`, ends the test. The format may be empty.
 void plain_fail(bool fatal, const char *file, int line, const char *format, ...);
 
 #define TestSuite(suite, ...) static plain_suite suite##_suite = {__VA_ARGS__}
-#define Test(suite, name)                                                                          \
+#define Test(suite, name, ...)                                                                     \
     static plain_suite suite##_suite;                                                              \
     static void suite##_##name(void);                                                              \
     __attribute__((constructor)) static void suite##_##name##_add(void) {                          \
-        plain_add_test(#suite "::" #name, suite##_##name, &suite##_suite);                         \
+        plain_add_test(                                                                            \
+            (plain_test){#suite "::" #name, suite##_##name, &suite##_suite, __VA_ARGS__});         \
     }                                                                                              \
     static void suite##_##name(void)
 
@@ -32,3 +41,4 @@ void plain_fail(bool fatal, const char *file, int line, const char *format, ...)
 #define cr_assert_not_null(pointer, ...) PLAIN_CHECK(true, (pointer) != NULL, __VA_ARGS__)
 #define cr_expect(condition, ...) PLAIN_CHECK(false, condition, __VA_ARGS__)
 #define cr_expect_eq(a, b, ...) PLAIN_CHECK(false, (a) == (b), __VA_ARGS__)
+#define cr_expect_leq(a, b, ...) PLAIN_CHECK(false, (a) <= (b), __VA_ARGS__)

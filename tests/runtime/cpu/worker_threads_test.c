@@ -10,6 +10,14 @@
 
 TestSuite(worker_threads, .init = use_cpu, .timeout = 120);
 
+// ThreadSanitizer does not see libgomp's locks, and allows no new thread after a fork among
+// threads.
+#ifdef __SANITIZE_THREAD__
+enum { RACES_ARE_CHECKED = true };
+#else
+enum { RACES_ARE_CHECKED = false };
+#endif
+
 typedef struct meeting {
     unsigned everyone; // a bit for each thread
     atomic_uint arrived;
@@ -65,7 +73,7 @@ Test(worker_threads, end_with_the_thread_that_they_helped) {
     cr_expect_leq(threads_alive(), before + 1); // the last caller may still be on its way out
 }
 
-Test(worker_threads, make_way_for_an_openmp_that_is_loaded_later) {
+Test(worker_threads, make_way_for_an_openmp_that_is_loaded_later, .disabled = RACES_ARE_CHECKED) {
     frit_set_num_threads(3);
     EXPECT_OK(probe_parallel());
     int before = threads_alive();
@@ -79,7 +87,7 @@ Test(worker_threads, make_way_for_an_openmp_that_is_loaded_later) {
 
 static bool parallel_probe_succeeds(void) { return probe_parallel() == FRIT_OK; }
 
-Test(worker_threads, are_not_waited_for_in_a_forked_child) {
+Test(worker_threads, are_not_waited_for_in_a_forked_child, .disabled = RACES_ARE_CHECKED) {
     frit_set_num_threads(3);
     EXPECT_OK(probe_parallel());
     cr_expect(in_child(parallel_probe_succeeds));
