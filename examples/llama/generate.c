@@ -63,7 +63,7 @@ static bool run(llama *m, const char *prompt, const settings *s) {
 
 int main(int argc, char **argv) {
     (void)argc;
-    settings s = {.tokens = 512, .context = 2048, .chat = 1, .round = 1, .sampling = {1, 1}};
+    settings s = {.tokens = 512, .context = 2048, .chat = 1, .sampling = {1, 1}};
     const char *operands[2];
     const option options[] = {
         {"tokens", "the most in each answer (512)", .integer = &s.tokens},
@@ -72,7 +72,7 @@ int main(int argc, char **argv) {
         {"chat", "0 continues the prompt as it is, without the chat template", .integer = &s.chat},
         {"system", "a system message in place of the template's", .text = &s.system},
         SAMPLING_OPTIONS(s.sampling, s.seed),
-        {"round", "0 keeps activations in f32 beside quantised weights", .integer = &s.round},
+        {"round", "1 rounds activations to 8 bits for quantised weights", .integer = &s.round},
         {"device", "cpu, cuda or cuda:N", .text = &s.device},
         {"logits", "a .npy file for the logits of the last answer", .text = &s.logits_file},
         {"profile", "a file for a trace; also prints the slowest kernels", .text = &s.profile},

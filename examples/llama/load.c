@@ -192,7 +192,7 @@ static bool read_words_of_folder(const loader *l) {
 }
 
 bool llama_load(llama *m, const char *source) {
-    *m = (llama){.rounds_activations = true};
+    *m = (llama){0};
     struct stat found;
     loader l = {m, source, stat(source, &found) == 0 && S_ISDIR(found.st_mode) ? FOLDER : GGUF};
     path weights = path_in(source, "model.safetensors.index.json");

@@ -48,12 +48,12 @@ static bool score(const llama *m, token_list *text, int64_t length, int64_t most
 
 int main(int argc, char **argv) {
     (void)argc;
-    int64_t length = 512, pieces = 0, round = 1;
+    int64_t length = 512, pieces = 0, round = 0;
     const char *operands[2];
     const option options[] = {
         {"length", "the tokens in each piece (512)", .integer = &length},
         {"pieces", "the most pieces to score (0, which is all)", .integer = &pieces},
-        {"round", "0 keeps activations in f32 beside quantised weights", .integer = &round},
+        {"round", "1 rounds activations to 8 bits for quantised weights", .integer = &round},
         {0},
     };
     read_arguments(argv, "llama-score FOLDER|FILE.gguf TEXT_FILE", operands, 2, options);
