@@ -134,6 +134,13 @@ def slogdet(input: Tensor) -> LogDeterminant:
     return LogDeterminant(*_C.slogdet(input))
 
 
+def _regular_or_identity(input: Tensor) -> tuple[Tensor, Tensor]:
+    """Which matrices are finite and have an inverse, and the matrices with I for the others."""
+    regular = slogdet(input.detach()).logabsdet.isfinite()
+    identity = _C.diag_embed(input.new_ones(input.shape[-1:]), 0, 0, 1)
+    return regular, _C.where(regular[..., None, None], input, identity)
+
+
 def matrix_exp(input: Tensor) -> Tensor:
     return _C.matrix_exp(input)
 

@@ -10,7 +10,7 @@ import functools
 from collections.abc import Callable, Sequence
 from typing import Any, Literal
 
-from . import _C, _arguments, _loops, _shape, _tree
+from . import _C, _arguments, _linalg, _loops, _shape, _tree
 from .autograd import enable_grad
 
 __all__ = ["custom_jvp", "custom_vjp", "grad", "grad_and_value", "hessian", "jacfwd", "jacrev"]
@@ -197,19 +197,33 @@ def custom_root(func: Function, solution: Any) -> Any:
     return call.like_inputs(_C.custom_root(call.outputs, call.inputs, len(call.inputs)))
 
 
+def _largest(tensors: Any) -> Any:
+    """The largest magnitude, or 0 if there are no elements."""
+    return _shape.cat([y for x in tensors for y in (x.abs().reshape(-1), x.new_zeros(1))]).max()
+
+
 def _settle(step: Function, start: Any, tol: float | None, max_steps: int) -> Any:
-    """Repeats `step` until it stops moving its argument, and gives NaN if it does not."""
+    """Repeats `step` until it stops moving its argument, and gives NaN if it does not.
+
+    If each move is `rate` times the last, all that remain add up to this one over 1 - rate.
+    """
     leaves, tree = _tree.flatten(_tree.map_leaves(_C.detach, start))
-    if tol is None:
-        tol = 1e-12 if all(x.element_size() == 8 for x in leaves) else 1e-6
+    usual, rounding = (1e-12, 4e-16) if leaves[0].element_size() == 8 else (1e-6, 2e-7)
+    tol = usual if tol is None else tol
+    near_zero = tol * tol * _largest(leaves)
 
-    def body(moving: Any, *old: Any) -> Any:
+    def body(moving: Any, last_move: Any, *old: Any) -> Any:
         new = _tree.align("a step's result", step(_tree.unflatten(tree, old)), tree)
-        moves = (((y - x).abs() > tol * (1 + y.abs())).any() for x, y in zip(old, new, strict=True))
-        return functools.reduce(_C.logical_or, moves), *new
+        moves = [(y - x).abs() for x, y in zip(old, new, strict=True)]
+        move, size = _largest(moves), _largest(new)
+        allowed = _C.where(move < last_move, tol * (1 - move / last_move), 0)
+        moving = ~size.isfinite()
+        for each, y in zip(moves, new, strict=True):
+            moving = moving | (each > allowed * y.abs() + rounding * size + near_zero).any()
+        return moving, move, *new
 
-    moving = leaves[0].new_ones(()).bool()
-    moving, *last = _loops.while_loop(lambda moving, *_: moving, body, (moving, *leaves), max_steps)
+    carries = near_zero.new_ones(()).bool(), near_zero.new_zeros(()), *leaves
+    moving, _, *last = _loops.while_loop(lambda moving, *_: moving, body, carries, max_steps)
     return _tree.unflatten(tree, [_C.where(moving, float("nan"), x) for x in last])
 
 
@@ -218,8 +232,8 @@ def fixed_point(
 ) -> Any:
     """The x with `func(x) == x`, found by repeating `func`, and differentiated as by `custom_root`.
 
-    It stops once no element moves by more than `tol * (1 + abs(x))`. That is 1e-6 by default, or
-    1e-12 for float64. If `max_steps` are not enough, the result is NaN.
+    It stops once the moves that remain are within rounding, or within `tol` relative to x. That is
+    1e-6 by default, or 1e-12 for float64. If `max_steps` are not enough, the result is NaN.
     """
 
     def residual(x: Any) -> Any:
@@ -234,7 +248,9 @@ def find_root(func: Function, start: Any, *, tol: float | None = None, max_steps
 
     def newton_step(x: Any) -> Any:
         slopes, residual = jacfwd(lambda x: (func(x).reshape(-1),) * 2, has_aux=True)(x)
-        return x - _C.solve(slopes.reshape(-1, x.numel()), residual, True).reshape(x.shape)
+        regular, slopes = _linalg._regular_or_identity(slopes.reshape(-1, x.numel()))
+        move = _C.where(regular, _C.solve(slopes, residual, True), float("nan"))
+        return x - _C.where(residual.any(), move, 0).reshape(x.shape)
 
     return custom_root(func, _settle(newton_step, start, tol, max_steps))
 

@@ -99,7 +99,8 @@ def norm(
 def cond(input: Tensor, p: float | str | None = None) -> Tensor:
     if p not in (None, 2, -2):
         assert p is not None
-        return matrix_norm(input, p) * matrix_norm(inv(input), p)
+        regular, safe = _linalg._regular_or_identity(input)
+        return matrix_norm(input, p) * _C.where(regular, matrix_norm(inv(safe), p), float("inf"))
     values = svdvals(input)
     return values[..., -1] / values[..., 0] if p == -2 else values[..., 0] / values[..., -1]
 

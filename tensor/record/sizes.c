@@ -43,6 +43,7 @@ static const char sized_operations[] =
     " index_add index_copy index_fill one_hot index index_put matmul mm bmm mv dot outer trace"
     " einsum cumprod cummax cummin logcumsumexp solve solve_triangular cholesky_solve inv cholesky"
     " det slogdet lu_factor qr cholesky_unchecked lu_factor_unchecked"
+    " eigh svd pinv matrix_rank lstsq matrix_exp nuclear_norm"
     " nansum nanmean kthvalue median nanmedian median_of_all mode quantile nanquantile cov corrcoef"
     " searchsorted bucketize isin histc diff trapezoids scatter_reduce index_reduce masked_scatter"
     " addmm addmv addr baddbmm addbmm tensordot kron matrix_power"

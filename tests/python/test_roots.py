@@ -64,7 +64,24 @@ def test_unknowns_may_be_a_tree_and_the_equation_may_read_integers():
 
 
 def test_a_search_that_does_not_converge_gives_nan():
+    t = frit.tensor
     assert fixed_point(lambda x: 1 - x, f64(0.0)).isnan()
+    assert fixed_point(lambda x: 2 * x, t(1.0), max_steps=200).isnan()
+    assert fixed_point(lambda x: x + 1, t(2e6), max_steps=50).isnan()
+    assert fixed_point(lambda x: x + 1e-4 * (0.005 - x), t(0.0), max_steps=50).isnan()
+    assert find_root(lambda x: x.sqrt() - 1, t(0.0)).isnan()
+    assert find_root(lambda x: x * x + 1, t(1.0)).isnan()
+
+
+def test_roots_are_accurate_at_any_scale_and_at_zero():
+    t = frit.tensor
+    close(find_root(lambda x: x * x - 1e-14, t(1.0)) * 1e7, 1, 1e-6)
+    close(find_root(lambda x: 1e9 * x + (1e9 * x) ** 3 - 2, t(0.0)) * 1e9, 1, 1e-6)
+    close(vmap(lambda a: find_root(lambda x: x * x - a, a))(t([4.0, 0.0, 9.0])), [2, 0, 3], 1e-6)
+    for start in t(1.0), f64(1.0):
+        close(fixed_point(lambda x: x / 2, start), 0)
+        close(find_root(lambda x: x.exp() - 1, start), 0, 1e-6)
+        close(fixed_point(lambda x: x.cos(), start), 0.7390851332, 1e-6)
 
 
 def test_a_large_system_needs_no_jacobian():

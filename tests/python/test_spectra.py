@@ -114,6 +114,29 @@ def test_a_matrix_that_is_not_finite_gives_nan_and_spares_its_batch(bad):
         assert result[0].isfinite().all() and result[1].isnan().all()
 
 
+def test_a_singular_matrix_has_an_infinite_condition_number():
+    a = frit.stack([frit.ones(2, 2), frit.eye(2)])
+    assert frit.linalg.cond(a, 1).tolist() == [np.inf, 1]
+
+
+def test_a_batch_may_have_a_dynamic_size():
+    def all_of(a):
+        linalg = frit.linalg
+        return (
+            eigen(frit, a),
+            singular(frit, a),
+            linalg.pinv(a),
+            linalg.matrix_exp(a),
+            fitted(frit, a),
+        )
+
+    fast = frit.compile(all_of, dynamic_shapes=({0: frit.Dim("n", min=1, max=6)},))
+    for count in 4, 1:
+        a = frit.tensor(gaussian(count, 3, 3))
+        for actual, expected in zip(fast(a), all_of(a), strict=True):
+            close(actual, expected)
+
+
 def test_empty_matrices_have_pytorchs_shapes():
     def shapes(t):
         a = t.zeros(2, 0, 3)
