@@ -7,7 +7,6 @@
 #include "passes/linalg/matrix.h"
 #include "passes/linalg/rule.h"
 
-#include <float.h>
 #include <math.h>
 
 enum { MULTIPLIED_OUT = 3 }; // rows: up to this, the adjugate is that polynomial
@@ -47,10 +46,6 @@ static ref pivot_product(graph *g, const ruled_call *c, ref packed) {
     return over_all(g, OP_PROD, signed_pivots(g, packed, c->in[SWAPS]));
 }
 
-static double epsilon_of(const graph *g, ref x) {
-    return type_at(g, x)->dtype == FRIT_F64 ? DBL_EPSILON : FLT_EPSILON;
-}
-
 // The tangent is the trace of A^-1 dA.
 ref log_abs_determinant(graph *outer, const factored *a) {
     ruled_call c = ruled_begin(outer, (ref[]){a->matrix, a->factor.matrix, a->order}, ORDER + 1);
@@ -70,7 +65,7 @@ static ref made_regular(graph *g, ref packed) {
         none = m_number(g, sizes, INFINITY);
     ref least = over_all(g, OP_AMIN, m_where(g, m_is_zero(g, sizes), none, sizes));
     least = m_where(g, m_lt(g, least, m_number(g, least, INFINITY)), least, m_number(g, least, 1));
-    ref tiny = m_mul(g, least, m_number(g, least, epsilon_of(g, packed)));
+    ref tiny = m_mul(g, least, m_number(g, least, epsilon_of(type_at(g, packed)->dtype)));
     ref on_diagonal = m_identity(g, FRIT_BOOL, t->dims[0], t->dims[1]);
     return m_where(g, m_binary(g, OP_AND, on_diagonal, m_is_zero(g, packed)), tiny, packed);
 }
@@ -112,7 +107,8 @@ static ref pivot_shift(graph *g, ref packed) {
 
     ref terms = m_mul(g, m_triangle(g, packed, false, true), m_transpose(g, packed));
     terms = g_reduce(g, OP_SUM, g_unary(g, OP_ABS, terms), BIT(1));
-    ref noise = m_mul(g, terms, m_number(g, terms, 16 * (double)n * epsilon_of(g, packed)));
+    ref noise =
+        m_mul(g, terms, m_number(g, terms, 16 * (double)n * epsilon_of(type_at(g, packed)->dtype)));
     ref others =
         m_where(g, moves, m_number(g, sizes, INFINITY), m_mask(g, m_lt(g, noise, sizes), sizes));
     ref next = over_all(g, OP_AMIN, others);

@@ -10,13 +10,10 @@
 #include "base/integer.h"
 #include "passes/linalg/matrix.h"
 
-#include <float.h>
 #include <math.h>
 
 enum { MOST_CYCLES = 60, MOST_WRITTEN_ROUNDS = 3 }; // about ten cycles are usual
 enum { UPPER_ROWS, LOWER_ROWS, UPPER_ROTATION, LOWER_ROTATION, HALVES };
-
-double epsilon_of(frit_dtype dtype) { return dtype == FRIT_F32 ? FLT_EPSILON : DBL_EPSILON; }
 
 static ref row_products(graph *g, ref x, ref y) {
     return g_reduce(g, OP_SUM, m_mul(g, x, y), BIT(1));

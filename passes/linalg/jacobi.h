@@ -10,6 +10,3 @@ typedef struct orthogonalised {
 
 // `x` has no more rows than columns, and its largest element is near 1.
 orthogonalised orthogonalise_rows(graph *g, ref x);
-
-// The distance from 1 to the next float of that dtype.
-double epsilon_of(frit_dtype dtype);

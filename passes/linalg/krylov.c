@@ -7,7 +7,6 @@
 
 #include "base/integer.h"
 #include "passes/derive/differentiate.h"
-#include "passes/linalg/jacobi.h"
 #include "passes/linalg/matrix.h"
 #include "passes/linalg/rule.h"
 

@@ -5,6 +5,8 @@
 #include "ir/graph/build.h"
 #include "ir/graph/recurrence.h"
 
+#include <float.h>
+
 // The sizes at which the algorithms change, in rows or columns. They decide the order of sums.
 // Those of blocks and halves were measured at 1,000 columns on a processor with AVX-512.
 enum {
@@ -25,6 +27,9 @@ int64_t first_half(int64_t size);
 void end_steps(recurrence_builder *b, bool written_out);
 // A carry that starts at `first` and grows by `step`, as a 1 x 1 matrix of i64.
 ref count_steps(recurrence_builder *b, int64_t first, int64_t step);
+
+// The distance from 1 to the next float of that dtype.
+static inline double epsilon_of(frit_dtype d) { return d == FRIT_F64 ? DBL_EPSILON : FLT_EPSILON; }
 
 static inline int64_t height(const graph *g, ref x) { return type_at(g, x)->dims[0]; }
 static inline int64_t width(const graph *g, ref x) { return type_at(g, x)->dims[1]; }

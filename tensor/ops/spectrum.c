@@ -3,7 +3,6 @@
 
 #include "base/integer.h"
 #include "passes/linalg/exponential.h"
-#include "passes/linalg/jacobi.h"
 #include "passes/linalg/matrix.h"
 #include "tensor/ops/matrices.h"
 
