@@ -9,8 +9,8 @@ import typing as _typing
 from . import _C, _dims, _runtime, _sparse, _tree
 from . import autograd as _autograd
 from ._tracing import cache as _cache
-from ._tracing import state as _state
 from ._tracing import trace as _trace
+from ._tracing import walk as _walk
 
 if _typing.TYPE_CHECKING:
     from collections.abc import Callable
@@ -144,7 +144,7 @@ def explain_function(
     function: Callable[..., Any], *example_inputs: Any, format: _runtime._Format = "text"
 ) -> str:
     """The kernels that `compile(function)` runs on such inputs, or why it runs uncompiled."""
-    trace = _trace.make_trace(function, example_inputs, {}, _state.Routes())
+    trace = _trace.make_trace(function, example_inputs, {}, _walk.Routes())
     return _describe(trace.obstacle.reason if trace.obstacle else None, trace.compiled, format)
 
 

@@ -16,8 +16,8 @@ from typing import Any
 
 from .. import _C, _dims, _errors, _runtime
 from .foreign import Unwatched
-from .state import Routes
 from .trace import Trace, make_trace
+from .walk import Routes
 
 _MOST_TRACES = 256  # The one that has gone unused the longest goes first.
 _MOST_DEBT = 256

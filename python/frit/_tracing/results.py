@@ -10,7 +10,8 @@ from typing import Any
 import numpy as np
 
 from .. import _C, _create, _errors, _sparse, _types, autograd
-from . import foreign, places, state
+from . import foreign, places, state, walk
+from .attributes import declared_slots
 from .floats import Float
 from .foreign import Uncompilable
 from .guards import MISSING
@@ -70,7 +71,7 @@ class Results:
             return _register(node.register)
         if kind is Float:
             return _register(value._register)
-        if kind in state.ATOMS or isinstance(
+        if kind in walk.ATOMS or isinstance(
             value, (*foreign.IMMUTABLE, *foreign.EQUATABLE, np.generic)
         ):
             return lambda registers, outputs: value
@@ -102,7 +103,7 @@ class Results:
         kind = type(value)
         attributes = _C.attributes_of(value) if kind.__dictoffset__ else {}
         named = [(name, self.builder(item)) for name, item in attributes.items()]
-        held = ((m, places.read(value, m)) for m in state.declared_slots(kind).values())
+        held = ((m, places.read(value, m)) for m in declared_slots(kind).values())
         declared = [(m, self.builder(item)) for m, item in held if item is not MISSING]
 
         def build(registers: list[Any], outputs: Any) -> Any:

@@ -20,7 +20,8 @@ from . import places, results
 from .floats import Floats, NeedsRealFloats
 from .foreign import Uncompilable
 from .guards import KWARGS, Check, Fetch
-from .state import Node, Routes, State
+from .state import State
+from .walk import Node, Routes
 from .watch import Watch
 
 _MOST_ATTEMPTS = 5
