@@ -77,6 +77,7 @@ def test_run_prints_what_it_does_not_save():
         ("export net.onnx", 2, "--dim batch="),
         ("export net.onnx --dim batch=9:2", 2, "wrong way round"),
         ("export net.onnx x.npy --dim batch=4:8", 2, "batch = 3"),
+        ("export net.onnx x.npy --max-size 4294967296", 2, "--max-size"),
         ("export net.onnx x.npy --gradient z", 2, 'called "z"'),
         ("export net.onnx x.npy --quantize q9", 1, "q9"),
         ("export net.onnx x.npy --name for", 1, '"for"'),
@@ -105,6 +106,14 @@ def test_inspect_describes_the_model_and_the_memory_of_a_call():
     for part in ["x f32[batch, 64]", "Tanh 1", "4.1 kB, for 1024 elements", "bytes of workspace"]:
         assert part in text
     assert text.endswith("x f32[5, 64]")
+
+
+def test_a_size_with_no_bound_asks_for_the_commands_own_option():
+    ends = {"zero": np.array(0), "one": np.array(1)}
+    save_model("count.onnx", "(int64 n) => (int64[m] y)", "y = Range(zero, n, one)", **ends)
+    for text in run("inspect count.onnx"), run("export count.onnx", 1):
+        assert "needs --max-size" in text and "frit_" not in text
+    assert "bytes of workspace" in run("inspect count.onnx --max-size 9")
 
 
 def test_bench_times_both_ways_and_saves_the_profile():

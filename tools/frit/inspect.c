@@ -45,7 +45,7 @@ static void print_plan(const request *r, frit_onnx *model) {
     char *plan;
     if (trace_model(r, model, inputs, NULL, &t) != FRIT_OK ||
         frit_function_explain(t.function, FRIT_EXPLAIN_TEXT, &plan) != FRIT_OK) {
-        printf("  %-28s unknown: %s\n", "a call", shown(frit_last_error()));
+        printf("  %-28s unknown: %s\n", "a call", shown(last_failure()));
         return;
     }
     printf("  %-28s %.*s\n\nThat is for these inputs:\n", "a call", (int)strcspn(plan, "\n"), plan);

@@ -46,7 +46,7 @@ static const struct option_entry {
     {"quantize", "FORMAT", 'Q', EXPORT, "round matrices to q8_0 or q4_0, and report the error"},
     {"main", NULL, 'M', EXPORT, "add a program that reads .npy files, and checks itself"},
     {"casadi", NULL, 'A', EXPORT, "write functions for casadi.external, with their derivatives"},
-    {"target", "NAME", 'T', EXPORT, "baseline, avx2, avx512, neon, native or cuda"},
+    {"target", "NAME", 'T', EXPORT, "any (default), baseline, avx2, avx512, neon, native or cuda"},
     {"threads", "N", 'H', RUN | BENCH | EXPORT, "the most threads that a call uses"},
     {"device", "DEVICE", 'V', RUN | BENCH, "cpu, cuda or cuda:N"},
     {"seconds", "S", 'S', BENCH, "how long to time each way (default: 1)"},
@@ -122,7 +122,10 @@ static void take_option(request *r, const struct command *c, int key, char *valu
     case 1: r->model_path ? add_word(&r->inputs, value) : (void)(r->model_path = value); break;
     case 'o': r->output = value; break;
     case 'D': r->dims[r->dim_count++] = read_dim(value, c->bit == EXPORT); break;
-    case 'X': r->max_size = read_size("max-size", &text, ""); break;
+    case 'X':
+        if ((r->max_size = read_size("max-size", &text, "")) > UINT32_MAX)
+            give_up(EXIT_USAGE, "--max-size must be below 2^32, not %s", value);
+        break;
     case 'N': r->name = value; break;
     case 'G': add_words(&r->gradient, value); break;
     case 'J': add_words(&r->jacobian, value); break;

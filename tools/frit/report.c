@@ -35,12 +35,19 @@ void give_up(int code, const char *format, ...) {
     exit(code);
 }
 
-// The name of the C function that failed means nothing to someone who typed a command.
-void require(frit_status status) {
-    if (status == FRIT_OK)
-        return;
+// The names of C's functions and options mean nothing to someone who typed a command.
+const char *last_failure(void) {
     const char *message = frit_last_error(), *rest = strstr(message, ": ");
-    give_up(EXIT_FAILURE, "%s", rest && strncmp(message, "frit_", 5) == 0 ? rest + 2 : message);
+    message = rest && strncmp(message, "frit_", 5) == 0 ? rest + 2 : message;
+    const char *last_word = strrchr(message, ' ');
+    if (last_word && strcmp(last_word, " max_size") == 0)
+        return printed("%.*s --max-size", (int)(last_word - message), message);
+    return message;
+}
+
+void require(frit_status status) {
+    if (status != FRIT_OK)
+        give_up(EXIT_FAILURE, "%s", last_failure());
 }
 
 frit_tensor checked(frit_tensor t) {

@@ -4,7 +4,9 @@
 #include <frit/frit.h>
 
 __attribute__((noreturn, format(printf, 2, 3))) void give_up(int code, const char *format, ...);
-// These give up with frit's own message after a failure.
+// frit's own message, in the words of the command line.
+const char *last_failure(void);
+// These give up with that message after a failure.
 void require(frit_status status);
 frit_tensor checked(frit_tensor t);
 
