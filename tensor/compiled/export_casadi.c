@@ -38,11 +38,14 @@ static frit_tensor as_column(frit_tensor t) {
 static frit_tensor results_at(const frit_function *f, const casadi_export *x, frit_tensor point) {
     frit_tensor *in = NEW_ARRAY(operation_arena(), frit_tensor, x->input_count);
     frit_tensor *out = NEW_ARRAY(operation_arena(), frit_tensor, x->output_count);
-    for (int i = 0; i < x->input_count; i++)
+    for (int i = 0; i < x->input_count; i++) {
         in[i] = argument_from(point, &x->inputs[i], &f->types[i]);
+        if (f->is_complex[i])
+            in[i] = frit_complex(frit_select(in[i], -1, 0), frit_select(in[i], -1, 1));
+    }
     pass_on(frit_call((frit_function *)f, in, x->input_count, out, x->output_count));
     for (int i = 0; i < x->output_count; i++)
-        out[i] = as_column(out[i]);
+        out[i] = as_column(f->is_complex[x->input_count + i] ? frit_view_as_real(out[i]) : out[i]);
     return frit_cat(out, x->output_count, 0);
 }
 

@@ -99,6 +99,16 @@ def test_other_dtypes_and_ranks_are_converted_and_a_bad_index_fails_the_call(tmp
         f(0, 8)
 
 
+def test_a_complex_tensor_is_a_column_of_real_parts_beside_one_of_imaginary_parts(tmp_path):
+    examples = frit.zeros((), dtype=frit.float64), frit.zeros(3, dtype=frit.complex128)
+    f = load(lambda gain, z: gain * z * z, examples, tmp_path, name="squares")
+    z, point = casadi.MX.sym("z", 3, 2), RNG.normal(size=(3, 2))
+    squares = 2 * casadi.horzcat(z[:, 0] ** 2 - z[:, 1] ** 2, 2 * z[:, 0] * z[:, 1])
+    errors = [f(2, z) - squares, casadi.jacobian(f(2, z) - squares, z)]
+    for error in casadi.Function("errors", [z], errors)(point):
+        np.testing.assert_allclose(error.full(), 0, atol=1e-14)
+
+
 @pytest.mark.parametrize(
     ("function", "options", "words"),
     [
