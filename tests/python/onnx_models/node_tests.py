@@ -2,9 +2,9 @@
 
 Usage: python tests/python/onnx_models/node_tests.py [--table] [PATTERN]
 
-A test passes, is refused with an error, misses for one of the EXCUSES, or is wrong.
- The exit status is 1 if any is wrong. Small as
-they are, the tests run in frit's interpreter; set FRIT_COMPILE=always to compile every kernel.
+A test passes, is refused with an error, misses for one of the EXCUSES, or is wrong. The exit
+status is 1 if any is wrong. Small as they are, the tests run in frit's interpreter; set
+FRIT_COMPILE=always to compile every kernel.
 """
 
 import argparse
@@ -122,8 +122,9 @@ def write_table(results, by_name):
     parts = [
         "# ONNX operators",
         f"frit passes {passed:,} of the {len(results):,} node tests of onnx {onnx.__version__}, "
-        f"which is {passed / len(results):.1%}. [ONNX models](onnx.md) has the rules, and the "
-        "command that runs the tests and writes this page.",
+        f"which is {passed / len(results):.1%}. [ONNX models](onnx.md) shows how to run a model. "
+        "`python tests/python/onnx_models/node_tests.py --table` runs the tests and writes this "
+        "page.",
         "Of the others:",
         "\n".join(
             f"- {count} {words}."
