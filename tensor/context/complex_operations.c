@@ -29,7 +29,7 @@ static const char complex_operations[] =
     " sum prod mean any all count_nonzero cumsum var std norm diff trapezoids gather index_select"
     " scatter scatter_add index_add index_copy index_fill index index_put masked_select"
     " masked_scatter nonzero matmul mm bmm mv dot outer trace linear einsum addmm addmv addr"
-    " baddbmm addbmm tensordot kron"
+    " baddbmm addbmm tensordot kron cross"
     // Fourier transforms.
     " fft ifft irfft hfft fftn ifftn irfftn hfftn fft2 ifft2 irfft2 hfft2 fftshift ifftshift stft"
     " istft"

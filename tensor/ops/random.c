@@ -312,7 +312,9 @@ frit_tensor frit_multinomial(frit_tensor weights, int64_t samples, bool replacem
     value *given = take_float(weights), *w = record_cast(record_stop_gradient(given), FRIT_F64);
     int axis = w->type.rank - 1;
     REQUIRE(axis == 0 || axis == 1, "it needs a vector or a matrix, not %s", NAME_OF(given));
-    REQUIRE(samples > 0 && w->type.dims[axis] >= (replacement ? 1 : samples),
+    int64_t categories = fixed_size(w->type.dims[axis], "the number of categories");
+    fixed_size(samples, "the number of samples");
+    REQUIRE(samples > 0 && categories >= (replacement ? 1 : samples),
             "cannot draw %" PRId64 " samples from %s", samples, NAME_OF(given));
     bool search = replacement || samples == 1;
     value *drawn = (search ? with_replacement : without_replacement)(w, axis, samples);

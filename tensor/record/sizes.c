@@ -19,7 +19,7 @@ static const char sized_operations[] =
     " input compile compile_general function_new"
     " scalar_int empty zeros ones full full_int empty_like zeros_like ones_like full_like fill zero"
     " arange_int eye rand rand_like randn randn_like randint uniform normal bernoulli dropout"
-    " exponential cauchy log_normal geometric"
+    " exponential cauchy log_normal geometric multinomial"
     // Views and rearrangements.
     " view reshape flatten permute transpose expand slice select narrow narrow_at squeeze unsqueeze"
     " diagonal unfold split split_with_sizes detach clone contiguous copy cat stack flip roll"
@@ -43,7 +43,7 @@ static const char sized_operations[] =
     " index_add index_copy index_fill one_hot index index_put matmul mm bmm mv dot outer trace"
     " einsum cumprod cummax cummin logcumsumexp solve solve_triangular cholesky_solve inv cholesky"
     " det slogdet lu_factor qr cholesky_unchecked lu_factor_unchecked"
-    " eigh svd pinv matrix_rank lstsq matrix_exp nuclear_norm"
+    " eigh svd pinv matrix_rank lstsq matrix_exp matrix_norm nuclear_norm cross"
     " nansum nanmean kthvalue median nanmedian median_of_all mode quantile nanquantile cov corrcoef"
     " searchsorted bucketize isin histc diff trapezoids scatter_reduce index_reduce masked_scatter"
     " addmm addmv addr baddbmm addbmm tensordot kron matrix_power"

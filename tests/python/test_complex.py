@@ -105,6 +105,10 @@ def test_backward_follows_pytorch_plain_and_compiled():
         z.sum().backward()
 
 
+def test_a_cross_product_conjugates_nothing():
+    same(frit.linalg.cross(frit.tensor(Z[0]), frit.tensor(Z[1])), np.cross(Z[0], Z[1]))
+
+
 def test_vmap_maps_over_any_axis():
     def spread(t):
         return t.vmap(lambda z: t.outer(z, z.conj()), in_dims=-1, out_dims=-1)(t.tensor(Z))

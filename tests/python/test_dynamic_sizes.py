@@ -168,6 +168,10 @@ def second_derivative(x):
         lambda x: x[frit.arange(x.size(0)), x[..., 0].argmax(1)],
         lambda x: frit.func.grad(lambda y: frit.vmap(lambda r: r.log_softmax(0)[0])(y).sum())(x),
         frit.func.grad(lambda x: frit.linalg.cholesky(x.mT @ x + frit.eye(3)).sum()),
+        frit.func.grad(lambda x: frit.linalg.cross(x, x.exp()).square().sum()),
+        lambda x: [frit.linalg.matrix_norm(x, p) for p in (1, -1, math.inf, -math.inf)],
+        lambda x: frit.linalg.matrix_norm(x.mT @ x, 2),
+        lambda x: [frit.multinomial(x.view(-1, 3).exp(), 2, again) for again in (True, False)],
         frit.func.grad(lambda x: x.cumprod(1).mean() + x.cummax(1)[0].mean()),
         lambda x: frit.func.jacrev(lambda y: y.square().mean(1))(x[..., 0]),
         lambda x: frit.func.grad(
@@ -231,6 +235,7 @@ def test_index_is_checked_against_the_actual_size(reference):
     [
         (lambda x: x.nonzero(), "frit_nonzero"),
         (lambda x: x.as_strided((1,), (1,), 0), "frit_as_strided"),
+        (lambda x: frit.multinomial(x, 1), "the number of categories"),
         (lambda x: x.stride(), "strides"),
         (lambda x: x / len(x), "len"),
         (lambda x: sum(row for row in x), "frit.scan"),
