@@ -108,8 +108,12 @@ frit_tensor item_tensor(const onnx_step *s, const item *x) {
 void require_read(const onnx_step *s, frit_status status) {
     if (status == FRIT_ERROR_ARGUMENT && (frit_is_tracing() || frit_is_in_body())) {
         s->frame->replay->is_waiting = true;
-        step_fail(s, "a size or a setting depends on the values of the inputs, which a trace does "
-                     "not know: call the model itself, or give such sizes a bound");
+        step_fail(s,
+                  "a size or a setting depends on the values of the inputs, which a trace does not "
+                  "know%s",
+                  s->frame->replay->computes_sizes
+                      ? " and cannot bound: call the model itself"
+                      : ": call the model itself, or give such sizes a bound");
     }
     arena_require(s->arena, status);
 }

@@ -260,6 +260,12 @@ def test_a_bounded_model_fails_past_its_bound_or_a_condition():
             frit.export(function, frit.tensor(3))
 
 
+def test_a_size_that_cannot_be_bounded_does_not_ask_for_a_bound():
+    model = frit.onnx.load(make("f (float[3, 2] x) => (float[n, 2] y) { y = Unique<axis = 0>(x) }"))
+    with pytest.raises(frit.Error, match="cannot bound: call the model itself$"):
+        frit.export(model.bounded(), frit.ones(3, 2))
+
+
 def test_the_scales_of_a_resize_are_settings_and_not_weights():
     proto = make(
         """f (float[1, 1, h, 3] x) => (float[1, 1, a, 6] y) {
