@@ -110,10 +110,12 @@ def write_table(results, by_name):
     supported = frit.onnx.supported_operators()
     standard = {schema.name for schema in onnx.defs.get_all_schemas() if not schema.domain}
     passed = sum(counts[True] for counts in tally.values())
+    tested = [name for name in supported if name in tally]
+    clean = [f"`{name}` ({tally[name][True]})" for name in tested if not tally[name][False]]
     rows = [
-        f"| {name} | {tally[name][True]} of {tally[name].total()} |"
-        for name in supported
-        if name in tally
+        f"| `{name}` | {tally[name][True]} of {tally[name].total()} |"
+        for name in tested
+        if tally[name][False]
     ]
 
     def listed(names):
@@ -139,8 +141,10 @@ def write_table(results, by_name):
         "These standard operators are missing: " + listed(standard - set(supported)),
         "So are the domains `ai.onnx.ml` and `ai.onnx.preview`, and tensors of strings.",
         "## Supported",
-        "The package has no test of its own for these: " + listed(set(supported) - set(tally)),
+        "These pass all their tests, whose number is in brackets: " + ", ".join(clean) + ".",
+        "These miss some, for the reasons above:",
         "\n".join(["| Operator | Tests passed |", "| --- | --- |", *rows]),
+        "The package has no test of its own for these: " + listed(set(supported) - set(tally)),
     ]
     TABLE.write_text(
         "\n\n".join(
