@@ -110,6 +110,8 @@ def _grid_sample_backward(grad: Tensor, x: Tensor, grid: Tensor, *settings: Any)
 
 def _cdist_backward(grad: Tensor, a: Tensor, b: Tensor, p: float, _: Tensor) -> Tensor:
     """The gradient of `a`, before it is summed over the batches that it was broadcast to."""
+    if not grad.numel() or not a.numel():
+        return frit.zeros_like(a)  # As in ATen, which then does not broadcast.
     return _backward_of(frit.cdist)(grad, a.expand(*grad.shape[:-2], -1, -1), b, p)
 
 

@@ -21,6 +21,7 @@ import frit
 from .. import _C
 from . import report, translate
 from .function import Call, Function, Piece, has_gaps
+from .mapped import move_out_of_files
 from .translate import formula_of, memory_order, value_of
 from .weights import Weight, watched
 
@@ -98,6 +99,10 @@ class Segment:
         try:
             call = self.calls.pop(key)
         except KeyError:
+            unwatched = [i for i, weight in weights.items() if not weight]
+            move_out_of_files(arguments[i] for i in unwatched)
+            if any(watched(arguments[i], layouts[i]) for i in unwatched):
+                return self.run(*arguments)
             self.first_layouts = self.first_layouts or layouts
             self.has_many_sizes |= layouts != self.first_layouts
             call = self._new_call(arguments, weights)

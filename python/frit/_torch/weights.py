@@ -45,11 +45,11 @@ class Weight:
 _by_address: dict[int, Weight] = {}
 
 
-def _is_private(tensor: Any, storage: Any) -> bool:
-    """Whether it has its memory to itself. NumPy's arrays and mapped files fix a storage's size."""
+def is_sole_user(tensor: Any) -> bool:
+    """Whether it fills its storage, and nothing else in PyTorch refers to either."""
+    storage = tensor.untyped_storage()
     return (
         tensor.is_cpu
-        and storage.resizable()
         and not storage.is_shared()
         and 0 < storage.nbytes() == tensor.nbytes
         and tensor._use_count() == 1
@@ -60,7 +60,7 @@ def _is_private(tensor: Any, storage: Any) -> bool:
 
 def _mark(tensor: Any, layout: Any) -> Weight | None:
     storage = tensor.untyped_storage()
-    if not _is_private(tensor, storage):
+    if not storage.resizable() or not is_sole_user(tensor):  # NumPy's arrays fix a storage's size.
         return None
     tensor.data_ptr()  # It parts from any lazy clone.
     try:

@@ -9,9 +9,11 @@ from pathlib import Path
 
 import architectures
 import frit
+import numpy as np
 import pytest
+import safetensors.torch
 import torch
-from frit._torch import backend
+from frit._torch import backend, weights
 from torch import nn
 from torch.testing import assert_close
 
@@ -205,15 +207,56 @@ def test_a_write_through_memory_that_was_lent_earlier_is_seen(share):
         assert_close(fast(x), model(x), rtol=1e-4, atol=1e-4)
 
 
+def from_safetensors(state, path):
+    safetensors.torch.save_file(state, path)
+    return safetensors.torch.load_file(path)
+
+
+def from_archive(state, path):
+    torch.save(state, path)
+    return torch.load(path, mmap=True)
+
+
+@pytest.mark.parametrize(
+    ("load", "mode"), [(from_safetensors, torch.no_grad), (from_archive, torch.inference_mode)]
+)
+def test_weights_in_a_checkpoints_file_are_captured_and_their_changes_seen(load, mode, tmp_path):
+    model = nn.Sequential(nn.Linear(40, 48), nn.BatchNorm1d(48)).eval()
+    with mode():
+        model.load_state_dict(load(model.state_dict(), tmp_path / "checkpoint"), assign=True)
+        fast, x, weight = compiled(model), torch.randn(32, 40), model[0].weight
+        assert not weight.untyped_storage().resizable()
+        for change in CHANGES[mode is torch.inference_mode : 5]:
+            for _ in range(2):
+                assert_close(fast(x), model(x), rtol=1e-4, atol=1e-4)
+            assert model[0].weight is weight and weights._address_of(weight) in weights._by_address
+            change(model)
+        assert_close(fast(x), model(x), rtol=1e-4, atol=1e-4)
+
+
+@pytest.mark.parametrize("holder", ["state", "numpy"])
+@torch.no_grad()
+def test_a_mapped_weight_that_something_else_holds_stays_shared(holder, tmp_path):
+    model, path = nn.Linear(40, 48, bias=False), tmp_path / "checkpoint"
+    held = from_safetensors(model.state_dict(), path)["weight"]
+    if holder == "numpy":
+        held = np.memmap(path, np.uint8, "c")[-held.nbytes :].view(np.float32).reshape(48, 40)
+    model.weight = nn.Parameter(torch.as_tensor(held))
+    fast, x = compiled(model), torch.ones(32, 40)
+    for value in range(3):
+        held[:] = value
+        assert_close(fast(x), torch.full((32, 48), 40.0 * value))
+
+
 @torch.no_grad()
 def test_weights_are_captured_without_being_moved_or_kept_alive():
     model = nn.Linear(40, 48)
     address, storage = model.weight.data_ptr(), weakref.ref(model.weight.untyped_storage())
     compiled(model)(torch.randn(32, 40))
-    assert address in frit._torch.weights._by_address and model.weight.data_ptr() == address
+    assert address in weights._by_address and model.weight.data_ptr() == address
     del model
     gc.collect()
-    assert storage() is None and address not in frit._torch.weights._by_address
+    assert storage() is None and address not in weights._by_address
 
 
 def test_spectra_and_conjugated_arguments_are_left_to_frit():
