@@ -20,7 +20,8 @@ import frit
 from .. import _tree
 from .._tracing.foreign import Unwatched
 from . import translate
-from .translate import Step, value_of
+from .control import steps_of
+from .translate import value_of
 
 
 def _to_frit(leaf: Any) -> Any:
@@ -49,19 +50,6 @@ def _plain(tree: Any) -> Any:
         return kind(*items) if hasattr(tree, "_fields") else items if kind is list else tuple(items)
     leaves = _pytree.tree_leaves(tree)
     return tree if len(leaves) == 1 and leaves[0] is tree else tuple(leaves)
-
-
-def _steps_of(graph: Any) -> list[Step]:
-    steps, missing = [], {}
-    for node in graph.nodes:
-        try:
-            steps += [Step(node)] if node.op == "call_function" else []
-        except NotImplementedError as error:
-            missing[translate.name_of(node.target)] = error
-    if missing:
-        listed = "".join(f"\n    {name}: {reason}" for name, reason in missing.items())
-        raise NotImplementedError(f"the module cannot be converted, because of:{listed}")
-    return steps
 
 
 class _Argument:
@@ -106,7 +94,7 @@ class _Argument:
 class _Program(Unwatched):
     def __init__(self, exported: Any, examples: Any, names: dict[str, str]) -> None:
         graph, signature = exported.graph, exported.graph_signature
-        self.steps = _steps_of(graph)
+        self.steps = steps_of(graph)
         self.structure = _tree.flatten(examples)[1]
         self.arguments: list[_Argument] = []
         self.state: dict[str, str] = {}  # For a node, the name of a weight or a buffer.

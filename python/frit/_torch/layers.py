@@ -278,6 +278,11 @@ def native_dropout(x: Tensor, p: float, train: bool | None) -> tuple[Tensor, Ten
     return wide(x) * kept * (1 / (1 - p) if p < 1 else 0), kept
 
 
+def _elu(x: Tensor, alpha: float = 1, scale: float = 1, rate: float = 1) -> Tensor:
+    x = wide(x)
+    return frit.where(x > 0, x, (frit.where(x > 0, 0, x) * rate).expm1() * alpha) * scale
+
+
 def _embedding(weight: Tensor, indices: Tensor, padding: int = -1, *modes: bool) -> Tensor:
     return F.embedding(indices, weight, None if padding < 0 else padding, None, 2, *modes[:1])
 
@@ -326,7 +331,7 @@ RULES: dict[str, Callable[..., Any]] = {
     "_scaled_dot_product_flash_attention_for_cpu_backward": _attention_backward,
     "_safe_softmax": lambda x, dim, dtype=None: _softmax_or_zeros(wide(x.to(dtype)), dim)[0],
     "_softmax_backward_data": _softmax_backward,
-    "elu": lambda x, alpha=1, scale=1, rate=1: F.elu(frit.where(x > 0, x, x * rate), alpha) * scale,
+    "elu": _elu,
     "gelu_backward": _backward_of(F.gelu),
     "silu_backward": _backward_of(F.silu),
     "hardshrink_backward": _backward_of(F.hardshrink),

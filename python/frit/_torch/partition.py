@@ -11,6 +11,7 @@ from collections.abc import Container
 from typing import Any
 
 import torch
+from torch._guards import TracingContext
 from torch.fx import Graph, GraphModule, Node
 
 import frit
@@ -174,6 +175,9 @@ def _is_constant(each: Node | _Run) -> bool:
 
 def partitioned(module: GraphModule, steady: Container[int] | None) -> GraphModule:
     """In inference, `steady` has the positions of the inputs that should stay the same."""
+    if (context := TracingContext.try_get()) and context.fw_metadata:
+        # Nothing writes over what the forward graph has saved, so retain_graph need not be refused.
+        context.fw_metadata.bw_donated_idxs = []
     inputs = module.graph.find_nodes(op="placeholder")
     weights = {
         node for i, node in enumerate(inputs) if i in (steady or ()) and tensors_in(value_of(node))

@@ -204,8 +204,8 @@ def filled(form: Any, values: dict[str, Any]) -> Any:
 class Step:
     """One node. Making or taking it raises an error if frit cannot do what the node does."""
 
-    def __init__(self, node: Node) -> None:
-        self.name, self.rule = node.name, _rule(node)
+    def __init__(self, node: Node, rule: Callable[..., Any] | None = None) -> None:
+        self.name, self.rule = node.name, rule or _rule(node)
         self.dtypes = _dtypes_in(value_of(node))
         self.args = template(node.args)
         self.kwargs = {k: template(v) for k, v in node.kwargs.items() if k not in _PLACEMENT}

@@ -24,6 +24,7 @@ DTYPES = torch.float64, torch.float32, torch.bfloat16, torch.int64, torch.bool, 
 TOLERANCES = {torch.float16: 1e-2, torch.bfloat16: 5e-2, torch.float32: 1e-3, torch.float64: 1e-6}
 TOLERANCES |= {torch.complex64: 1e-3, torch.complex128: 1e-6}
 MOST_ELEMENTS = 5000
+MOST_CALLS = 100  # Of one operation, outside the entries of its own name.
 # The results that count, where PyTorch leaves the others open: ties, signs, or memory not written.
 SPECIFIED = {"topk": [0], "kthvalue": [0], "median": [0], "nanmedian": [0], "mode": [0]}
 SPECIFIED |= {"_linalg_eigh": [0], "_linalg_svd": [1], "mkldnn_rnn_layer": [0, 1, 2]}
@@ -71,7 +72,7 @@ class Judge(TorchDispatchMode):
         super().__init__()
         self.entry, self.seen, self.refused = "", set(), collections.Counter()
         self.judged, self.lacking = collections.Counter(), set()
-        self.wrong, self.declined = collections.defaultdict(list), collections.defaultdict(list)
+        self.faults = collections.Counter()  # By verdict and operation.
 
     def __torch_dispatch__(self, operation, types, args=(), kwargs=None):
         kwargs = kwargs or {}
@@ -86,7 +87,8 @@ class Judge(TorchDispatchMode):
                 return result
             self.lacking.add(str(operation))
         result = operation(*args, **kwargs)
-        if has_rule:
+        is_own = operation.overloadpacket.__name__.strip("_") in self.entry
+        if has_rule and (is_own or self.judged[str(operation)] < MOST_CALLS):
             self.judge(operation, args, kwargs, result)
         return result
 
@@ -110,11 +112,16 @@ class Judge(TorchDispatchMode):
             ours = by_rule(operation, args, kwargs, expected)
             found = difference(operation, ours, _pytree.tree_leaves(expected), tolerance)
         except Exception as error:  # The back end would leave this call to PyTorch.
-            self.declined[str(operation)].append(f"{error}, in {where}")
+            self.tell("declined", operation, f"{error}, in {where}")
             return
         self.judged[str(operation)] += 1
         if found:
-            self.wrong[str(operation)].append(f"{found}, in {where}")
+            self.tell("wrong", operation, f"{found}, in {where}")
+
+    def tell(self, verdict, operation, text):
+        self.faults[verdict, operation] += 1
+        if self.faults[verdict, operation] <= 3:
+            print(f"{verdict}: {operation}: {text[:300]}", flush=True)
 
     @contextlib.contextmanager
     def counting_refusals(self):
@@ -161,14 +168,10 @@ def main():
     options = parser.parse_args()
     entries = [each for each in op_db if re.search(options.pattern, each.full_name)]
     judge = sweep(entries, options.samples, options.seed)
-    for title, found in ("declined", judge.declined), ("wrong", judge.wrong):
-        for name, cases in sorted(found.items()):
-            for case in cases[: 3 if title == "wrong" else 1]:
-                print(f"{title}: {name} ({len(cases)} calls): {case[:300]}")
     print("PyTorch refused samples of:", *(f"{name} ({n})" for name, n in judge.refused.items()))
     print("without a rule:", *sorted(name.removeprefix("aten.") for name in judge.lacking))
     print(f"{judge.judged.total()} calls of {len(judge.judged)} operations were judged")
-    return bool(judge.wrong)
+    return any(verdict == "wrong" for verdict, _ in judge.faults)
 
 
 if __name__ == "__main__":

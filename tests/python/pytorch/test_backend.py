@@ -149,6 +149,14 @@ def test_draws_follow_the_seed_of_pytorch_and_the_gradient_has_the_same_mask():
     assert frit.get_rng_state().tolist() == state and not frit.torch_report()
 
 
+def test_a_graph_may_be_retained_after_one_that_was_not():
+    f, x = compiled(lambda x: (x @ x).sin().sum()), torch.randn(3, 3, requires_grad=True)
+    (expected,), y = torch.autograd.grad(f(x), x), f(x)
+    y.backward(retain_graph=True)
+    y.backward()
+    assert_close(x.grad, 2 * expected)
+
+
 def test_an_optimisers_step_compiles():
     ours = [nn.Parameter(torch.randn(5)), nn.Parameter(torch.randn(2, 3))]
     theirs = copy.deepcopy(ours)

@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 import torch
 from torch import nn
+from torch._higher_order_ops import scan
 
 
 class Net(nn.Module):
@@ -104,6 +105,27 @@ def test_a_module_in_training_updates_the_functions_buffers():
         assert_close(fast(*f.example_inputs), model(x))
     for name, buffer in model.named_buffers():
         assert_close(f.buffers[name], buffer)
+
+
+def test_branches_and_loops_stay_in_the_graph():
+    class Winding(nn.Linear):
+        def forward(self, x):
+            y = torch.cond(x.sum() > 0, lambda x: x @ self.weight, torch.cos, (x,))
+            last, rows = scan(lambda s, row: ((s + row).tanh(), s * self.bias), x[0] * 0, y)
+            size = x.abs().sum().detach()
+            size, count = torch.while_loop(
+                lambda s, n: s > 1, lambda s, n: (s / 2, n + 1), (size, torch.zeros(()))
+            )
+            return (last + rows) * size * count
+
+    model, x = Winding(3, 3), torch.rand(4, 3)
+    f = frit.from_torch(model, x)
+    fast = frit.compile(f)
+    for given in x, x * -9:
+        with torch.no_grad():
+            expected = torch.export.export(model, (x,)).module()(given)
+        assert_close(fast(frit.from_dlpack(given)), expected)
+    assert "uncompiled" not in frit.explain(fast)
 
 
 def test_every_missing_operation_is_named():

@@ -38,6 +38,13 @@ def test_spectra_agree_but_for_the_signs_of_vectors():
     check(f, variable(4, 3))
 
 
+def test_distances_of_an_empty_batch_and_a_celu_of_negative_alpha():
+    def f(a, none):
+        return torch.cdist(a, none, 3), torch.cdist(a, a[None] + 1, 3), F.celu(a, -1.5)
+
+    check(f, variable(4, 5), variable(0, 3, 5))
+
+
 def test_a_bad_matrix_is_told_by_info():
     def f(a):
         return linalg.cholesky_ex(a).info, linalg.inv_ex(a).info, linalg.lu_factor_ex(a), a.det()
