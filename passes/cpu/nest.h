@@ -47,6 +47,8 @@ typedef struct nest {
     bool free_of_sizes; // see vectorise.c; nest_emit_as sets it
 } nest;
 
+typedef VEC(nest) nest_vec;
+
 // Whether the count is always `most`, even if a general kernel does not know that.
 static inline bool range_is_full(range r) { return r.multiple == r.most; }
 range range_of(pool *p, int64_t count);
@@ -90,6 +92,8 @@ int transposable_along(const machine *m, const nest *n, const expr *load, int la
 // Brings loads that lie across `lane` into scratch by transposition, and points `n` at that.
 // Returns false if that has done all of the nest's work.
 bool nest_transpose_loads(machine *m, nest *n, int lane);
+// Points the stores that lie across `lane` at scratch. Returns the nests that must follow `n`.
+nest_vec nest_transpose_stores(machine *m, nest *n, int lane);
 
 // Joins the loops that can be joined, and writes out small windows.
 void nest_remove_short_loops(const machine *m, nest *n);

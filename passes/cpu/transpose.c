@@ -1,5 +1,6 @@
 // A load that is contiguous along another variable than the lanes' would take an instruction for
-// each lane. Transposing square blocks in registers, into scratch, takes a few for each vector.
+// each lane. Transposing square blocks in registers, into scratch, takes a few for each vector. A
+// store of that kind goes to scratch, and is then copied by such loads.
 #include "base/integer.h"
 #include "ir/loop/index.h"
 #include "passes/cpu/nest.h"
@@ -72,20 +73,26 @@ static const expr *widened(machine *m, const nest *n, const expr *load, int alon
     return x_load(p, copy, index, load->in[1]);
 }
 
-static const expr *transposed(machine *m, const nest *n, const expr *load, int lane, int along) {
+// Scratch for the elements of `a` that `n` reaches by `address`, contiguous along `lane`.
+static place turned(machine *m, const nest *n, const array *a, const expr *address, int lane) {
     pool *p = m->pool;
     const expr *index = range_var(p, lane, n->range[lane]);
     int64_t count = round_up(n->range[lane].most, m->lanes);
     count += count >= 128 ? 16 : 0; // rows a power of two apart would share cache sets
-    each_bit (v, load->in[0]->vars & n->vars & ~BIT(lane)) {
+    each_bit (v, address->vars & n->vars & ~BIT(lane)) {
         index = i_mix(p, index, count, range_var(p, v, n->range[v]));
         count *= n->range[v].most;
     }
-    array *scratch = body_scratch(m->body, load->dtype, count);
-    scratch->low = load->array->low;
-    scratch->high = load->array->high;
-    transpose_into(m, n, load, lane, along, scratch, index);
-    return x_load(p, scratch, index, load->in[1]);
+    array *scratch = body_scratch(m->body, a->dtype, count);
+    scratch->low = a->low;
+    scratch->high = a->high;
+    return (place){.array = scratch, .index = index};
+}
+
+static const expr *transposed(machine *m, const nest *n, const expr *load, int lane, int along) {
+    place copy = turned(m, n, load->array, load->in[0], lane);
+    transpose_into(m, n, load, lane, along, copy.array, copy.index);
+    return x_load(m->pool, copy.array, copy.index, load->in[1]);
 }
 
 bool nest_transpose_loads(machine *m, nest *n, int lane) {
@@ -121,4 +128,28 @@ bool nest_transpose_loads(machine *m, nest *n, int lane) {
         l->factor = rewrite(&r, l->factor);
     }
     return true;
+}
+
+nest_vec nest_transpose_stores(machine *m, nest *n, int lane) {
+    pool *p = m->pool;
+    nest_vec copies = {0};
+    vec_each (l, &n->lines) {
+        if (!l->to || l->to->space != SPACE_MEMORY || dtype_size(l->to->dtype) < 4 ||
+            l->value->kind == X_LOAD || nest_combines(n))
+            continue;
+        const expr *always = x_bool(p, true);
+        int along = transposable_along(m, n, x_load(p, l->to, l->index, always), lane);
+        if (along < 0 || nest_extent(n, along) < m->lanes)
+            continue;
+        place kept = turned(m, n, l->to, l->index, lane);
+        nest copy = nest_of_store(p, "store across the lanes", l->to, l->index,
+                                  x_load(p, kept.array, kept.index, always));
+        each_bit (v, l->index->vars & n->vars)
+            nest_loop(&copy, v, n->range[v]);
+        vec_push(p->arena, &copies, copy);
+        l->to = kept.array;
+        l->index = kept.index;
+        l->stream = false;
+    }
+    return copies;
 }

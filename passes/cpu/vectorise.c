@@ -284,6 +284,7 @@ void nest_emit_as(machine *m, nest *n, loops_choice *choice) {
         *choice = (loops_choice){lanes.var, 1};
         return;
     }
+    nest_vec stores = lanes.var >= 0 ? nest_transpose_stores(m, n, lanes.var) : (nest_vec){0};
     loops l = choose_loops(m, n, lanes, choice->copies);
     *choice = (loops_choice){l.lane, l.copies};
     for (int i = 0; i < n->lines.count; i++)
@@ -292,6 +293,8 @@ void nest_emit_as(machine *m, nest *n, loops_choice *choice) {
     body_pass(m->body, n->comment);
     emit_level(&l, 0, (frame){.copies = 1, .guard = x_bool(m->pool, true)});
     body_close(m->body);
+    vec_each (copy, &stores)
+        nest_emit(m, copy);
 }
 
 void nest_emit(machine *m, nest *n) { nest_emit_as(m, n, &(loops_choice){UNDECIDED, UNDECIDED}); }
