@@ -342,6 +342,7 @@ static void write_back(tiling *t, const stage *s, const array *to) {
                               : localise_place(l, to, index);
     nest n = nest_of_store(p, "store the products", at.array, at.index,
                            localise(l, x_load(p, s->array, index, x_bool(p, true))));
+    n.lines.at[0].stream = to == s->array && tile_streams(t, s);
     each_bit (v, stage_vars(s) & ~s->along)
         nest_loop(&n, v, tile_range(t, s, v));
     nest_emit(&t->m, &n);

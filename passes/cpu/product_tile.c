@@ -14,7 +14,8 @@
 typedef struct candidate {
     product shape;
     product_choice how;
-    bool tall; // many rows by few columns in a tile
+    bool tall;         // many rows by few columns in a tile
+    bool short_blocks; // the sum is cut so that a register tile's panel stays in L1
 } candidate;
 
 static bool suits_tall_tiles(const chooser *c, const stage *s, const product *p) {
@@ -31,17 +32,32 @@ static bool has_cached_rows(const chooser *c, const stage *s, const product *p) 
            p->broadcast->array->count * dtype_size(p->broadcast->dtype) <= c->m.target->l2_bytes;
 }
 
+// Short blocks keep a wide panel in L1. But they read the rows in short runs, which costs more than
+// that gains if the rows lie in place and are few, or come from memory.
+static bool repays_short_blocks(const chooser *c, const stage *s, const product *p) {
+    int64_t rows = stage_count(s, p->rows.mask);
+    if (p->rows.limited)
+        return false;
+    if (!broadcasts_in_place(&c->m, p, p->broadcast, s->extent))
+        return rows >= CHUNK_ROWS;
+    int64_t bytes = rows * stage_count(s, s->along) * dtype_size(p->broadcast->dtype);
+    return rows >= FEWEST_NEAR_ROWS && bytes <= MOST_NEAR_ROWS * c->m.target->l2_bytes;
+}
+
 static candidate oriented(const chooser *c, const stage *s, bool second_across) {
     const target *cpu = c->m.target;
     product shape = product_of(&c->m, s, second_across);
     int vectors = cpu->vector_registers >= 32 ? 2 * TILE_VECTORS : TILE_VECTORS;
-    bool in_strip = c->schedule->strip != NO_AXIS,
-         tall = !in_strip && suits_tall_tiles(c, s, &shape);
-    // Short blocks keep the panel in L1, but rows that come from memory need long runs.
-    int64_t fits_l1 = cpu->l1_bytes * REVISITED_QUARTERS / 4 / vectors / cpu->vector_bytes;
-    bool near = in_strip || has_cached_rows(c, s, &shape);
+    int64_t width = (int64_t)vectors * cpu->vector_bytes;
+    int64_t fits_l1 = cpu->l1_bytes * REVISITED_QUARTERS / 4 / width;
+    bool in_strip = c->schedule->strip != NO_AXIS;
+    bool short_blocks = width >= WIDE_PANEL && fits_l1 >= NEAR_DEPTH &&
+                        stage_count(s, s->along) > fits_l1 && repays_short_blocks(c, s, &shape);
+    bool tall = !in_strip && !short_blocks && suits_tall_tiles(c, s, &shape);
+    bool near = in_strip || short_blocks || has_cached_rows(c, s, &shape);
     int depth = tall ? TALL_DEPTH : (int)max64(fits_l1, near ? LEAST_DEPTH : BLOCK_DEPTH);
-    return (candidate){shape, {second_across, TILE_ROWS, vectors, depth, CHUNK_ROWS}, tall};
+    return (candidate){
+        shape, {second_across, TILE_ROWS, vectors, depth, CHUNK_ROWS}, tall, short_blocks};
 }
 
 // Cycles for each element to bring `factor` into scratch, with `lane` across lanes.
@@ -116,6 +132,7 @@ static candidate best_way(const chooser *c, const stage *s) {
 
 // Where a vector is a cache line, the panel streams from L2 or beyond. A tile that is narrow and
 // tall takes less of it for each multiplication, and one that has all the rows takes it only once.
+// A panel in short blocks is read from L1, so its tile stays wide.
 static void shape_for_streaming(const chooser *c, const stage *s, candidate *way) {
     const product *p = &way->shape;
     way->tall = false;
@@ -126,7 +143,7 @@ static void shape_for_streaming(const chooser *c, const stage *s, candidate *way
         way->how.tile_rows = p->rows.limited ? THIN_ROWS : (int)rows;
         way->how.vectors = 1;
         way->how.chunk_rows = way->how.tile_rows * NARROW_ROWS;
-    } else if (!rows_collide(p, s->extent)) {
+    } else if (!rows_collide(p, s->extent) && !way->short_blocks) {
         way->how.tile_rows = FIXED_TILE_ROWS;
         way->how.vectors = TILE_VECTORS;
     }
@@ -142,6 +159,7 @@ static candidate prepacked_way(const chooser *c, const stage *s, candidate plain
             continue;
         candidate way = second == plain.how.second_across ? plain : oriented(c, s, second);
         way.how.block_depth = plain.how.block_depth;
+        way.short_blocks = plain.short_blocks;
         way.how.prepacked = true;
         if (can_prepack(s, &way.shape) && product_cycles(c, s, &way) <= product_cycles(c, s, &best))
             best = way;

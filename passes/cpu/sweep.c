@@ -98,14 +98,7 @@ static bool is_read_later(const emitter *e, const sweep *w, const array *a) {
 }
 
 static bool streams(const tiling *t, const stage *s) {
-    const target *cpu = t->m.target;
-    bool can_prefetch = false; // the results' cache lines, during another sweep
-    vec_each (other, &t->group->stages)
-        can_prefetch |= (*other)->kind != STAGE_MAP;
-    bool gains = s->array->is_output && !(cpu->slow_streaming && can_prefetch);
-    int64_t least = gains ? STREAMED_OUTPUT : STREAMED_TEMPORARY;
-    return s->kind == STAGE_MAP && !s->shares_array && !stage_limited_vars(s) &&
-           s->array->count * dtype_size(s->array->dtype) >= least * cpu->l2_bytes;
+    return s->kind == STAGE_MAP && tile_streams(t, s);
 }
 
 static void add_lines(const emitter *e, const sweep *w, const stage *s, localiser *l, nest *n) {

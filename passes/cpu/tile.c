@@ -78,6 +78,29 @@ scratch_array *tile_place(tiling *t, const stage *s, frit_dtype dtype, const int
     return l;
 }
 
+// An ordinary store first reads its line. A long product's stores all come at the end of its tile,
+// where no work hides that wait.
+static bool is_long_product(const tiling *t) {
+    if (t->schedule->kind != CPU_PRODUCT || t->m.general)
+        return false;
+    vec_each (s, &t->group->stages)
+        if ((*s)->kind == STAGE_CONTRACT && stage_count(*s, (*s)->along) > SHALLOW_DEPTH)
+            return true;
+    return false;
+}
+
+bool tile_streams(const tiling *t, const stage *s) {
+    const target *cpu = t->m.target;
+    bool ends_product = is_long_product(t);
+    bool can_prefetch = false; // the results' cache lines, during another sweep
+    vec_each (other, &t->group->stages)
+        can_prefetch |= (*other)->kind != STAGE_MAP && !ends_product;
+    bool gains = s->array->is_output && !(cpu->slow_streaming && can_prefetch);
+    int64_t least = !gains ? STREAMED_TEMPORARY : ends_product ? STREAMED_PRODUCT : STREAMED_OUTPUT;
+    return !s->shares_array && !stage_limited_vars(s) &&
+           s->array->count * dtype_size(s->array->dtype) >= least * cpu->l2_bytes;
+}
+
 void tile_keep(tiling *t, const stage *s) {
     if (group_is_private(t->group, s->array) && !tile_scratch(t, s->array))
         tile_place(t, s, s->array->dtype, NULL, 0);

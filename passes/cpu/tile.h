@@ -42,6 +42,8 @@ scratch_array *tile_place(tiling *t, const stage *s, frit_dtype dtype, const int
 // Does so in the usual order, if the array is private and has none yet.
 void tile_keep(tiling *t, const stage *s);
 const scratch_array *tile_scratch(const tiling *t, const array *a);
+// Whether the array of `s` is best stored past the caches.
+bool tile_streams(const tiling *t, const stage *s);
 
 // Rewrites a stage's expressions for the tile.
 typedef struct localiser {

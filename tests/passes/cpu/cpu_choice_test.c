@@ -72,6 +72,52 @@ GRAPH_TEST(cpu_choice, a_register_tile_follows_the_registers) {
     cr_expect(c->second_across && c->packs_panel && !c->packs_rows);
 }
 
+GRAPH_TEST(cpu_choice, a_wide_panel_stays_in_a_large_l1_if_many_rows_use_it) {
+    target roomy = avx512;
+    roomy.l1_bytes = 48 << 10;
+    ref weights = INPUT(F32, 1024, 1024);
+    graph_output(g, matmul(g, INPUT(F32, 512, 1024), weights));
+    cr_expect_lt(chosen(g, &roomy)->sweeps[0].product.block_depth * 4 * 64, roomy.l1_bytes);
+    cr_expect_gt(chosen(g, &avx512)->sweeps[0].product.block_depth * 4 * 64, avx512.l1_bytes);
+    g->outputs.at[0] = matmul(g, INPUT(F32, 32, 1024), weights);
+    cr_expect_gt(chosen(g, &roomy)->sweeps[0].product.block_depth * 4 * 64, roomy.l1_bytes);
+}
+
+typedef struct stores {
+    int streamed, strided;
+} stores;
+
+static stores count_stores(graph *g, const target *t) {
+    stores counts = {0};
+    stmt_vec all = stmt_list(g->arena, first_kernel(g, t)->body);
+    vec_each (s, &all)
+        if ((*s)->kind == S_STORE) {
+            counts.streamed += (*s)->stream;
+            counts.strided += shape_of_access((*s)->to.index).stride > 1;
+        }
+    return counts;
+}
+
+GRAPH_TEST(cpu_choice, a_product_is_stored_past_the_caches_only_if_it_would_not_fit) {
+    ref weights = INPUT(F32, 1024, 1024);
+    graph_output(g, matmul(g, INPUT(F32, 1024, 1024), weights));
+    cr_expect_gt(count_stores(g, &avx512).streamed, 0);
+    g->outputs.at[0] = matmul(g, INPUT(F32, 64, 1024), weights);
+    cr_expect_eq(count_stores(g, &avx512).streamed, 0);
+}
+
+GRAPH_TEST(cpu_choice, a_sheet_that_is_asked_for_is_stored_in_whole_vectors) {
+    ref scores = g_einsum(g, "abd,acd->abc", INPUT(F32, 2, 100, 32), INPUT(F32, 2, 150, 32));
+    ref weights = softmax(g, scores, 2);
+    graph_output(g, g_einsum(g, "abc,acd->abd", weights, INPUT(F32, 2, 150, 32)));
+    graph_output(g, weights);
+    cr_assert_eq(chosen(g, &avx512)->kind, CPU_CHAIN);
+    cr_expect_eq(count_stores(g, &avx512).strided, 0);
+    sample s = with_data(g, 97);
+    const char *fault = judge_cpu(g->arena, &s);
+    cr_expect_null(fault, "%s", fault);
+}
+
 GRAPH_TEST(cpu_choice, attention_goes_a_strip_at_a_time) {
     graph_output(g, causal_attention(g, INPUT(F32, 8, 512, 64), INPUT(F32, 8, 512, 64),
                                      INPUT(F32, 8, 512, 64), 0));
