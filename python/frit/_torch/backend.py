@@ -12,7 +12,7 @@ from typing import Any
 from functorch.compile import make_boxed_func, min_cut_rematerialization_partition
 from torch._dynamo.backends.common import aot_autograd
 from torch._guards import TracingContext
-from torch.fx import GraphModule
+from torch.fx import Graph, GraphModule, Node
 
 from .partition import aten, is_view, partitioned
 from .translate import decompositions, has_rule, tensors_in, value_of
@@ -40,7 +40,26 @@ def _split(joint: GraphModule, *arguments: Any, num_fwd_outputs: int, **options:
     return forward, backward
 
 
+def _kind(node: Node) -> list[tuple[Any, str]]:
+    return [(x.dtype, str(x.shape)) for x in tensors_in(value_of(node))]
+
+
+def _add_rows_in_place(graph: Graph) -> None:
+    """A table of embeddings is often the last layer's weight too. Its few rows are then added to
+    that layer's gradient, which spares a table of zeros."""
+    for rows in graph.find_nodes(op="call_function", target=aten.embedding_dense_backward.default):
+        grad, indices, _, padding, scales = rows.args
+        total, *others = rows.users
+        if others or total.target is not aten.add.Tensor or total.kwargs or padding >= 0 or scales:
+            continue
+        rest = total.args[total.args[0] is rows]
+        if rest is not rows and isinstance(rest, Node) and _kind(rest) == _kind(rows):
+            total.target, total.args = aten.index_put.default, (rest, [indices], grad, True)
+            graph.erase_node(rows)
+
+
 def _compile_graph(module: GraphModule, example_inputs: list[Any]) -> Callable[..., Any]:
+    _add_rows_in_place(module.graph)
     return make_boxed_func(partitioned(module, None).forward)
 
 

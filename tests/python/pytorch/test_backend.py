@@ -62,6 +62,16 @@ def test_results_have_the_strides_of_eager_mode_and_views_stay_views():
     assert not frit.torch_report()
 
 
+@pytest.mark.parametrize("padding", [None, 3])
+def test_tied_embeddings_get_both_gradients(padding):
+    def f(table, tokens):
+        return (nn.functional.embedding(tokens, table, padding).tanh() @ table.T).square().sum()
+
+    table, tokens = torch.randn(50, 8, requires_grad=True), torch.tensor([[3, 7, 7], [0, 3, 49]])
+    ours, theirs = (torch.autograd.grad(g(table, tokens), table) for g in (compiled(f), f))
+    assert_close(ours, theirs, rtol=1e-4, atol=1e-3)
+
+
 def test_no_argument_or_result_is_copied():
     f = compiled(lambda x, y: x * y)
     x, y = torch.randn(300, 200).T, torch.randn(200, 600)[:, ::2]
