@@ -1,6 +1,6 @@
 # Sources are found by folder. A folder that needs more than that says so in a part.cmake of its own.
 cmake_minimum_required(VERSION 3.22)
-project(frit VERSION 0.1.0 LANGUAGES C
+project(frit VERSION 0.2.0 LANGUAGES C
         DESCRIPTION "A lazy tensor runtime that compiles graphs to fused kernels")
 
 if(PROJECT_IS_TOP_LEVEL)
@@ -28,6 +28,8 @@ if(FRIT_WERROR)
 endif()
 
 include(GNUInstallDirs)
+# Public structs may grow in any minor version, so a program must not load another's library.
+set(frit_abi ${PROJECT_VERSION_MAJOR}.${PROJECT_VERSION_MINOR})
 find_package(Threads REQUIRED)
 find_package(PkgConfig)
 set(frit_packages libxxhash zlib) # The installed descriptions of the static library name these too.

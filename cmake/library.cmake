@@ -27,7 +27,7 @@ add_library(frit SHARED ${frit_merged})
 add_library(frit_static STATIC ${frit_merged})
 add_library(frit::frit ALIAS frit)
 add_library(frit::static ALIAS frit_static)
-set_target_properties(frit PROPERTIES VERSION ${PROJECT_VERSION} SOVERSION ${PROJECT_VERSION_MAJOR})
+set_target_properties(frit PROPERTIES VERSION ${PROJECT_VERSION} SOVERSION ${frit_abi})
 set_target_properties(frit_static PROPERTIES OUTPUT_NAME frit EXPORT_NAME static)
 # Threads that frit has used keep destructors that point into it, so it is never unloaded.
 target_link_options(frit PRIVATE LINKER:-Bsymbolic-functions LINKER:-z,nodelete)

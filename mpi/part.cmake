@@ -4,7 +4,7 @@ if(MPI_C_FOUND AND NOT SKBUILD)
   add_library(frit_mpi SHARED ${mpi_sources})
   add_library(frit::mpi ALIAS frit_mpi)
   set_target_properties(frit_mpi PROPERTIES EXPORT_NAME mpi INSTALL_RPATH $ORIGIN
-                        VERSION ${PROJECT_VERSION} SOVERSION ${PROJECT_VERSION_MAJOR})
+                        VERSION ${PROJECT_VERSION} SOVERSION ${frit_abi})
   target_include_directories(frit_mpi PUBLIC $<BUILD_INTERFACE:${CMAKE_CURRENT_LIST_DIR}/include>)
   target_compile_definitions(frit_mpi PRIVATE _GNU_SOURCE)
   # Once installed it names no MPI, so that find_package(frit) works for those who have none.
