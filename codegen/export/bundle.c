@@ -177,9 +177,10 @@ const char *bundle_address(const bundle *b, const plan *p, home h) {
 
 const char *bundle_failure(const bundle *b, const check *c) {
     static const char *const codes[] = {
-        [CHECK_INDEX] = "BAD_INDEX",       [CHECK_DIVISOR] = "ZERO_DIVISION",
-        [CHECK_PROBABILITY] = "BAD_INDEX", [CHECK_SINGULAR] = "BAD_MATRIX",
-        [CHECK_INDEFINITE] = "BAD_MATRIX", [CHECK_UNCHANGED] = "BAD_INDEX"};
+        [CHECK_INDEX] = "BAD_INDEX",         [CHECK_DIVISOR] = "ZERO_DIVISION",
+        [CHECK_PROBABILITY] = "BAD_INDEX",   [CHECK_SINGULAR] = "BAD_MATRIX",
+        [CHECK_INDEFINITE] = "BAD_MATRIX",   [CHECK_UNCHANGED] = "BAD_INDEX",
+        [CHECK_DYNAMIC_INDEX] = "BAD_INDEX", [CHECK_COVERED] = "ZERO_DIVISION"};
     return arena_printf(b->arena, "%s_%s", b->macro, codes[c->kind]);
 }
 

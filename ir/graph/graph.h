@@ -25,8 +25,10 @@ typedef struct view_axis {
 
 typedef enum check_kind {
     CHECK_INDEX,
+    CHECK_DYNAMIC_INDEX, // whose `low` and `high` are only the capacities of its bounds
     CHECK_DIVISOR,
     CHECK_PROBABILITY,
+    CHECK_COVERED, // of the sum of the windows over a sample
     // These two are of a matrix. What fails them is the place of a bad pivot, counted from 1.
     CHECK_SINGULAR,
     CHECK_INDEFINITE,

@@ -125,6 +125,12 @@ scalar evaluate_scalar(op o, frit_dtype from, frit_dtype to, const scalar *opera
 frit_status fail_check(const check *c, int64_t value) {
     if (c->kind == CHECK_DIVISOR)
         return fail(FRIT_ERROR_ZERO_DIVISION, "%s: integer division by zero", c->who);
+    if (c->kind == CHECK_COVERED)
+        return fail(FRIT_ERROR_ZERO_DIVISION,
+                    "%s: the windows leave a sample uncovered: use a shorter hop or another window",
+                    c->who);
+    if (c->kind == CHECK_DYNAMIC_INDEX)
+        return fail(FRIT_ERROR_INDEX, "%s: an index is out of range for its dynamic size", c->who);
     if (c->kind == CHECK_PROBABILITY)
         return fail(FRIT_ERROR_INDEX, "%s: a probability is not from 0 to 1", c->who);
     if (c->kind == CHECK_UNCHANGED)

@@ -54,7 +54,7 @@ static const ref *with_one_step(simplifier *s, const node *n, const graph *body,
 static double work_of(const graph *g) {
     double work = 0;
     vec_each (n, &g->nodes) {
-        if (n->op == OP_CHECK && n->check.kind == CHECK_INDEX && n->check.high <= n->check.low)
+        if (n->op == OP_CHECK && n->check.kind != CHECK_DIVISOR && n->check.high <= n->check.low)
             return INFINITY;
         if (n->op == OP_CALL)
             work += (work_of(n->callee->body) + 1) *

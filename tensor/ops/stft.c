@@ -75,8 +75,9 @@ static value *overlapped(value *x, int64_t hop) {
 // 1 over `cover`, with a failure of the run where that is next to nothing.
 static value *inverse_of_cover(value *cover) {
     value *enough = record_cast(v_not(v_below(v_modulus(cover), 1e-11)), FRIT_I32);
-    value *one = record_check(v_times(enough, 2), (check){.kind = CHECK_DIVISOR});
-    return v_mask(v_above(one, 1), v_reciprocal(cover));
+    // It sees 1 or 0. Its range is wider than 1 alone, or it would be a constant.
+    value *checked = record_check(enough, (check){CHECK_COVERED, 1, 3});
+    return v_mask(v_equals(checked, 1), v_reciprocal(cover));
 }
 
 frit_tensor frit_istft(frit_tensor x, int64_t n_fft, const frit_stft_options *options) {

@@ -151,9 +151,10 @@ static value *checked(const node *n, value *given) {
             record_binary(OP_AND, record_binary(OP_LE, low, x), record_binary(OP_LT, x, high));
         c->low = size_range_of(table_of(&c->low, 1), c->low).low;
         c->high = size_capacity(c->high);
+        c->kind = CHECK_DYNAMIC_INDEX;
         x = record_where(inside, x, record_const(&x->type, (scalar){.i = c->high}));
     }
-    x = masked_to(x, &n->type, UINT64_MAX, (scalar){.i = c->kind == CHECK_INDEX ? c->low : 1});
+    x = masked_to(x, &n->type, UINT64_MAX, (scalar){.i = c->kind == CHECK_DIVISOR ? 1 : c->low});
     return at_capacity(&plain, &x);
 }
 

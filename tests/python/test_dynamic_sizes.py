@@ -226,7 +226,7 @@ def test_index_is_checked_against_the_actual_size(reference):
     pick = frit.compile(lambda x, i: x[i], dynamic_shapes=({0: LENGTH}, None))
     assert pick(frit.arange(5), frit.tensor([4, -5])).tolist() == [4, 0]
     for bad in 5, -6:
-        with pytest.raises(IndexError):
+        with pytest.raises(IndexError, match="out of range for its dynamic size"):
             pick(frit.arange(5), frit.tensor([0, bad]))
 
 

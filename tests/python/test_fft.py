@@ -107,5 +107,5 @@ def test_istft_undoes_stft(interpreted):
 
 def test_istft_fails_where_no_window_covers_a_sample(reference):
     spectra = frit.ones(9, 4, dtype=frit.complex64)
-    with pytest.raises(frit.Error, match="frit_istft"):
+    with pytest.raises(frit.Error, match="frit_istft: the windows leave a sample uncovered"):
         frit.istft(spectra, 16, 16, window=frit.hann_window(16)).tolist()
