@@ -11,6 +11,7 @@ static bool had_threads, lost_threads;
 
 // A fork closes the gate first, or busy threads could keep it waiting forever.
 static pthread_mutex_t gate = PTHREAD_MUTEX_INITIALIZER;
+static atomic_bool gate_is_closed;
 static atomic_int postponers;
 static _Thread_local bool postponing;
 
@@ -18,10 +19,13 @@ void lock_take(lock_name name) { pthread_mutex_lock(&locks[name]); }
 void lock_drop(lock_name name) { pthread_mutex_unlock(&locks[name]); }
 bool process_lost_threads(void) { return lost_threads; }
 
+// Either the fork sees the count, or this sees the gate closed. So a call needs no lock of it.
 void forks_postpone(void) {
-    pthread_mutex_lock(&gate);
-    postponers++;
-    pthread_mutex_unlock(&gate);
+    for (postponers++; gate_is_closed; postponers++) {
+        postponers--;
+        pthread_mutex_lock(&gate);
+        pthread_mutex_unlock(&gate);
+    }
     postponing = true;
 }
 
@@ -35,11 +39,15 @@ bool forks_allow(void) {
 
 void fork_begin(void) {
     pthread_mutex_lock(&gate);
+    gate_is_closed = true;
     while (postponers)
         nanosleep(&(struct timespec){.tv_nsec = 100000}, NULL);
 }
 
-void fork_end(void) { pthread_mutex_unlock(&gate); }
+void fork_end(void) {
+    gate_is_closed = false;
+    pthread_mutex_unlock(&gate);
+}
 
 // glibc has this from version 2.32.
 extern char glibc_single_threaded __asm__("__libc_single_threaded") __attribute__((weak));
@@ -64,6 +72,7 @@ static void after_fork(void) {
 
 static void after_fork_in_child(void) {
     lost_threads |= had_threads;
+    postponers = 0; // A thread that is gone may have been about to turn back.
     after_fork();
 }
 

@@ -44,11 +44,11 @@ layout layout_contiguous(const type *t) {
 }
 
 bool layout_is_contiguous(const layout *l) {
-    if (type_is_dynamic(&l->type))
-        return layout_is_contiguous((layout[]){layout_padded(l)});
     int64_t stride = 1;
     bool ordered = true;
     for (int i = l->type.rank - 1; i >= 0; i--) {
+        if (size_is_dynamic(l->type.dims[i]))
+            return layout_is_contiguous((layout[]){layout_padded(l)});
         ordered &= l->type.dims[i] == 1 || l->strides[i] == stride;
         stride *= l->type.dims[i];
     }
@@ -156,6 +156,8 @@ static bool reaches_twice(const layout *l) {
 }
 
 bool layout_overlaps(const layout *l) {
+    if (layout_is_contiguous(l))
+        return false;
     if (type_is_dynamic(&l->type))
         return layout_overlaps((layout[]){layout_padded(l)});
     int order[MAX_RANK];
