@@ -42,6 +42,27 @@ static int reader_count(const group *g, const array *a) {
     return count;
 }
 
+static const expr *peeled(separator *w, const expr *e, int budget);
+
+// A row that is all zeros must sum to zero even if its scale is NaN. Only a condition that is the
+// same along the row shows such rows, so any other keeps the scales that it hides.
+static const expr *peeled_selection(separator *w, const expr *e, int budget) {
+    pool *p = w->pool;
+    const expr *zero = x_number(p, e->dtype, 0), *condition = e->in[0];
+    const expr *scale = w->scale, *is_zero = w->is_zero;
+    bool first = e->in[2] == zero, waits = is_row_result(w, condition);
+    const expr *rest = peeled(w, e->in[first ? 1 : 2], budget - 1);
+    if (w->scale != scale && condition->vars >> w->chain->rank) {
+        w->scale = scale;
+        w->is_zero = is_zero;
+        return e;
+    }
+    if (waits || w->scale != scale)
+        w->is_zero =
+            x_binary(p, OP_OR, w->is_zero, first ? x_unary(p, OP_NOT, condition) : condition);
+    return waits ? rest : x_where(p, condition, first ? rest : zero, first ? zero : rest);
+}
+
 // `e` without the row results that it is proportional to.
 static const expr *peeled(separator *w, const expr *e, int budget) {
     pool *p = w->pool;
@@ -53,15 +74,8 @@ static const expr *peeled(separator *w, const expr *e, int budget) {
     if (!budget || e->kind != X_OP)
         return e;
     const expr *zero = x_number(p, e->dtype, 0);
-    if (e->op == OP_WHERE && (e->in[1] == zero || e->in[2] == zero)) {
-        bool first = e->in[2] == zero;
-        const expr *rest = peeled(w, e->in[first ? 1 : 2], budget - 1);
-        if (!is_row_result(w, e->in[0]))
-            return x_where(p, e->in[0], first ? rest : zero, first ? zero : rest);
-        w->is_zero =
-            x_binary(p, OP_OR, w->is_zero, first ? x_unary(p, OP_NOT, e->in[0]) : e->in[0]);
-        return rest;
-    }
+    if (e->op == OP_WHERE && (e->in[1] == zero || e->in[2] == zero))
+        return peeled_selection(w, e, budget);
     if (!is_op(e, OP_MUL) && !is_op(e, OP_DIV))
         return e;
     for (int side = 1; side >= (e->op == OP_DIV); side--)
@@ -141,6 +155,9 @@ static void separate(separator *w, const stage *given) {
     s->array = own_array(w, dtype, s->array->count);
     add(w, s, true);
     const expr *sum = x_load(p, s->array, r->index, x_bool(p, true));
+    if (w->scale != one && s->limit[column]) // A sum of no terms is zero too.
+        w->is_zero =
+            x_binary(p, OP_OR, w->is_zero, x_binary(p, OP_LE, s->limit[column], i_const(p, 0)));
     sum = w->scale == one ? sum : x_binary(p, OP_MUL, sum, w->scale);
     sum = x_cast(p, given->array->dtype, x_where(p, w->is_zero, x_number(p, dtype, 0), sum));
     stage *after = map_like(p, s, last + 1, given->array, (result){r->index, sum});

@@ -234,3 +234,26 @@ def test_cuda_stores_no_scores_and_is_right():
     libraries = dict.fromkeys(("FRIT_CUDA_DRIVER", "FRIT_NVRTC", "FRIT_CUBLASLT"), str(STAND_IN))
     calls = "check_growth(*NAMES); check_values('guarded'); check_scores_that_are_asked_for()"
     in_process(calls, FRIT_DEVICE="cuda", **libraries)
+
+
+@pytest.mark.parametrize("cleared", ["rows", "elements", "no keys"])
+def test_a_mask_after_the_softmax_clears_rows_that_are_nan(cleared, interpreted):
+    def attend(q, k, v):
+        visible = (frit.arange(q.shape[2])[:, None] % 5 > 0) & (frit.arange(k.shape[2]) % 7 > 0)
+        weights = forms.scores(q, k).masked_fill(~visible, -np.inf).softmax(-1)
+        kept = {"rows": visible.any(-1, keepdim=True), "elements": visible}.get(cleared)
+        return (weights if kept is None else weights.masked_fill(~kept, 0)) @ v
+
+    keys = {2: frit.Dim("keys", max=200)}
+    compiled = frit.compile(attend, dynamic_shapes=(None, keys, keys))
+    inputs = forms.qkv(150)
+    frit.realize(inputs)
+    ours = attend(*inputs), compiled(*inputs)
+    if cleared == "no keys":
+        inputs = forms.qkv(0, queries=150)
+        ours = [compiled(*inputs)]
+    with frit.device("reference"):
+        expected = attend(*(frit.tensor(x.numpy()) for x in inputs)).numpy()
+    assert np.isfinite(expected).all()
+    for y in ours:
+        np.testing.assert_allclose(y.numpy(), expected, atol=1e-5)
