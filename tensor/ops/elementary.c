@@ -3,19 +3,16 @@
 
 #include <math.h>
 
-// (e^x - 1) / 2 and e^x / 2, by way of x / 2 so that they overflow only when the result does.
-static value *half_expm1(value *x) {
-    value *m = record_unary(OP_EXPM1, v_times(x, 0.5));
-    return v_mul(m, v_plus(v_times(m, 0.5), 1));
+// Half of e^x or of e^x - 1. Of a large x it takes (e / 2) e^(x - 1), in which the subtraction is
+// exact, so that neither the result nor its derivative overflows early.
+static value *half_of(op exponential, value *x) {
+    value *large = v_above(x, 64);
+    value *power = record_unary(exponential, v_sub(x, v_unless(large, 1, v_const(x, 0))));
+    return v_mul(power, v_unless(large, M_E / 2, v_const(x, 0.5)));
 }
 
-static value *half_exp(value *x) {
-    value *root = v_exp(v_times(x, 0.5));
-    return v_mul(root, v_times(root, 0.5));
-}
-
-value *v_sinh(value *x) { return v_sub(half_expm1(x), half_expm1(v_neg(x))); }
-value *v_cosh(value *x) { return v_add(half_exp(x), half_exp(v_neg(x))); }
+value *v_sinh(value *x) { return v_sub(half_of(OP_EXPM1, x), half_of(OP_EXPM1, v_neg(x))); }
+value *v_cosh(value *x) { return v_add(half_of(OP_EXP, x), half_of(OP_EXP, v_neg(x))); }
 
 // Once 1 no longer counts beside x * x, both are log(2 x).
 static value *or_log_of_twice(value *x, value *near) {

@@ -31,3 +31,19 @@ def test_special_function_is_accurate(name, dtype, reference):
     least = 1 if "gamma" in name else np.finfo(dtype).tiny
     error = abs(actual - expected) / np.maximum(abs(expected), least)
     assert error.max() <= {"float32": 1e-6, "float64": 1e-13}[dtype], x[error.argmax()]
+
+
+@pytest.mark.parametrize("dtype, last", [("float32", 89.4), ("float64", 710.4)])
+def test_hyperbolic_functions_and_their_slopes_overflow_only_with_the_result(
+    dtype, last, reference
+):
+    x = np.array([0, 1e-20, 0.3, 5, 63.9, 64, 64.1, last], dtype)
+    x = np.concatenate([x, -x])
+    sinh, cosh = np.sinh(x.astype(np.longdouble)), np.cosh(x.astype(np.longdouble))
+    eps = np.finfo(dtype).eps
+    for f, value, slope in (frit.sinh, sinh, cosh), (frit.cosh, cosh, sinh):
+        given, ones = frit.tensor(x), frit.ones(len(x), dtype=getattr(frit, dtype))
+        y, pull_back = frit.func.vjp(f, given)
+        assert (abs(y.detach().numpy() - value) <= 6 * eps * abs(value)).all()
+        for found in pull_back(ones)[0], frit.func.jvp(f, (given,), (ones,))[1]:
+            assert (abs(found.detach().numpy() - slope) <= 6 * eps * cosh).all()
