@@ -1,7 +1,7 @@
 # Every tests/**/NAME_test.c is a Criterion program and a CTest test called NAME_test.
 
 file(GLOB support_sources CONFIGURE_DEPENDS tests/support/*.c)
-list(FILTER support_sources EXCLUDE REGEX "(_test|/policy)\\.c$")
+list(FILTER support_sources EXCLUDE REGEX "(_test|/policy|/poison)\\.c$")
 if(support_sources)
   add_library(frit_test_support STATIC ${support_sources})
   target_link_libraries(frit_test_support PUBLIC frit_objects PkgConfig::criterion)
@@ -12,6 +12,10 @@ endif()
 
 # Nothing refers to this file, so it would not be taken from an archive.
 target_sources(frit_test_support INTERFACE ${PROJECT_SOURCE_DIR}/tests/support/policy.c)
+
+add_library(frit_poison INTERFACE)
+target_sources(frit_poison INTERFACE ${PROJECT_SOURCE_DIR}/tests/support/poison.c)
+target_link_options(frit_poison INTERFACE LINKER:--wrap=cpu_allocate)
 
 file(GLOB_RECURSE test_sources CONFIGURE_DEPENDS tests/*_test.c)
 if(NOT CUDAToolkit_FOUND)

@@ -18,6 +18,11 @@ static void run_batches(judge *j, uint64_t seed, int batches, sample_options opt
     }
 }
 
+static void interpret_batches(uint64_t seed, int batches, sample_options options) {
+    cr_assert(frit_set_compile_policy("never") == FRIT_OK && frit_set_cache_dir("") == FRIT_OK);
+    run_batches(judge_cpu, seed, batches, options);
+}
+
 Test(compiled_graphs, agree_with_the_evaluator) {
     run_batches(judge_cpu, 0, 4, (sample_options){0});
 }
@@ -59,9 +64,22 @@ Test(compiled_graphs, bits_are_the_same_interpreted) {
 }
 
 Test(compiled_graphs, the_interpreter_agrees_with_the_evaluator_and_reports_bad_indices) {
-    cr_assert(frit_set_compile_policy("never") == FRIT_OK && frit_set_cache_dir("") == FRIT_OK);
-    run_batches(judge_cpu, 6000, 12, (sample_options){0});
+    interpret_batches(6000, 12, (sample_options){0});
     run_batches(judge_bad_index, 7000, 4, (sample_options){.most_elements = 2000});
+}
+
+Test(compiled_graphs, sizes_known_only_at_run_time_agree_with_the_evaluator) {
+    interpret_batches(8000, 9, (sample_options){.lengths = true});
+    interpret_batches(8500, 2,
+                      (sample_options){.lengths = true, .loops = true, .most_elements = 2000});
+}
+
+Test(compiled_graphs, prepared_weights_agree_with_the_evaluator) {
+    interpret_batches(9000, 3, (sample_options){.weights = true});
+}
+
+Test(compiled_graphs, any_work_may_follow_a_convolution_in_its_layout) {
+    interpret_batches(10000, 1, (sample_options){.networks = true, .weights = true});
 }
 
 // Stands for a compiler that gets one primitive wrong.

@@ -13,13 +13,16 @@
 
 static const char usage[] =
     "usage: random-programs [-j JUDGE] [-s SEED] [-n PROGRAMS] [-b BATCH] "
-    "[-z SIZES] [-e ELEMENTS] [-l] [-v]\n"
+    "[-z SIZES] [-e ELEMENTS] [-l] [-d] [-w] [-c] [-v]\n"
     "  JUDGE     cpu (the default), cuda, unfused, repeatable, interpreted, bad-index or\n"
     "            simplify\n"
     "  BATCH     programs to a compiler run (16)\n"
     "  SIZES     adapt, general or fixed; by default batches take turns\n"
     "  ELEMENTS  the most in one value\n"
     "  -l        make programs with loops and branches\n"
+    "  -d        with dynamic sizes, which are known only at run time\n"
+    "  -w        with weights, and so with a prepare phase\n"
+    "  -c        that start with a convolutional network\n"
     "  -v        judge the programs once more, in this process, to let "
     "FRIT_DEBUG or a debugger see\n"
     "            the smallest failing one\n"
@@ -96,7 +99,7 @@ static int position(const char *const *names, const char *name) {
 
 static request parse(int argc, char **argv) {
     request r = {.programs = 1000, .batch = 16, .sizes = -1};
-    for (int option; (option = getopt(argc, argv, "j:s:n:b:z:e:lv")) != -1;) {
+    for (int option; (option = getopt(argc, argv, "j:s:n:b:z:e:ldwcv")) != -1;) {
         switch (option) {
         case 'j': chosen = judges[position(judge_names, optarg)]; break;
         case 's': r.seed = strtoull(optarg, NULL, 10); break;
@@ -105,6 +108,9 @@ static request parse(int argc, char **argv) {
         case 'z': r.sizes = position(size_names, optarg); break;
         case 'e': r.options.most_elements = atoll(optarg); break;
         case 'l': r.options.loops = true; break;
+        case 'd': r.options.lengths = true; break;
+        case 'w': r.options.weights = true; break;
+        case 'c': r.options.networks = true; break;
         case 'v': r.verbose = true; break;
         default: r.batch = 0;
         }

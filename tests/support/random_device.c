@@ -2,6 +2,7 @@
 // that a kernel that reads or writes past one crashes.
 #include "base/integer.h"
 #include "ir/graph/build.h"
+#include "runtime/program/preparation.h"
 #include "tests/support/random_graph.h"
 
 #include <frit/profile.h>
@@ -53,12 +54,29 @@ static void *download(arena *a, device d, const void *data, int64_t bytes) {
     return copy;
 }
 
+// `params`, and after them those that the prepare phase makes.
+static void **with_prepared(arena *a, const preparation *p, void **params) {
+    if (!p)
+        return params;
+    void **all = NEW_ARRAY(a, void *, p->total);
+    buffer **values = NEW_ARRAY(a, buffer *, p->total);
+    memcpy(all, params, (size_t)p->given * sizeof *all);
+    frit_status status = preparation_run(a, p, all, values);
+    for (int i = p->given; i < p->total; i++)
+        arena_defer(a, release_buffer, values[i]);
+    arena_require(a, status);
+    for (int i = p->given; i < p->total; i++)
+        if (p->used[i] && p->device.kind != DEVICE_CUDA)
+            all[i] = upload(a, p->device, all[i], p->bytes[i]);
+    return all;
+}
+
 // The outputs of `s`, in host memory, from a run that must end with `status`.
 static void **run_sample(arena *a, const sample *s, device d, frit_status status) {
     const graph *g = s->graph;
     program *p = NULL;
     arena_require(a, device_open(d));
-    arena_require(a, program_new(g, d, s->replaces.at, s->sizes, &p));
+    arena_require(a, program_with_weights(g, d, s->replaces.at, s->sizes, s->weights.at, &p));
     arena_defer(a, release_program, p);
     void **params = NEW_ARRAY(a, void *, g->params.count);
     void **outputs = NEW_ARRAY(a, void *, g->outputs.count);
@@ -78,7 +96,7 @@ static void **run_sample(arena *a, const sample *s, device d, frit_status status
                 upload(a, d, memset(arena_alloc(a, bytes, 1), UNWRITTEN, bytes), (int64_t)bytes);
         }
     }
-    frit_status ended = program_run(p, params, outputs);
+    frit_status ended = program_run(p, with_prepared(a, p->preparation, params), outputs);
     if (ended == FRIT_OK && status != FRIT_OK)
         arena_fail(a, FRIT_ERROR_INTERNAL, "a failed check was not reported");
     arena_require(a, ended == status ? FRIT_OK : ended);
@@ -152,6 +170,10 @@ const char *judge_repeatable(arena *a, const sample *s) {
     sample special = *s, general = *s;
     special.sizes = SIZES_ADAPT;
     general.sizes = SIZES_GENERAL;
+    general.weights.at = NULL;
+    general.weights.count = general.weights.capacity = 0;
+    vec_each (kind, &s->weights)
+        vec_push(a, &general.weights, *kind == WEIGHT_SETTLED ? WEIGHT_RESTLESS : *kind);
     arena_require(a, frit_set_num_threads(1));
     void **first = run_sample(a, &special, host, FRIT_OK);
     arena_require(a, frit_set_num_threads(3));

@@ -54,19 +54,39 @@ static void add_outputs(maker *m) {
     }
 }
 
+static void add_weights(maker *m) {
+    sample *s = m->sample;
+    vec_each (param, &m->g->params) {
+        bool is_weight = !node_at(m->g, *param)->param.by_value && !one_in(m, 3);
+        weight_kind kind = one_in(m, 5) ? WEIGHT_RESTLESS : WEIGHT_SETTLED;
+        vec_push(m->g->arena, &s->weights, is_weight ? kind : NOT_A_WEIGHT);
+    }
+    vec_each (replaced, &s->replaces)
+        if (*replaced >= 0)
+            s->weights.at[*replaced] = NOT_A_WEIGHT;
+}
+
 static sample one_program(arena *a, uint64_t seed, sample_options options) {
     sample s = {.graph = graph_new(a)};
     maker m = {.sample = &s, .g = s.graph, .state = seed, .loops = options.loops};
     m.state = draw_bits(&m);
     choose_character(&m, options.most_elements);
-    type t = draw_type(&m);
-    ref first = draw_param(&m, &t, false);
-    vec_push(a, &m.pool, first);
+    if (options.networks) {
+        draw_network(&m);
+    } else {
+        type t = draw_type(&m);
+        ref first = draw_param(&m, &t, false);
+        vec_push(a, &m.pool, first);
+    }
     int64_t most_steps = m.loops ? 4 : m.most_elements <= 2000 && one_in(&m, 40) ? 100 : 10;
     for (int64_t left = options.steps ? options.steps : 2 + draw_below(&m, most_steps); left > 0;
          left--)
         draw_step(&m, options.elementwise);
     add_outputs(&m);
+    if (options.lengths)
+        draw_lengths(&m);
+    if (options.weights)
+        add_weights(&m);
     return s;
 }
 
@@ -79,6 +99,8 @@ sample random_sample(arena *a, uint64_t seed, int count, sample_options options)
         graph_inline(all.graph, s.graph, graph_params_like(all.graph, s.graph), results);
         for (int i = 0; i < s.params.count; i++)
             vec_push(a, &all.params, s.params.at[i]);
+        vec_each (kind, &s.weights)
+            vec_push(a, &all.weights, *kind);
         for (int i = 0; i < s.graph->outputs.count; i++) {
             graph_output(all.graph, results[i]);
             vec_push(a, &all.replaces, s.replaces.at[i] < 0 ? -1 : first_param + s.replaces.at[i]);

@@ -11,6 +11,7 @@ typedef struct sample {
     VEC(void *) params; // row-major, in host memory
     int_vec replaces;   // as in plan_options
     size_policy sizes;
+    VEC(weight_kind) weights; // as in plan_options, or empty
 } sample;
 
 typedef struct sample_options {
@@ -18,6 +19,9 @@ typedef struct sample_options {
     int64_t most_elements; // in any value; 0 for mostly small programs and some large ones
     bool elementwise;      // only elementwise primitives and movement
     bool loops;            // many loops and branches, nested, batched and differentiated
+    bool lengths;          // sizes that are known only at run time
+    bool weights;          // most parameters are weights, so there is a prepare phase
+    bool networks;         // each starts with convolutions that are worth another layout
     size_policy sizes;
 } sample_options;
 
@@ -31,6 +35,7 @@ typedef struct expected {
     const type *type;
     char *data;
     double *slack;
+    unsigned origin; // what kinds of work made it: see random_slack.h
 } expected;
 
 // One for each node, by ref.
@@ -47,7 +52,8 @@ const char *judge_on_device(arena *a, const sample *s, device d);
 judge judge_cpu;
 // With a bad index added, a run on the CPU says so and has written no parameter.
 judge judge_bad_index;
-// The bits on the CPU are the same with other threads, and with kernels general in their sizes.
+// The bits on the CPU are the same with other threads, with kernels general in their sizes, and
+// with weights that are not settled.
 judge judge_repeatable;
 // The bits on the CPU are the same interpreted as compiled.
 judge judge_interpreted;

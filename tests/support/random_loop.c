@@ -161,10 +161,7 @@ static void draw_transformed(maker *m) {
                                  : *reverse_mode(&f, &seed);
     if (made != NO_REF)
         keep(m, made);
-    while (m->sample->params.count < m->g->params.count) { // Nothing reads those that passes add.
-        const type *unread = type_at(m->g, m->g->params.at[m->sample->params.count]);
-        vec_push(m->g->arena, &m->sample->params, NEW_ARRAY(m->g->arena, char, type_bytes(unread)));
-    }
+    fill_added_params(m);
 }
 
 void draw_loop(maker *m) {

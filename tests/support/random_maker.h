@@ -37,6 +37,8 @@ ref draw_operand(maker *m, const type *t);
 // A recent value that `o` accepts, with at least `rank` axes.
 ref draw_subject(maker *m, op o, int rank);
 ref draw_param(maker *m, const type *t, bool by_value);
+// Gives data to the parameters that a pass has added, which nothing reads.
+void fill_added_params(maker *m);
 // A size for one more axis of `t`, that keeps it within the limit.
 int64_t draw_size(maker *m, const type *t);
 type draw_type(maker *m);
@@ -53,5 +55,10 @@ ref draw_product(maker *m);
 ref draw_layer(maker *m);
 ref draw_both_ways(maker *m);
 ref draw_convolution(maker *m);
+// Adds a few layers of a convolutional network to the pool, and perhaps its gradients.
+void draw_network(maker *m);
+
+// Replaces the finished program by one with sizes that are known only at run time.
+void draw_lengths(maker *m);
 
 #define ANY_OF(m, list) ((list)[draw_below((m), COUNT_OF(list))])

@@ -1,6 +1,8 @@
 // The larger steps of random graphs: variations on the patterns for which the compiler has
 // schedules of their own, at sizes that reach those schedules.
 #include "ir/graph/view.h"
+#include "ir/target/cpu_tuning.h"
+#include "passes/derive/differentiate.h"
 #include "tests/support/random_maker.h"
 
 #include <math.h>
@@ -130,6 +132,21 @@ ref draw_both_ways(maker *m) {
     return x;
 }
 
+// The image `x` with two more axes, along each window.
+static ref windows_of(maker *m, ref x, int64_t width, int64_t stride, int64_t padding) {
+    type windows = *type_at(m->g, x);
+    view_axis map[MAX_RANK];
+    view_identity(map, 4);
+    for (int axis = 2; axis < 4; axis++) {
+        windows.dims[axis] = max64(windows.dims[axis] + 2 * padding - width, 0) / stride + 1;
+        map[axis].offset = -padding;
+        map[axis].step[axis] = stride;
+        map[axis].step[windows.rank] = 1;
+        windows.dims[windows.rank++] = width;
+    }
+    return g_view(m->g, x, &windows, map);
+}
+
 ref draw_convolution(maker *m) {
     type image = {m->dtype == FRIT_BOOL ? FRIT_F32 : m->dtype, 4, {1 + draw_below(m, 2), 1, 1, 1}};
     for (int axis = 3; axis > 0; axis--)
@@ -137,17 +154,58 @@ ref draw_convolution(maker *m) {
     int64_t width = 1 + draw_below(m, 3);
     int64_t stride = 1 + draw_below(m, 2);
     int64_t padding = draw_below(m, width);
-    type windows = image;
-    view_axis map[MAX_RANK];
-    view_identity(map, 4);
-    for (int axis = 2; axis < 4; axis++) {
-        windows.dims[axis] = max64(image.dims[axis] + 2 * padding - width, 0) / stride + 1;
-        map[axis].offset = -padding;
-        map[axis].step[axis] = stride;
-        map[axis].step[windows.rank] = 1;
-        windows.dims[windows.rank++] = width;
-    }
     type filters = {image.dtype, 4, {min64(ANY_OF(m, m->sizes), 20), image.dims[1], width, width}};
-    ref x = g_view(m->g, draw_operand(m, &image), &windows, map);
+    ref x = windows_of(m, draw_operand(m, &image), width, stride, padding);
     return g_einsum(m->g, "abcdef,gbef->agcd", x, draw_param(m, &filters, false));
+}
+
+// The first is large enough for passes/layout. The others may be depthwise, or pools.
+static ref network_layer(maker *m, ref x, bool first) {
+    static const int64_t widths[] = {3, 3, 3, 2, 4, 1, 1, 1};
+    const type image = *type_at(m->g, x);
+    int64_t width = widths[draw_below(m, first ? 5 : COUNT_OF(widths))];
+    int64_t stride = one_in(m, 4) ? 2 : 1;
+    ref windows = windows_of(m, x, width, stride, one_in(m, 4) ? 0 : width / 2);
+    int64_t kind = first ? 0 : draw_below(m, 6);
+    if (kind == 5) {
+        ref pooled = g_reduce(m->g, one_in(m, 2) ? OP_AMAX : OP_SUM, windows, BIT(4) | BIT(5));
+        type t = *type_at(m->g, pooled);
+        t.rank = 4;
+        return g_reshape(m->g, pooled, &t);
+    }
+    if (kind == 4) {
+        type filters = {image.dtype, 3, {image.dims[1], width, width}};
+        return g_einsum(m->g, "abcdef,bef->abcd", windows, draw_param(m, &filters, false));
+    }
+    int64_t enough = ceil_div(LEAST_CONVOLUTION, type_count(type_at(m->g, windows)));
+    int64_t channels = min64(max64(enough, FEWEST_COLUMNS), 48) + draw_below(m, 9);
+    type filters = {image.dtype, 4, {channels, image.dims[1], width, width}};
+    return g_einsum(m->g, "abcdef,gbef->agcd", windows, draw_param(m, &filters, false));
+}
+
+// The data is finite and of one scale, because Winograd's error is not that of a plain sum, which
+// is all that the judge allows. Later steps bring the special values.
+void draw_network(maker *m) {
+    static const int64_t channels[] = {8, 16, 16, 20, 32};
+    bool specials = m->specials;
+    m->specials = false;
+    type image = {float_dtype(m), 4, {1 + one_in(m, 3)}};
+    image.dims[1] = ANY_OF(m, channels);
+    image.dims[2] = 6 + draw_below(m, 9);
+    image.dims[3] = 6 + draw_below(m, 9);
+    ref y = draw_param(m, &image, false);
+    for (int64_t i = 0, count = 1 + draw_below(m, 3); i < count; i++) {
+        y = network_layer(m, i ? g_unary(m->g, OP_ATAN, y) : y, i == 0);
+        vec_push(m->g->arena, &m->pool, y);
+    }
+    if (one_in(m, 4)) {
+        const ref *inputs = arena_copy(m->g->arena, m->g->params.at, 2, sizeof(ref));
+        ref seed = draw_param(m, (type[]){*type_at(m->g, y)}, false);
+        const ref *gradients = reverse_mode(&(subgraph){m->g, inputs, 2, &y, 1}, &seed);
+        vec_push(m->g->arena, &m->pool, gradients[1]);
+        vec_push(m->g->arena, &m->pool, gradients[0]);
+        fill_added_params(m);
+    }
+    m->specials = specials;
+    m->most_elements = 2 * type_count(type_at(m->g, vec_last(&m->pool)));
 }

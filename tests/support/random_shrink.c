@@ -1,6 +1,7 @@
 // Turning a failure into a small graph: find the one program that fails, then the one output, then
 // the earliest node that shows it, and replace every other node that can go by its value.
 #include "ir/graph/build.h"
+#include "ir/graph/recurrence.h"
 #include "ir/reference/evaluate.h"
 #include "passes/simplify/simplify.h"
 #include "tests/support/random_graph.h"
@@ -82,6 +83,9 @@ static sample apply_cut(arena *a, const sample *s, cut c) {
         if (needed[r] && (n->op == OP_PARAM || r == c.frozen)) {
             image[r] = graph_param(result.graph, &n->type, n->op == OP_PARAM && n->param.by_value);
             vec_push(a, &result.params, r == c.frozen ? c.value : s->params.at[n->param.index]);
+            if (s->weights.count)
+                vec_push(a, &result.weights,
+                         r == c.frozen ? NOT_A_WEIGHT : s->weights.at[n->param.index]);
         } else if (needed[r]) {
             image[r] = g_like(result.graph, n, &n->type, in);
         }
@@ -135,6 +139,16 @@ static bool fails(arena *a, const batch *b, uint64_t seed, int count) {
     return fault_of(a, &s, b->judge) != NULL;
 }
 
+static void print_with_bodies(text *out, const graph *g) {
+    graph_print(out, g);
+    for (ref r = 0; r < g->nodes.count; r++)
+        if (recurrence_of(node_at(g, r))) {
+            text_printf(out, "the body of %%%d is {\n", r);
+            print_with_bodies(out, node_at(g, r)->callee->body);
+            text_put(out, "}\n");
+        }
+}
+
 static void judge_batch(arena *a, void *context) {
     batch *b = context;
     if (!fails(a, b, b->seed, b->count))
@@ -154,10 +168,14 @@ static void judge_batch(arena *a, void *context) {
     text report = {.arena = a};
     text_printf(&report, "seed %" PRIu64 " count %d: %s\n", b->seed, b->count,
                 fault ? fault : "the fault comes and goes");
-    graph_print(&report, s.graph);
+    print_with_bodies(&report, s.graph);
     for (int i = 0; i < s.replaces.count; i++)
         if (s.replaces.at[i] >= 0)
             text_printf(&report, "output %d replaces param %d\n", i, s.replaces.at[i]);
+    for (int i = 0; i < s.weights.count; i++)
+        if (s.weights.at[i] != NOT_A_WEIGHT)
+            text_printf(&report, "param %d is a %s weight\n", i,
+                        s.weights.at[i] == WEIGHT_SETTLED ? "settled" : "restless");
     b->report = text_string(&report);
 }
 

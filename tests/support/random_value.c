@@ -46,6 +46,13 @@ ref draw_param(maker *m, const type *t, bool by_value) {
     return graph_param(m->g, t, by_value);
 }
 
+void fill_added_params(maker *m) {
+    while (m->sample->params.count < m->g->params.count) {
+        const type *unread = type_at(m->g, m->g->params.at[m->sample->params.count]);
+        vec_push(m->g->arena, &m->sample->params, NEW_ARRAY(m->g->arena, char, type_bytes(unread)));
+    }
+}
+
 int64_t draw_size(maker *m, const type *t) {
     int64_t size = one_in(m, 10) ? 1 : ANY_OF(m, m->sizes);
     return min64(size, max64(m->most_elements / max64(type_count(t), 1), 1));

@@ -1,11 +1,10 @@
-// Loops that stop at lengths known at run time. Memory starts as bytes that are enormous both as
-// floats and as indices, so reading what a stopped loop has not written spoils a result or crashes.
+// Loops that stop at lengths known at run time. Memory is poisoned, so reading what a stopped loop
+// has not written spoils a result or crashes.
 #include "ir/graph/recurrence.h"
 #include "ir/graph/view.h"
 #include "ir/reference/evaluate.h"
 #include "passes/plan/plan.h"
 #include "passes/stage/stage.h"
-#include "runtime/cpu/allocator.h"
 #include "runtime/interpret/interpret.h"
 #include "tests/passes/formulas.h"
 #include "tests/passes/with_data.h"
@@ -13,14 +12,6 @@
 #include <frit/settings.h>
 #include <stdlib.h>
 #include <string.h>
-
-frit_status __real_cpu_allocate(int64_t bytes, void **data);
-
-frit_status __wrap_cpu_allocate(int64_t bytes, void **data) {
-    TRY(__real_cpu_allocate(bytes, data));
-    memset(*data, 0x7f, (size_t)bytes);
-    return FRIT_OK;
-}
 
 static const target cpu = {ISA_AVX2, 32, 16, 32 << 10, .l2_bytes = 512 << 10};
 
@@ -257,102 +248,4 @@ GRAPH_TEST(limits, only_tasks_with_work_are_shared) {
     cr_expect_eq(tasks_at(g->arena, k, 8192), k->tasks);
     cr_expect_eq(tasks_at(g->arena, k, 2048), k->tasks / 4);
     cr_expect_eq(tasks_at(g->arena, k, 2), 1, "that is too little to wake a thread for");
-}
-
-// Random programs, padded as bounded sizes pad them: most sizes get a length, which masks whatever
-// is summed along such an axis and trims the outputs.
-typedef struct padder {
-    sample *sample;
-    uint64_t state;
-    map lengths; // a node plus one, by size
-} padder;
-
-static int64_t draw(padder *d, int64_t below) {
-    d->state = hash_mix(d->state, 1);
-    return (int64_t)(d->state >> 8) % below;
-}
-
-static ref length_for(padder *d, int64_t size) {
-    graph *g = d->sample->graph;
-    map_value *known = map_slot(g->arena, &d->lengths, (uint64_t)(size * 2 + !draw(d, 8)));
-    if (!known->number) {
-        int64_t length = draw(d, 6) ? 1 + draw(d, size) : draw(d, 3) * size - draw(d, 2);
-        vec_push(g->arena, &d->sample->params, arena_copy(g->arena, &length, 1, sizeof length));
-        ref n = graph_param(g, SCALAR_TYPE(I64), draw(d, 2));
-        if (draw(d, 2)) {
-            n = g_binary(g, OP_MAX, n, g_number(g, SCALAR_TYPE(I64), (double)draw(d, 2)));
-            n = g_binary(g, OP_MIN, n, g_number(g, SCALAR_TYPE(I64), (double)size));
-        }
-        known->number = 1 + n;
-    }
-    return (ref)known->number - 1;
-}
-
-static bool is_padded(int64_t size) { return size > 1 && hash_mix(0, (uint64_t)size) >> 8 & 3; }
-
-static void mask_terms(padder *d, const node *n, ref *in) {
-    graph *g = d->sample->graph;
-    const type *t = type_at(g, in[n->op == OP_SCATTER_ADD ? 2 : 0]);
-    for (int axis = 0; axis < t->rank; axis++) {
-        ref length = is_padded(t->dims[axis]) ? length_for(d, t->dims[axis]) : NO_REF;
-        if (length == NO_REF)
-            continue;
-        if ((n->op == OP_SUM || n->op == OP_AMAX) && n->axes & BIT(axis)) {
-            in[0] = g_mask(g, in[0], length, axis, n->op == OP_SUM ? 0 : -INFINITY);
-        } else if (n->op == OP_CONTRACT &&
-                   !memchr(n->labels.result, n->labels.left[axis], (size_t)n->type.rank)) {
-            const uint8_t *other = memchr(n->labels.right, n->labels.left[axis], MAX_RANK);
-            in[0] = g_mask(g, in[0], length, axis, 0);
-            in[1] = g_mask(g, in[1], length, (int)(other - n->labels.right), 0);
-        } else if (n->op == OP_SCATTER_ADD && axis == n->axis) {
-            in[2] = g_mask(g, in[2], length, axis, 0);
-        } else if (n->op == OP_VIEW && !draw(d, 10)) {
-            in[0] = g_mask(g, in[0], length, axis, 0);
-        }
-    }
-}
-
-static sample padded(arena *a, const sample *plain, uint64_t seed) {
-    const graph *from = plain->graph;
-    sample s = {graph_new(a), .replaces = plain->replaces, .sizes = plain->sizes};
-    vec_each (data, &plain->params)
-        vec_push(a, &s.params, *data);
-    padder d = {&s, seed};
-    ref *params = graph_params_like(s.graph, from), *image = NEW_ARRAY(a, ref, from->nodes.count);
-    for (ref r = 0; r < from->nodes.count; r++) {
-        const node *n = node_at(from, r);
-        ref *in = NEW_ARRAY(a, ref, n->arity);
-        for (int i = 0; i < n->arity; i++)
-            in[i] = image[n->in[i]];
-        if (n->arity && dtype_is_float(n->type.dtype) && ops[n->op].rule != RULE_CALL)
-            mask_terms(&d, n, in);
-        image[r] = n->op == OP_PARAM ? params[n->param.index] : g_like(s.graph, n, &n->type, in);
-    }
-    vec_each (output, &from->outputs) {
-        ref r = image[*output];
-        const type *t = type_at(from, *output);
-        for (int axis = 0; axis < t->rank; axis++)
-            if (is_padded(t->dims[axis]) && draw(&d, 16))
-                r = g_trim(s.graph, r, length_for(&d, t->dims[axis]), axis);
-        graph_output(s.graph, r);
-    }
-    return s;
-}
-
-static void judge_padded(arena *a, void *context) {
-    uint64_t seed = *(uint64_t *)context;
-    sample_options options = {.sizes = seed % 3 ? SIZES_FIXED : SIZES_GENERAL};
-    sample plain = random_sample(a, seed, 1, options), s = padded(a, &plain, seed);
-    const char *fault = judge_cpu(a, &s);
-    cr_expect_null(fault, "seed %d: %s\n%s", (int)seed, fault, graph_text(s.graph));
-}
-
-Test(limits, random_padded_programs_agree_with_the_evaluator) {
-    cr_assert_eq(frit_set_compile_policy("never"), FRIT_OK);
-    for (uint64_t seed = 0; seed < 150; seed++) {
-        arena a = {0};
-        cr_expect_eq(arena_try(&a, judge_padded, &seed), FRIT_OK, "seed %d: %s", (int)seed,
-                     error_message());
-        arena_free(&a);
-    }
 }

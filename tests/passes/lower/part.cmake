@@ -1,1 +1,1 @@
-target_link_options(limits_test PRIVATE LINKER:--wrap=cpu_allocate)
+target_link_libraries(limits_test PRIVATE frit_poison)

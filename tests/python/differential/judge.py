@@ -18,6 +18,7 @@ from operands import Draw, Dtype, Operand
 
 # Both relative and absolute, since most operands are near 1.
 TOLERANCES = {torch.float16: 4e-3, torch.bfloat16: 3e-2, torch.float32: 2e-5, torch.float64: 1e-10}
+WRITES = re.compile(r"\..*_$|operator\.(i(?!nvert)|set)|F.(batch|instance)_norm")
 
 
 def substitute(tree, replace):
@@ -60,9 +61,7 @@ class Case:
         for operand in self.operands:
             if widen and operand.base.is_floating_point():
                 operand.base = operand.base.double()
-        self.writes = bool(
-            re.match(r"\..*_$|operator\.(i(?!nvert)|set)|F.(batch|instance)_norm", name)
-        )
+        self.writes = bool(WRITES.match(name))
 
     def __repr__(self):
         words = [*map(repr, self.args), *(f"{k}={v!r}" for k, v in self.kwargs.items())]
