@@ -150,9 +150,9 @@ def _layer_norm_backward(grad: Tensor, x: Tensor, shape: Sizes, *saved: Any) -> 
     return _wanted((dx, _summed(grad * unit, rows), _summed(grad, rows)), mask)
 
 
-def _group_norm(x: Tensor, weight: Any, bias: Any, n: int, _: int, __: int, *settings: Any) -> Any:
-    groups, eps = settings
-    mean, variance = _moments(x.reshape(n, groups, -1), [2])
+def _group_norm(x: Tensor, weight: Any, bias: Any, n: int, channels: int, *rest: Any) -> Any:
+    area, groups, eps = rest
+    mean, variance = _moments(x.reshape(n, groups, channels // groups * area), [2])
     return (
         F.group_norm(x, groups, weight, bias, eps),
         mean[..., 0],

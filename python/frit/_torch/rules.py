@@ -26,7 +26,7 @@ _FUNCTIONS = """
     bitwise_xor bmm bucketize cat ceil clamp clamp_max clamp_min clone copysign cos cosh cummax
     cummin cumprod cumsum detach diagonal digamma div dot einsum empty empty_like eq erf erfc
     erfinv exp exp2 expm1 eye flip floor floor_divide fmax fmin fmod full full_like gather ge gt
-    hypot index_add index_copy index_fill index_reduce index_select isinf isnan kthvalue le
+    histc hypot index_add index_copy index_fill index_reduce index_select isinf isnan kthvalue le
     lgamma log log10 log1p log2 logcumsumexp logical_and logical_not logical_or logical_xor
     logsumexp lt masked_fill masked_scatter matmul max maximum mean median min minimum mm mul mv
     nanmedian ne neg ones ones_like permute polygamma pow prod reciprocal relu remainder roll
@@ -170,6 +170,7 @@ RULES: dict[str, Rule] = {
     "fill": lambda x, value: x.clone().fill_(value),
     "linalg_vector_norm": lambda x, ord=2, *axes, dtype=None: x.norm(ord, *axes, dtype=dtype),
     "masked_scatter_backward": _masked_scatter_backward,
+    "repeat_interleave.Tensor": frit.repeat_interleave,
     "scalar_tensor": lambda value, dtype: frit.empty((), dtype=dtype).copy_(value),
     "select_scatter": _written_through(frit.select),
     "slice.Tensor": _slice,

@@ -30,6 +30,7 @@ _MOST_REPLACEMENTS = 3  # After that many, weights are taken to be as fleeting a
 _MOST_EXACT = 8  # There are so few sizes up to this that each gets a function of its own.
 _LEAST_BOUND = 64
 _NOT_THE_SIZES = frit.CompilerError, frit.DeviceError, MemoryError
+_WRITE = torch.ops.aten.copy_.default
 _drawing = threading.Lock()
 
 Weights = dict[int, Weight | None]  # By the position of the argument.
@@ -46,6 +47,17 @@ def _seeded_by_torch() -> Iterator[None]:
             yield
         finally:
             frit.set_rng_state(state)
+
+
+def _is_misaligned(value: Any) -> bool:
+    is_tensor = isinstance(value, torch.Tensor)
+    return is_tensor and bool(torch._C._data_address(value) % value.element_size())
+
+
+def _copy_of(tensor: Any) -> Any:
+    """With the same strides."""
+    memory = tensor.untyped_storage().clone()
+    return tensor.new_empty(0).set_(memory, tensor.storage_offset(), tensor.shape, tensor.stride())
 
 
 def _bound_for(size: int) -> int | None:
@@ -109,10 +121,28 @@ class Segment:
         self.calls[key] = call
         if call is None:
             return self._run_in_pytorch(arguments)
+        try:
+            return self._make(call, arguments)
+        except frit.Error:
+            if not any(map(_is_misaligned, arguments)):
+                raise
+        return self._make_on_aligned_copies(call, arguments)
+
+    def _make(self, call: Call, arguments: Sequence[Any]) -> list[Any]:
         if not self.draws:
             return call(arguments)
         with _seeded_by_torch():
             return call(arguments)
+
+    def _make_on_aligned_copies(self, call: Call, arguments: Sequence[Any]) -> list[Any]:
+        """A safetensors file with an unpadded header, such as GPT-2's, puts floats at odd bytes."""
+        copies = [_copy_of(x) if _is_misaligned(x) else x for x in arguments]
+        results = self._make(call, copies)
+        written = {node.args[0] for node in self.piece.steps if node.target is _WRITE}
+        for node, given, copy in zip(self.piece.inputs, arguments, copies, strict=True):
+            if node in written and copy is not given:
+                given.data.copy_(copy)
+        return results
 
     def _new_call(self, arguments: Sequence[Any], weights: Weights) -> Call | None:
         for table in self.calls, self.bounded:

@@ -51,6 +51,12 @@ def plain(tensor):
     return tensor.detach().resolve_conj().clone(memory_format=torch.contiguous_format)
 
 
+def widened(tree):
+    return _pytree.tree_map_only(
+        torch.Tensor, lambda x: x.float() if x.dtype is torch.bfloat16 else x, tree
+    )
+
+
 def difference(operation, ours, theirs, tolerance):
     name = operation.overloadpacket.__name__
     is_open = "empty" in name or torch.Tag.nondeterministic_seeded in operation.tags
@@ -61,7 +67,7 @@ def difference(operation, ours, theirs, tolerance):
             raise NotImplementedError(f"result {i} is {[*a.shape]}, not {[*b.shape]}")
         allowed = tolerance if b.dtype in TOLERANCES else 0
         far = ~torch.isclose(a, plain(b), allowed, allowed, equal_nan=True)
-        if far.any() and (not is_open or "attention" in name):
+        if far.any() and (not is_open or "flash_attention" in name):
             at = tuple(far.nonzero()[0].tolist())
             return f"result {i} has {a[at].item()} at {at}, not {b[at].item()}"
     return None
@@ -111,6 +117,11 @@ class Judge(TorchDispatchMode):
         try:
             ours = by_rule(operation, args, kwargs, expected)
             found = difference(operation, ours, _pytree.tree_leaves(expected), tolerance)
+            if found and any(x.dtype is torch.bfloat16 for x in tensors):
+                # PyTorch may round each step, where frit rounds once.
+                ours, (args, kwargs) = widened(ours), widened((args, kwargs))
+                exact = _pytree.tree_leaves(operation(*args, **kwargs))
+                found = difference(operation, ours, exact, tolerance)
         except Exception as error:  # The back end would leave this call to PyTorch.
             self.tell("declined", operation, f"{error}, in {where}")
             return

@@ -96,6 +96,21 @@ def test_writes_to_inputs_reach_them():
     assert results[2] is ours[0]
 
 
+def test_floats_at_odd_addresses_are_read_and_written():
+    def f(w, total):
+        total += w.detach().sum(0)
+        return (w.T @ w).sum()
+
+    def odd(count):
+        return torch.frombuffer(bytearray(4 * count + 1), dtype=torch.float32, offset=1).normal_()
+
+    ours = [odd(14)[2:].view(3, 4).T.requires_grad_(), odd(3)]
+    theirs = [x.detach().clone().requires_grad_(x.requires_grad) for x in ours]
+    compiled(f)(*ours).backward()
+    f(*theirs).backward()
+    assert_close((ours, ours[0].grad), (theirs, theirs[0].grad))
+
+
 def test_what_frit_lacks_runs_in_pytorch_and_is_reported():
     def f(x):
         y = torch.special.bessel_j0(x.detach() * 2) + x.exp()
