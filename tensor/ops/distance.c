@@ -34,6 +34,17 @@ frit_tensor frit_pairwise_distance(frit_tensor x, frit_tensor y, double p, doubl
     return result(record_cast(v_distance(in[0], in[1], p, eps, keepdim), dtype));
 }
 
+// Between all pairs there are so many terms that guarding their range would double the time.
+static value *between_pairs(value *x, value *y, double p) {
+    int last = x->type.rank - 1;
+    if (size_equal(x->type.dims[last], 0)) // Every order then gives 0.
+        p = 1;
+    if (p != 2)
+        return v_distance(x, y, p, 0, false);
+    value *difference = v_sub(x, y);
+    return v_squeeze(v_plain_length(difference, last_axis(difference)), last_axis(difference));
+}
+
 frit_tensor frit_cdist(frit_tensor x, frit_tensor y, double p) {
     OPERATION();
     value *a = take_float(x), *b = take_like(y, a, "second operand");
@@ -42,8 +53,7 @@ frit_tensor frit_cdist(frit_tensor x, frit_tensor y, double p) {
             "%s and %s are not matrices with rows of one length", NAME_OF(a), NAME_OF(b));
     REQUIRE(p >= 0, "the order must not be negative");
     value *rows = v_unsqueeze(widened(a), m - 1), *columns = v_unsqueeze(widened(b), n - 2);
-    bool empty = size_equal(a->type.dims[m - 1], 0); // Every order then gives 0.
-    return result_like(v_distance(rows, columns, empty ? 1 : p, 0, false), a);
+    return result_like(between_pairs(rows, columns, p), a);
 }
 
 // Row i pairs with the rows after it, so counted from the end its pairs start at a triangular
@@ -59,8 +69,7 @@ frit_tensor frit_pdist(frit_tensor x, double p) {
     value *skipped = v_sub(back, v_times(v_mul(later, v_plus(later, -1)), 0.5));
     value *first = v_gather_slices(v, record_cast(v_sub(last, later), FRIT_I64), 0);
     value *second = v_gather_slices(v, record_cast(v_sub(last, skipped), FRIT_I64), 0);
-    return result_like(v_distance(first, second, size_equal(v->type.dims[1], 0) ? 1 : p, 0, false),
-                       given);
+    return result_like(between_pairs(first, second, p), given);
 }
 
 static value *normalised(value *x, uint64_t axes, double p, double eps) {

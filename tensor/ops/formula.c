@@ -150,8 +150,10 @@ value *v_bits(value *x) {
 
 value *v_sign_bit(value *x) { return v_is_negative(v_bits(x)); }
 
-// A call of (x, model) that gives x, and whose rule gives the model's tangent.
-value *v_derived_as(value *x, value *model) {
+value *v_derived_as(value *x, value *model) { return v_with_slope(x, model, NULL); }
+
+// A call of (x, model) that gives x, and whose rule gives the model's tangent times any slope.
+value *v_with_slope(value *x, value *model, slope_formula *slope) {
     x = record_stop_gradient(x);
     if (!value_is_tracked(model))
         return x;
@@ -161,10 +163,12 @@ value *v_derived_as(value *x, value *model) {
     graph *body = graph_new(a), *rule = graph_new(a);
     graph_output(body, graph_param(body, t, false));
     graph_param(body, t, false);
-    enum { BEFORE_MODELS_TANGENT = 4 }; // two operands, the result, and the tangent of x
-    for (int i = 0; i < BEFORE_MODELS_TANGENT; i++)
-        graph_param(rule, t, false);
-    graph_output(rule, graph_param(rule, t, false));
+    enum { RESULT = 2, MODELS_TANGENT = 4 }; // Each follows the two operands, or their tangents.
+    ref in[MODELS_TANGENT + 1];
+    for (int i = 0; i <= MODELS_TANGENT; i++)
+        in[i] = graph_param(rule, t, false);
+    ref tangent = in[MODELS_TANGENT];
+    graph_output(rule, slope ? g_binary(rule, OP_MUL, tangent, slope(rule, in[RESULT])) : tangent);
     node call = {.op = OP_CALL, .arity = 2, .callee = callee_new(a, body, DERIVE_FORWARD, rule)};
     value *called = record(&call, operands);
     return with_sizes(record(&(node){.op = OP_RESULT, .arity = 1, .type = *t}, &called), &x->type);

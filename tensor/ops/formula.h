@@ -101,6 +101,9 @@ value *v_sign_bit(value *x);
 value *v_bits(value *x);
 // The elements of `x` with the derivatives of `model`, which is not computed for anything else.
 value *v_derived_as(value *x, value *model);
+// The same for an `x` that is a function of `model`, with a derivative that is a formula in x.
+typedef ref slope_formula(graph *g, ref x);
+value *v_with_slope(value *x, value *model, slope_formula *slope);
 
 // Movements. Those that take a type use only its shape.
 

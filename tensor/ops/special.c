@@ -1,5 +1,6 @@
-// Special functions. Each is a series or an iteration whose coefficients have a closed form, with
-// as many terms as its dtype needs, so there are no tables. Derivatives are those of the formulas.
+// Special functions. Each is a series, a fit or an iteration, with as many terms as its dtype
+// needs. Derivatives are those of the formulas, but for the inverse functions, which have rules.
+#include "tensor/ops/polynomial.h"
 #include "tensor/ops/promote.h"
 
 #include <frit/special.h>
@@ -9,39 +10,34 @@ enum { MOST_COEFFICIENTS = 104, HIGHEST_POLYGAMMA = 100, HIGHEST_DIMENSION = 655
 
 static bool is_wide(const value *x) { return x->type.dtype == FRIT_F64; }
 
-// c[0] + c[1] x + c[2] x^2 + ...
-static value *polynomial(value *x, const double *c, int count) {
-    value *sum = v_const(x, c[count - 1]);
-    for (int i = count - 2; i >= 0; i--)
-        sum = v_plus(v_mul(sum, x), c[i]);
-    return sum;
-}
-
 // -1 or 1. As a factor it gives |x| with a slope at 0.
 static value *side_of(value *x) { return v_unless(v_is_negative(x), -1, v_const(x, 1)); }
 
 // The error function's relatives.
 
-// exp(sign x^2). The leading bits of x have an exact square, so rounding is not magnified.
+// exp(sign x^2), which would magnify the rounding of the square. The leading bits of x have an
+// exact square, and so tell what was lost.
 static value *exp_of_square(value *x, double sign) {
-    value *near = v_at_most(x, v_const(x, 30)),
-          *high = v_times(v_floor(v_times(near, 128)), 1.0 / 128);
-    value *rest = v_mul(v_sub(near, high), v_add(near, high));
-    return v_mul(v_exp(v_times(v_square(high), sign)), v_exp(v_times(rest, sign)));
+    value *near = v_at_most(x, v_const(x, 30)), *square = v_square(near);
+    value *high = v_times(v_floor(v_times(near, 128)), 1.0 / 128);
+    value *lost = v_add(v_sub(v_square(high), square), v_mul(v_sub(near, high), v_add(near, high)));
+    return v_mul(v_exp(v_times(square, sign)), v_plus(v_times(lost, sign), 1));
 }
 
-// erfcx(x) is 2 x / pi times the integral of exp(-t^2) / (t^2 + x^2) over t > 0. The midpoint rule
-// with step h is within exp(-(pi / h)^2) of it, once the term of the pole at t = i x is added.
+// (x + 3) erfcx(x), which is smooth all the way to infinity in q = x / (x + 3).
+static long double flattened_erfcx(long double q) {
+    long double x = 3 * q / (1 - q), fraction = x;
+    if (x < 8)
+        return (x + 3) * expl(x * x) * erfcl(x);
+    for (int k = 40; k > 0; k--) // Laplace's continued fraction
+        fraction = x + k / (2 * fraction);
+    return (x + 3) * (M_2_SQRTPI / 2) / fraction;
+}
+
 static value *erfcx_of_positive(value *x) {
-    double h = is_wide(x) ? 0.5 : 0.75, limit = M_PI / h;
-    value *near = v_at_most(x, v_const(x, 0x1p30)), *square = v_square(near), *sum = v_const(x, 0);
-    for (int n = (int)(limit / h); n >= 0; n--) {
-        double t = (n + 0.5) * h;
-        sum = v_add(sum, v_div(v_const(x, 2 * h / M_PI * exp(-t * t)), v_plus(square, t * t)));
-    }
-    value *pole = v_div(v_times(v_exp(square), 2), v_plus(v_exp(v_times(x, 2 * limit)), 1));
-    value *y = v_add(v_mul(sum, near), v_mask(v_below(x, limit), pole));
-    return v_where(v_above(x, 0x1p30), v_div(v_const(x, M_2_SQRTPI / 2), x), y);
+    static fit narrow = {flattened_erfcx, 1, 12}, wide = {flattened_erfcx, 1, 24};
+    value *t = v_reciprocal(v_plus(x, 3)), *q = v_unless(v_above(x, 0x1p60), 1, v_mul(x, t));
+    return v_mul(v_fitted(q, is_wide(x) ? &wide : &narrow), t);
 }
 
 static value *erfc_of_positive(value *x) {
@@ -69,34 +65,69 @@ static value *log_normal_distribution(value *x) {
                    v_log1p(v_neg(v_mul(half, exp_of_square(size, -1)))));
 }
 
-// The y >= 0 with erf(y) = `share` and erfc(y) = `rest`, of which the smaller is exact. Winitzki's
-// estimate is within 0.2%, and each of Halley's steps triples the digits.
+// Halley's step toward the y >= 0 with erf(y) = `share` and erfc(y) = `rest`, of which the smaller
+// is exact. It triples the digits.
+static value *improved(value *y, value *share, value *rest) {
+    value *near = v_mul(v_sub(record_unary(OP_ERF, y), share), v_exp(v_square(y)));
+    value *far = v_sub(v_exp(v_add(v_square(y), v_log(rest))), erfcx_of_positive(y));
+    value *newton = v_times(v_where(v_below(share, 0.5), near, far), 1 / M_2_SQRTPI);
+    return v_unless(v_is_zero(rest), INFINITY,
+                    v_sub(y, v_div(newton, v_plus(v_mul(y, newton), 1))));
+}
+
+// That y for any `rest`, from Winitzki's estimate, which is within 0.2%.
 static value *inverse_error_of(value *share, value *rest) {
     const double a = 0.147;
-    value *central = v_below(share, 0.5), *log_rest = v_log(rest);
-    value *l = v_where(central, v_log1p(v_neg(v_square(share))), v_add(log_rest, v_log1p(share)));
+    value *l = v_where(v_below(share, 0.5), v_log1p(v_neg(v_square(share))),
+                       v_add(v_log(rest), v_log1p(share)));
     value *b = v_plus(v_times(l, 0.5), 2 / (M_PI * a));
-    value *y =
-        record_stop_gradient(v_sqrt(v_sub(v_sqrt(v_sub(v_square(b), v_times(l, 1 / a))), b)));
-    y = v_where(v_below(share, 0.1), record_stop_gradient(v_div(share, v_const(y, M_2_SQRTPI))), y);
-    for (int step = 0; step < 2 + is_wide(y); step++) {
-        value *near = v_mul(v_sub(record_unary(OP_ERF, y), share), v_exp(v_square(y)));
-        value *far = v_sub(v_exp(v_add(v_square(y), log_rest)), erfcx_of_positive(y));
-        value *newton = v_times(v_where(central, near, far), 1 / M_2_SQRTPI);
-        y = v_sub(y, v_div(newton, v_plus(v_mul(y, newton), 1)));
-    }
-    return v_where(v_is_zero(rest), v_neg(log_rest), y); // infinite, and infinitely steep
+    value *y = v_sqrt(v_sub(v_sqrt(v_sub(v_square(b), v_times(l, 1 / a))), b));
+    y = v_where(v_below(share, 0.1), v_div(share, v_const(y, M_2_SQRTPI)), y);
+    for (int step = 0; step < 2 + is_wide(y); step++)
+        y = improved(y, share, rest);
+    return y;
 }
 
-static value *inverse_error(value *x) {
-    value *size = v_mul(x, side_of(x));
-    return v_mul(inverse_error_of(size, v_one_minus(size)), side_of(x));
+// erfinv(x) / x, which is smooth in q = w / (w + 8) for w = -log(1 - x^2).
+static long double flattened_erfinv(long double q) {
+    long double w = 8 * q / (1 - q), x = sqrtl(-expm1l(-w)), rest = expl(-w) / (1 + x), y = 0;
+    for (int step = 0; step < 60; step++) // From below, Newton's steps never overshoot.
+        y += (erfcl(y) - rest) * expl(y * y) / M_2_SQRTPI;
+    return y / x;
 }
 
-static value *inverse_normal_distribution(value *p) {
+// Below 1, an f32 has a w below 16 and an f64 one below 37. This is right to the digits of an f32.
+static value *fitted_inverse_error(value *x) {
+    static fit narrow = {flattened_erfinv, 16.0 / 24, 14}, wide = {flattened_erfinv, 37.0 / 45, 20};
+    value *w = v_neg(v_log(v_mul(v_one_minus(x), v_plus(x, 1))));
+    value *ratio = v_fitted(v_div(w, v_plus(w, 8)), is_wide(x) ? &wide : &narrow);
+    return v_mul(v_where(v_is_infinite(w), w, ratio), x);
+}
+
+static ref steepness(graph *g, ref y, double narrowing, double at_zero) {
+    const type t = *type_at(g, y);
+    ref exponent = g_binary(g, OP_MUL, g_binary(g, OP_MUL, y, y), g_number(g, &t, narrowing));
+    ref growth = g_unary(g, OP_EXP, exponent);
+    return g_binary(g, OP_MUL, growth, g_number(g, &t, at_zero));
+}
+
+static ref erfinv_slope(graph *g, ref y) { return steepness(g, y, 1, 1 / M_2_SQRTPI); }
+static ref ndtri_slope(graph *g, ref y) { return steepness(g, y, 0.5, sqrt(2 * M_PI)); }
+
+static value *inverse_error(value *given) {
+    value *x = record_stop_gradient(given), *size = v_mul(x, side_of(x));
+    value *y = is_wide(x) ? v_mul(improved(fitted_inverse_error(size), size, v_one_minus(size)),
+                                  side_of(x))
+                          : fitted_inverse_error(x);
+    return v_with_slope(y, given, erfinv_slope);
+}
+
+static value *inverse_normal_distribution(value *given) {
+    value *p = record_stop_gradient(given);
     value *centred = v_plus(v_times(p, 2), -1), *side = side_of(centred);
     value *rest = v_times(v_where(v_is_negative(centred), p, v_one_minus(p)), 2);
-    return v_mul(inverse_error_of(v_mul(centred, side), rest), v_times(side, M_SQRT2));
+    value *y = v_mul(inverse_error_of(v_mul(centred, side), rest), v_times(side, M_SQRT2));
+    return v_with_slope(y, given, ndtri_slope);
 }
 
 FLOAT_FUNCTION(erfc, complementary_error)
@@ -126,7 +157,7 @@ static value *log_gamma_of_positive(value *x) {
     for (int k = 1; k <= STIRLING_TERMS; k++)
         c[k - 1] = bernoulli[k - 1] / (2 * k * (2 * k - 1));
     value *inverse = v_reciprocal(z),
-          *series = v_mul(polynomial(v_square(inverse), c, STIRLING_TERMS), inverse);
+          *series = v_mul(v_polynomial(v_square(inverse), c, STIRLING_TERMS), inverse);
     value *y = v_add(v_mul(v_plus(z, -0.5), v_plus(v_log(z), -1)),
                      v_plus(series, (log(2 * M_PI) - 1) / 2));
     return v_sub(y, v_mask(small, v_log(product)));
@@ -158,8 +189,8 @@ static value *polygamma_of_positive(int n, value *x) {
         c[k - 1] = bernoulli[k - 1] * factor;
         factor *= (n + 2.0 * k) * (n + 2 * k + 1) / ((2 * k + 1) * (2 * k + 2));
     }
-    value *sum =
-        v_mul(v_plus(v_mul(polynomial(v_square(inverse), c, STIRLING_TERMS), inverse), 0.5), power);
+    value *sum = v_mul(
+        v_plus(v_mul(v_polynomial(v_square(inverse), c, STIRLING_TERMS), inverse), 0.5), power);
     sum = v_add(sum, n ? v_times(integer_power(inverse, n), 1.0 / n) : v_neg(v_log(z)));
     for (int k = shift - 1; k >= 0; k--)
         sum = v_add(sum, integer_power(v_reciprocal(k ? v_plus(x, k) : x), n + 1));
@@ -177,7 +208,7 @@ static value *cotangent_derivative(int n, value *x) {
             before = own;
         }
     }
-    return polynomial(v_reciprocal(record_unary(OP_TAN, angle_of(x))), c, n + 2);
+    return v_polynomial(v_reciprocal(record_unary(OP_TAN, angle_of(x))), c, n + 2);
 }
 
 static value *polygamma(int n, value *given) {
@@ -224,10 +255,10 @@ static value *bessel(value *x, int order, bool scaled) {
         near[k] = near[k - 1] * 4 / (k * (k + order));
         far[k] = far[k - 1] * ((2 * k - 1) * (2 * k - 1) - 4 * order) / (8 * k);
     }
-    value *inner = polynomial(v_square(v_times(x, 0.25)), near, near_terms);
+    value *inner = v_polynomial(v_square(v_times(x, 0.25)), near, near_terms);
     inner = order ? v_mul(inner, v_times(size, 0.5)) : inner;
     value *outer =
-        v_mul(polynomial(v_reciprocal(size), far, far_terms), record_unary(OP_RSQRT, size));
+        v_mul(v_polynomial(v_reciprocal(size), far, far_terms), record_unary(OP_RSQRT, size));
     value *root = v_exp(v_times(size, 0.5)); // in two halves, to overflow no sooner than the result
     value *y = v_where(v_below(size, edge), scaled ? v_mul(inner, v_exp(v_neg(v_abs(x)))) : inner,
                        scaled ? outer : v_mul(v_mul(outer, root), root));
@@ -250,7 +281,7 @@ FLOAT_FUNCTION(i1e, scaled_bessel_1)
 static value *cardinal_sine(value *x) {
     const double series[] = {1, -1.0 / 6, 1.0 / 120, -1.0 / 5040, 1.0 / 362880};
     value *angle = v_times(x, M_PI);
-    return v_where(v_below(v_abs(angle), 0.1), polynomial(v_square(angle), series, 5),
+    return v_where(v_below(v_abs(angle), 0.1), v_polynomial(v_square(angle), series, 5),
                    v_div(record_unary(OP_SIN, angle), angle));
 }
 

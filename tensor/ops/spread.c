@@ -72,14 +72,15 @@ SPREAD(var, variance)
 SPREAD(std, deviation)
 
 // Its derivative at 0 is a computed zero, as in PyTorch, so an infinite gradient does not vanish.
-static value *length(value *squares) {
+value *v_plain_length(value *x, uint64_t axes) {
+    value *squares = v_sum_of_squares(x, axes);
     return v_where(v_is_zero(squares), v_mul(squares, v_const(squares, 0)),
                    record_unary(OP_SQRT, squares));
 }
 
 static value *root_of_powers(value *x, uint64_t axes, double p) {
     if (p == 2)
-        return length(v_sum_of_squares(x, axes));
+        return v_plain_length(x, axes);
     // A zero has no derivative here, as in PyTorch, though below 1 the power's is infinite.
     x = p < 1 ? v_where(v_is_zero(x), v_const(x, 0), x) : x;
     return root(v_sum(v_binary(OP_POW, v_abs(x), v_number(x, p)), axes), p);

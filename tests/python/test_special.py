@@ -47,3 +47,26 @@ def test_hyperbolic_functions_and_their_slopes_overflow_only_with_the_result(
         assert (abs(y.detach().numpy() - value) <= 6 * eps * abs(value)).all()
         for found in pull_back(ones)[0], frit.func.jvp(f, (given,), (ones,))[1]:
             assert (abs(found.detach().numpy() - slope) <= 6 * eps * cosh).all()
+
+
+@pytest.mark.parametrize("name", ["erfc", "erfcx", "erfinv", "ndtri", "log_ndtr"])
+def test_the_error_function_s_relatives_have_three_derivatives(name, reference):
+    def third(t):
+        f = t.func.grad(t.func.grad(t.func.grad(lambda x: getattr(t.special, name)(x))))
+        return [float(f(t.tensor(x, dtype=t.float64))) for x in (0.01, 0.5, 0.97)]
+
+    assert third(frit) == pytest.approx(third(torch), rel=1e-7)
+
+
+def test_erfinv_has_the_special_values_and_the_last_floats_below_one(reference):
+    x = np.array([1, -1, 2, -0.0, np.nan, np.inf, 1 - 2**-24, 1 - 2**-22], "float32")
+    actual, expected = frit.tensor(x).erfinv().numpy(), torch.tensor(x).erfinv().numpy()
+    np.testing.assert_allclose(actual, expected, 1e-6)
+    assert np.signbit(actual[3])
+    x = torch.tensor([1, -1, 2, 0, 1 - 2**-53, 1 - 2**-45, 1 - 2**-30], dtype=torch.float64)
+    np.testing.assert_allclose(frit.tensor(x.numpy()).erfinv().numpy(), x.erfinv().numpy(), 1e-14)
+
+
+def test_a_pole_of_erfinv_that_is_not_selected_has_no_gradient(reference):
+    gradient = frit.func.grad(lambda x: frit.where(x < 1, x.erfinv(), 0).sum())
+    assert gradient(frit.tensor([0.0, 1, 2])).tolist() == pytest.approx([np.pi**0.5 / 2, 0, 0])
