@@ -242,6 +242,39 @@ static ref transpose_digits(graph *g, ref gradient, const view_axis *map, const 
     return g_view(g, reached, from, digits);
 }
 
+// Where windows overlap after a long stride, most of a position's terms are fractions. Gives how
+// many steps along axis j of the view make one such stride, or zero if few terms would be saved.
+static int64_t find_hop(const view_axis *axis, const type *to, int j) {
+    enum { LEAST_SAVING = 4 };
+    for (int i = 0; i < to->rank && axis->step[j]; i++) {
+        int64_t hop = abs64(axis->step[i] / axis->step[j]), size = to->dims[j];
+        if (axis->step[i] % axis->step[j] == 0 && hop > 1 && hop < size &&
+            min64(size, to->dims[i]) >= LEAST_SAVING * ceil_div(size, hop))
+            return hop;
+    }
+    return 0;
+}
+
+// Transposes with axis j of the view cut into hops, which makes a position two digits.
+static ref transpose_hops(graph *g, ref gradient, const view_axis *map, const type *from, int j,
+                          int64_t hop) {
+    type cut = *type_at(g, gradient);
+    int64_t hops = ceil_div(cut.dims[j], hop);
+    view_axis *longer = NEW_ARRAY(g->arena, view_axis, MAX_RANK);
+    memcpy(longer, map, (size_t)from->rank * sizeof *map);
+    for (int k = cut.rank++; k > j; k--) {
+        cut.dims[k] = cut.dims[k - 1];
+        for (int a = 0; a < from->rank; a++)
+            longer[a].step[k] = map[a].step[k - 1];
+    }
+    cut.dims[j] = hops;
+    cut.dims[j + 1] = hop;
+    for (int a = 0; a < from->rank; a++)
+        longer[a].step[j] *= hop;
+    gradient = g_reshape(g, g_slice(g, gradient, j, 0, hops * hop), &cut);
+    return transpose_view(g, gradient, longer, from);
+}
+
 static ref transpose_solved(graph *g, ref gradient, const view_axis *map, const type *from) {
     inverse v = invert(g, map, from, type_at(g, gradient));
     const node *product = node_at(g, gradient);
@@ -263,6 +296,15 @@ ref transpose_view(graph *g, ref gradient, const view_axis *map, const type *fro
         int64_t radix = find_radix(&map[a], type_at(g, gradient));
         if (radix)
             return transpose_digits(g, gradient, map, from, a, radix);
+    }
+    const type *to = type_at(g, gradient);
+    bool has_room = to->rank < MAX_RANK && from->rank + to->rank / 2 < MAX_RANK;
+    for (int a = 0; a < from->rank && has_room; a++) {
+        for (int j = 0; j < to->rank; j++) {
+            int64_t hop = find_hop(&map[a], to, j);
+            if (hop)
+                return transpose_hops(g, gradient, map, from, j, hop);
+        }
     }
     return transpose_solved(g, gradient, map, from);
 }

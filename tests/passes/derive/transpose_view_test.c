@@ -50,16 +50,7 @@ static graph *gradient_graph(graph *g, ref y) {
     return graph_copy(g->arena, g);
 }
 
-static void check_random_view(arena *a, void *unused) {
-    (void)unused;
-    type from = random_type(3, between(0, 1) ? 6 : 20);
-    type to = random_type(4, 4);
-    view_axis map[MAX_RANK] = {0};
-    for (int k = 0; k < from.rank; k++) {
-        map[k] = (view_axis){between(-2, from.dims[k]), between(0, 3) ? 1 : between(2, 3), {0}};
-        for (int j = 0; j < to.rank; j++)
-            map[k].step[j] = between(0, 1) ? 0 : between(0, 1) ? between(-1, 2) : between(-6, 8);
-    }
+static void check_view(arena *a, type from, type to, const view_axis *map) {
     graph *g = graph_new(a);
     g = gradient_graph(g, g_view(g, graph_param(g, &from, false), &to, map));
 
@@ -76,6 +67,19 @@ static void check_random_view(arena *a, void *unused) {
     cr_assert_eq(wrong, 0, "%s viewed as %s", type_name(&from).text, type_name(&to).text);
 }
 
+static void check_random_view(arena *a, void *unused) {
+    (void)unused;
+    type from = random_type(3, between(0, 1) ? 6 : 20);
+    type to = random_type(4, 4);
+    view_axis map[MAX_RANK] = {0};
+    for (int k = 0; k < from.rank; k++) {
+        map[k] = (view_axis){between(-2, from.dims[k]), between(0, 3) ? 1 : between(2, 3), {0}};
+        for (int j = 0; j < to.rank; j++)
+            map[k].step[j] = between(0, 1) ? 0 : between(0, 1) ? between(-1, 2) : between(-6, 8);
+    }
+    check_view(a, from, to, map);
+}
+
 static void run(void (*work)(arena *a, void *context)) {
     arena a = {0};
     cr_assert_eq(arena_try(&a, work, NULL), FRIT_OK, "%s", error_message());
@@ -86,6 +90,33 @@ Test(transpose_view, any_map_returns_each_element_to_where_it_was_read) {
     for (int i = 0; i < 4000; i++)
         run(check_random_view);
 }
+
+static void check_random_windows(arena *a, void *unused) {
+    (void)unused;
+    type from = {FRIT_F64, 2, {between(20, 200), 3}};
+    type to = {FRIT_F64, 3, {between(8, 16), between(1, 3), between(8, 30)}};
+    int64_t step = between(0, 1) ? 1 : between(-2, 2);
+    view_axis map[] = {{between(-9, 40), between(0, 3) ? 1 : 2, {between(-8, 16), 0, step}},
+                       {0, 1, {0, 1, between(0, 5) == 0}}};
+    check_view(a, from, to, map);
+}
+
+Test(transpose_view, long_windows_return_each_element_to_where_it_was_read) {
+    for (int i = 0; i < 400; i++)
+        run(check_random_windows);
+}
+
+static void check_frames(arena *a, void *unused) {
+    (void)unused;
+    graph *g = graph_new(a);
+    ref signal = graph_param(g, &(type){FRIT_F32, 1, {480240}}, false);
+    view_axis map = {.divisor = 1, .step = {160, 1}};
+    g = gradient_graph(g, g_view(g, signal, &(type){FRIT_F32, 2, {3000, 400}}, &map));
+    for (ref r = 0; r < g->nodes.count; r++)
+        cr_assert_leq(type_count(type_at(g, r)), 4 * 480240L);
+}
+
+Test(transpose_view, a_sample_sums_only_the_frames_that_hold_it) { run(check_frames); }
 
 static int count_of(const graph *g, op o) {
     int count = 0;
