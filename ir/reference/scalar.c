@@ -4,6 +4,7 @@
 #include "ir/reference/scalar.h"
 
 #include "base/integer.h"
+#include "ir/graph/condition.h"
 
 #include <inttypes.h>
 #include <math.h>
@@ -132,7 +133,7 @@ frit_status fail_check(const check *c, int64_t value) {
     if (c->kind == CHECK_DYNAMIC_INDEX)
         return fail(FRIT_ERROR_INDEX, "%s: an index is out of range for its dynamic size", c->who);
     if (c->kind == CHECK_PROBABILITY)
-        return fail(FRIT_ERROR_INDEX, "%s: a probability is not from 0 to 1", c->who);
+        return fail(FRIT_ERROR_INDEX, "%s: %s", c->who, breach_of((condition)-value));
     if (c->kind == CHECK_UNCHANGED)
         return fail(FRIT_ERROR_INDEX,
                     "%s: a captured tensor that decided a sparse pattern has changed: trace the "

@@ -96,6 +96,8 @@ def gather(input: Tensor, dim: int, index: Tensor) -> Tensor:
 
 
 def take(input: Tensor, index: Tensor) -> Tensor:
+    if index.dtype in (_types.bool, _types.uint8):  # As a subscript, it would be a mask.
+        raise _errors.Error(f"take: indices must be int64 or int32, not {index.dtype}")
     return _C.index(input.flatten(), _subscripts(input, index))
 
 

@@ -1,4 +1,5 @@
 // Looking rows up in a table, one by one or combined in bags.
+#include "tensor/ops/reduce.h"
 #include "tensor/ops/scatter_reduce.h"
 #include "tensor/ops/search.h"
 
@@ -59,6 +60,22 @@ frit_tensor frit_embedding_with(frit_tensor indices, frit_tensor weight,
     return result(looked_up(table, at, options));
 }
 
+// In a bag's extreme, only the first row that attains it counts for the derivative. The last write
+// of a scatter wins, so the rows go backwards, and the others go to bag 0.
+static value *by_first_rows(const scattering *s, value *best) {
+    value *attains = v_or(v_eq(s->source, v_gather(best, s->index, 0)), v_is_nan(s->source));
+    value *to = v_flip(v_mask(attains, s->index), BIT(0));
+    return v_derived_as(best, v_scatter(OP_SCATTER, s->base, to, v_flip(s->source, BIT(0)), 0));
+}
+
+static value *combined(const scattering *s, frit_combination how) {
+    if (how != FRIT_COMBINE_AMAX && how != FRIT_COMBINE_AMIN)
+        return v_scatter_reduce(s, how, false);
+    scattering constant = *s;
+    constant.source = record_stop_gradient(s->source);
+    return by_first_rows(s, v_scatter_reduce(&constant, how, false));
+}
+
 // Bag 0 is for the padding and for what comes before the first offset, and is cut off.
 frit_tensor frit_embedding_bag(frit_tensor indices, frit_tensor weight, frit_tensor offsets,
                                frit_combination how, frit_tensor per_sample_weights,
@@ -76,12 +93,14 @@ frit_tensor frit_embedding_bag(frit_tensor indices, frit_tensor weight, frit_ten
     value *rows = widened(looked_up(table, at, options));
     rows = shares ? v_mul(rows, v_unsqueeze(widened(shares), 1)) : rows;
     starts = checked_unless_empty(starts, 0, size_sum(count, 1), &rows->type, all_axes(rows));
+    value *rising = v_reduce(OP_AMIN, v_le(v_slice(starts, 0, -1, bags), starts), BIT(0));
     value *bag = v_search(starts, v_range(FRIT_I64, count), 0, true);
+    bag = v_only_if(rising, OFFSETS_RISE, bag);
     if (options && options->has_padding_idx)
         bag = v_unless(is_padding(at, table, options->padding_idx), 0, bag);
     scattering s = {.base = v_zeros((type[]){type_resized(&rows->type, 0, size_sum(bags, 1))}),
                     .index = v_expand(v_unsqueeze(bag, 1), &rows->type),
                     .source = rows,
                     .repeats = BIT(1)};
-    return result_like(v_slice(v_scatter_reduce(&s, how, false), 0, 1, bags), table);
+    return result_like(v_slice(combined(&s, how), 0, 1, bags), table);
 }

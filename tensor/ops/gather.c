@@ -34,11 +34,15 @@ value *checked_unless_empty(value *index, int64_t low, int64_t size, const type 
     return checked_index(index, low, size);
 }
 
-value *v_checked_probability(value *p) {
-    value *valid = v_and(v_le(v_const(p, 0), p), v_le(p, v_const(p, 1)));
-    // It sees 1 or 0. Its range is wider than 1 alone, or it would be a constant.
-    value *checked = record_check(record_cast(valid, FRIT_I64), (check){CHECK_PROBABILITY, 1, 3});
-    return v_mask(v_equals(checked, 1), p);
+// The check's range is wider than 1 alone, or it would be a constant.
+value *v_only_if(value *holds, condition which, value *x) {
+    value *one = v_plus(v_zeros(&(type){.dtype = FRIT_I64}), 1);
+    value *seen = v_where(holds, one, v_const(one, -(int)which));
+    return v_mask(v_equals(record_check(seen, (check){CHECK_PROBABILITY, 1, 3}), 1), x);
+}
+
+value *v_checked_share(value *x, condition which) {
+    return v_only_if(v_and(v_le(v_const(x, 0), x), v_le(x, v_const(x, 1))), which, x);
 }
 
 void *read_to_host(value *x) {
@@ -256,15 +260,15 @@ frit_tensor frit_masked_select(frit_tensor x, frit_tensor mask) {
     return result(v_gather_slices(v_flatten(v_expand(v, &both)), positions, 0));
 }
 
-// Each chosen place reads the next element. The others pass the check with an index below 0.
+// Each chosen place reads the next element.
 frit_tensor frit_masked_scatter(frit_tensor x, frit_tensor mask, frit_tensor source) {
     OPERATION();
     value *v = take_alone(x), *chosen = take_mask(mask),
           *from = v_flatten(take_like(source, v, "source"));
     type both = broadcast_type(&v->type, &chosen->type);
     value *flags = v_flatten(v_expand(chosen, &both));
-    value *at = v_unless(v_not(flags), -2, v_plus(v_cumsum(summable(flags), 0), -1));
-    at = record_check(at, (check){.kind = CHECK_INDEX, .low = -2, .high = from->type.dims[0]});
-    value *read = v_gather(from->type.dims[0] ? from : v_slice(from, 0, 0, 1), at, 0);
-    return result(v_where(v_reshape(v_le(v_const(at, 0), at), &both), v_reshape(read, &both), v));
+    value *used = v_mask(flags, v_cumsum(summable(flags), 0));
+    value *at = v_only_if(v_le(used, v_size(used, from->type.dims[0])), SOURCE_SUFFICES, used);
+    value *read = v_gather(from->type.dims[0] ? from : v_slice(from, 0, 0, 1), v_plus(at, -1), 0);
+    return result(v_where(v_reshape(v_above(at, 0), &both), v_reshape(read, &both), v));
 }

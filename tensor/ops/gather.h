@@ -1,6 +1,7 @@
 // Reading and writing through indices, for the operations that are made of that.
 #pragma once
 
+#include "ir/graph/condition.h"
 #include "tensor/ops/promote.h"
 
 // An integer tensor as i64.
@@ -10,8 +11,10 @@ value *checked_index(value *index, int64_t low, int64_t size);
 // The same for an index of slices. If one of the `axes` of `t` is empty, it selects no element and
 // is not refused, whether the sizes are fixed or not.
 value *checked_unless_empty(value *index, int64_t low, int64_t size, const type *t, uint64_t axes);
-// `p`, with a failure of the run wherever it is not from 0 to 1.
-value *v_checked_probability(value *p);
+// `x`, with a failure of the run wherever `holds` is false. The two broadcast.
+value *v_only_if(value *holds, condition which, value *x);
+// The same where `x` is not from 0 to 1.
+value *v_checked_share(value *x, condition which);
 
 // The primitives, for indices that are in range. `o` is OP_SCATTER or OP_SCATTER_ADD.
 value *v_gather(value *x, value *index, int axis);

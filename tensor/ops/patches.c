@@ -75,7 +75,30 @@ frit_tensor frit_im2col(frit_tensor x, frit_dims kernel_size, const frit_conv_op
     return result(v_merge_axes(v_merge_axes(v, first - 1, 1 + w.rank), first, w.rank));
 }
 
-// Position p gets element k of window (p + padding - k * dilation) / stride, if there is one.
+// Either way a position sums over a few candidates, and the way with fewer is taken.
+value *v_overlap_add(value *x, int axis, int64_t stride, int64_t dilation) {
+    int64_t windows = x->type.dims[axis], size = x->type.dims[axis + 1];
+    int64_t reach = size_product(size - 1, dilation) + 1;
+    stride = windows == 1 ? reach : stride;
+    int64_t hops = ceil_div(reach, stride);
+    view_axis *map = identity_map(x->type.rank);
+    if (size <= hops) { // Position p has element k of window (p - k * dilation) / stride.
+        map[axis].divisor = stride;
+        map[axis].step[axis + 1] = -dilation;
+        int64_t length = size_sum(size_product(size_sum(windows, -1), stride), reach);
+        x = v_view(x, (type[]){type_resized(&x->type, axis, length)}, map);
+        return v_merge_axes(v_sum(x, BIT(axis + 1)), axis, 2);
+    }
+    // Each window is cut into hops of one stride. Hop j of the result has hop k of window j - k.
+    map[axis + 1].divisor = dilation;
+    x = v_view(x, (type[]){type_resized(&x->type, axis + 1, hops * stride)}, map);
+    x = v_split_axis(x, axis + 1, hops);
+    map = identity_map(x->type.rank);
+    map[axis].step[axis + 1] = -1;
+    x = v_view(x, (type[]){type_resized(&x->type, axis, size_sum(windows, hops - 1))}, map);
+    return v_merge_axes(v_sum(x, BIT(axis + 1)), axis, 3);
+}
+
 frit_tensor frit_col2im(frit_tensor x, frit_dims output_size, frit_dims kernel_size,
                         const frit_conv_options *options) {
     OPERATION();
@@ -91,22 +114,20 @@ frit_tensor frit_col2im(frit_tensor x, frit_dims output_size, frit_dims kernel_s
         push_axis(&columns, w.size[i]);
     int64_t channels = size_quotient(columns.dims[first - 1], count_along(&columns, taps));
     columns.dims[first - 1] = channels;
-    type terms = columns;
-    view_axis *map = identity_map(first + 2 * w.rank);
-    for (int i = 0; i < w.rank; i++) {
-        view_axis *along = &map[columns.rank];
-        along->offset = w.before[i];
-        along->divisor = w.stride[i];
-        along->step[first + i] = -w.dilation[i];
+    for (int i = 0; i < w.rank; i++)
         push_axis(&columns, size_max(window_count(&w, i, image.dims[i]), 0));
-        push_axis(&terms, image.dims[i]);
-    }
     int64_t windows = count_along(&columns, taps << w.rank);
     REQUIRE(size_equal(size_product(channels, count_along(&columns, taps)),
                        given->type.dims[first - 1]) &&
                 size_less(0, windows) && size_equal(windows, given->type.dims[first]),
             "%s does not hold the %s windows of an image of %s", NAME_OF(given), size_text(windows),
             type_name(&image).text);
-    value *sums = v_sum(v_view(v_reshape(summable(given), &columns), &terms, map), taps);
-    return result_like(v_squeeze(sums, taps), given);
+    value *sums = v_reshape(summable(given), &columns);
+    for (int i = 0; i < w.rank; i++) { // It is [positions..., elements..., windows...].
+        int axis = first + i;
+        sums = v_move_axis(sums, first + w.rank, axis);
+        sums = v_overlap_add(sums, axis, w.stride[i], w.dilation[i]);
+        sums = v_slice(sums, axis, w.before[i], image.dims[i]);
+    }
+    return result_like(sums, given);
 }

@@ -119,7 +119,7 @@ frit_tensor frit_binary_cross_entropy(frit_tensor x, frit_tensor target, frit_te
                                       frit_reduction reduction) {
     OPERATION();
     loss l = take_alike(x, target);
-    value *p = v_checked_probability(l.x), *share = v_checked_probability(l.y),
+    value *p = v_checked_share(l.x, IS_PROBABILITY), *share = v_checked_share(l.y, IS_PROBABILITY),
           *lowest = v_const(p, -100);
     value *spread = v_mul(p, v_one_minus(p)), *least = v_const(p, (float)1e-12),
           *fixed = record_stop_gradient(p);

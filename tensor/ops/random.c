@@ -209,7 +209,7 @@ frit_tensor frit_randperm(int64_t n, frit_dtype dtype) {
 frit_tensor frit_bernoulli(frit_tensor probabilities) {
     OPERATION();
     value *given = take_float(probabilities), *p = widened(given);
-    return result_like(v_lt(uniform(&p->type), v_checked_probability(p)), given);
+    return result_like(v_lt(uniform(&p->type), v_checked_share(p, IS_PROBABILITY)), given);
 }
 
 // Which elements of a shape a dropout keeps.

@@ -106,12 +106,15 @@ frit_tensor frit_histc(frit_tensor x, int64_t bins, double min, double max) {
     REQUIRE(min <= max && isfinite(max - min), "the range must be finite and not run backwards");
     value *low = min < max ? v_number(v, min) : v_reduce(OP_AMIN, v, BIT(0));
     value *high = min < max ? v_number(v, max) : v_reduce(OP_AMAX, v, BIT(0));
-    value *margin = record_cast(v_eq(low, high), v->type.dtype);
-    low = v_sub(low, margin);
-    high = v_add(high, margin);
-    value *at =
-        record_cast(v_div(v_scaled(v_sub(v, low), (double)bins), v_sub(high, low)), FRIT_I64);
-    value *counts = record_cast(v_and(v_le(low, v), v_le(v, high)), FRIT_I64);
+    value *largest = v_max(v_abs(low), v_abs(high)), *inside = v_and(v_le(low, v), v_le(v, high));
+    // A power of two changes no rounding, and keeps the product below from overflowing.
+    value *unit = v_unless(v_above(largest, 0x1p60), 0x1p-64, v_const(low, 1));
+    value *start = v_mul(low, unit), *width = v_sub(v_mul(high, unit), start);
+    value *place = v_div(v_scaled(v_sub(v_mul(v, unit), start), (double)bins), width);
+    value *at = record_cast(place, FRIT_I64), *counts = record_cast(inside, FRIT_I64);
+    at = v_where(v_is_zero(width), v_integer(FRIT_I64, bins / 2), at);
+    value *usable = v_or(v_below(largest, INFINITY), v_lt(high, low)); // or there is no data
+    counts = min < max ? counts : v_only_if(usable, RANGE_IS_FINITE, counts);
     return result_like(tally(at, counts, bins), given); // The scatter clamps `at` into range.
 }
 

@@ -118,7 +118,7 @@ frit_tensor frit_repeat_interleave_by(frit_tensor x, frit_tensor repeats, int di
         output_size = *(int64_t *)read_to_host(total);
     each = checked_type(FRIT_DIMS(output_size), FRIT_I64);
     value *at = v_search(v_cumsum(counts, 0), record_iota(&each, 0), 0, true);
-    at = v_unless(v_ne(total, v_integer(FRIT_I64, output_size)), -1, at);
+    at = v_only_if(v_eq(total, v_integer(FRIT_I64, output_size)), REPEATS_ADD_UP, at);
     return result(v_gather_slices(v, checked_index(at, 0, v->type.dims[axis]), axis));
 }
 
@@ -162,14 +162,19 @@ static value *cropped(value *x, frit_dims pad) {
     return padded_with(x, pad, NULL);
 }
 
+// An image is nine views of `x`, so that it is copied once. Further axes go one after another.
 static value *bordered(value *x, frit_dims pad, frit_pad_mode mode) {
-    for (int i = 0; i < pad.count; i += 2) {
-        int axis = x->type.rank - 1 - i / 2;
-        value *before = border(x, axis, size_sum(size_max(pad.at[i], 0), 0), mode, false);
-        value *after = border(x, axis, size_sum(size_max(pad.at[i + 1], 0), 0), mode, true);
-        x = v_cat((value *[]){before, x, after}, 3, axis);
-    }
-    return x;
+    if (!pad.count)
+        return x;
+    pad.count -= 2;
+    int i = pad.count, axis = x->type.rank - 1 - i / 2;
+    bool in_pieces = pad.count <= 2;
+    x = in_pieces ? x : bordered(x, pad, mode);
+    value *parts[] = {border(x, axis, size_sum(size_max(pad.at[i], 0), 0), mode, false), x,
+                      border(x, axis, size_sum(size_max(pad.at[i + 1], 0), 0), mode, true)};
+    for (int k = 0; in_pieces && k < 3; k++)
+        parts[k] = bordered(parts[k], pad, mode);
+    return v_cat(parts, 3, axis);
 }
 
 frit_tensor frit_pad(frit_tensor x, frit_dims pad, frit_pad_mode mode, frit_tensor fill) {

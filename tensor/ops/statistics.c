@@ -138,8 +138,8 @@ static frit_tensor quantile(frit_tensor x, frit_tensor q, int dim, bool keepdim,
     // Past 2^24 an f32 cannot name every position.
     value *shares =
         record_cast(asked, size_capacity(r.size) > 1 << 24 ? FRIT_F64 : r.x->type.dtype);
-    value *y = quantiles(&r, v_along(v_checked_probability(shares), r.axis, r.x->type.rank), method,
-                         skip_nan);
+    value *y = quantiles(&r, v_along(v_checked_share(shares, IS_QUANTILE), r.axis, r.x->type.rank),
+                         method, skip_nan);
     y = v_move_axis(y, r.axis, 0);
     y = r.dropped ? y : v_unsqueeze(y, r.axis + 1);
     return result_like(v_squeeze(y, asked->type.rank ? 0 : BIT(0)), given);

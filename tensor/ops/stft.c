@@ -2,7 +2,8 @@
 // Its inverse adds the frames back together, and divides by what the windows add up to.
 #include "tensor/ops/complex_math.h"
 #include "tensor/ops/dft.h"
-#include "tensor/ops/sum.h"
+#include "tensor/ops/gather.h"
+#include "tensor/ops/window.h"
 
 #include <frit/fft.h>
 #include <frit/view.h>
@@ -60,24 +61,8 @@ frit_tensor frit_stft(frit_tensor x, int64_t n_fft, const frit_stft_options *opt
     return result(v_move_axis(spectra, last + 1, last));
 }
 
-// The sum of [frames, samples] laid `hop` apart. Each frame is cut into hops, and hop j of the
-// result takes hop k of frame j - k.
-static value *overlapped(value *x, int64_t hop) {
-    int axis = x->type.rank - 2;
-    int64_t hops = ceil_div(x->type.dims[axis + 1], hop);
-    x = v_split_axis(v_slice(x, axis + 1, 0, hops * hop), axis + 1, hops);
-    view_axis *map = identity_map(x->type.rank);
-    map[axis].step[axis + 1] = -1;
-    type to = type_resized(&x->type, axis, size_sum(x->type.dims[axis], hops - 1));
-    return v_merge_axes(v_sum(v_view(x, &to, map), BIT(axis + 1)), axis, 3);
-}
-
-// 1 over `cover`, with a failure of the run where that is next to nothing.
 static value *inverse_of_cover(value *cover) {
-    value *enough = record_cast(v_not(v_below(v_modulus(cover), 1e-11)), FRIT_I32);
-    // It sees 1 or 0. Its range is wider than 1 alone, or it would be a constant.
-    value *checked = record_check(enough, (check){CHECK_COVERED, 1, 3});
-    return v_mask(v_equals(checked, 1), v_reciprocal(cover));
+    return v_only_if(v_not(v_below(v_modulus(cover), 1e-11)), WINDOWS_COVER, v_reciprocal(cover));
 }
 
 frit_tensor frit_istft(frit_tensor x, int64_t n_fft, const frit_stft_options *options) {
@@ -106,7 +91,8 @@ frit_tensor frit_istft(frit_tensor x, int64_t n_fft, const frit_stft_options *op
     int64_t covered = size_sum(size_product(size_sum(frames, -1), o.hop_length), n_fft - start);
     int64_t length = o.length ? o.length : size_sum(covered, -start),
             kept = size_min(length, covered);
-    v = product(v_slice(overlapped(v, o.hop_length), axis, start, kept),
-                inverse_of_cover(v_slice(overlapped(squares, o.hop_length), 0, start, kept)));
+    value *cover = v_slice(v_overlap_add(squares, 0, o.hop_length, 1), 0, start, kept);
+    v = v_slice(v_overlap_add(v, axis, o.hop_length, 1), axis, start, kept);
+    v = product(v, inverse_of_cover(cover));
     return result(v_slice(v, axis, 0, length));
 }

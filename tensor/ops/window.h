@@ -33,6 +33,10 @@ window_view windows_of(const value *x, const window *w);
 int64_t window_reach(const window *w, int i);
 int64_t window_count(const window *w, int i, int64_t size);
 
+// The reverse of cutting into windows. `axis` and the next are [windows, elements of a window], and
+// become one that has at each position the sum of what lies there. It may end in extra zeros.
+value *v_overlap_add(value *x, int axis, int64_t stride, int64_t dilation);
+
 // The sums of the windows of x, each times `weight` [out, channels / groups, window...].
 value *v_correlate(value *x, value *weight, const window *w, int64_t groups);
 

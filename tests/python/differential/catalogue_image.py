@@ -102,7 +102,7 @@ def unfolding(d):
 def folding(d):
     d.prefer(FLOATS)
     size, kernel, dilation, padding, stride = (
-        d.randint(*b) for b in ((5, 7), (1, 3), (1, 2), (0, 2), (1, 3))
+        d.randint(*b) for b in ((5, 12), (1, 3), (1, 2), (0, 2), (1, 4))
     )
     across = [(n + 2 * padding - dilation * (kernel - 1) - 1) // stride + 1 for n in (size, 5)]
     x = d.tensor(d.spoil((*d.choice(((), (2,))), 2 * kernel**2, across[0] * across[1])))

@@ -43,7 +43,7 @@ def embedding(d):
 @samples("F.embedding_bag")
 def embedding_bag(d):
     d.prefer(FLOATS)
-    d.kind = "smooth"
+    d.kind = d.kind.replace("special", "whole")
     count, mode = d.size() + 1, d.choice(("sum", "mean", "max"))
     starts = sorted([0, d.randint(0, count), d.randint(0, count)])
     offsets = Operand(torch.tensor(starts), "contiguous", (3,))
