@@ -2,13 +2,15 @@
 
     python tests/python/pytorch_operators/operator_suite.py [--samples N] [--seed S] [PATTERN]
 
-An entry passes if frit agrees on every sample that PyTorch accepts, in each dtype of DTYPES that
-the entry has, and on the gradients in f64. A result that is random or unwritten is judged by its
-shape and dtype. The exit status says whether any value was wrong. FRIT_DEVICE=reference is fastest.
+An entry passes if frit agrees on the values and gradients of every sample that PyTorch accepts, in
+each chosen dtype that the entry has. A result that is random or unwritten is judged by its shape
+and dtype, and such entries are counted apart. So are those that refuse only integers, bools or
+complex numbers. The exit status says whether any value was wrong. FRIT_DEVICE=reference is fastest.
 """
 
 import argparse
 import collections
+import contextlib
 import functools
 import random
 import re
@@ -19,14 +21,16 @@ import frit
 import torch
 from torch.testing._internal.common_methods_invocations import op_db
 
-DTYPES = (torch.float64, torch.float32, torch.int64, torch.bool)
+DTYPES = {"f64": torch.float64, "f32": torch.float32, "i64": torch.int64, "bool": torch.bool}
+DTYPES |= {"c128": torch.complex128}
 TOLERANCES = {torch.float16: 4e-3, torch.bfloat16: 3e-2, torch.float32: 2e-4, torch.float64: 1e-7}
 TOLERANCES |= {torch.complex64: 2e-4, torch.complex128: 1e-7}
 VERDICTS = (
     "wrong",
     "refused",
     "differs",
-    "passes in floats only",
+    "passes by shape",
+    "passes in real floats",
     "passes",
     "not run",
 )  # Worst first.
@@ -59,7 +63,9 @@ class Missing(Exception):
     pass
 
 
-def adapted(name, function):
+def adapted(entry, function):
+    name = entry.name
+
     def through_indices(*args, **kwargs):
         values, indices = function(*args, **kwargs)
         x, dim = args[0], kwargs.get("dim", args[TIED[name]] if len(args) > TIED[name] else -1)
@@ -69,11 +75,13 @@ def adapted(name, function):
     def without_signs(a, *args, **kwargs):
         """Each vector may have either sign, and a full SVD's further ones are any basis."""
         *u, values, v = function(a, *args, **kwargs)
-        vectors = [*u, v.mT] if u else [v]
+        vectors = [*u, v if name == "svd" else v.mT] if u else [v]
         return values, *(x[..., : values.shape[-1]].square() for x in vectors)
 
-    if name in ("linalg.eigh", "linalg.svd"):
+    if name in ("linalg.eigh", "linalg.svd", "svd"):
         return without_signs
+    if entry.full_name == "linalg.pinv.singular":  # Its samples are two factors.
+        return lambda a, b: function(a @ b.mT)
     if name == "linalg.pinv":  # Its samples promise a symmetry that they lack.
         return lambda a, **options: function(a + a.mT if options.get("hermitian") else a, **options)
     if name in SWAPPED:
@@ -87,7 +95,7 @@ def resolve(t, entry):
     if method is None:
         try:
             found = functools.reduce(getattr, entry.name.split("."), t)
-            return adapted(entry.name, found)
+            return adapted(entry, found)
         except AttributeError:
             method = entry.name
     if not hasattr(t.Tensor, method):
@@ -142,7 +150,7 @@ def run(t, entry, sample, seed):
     """The results, and then the gradients of a weighted sum of them."""
     given = mapped((sample.input, sample.args, sample.kwargs), functools.partial(copy_for, t))
     variables = [x for x in leaves(given) if t.is_tensor(x) and x.requires_grad]
-    t.manual_seed(seed)
+    (torch.default_generator if t is torch else frit).manual_seed(seed)
     results = [
         r for r in leaves(resolve(t, entry)(given[0], *given[1], **given[2])) if r is not None
     ]
@@ -185,46 +193,80 @@ def disagreement(actual, expected, least):
     return next((f"{what}: {text}" for what, text in found if text), "")
 
 
+def computed_in_f64(entry, sample, rough):
+    """PyTorch's own rounding in f32 may be more than the tolerance. `rough` gives the dtypes."""
+
+    def widened(x):
+        if not torch.is_tensor(x) or x.dtype is not torch.float32:
+            return x
+        return x.detach().double().requires_grad_(x.requires_grad)
+
+    exact = run(torch, entry, sample.transform(widened), 1)
+    pairs = (zip(*both, strict=True) for both in zip(exact, rough, strict=True))
+    return [[x.to(like.dtype) for x, like in each] for each in pairs]
+
+
 def judge_sample(entry, sample):
-    """The verdict and its reason, or None if PyTorch refuses the sample."""
+    """The verdict and its reason. A sample with no elements to compare can only fail."""
     try:
         expected = run(torch, entry, sample, 1)
-    except (*REFUSALS, Missing):
-        return None
+    except (*REFUSALS, Missing) as error:
+        operands = leaves((sample.input, sample.args, sample.kwargs))
+        if not any(torch.is_tensor(x) and x.requires_grad for x in operands):
+            return "not run", repr(error)
+        constant = sample.transform(lambda x: x.detach() if torch.is_tensor(x) else x)
+        return judge_sample(entry, constant)  # PyTorch may lack only the gradient.
     try:
         actual = run(frit, entry, sample, 1)
     except REFUSALS as error:
-        return "refused", repr(error)
+        return "wrong" if "internal" in str(error) else "refused", repr(error)
     operands = filter(torch.is_tensor, leaves((sample.input, sample.args, sample.kwargs)))
     least = max((TOLERANCES.get(x.dtype, 0) for x in operands), default=0)
-    if not (found := disagreement(actual, expected, None if "empty" in entry.name else least)):
-        return "passes", ""
-    if any(disagreement(run(torch, entry, sample, seed), expected, 0) for seed in range(2, 9)):
-        found = disagreement(actual, expected, None)  # It is random.
-    return ("wrong", found) if found else ("passes", "")
+    if "empty" not in entry.name:
+        found = disagreement(actual, expected, least)
+        if found and least == TOLERANCES[torch.float32]:
+            with contextlib.suppress(*REFUSALS):
+                found = (
+                    disagreement(actual, computed_in_f64(entry, sample, expected), least) and found
+                )
+        if not found:
+            return ("passes", "") if any(x.numel() for x in actual[0]) else ("empty", "")
+        if not any(disagreement(run(torch, entry, sample, s), expected, 0) for s in range(2, 9)):
+            return "wrong", found  # It is not random.
+    found = disagreement(actual, expected, None)
+    return ("wrong", found) if found else ("passes by shape", "")
 
 
-def judge(entry, most=None, seed=0, dtypes=DTYPES):
+def judge(entry, most=None, seed=0, dtypes=None, tally=None):
     """The worst verdict on an entry, with its reason. `most` limits the samples of each dtype."""
     try:
         resolve(frit, entry)
     except Missing:
         return "missing", ""
-    verdicts = {"not run": "PyTorch accepts no sample here"}
-    supported = [each for each in dtypes if entry.supports_dtype(each, "cpu")]
-    if not supported and entry.supports_dtype(torch.complex128, "cpu"):
-        supported = [torch.complex128]  # It takes nothing real.
+    verdicts = {}
+    supported = [each for each in dtypes or DTYPES.values() if entry.supports_dtype(each, "cpu")]
     for dtype in supported:
-        differentiate = dtype in (torch.float64, torch.complex128) and entry.supports_autograd
-        samples = list(entry.sample_inputs("cpu", dtype, requires_grad=differentiate))
+        differentiate = entry.supports_autograd and dtype in entry.supported_backward_dtypes("cpu")
+        differentiate &= dtype.is_floating_point or dtype.is_complex
+        torch.default_generator.manual_seed(seed)
+        random.seed(seed)
+        # The method `sample_inputs` gives the same, but spends far longer inspecting the stack.
+        samples = list(entry.sample_inputs_func(entry, "cpu", dtype, differentiate))
         for sample in random.Random(seed).sample(samples, min(most or len(samples), len(samples))):
-            verdict, reason = judge_sample(entry, sample) or ("not run", "")
+            verdict, reason = judge_sample(entry, sample)
+            if tally is not None:
+                tally[verdict] += 1
             if verdict == "wrong" and dtype in DIFFERENT.get(entry.name, ()):
                 verdict = "differs"
             if verdict == "refused" and not dtype.is_floating_point and "passes" in verdicts:
-                verdict = "passes in floats only"
+                verdict = "passes in real floats"
             verdicts.setdefault(verdict, reason and f"{reason} for {dtype} {sample.summary()}")
+    verdicts.setdefault("not run", "")
     return next((verdict, verdicts[verdict]) for verdict in VERDICTS if verdict in verdicts)
+
+
+def counts(counter):
+    return ", ".join(f"{count} {verdict}" for verdict, count in counter.most_common())
 
 
 def main():
@@ -232,20 +274,22 @@ def main():
     parser.add_argument("pattern", nargs="?", default="", help="only the entries that match this")
     parser.add_argument("--samples", type=int, help="at most this many of each entry and dtype")
     parser.add_argument("--seed", type=int, default=0, help="which ones")
-    parser.add_argument("--f64", action="store_true", help="leave out the other dtypes")
-    parser.add_argument("--complex", action="store_true", help="use complex128 in their place")
+    parser.add_argument("--dtypes", nargs="+", choices=DTYPES, default=DTYPES, help="only these")
     options = parser.parse_args()
-    dtypes = (torch.complex128,) if options.complex else DTYPES[:1] if options.f64 else DTYPES
+    dtypes = [dtype for name, dtype in DTYPES.items() if name in options.dtypes]
     warnings.simplefilter("ignore")
-    names = collections.defaultdict(list)
+    missing, entries, samples = [], collections.Counter(), collections.Counter()
     for entry in (each for each in op_db if re.search(options.pattern, each.full_name)):
-        verdict, reason = judge(entry, options.samples, options.seed, dtypes)
-        names[verdict].append(entry.full_name)
-        if reason:
+        verdict, reason = judge(entry, options.samples, options.seed, dtypes, samples)
+        entries[verdict] += 1
+        if verdict == "missing":
+            missing.append(entry.full_name)
+        elif verdict != "passes":
             print(f"{entry.full_name}: {verdict}: {' '.join(reason.split())[:400]}", flush=True)
-    print("missing:", *names["missing"])
-    print(", ".join(f"{len(listed)} {verdict}" for verdict, listed in names.items()))
-    return bool(names["wrong"])
+    print("missing:", *missing)
+    print("samples:", counts(samples))
+    print("entries:", counts(entries))
+    return bool(entries["wrong"])
 
 
 if __name__ == "__main__":
