@@ -23,6 +23,7 @@ from ._dims import Dim as Dim
 from ._elementwise import *
 from ._errors import *
 from ._exchange import *
+from ._factors import *
 from ._files import *
 from ._from_torch import *
 from ._index import *
@@ -38,10 +39,21 @@ from ._statistics import *
 from ._tensor import Tensor as Tensor
 from ._types import *
 from .autograd import enable_grad as enable_grad
+from .autograd import inference_mode as inference_mode
 from .autograd import is_grad_enabled as is_grad_enabled
 from .autograd import no_grad as no_grad
 from .autograd import set_grad_enabled as set_grad_enabled
 from .func import vmap as vmap
+from .nn.functional import conv1d as conv1d
+from .nn.functional import conv2d as conv2d
+from .nn.functional import conv3d as conv3d
+from .nn.functional import conv_transpose1d as conv_transpose1d
+from .nn.functional import conv_transpose2d as conv_transpose2d
+from .nn.functional import conv_transpose3d as conv_transpose3d
+from .nn.functional import cosine_similarity as cosine_similarity
+from .nn.functional import pairwise_distance as pairwise_distance
+from .nn.functional import pixel_shuffle as pixel_shuffle
+from .nn.functional import pixel_unshuffle as pixel_unshuffle
 
 __version__ = _C.version
 globals().pop("annotations")  # The star imports bring it from __future__.

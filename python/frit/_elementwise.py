@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import typing as _typing
 
-from . import _C, _arguments
+from . import _C, _arguments, _types
 
 if _typing.TYPE_CHECKING:
     from collections.abc import Callable
@@ -114,6 +114,17 @@ nextafter, nextafter_ = _with_in_place(_binary("nextafter"))
 copysign, copysign_ = _with_in_place(_binary("copysign"))
 ldexp, ldexp_ = _with_in_place(_binary("ldexp"))
 xlogy, xlogy_ = _with_in_place(_binary("xlogy"))
+
+
+def result_type(tensor: Operand, other: Operand) -> _types.dtype:
+    def stand_in(x: Any) -> Any:
+        return _C.empty((1,) * bool(x.ndim), x.dtype._code) if isinstance(x, _C.TensorBase) else x
+
+    return _C.mul(stand_in(tensor), stand_in(other)).dtype
+
+
+def promote_types(type1: _types.dtype, type2: _types.dtype) -> _types.dtype:
+    return result_type(*(_C.empty((), _arguments.code(each)) for each in (type1, type2)))
 
 
 def _scaled(other: Operand, alpha: float) -> Operand:

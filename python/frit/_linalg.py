@@ -87,6 +87,13 @@ def kron(input: Tensor, other: Tensor) -> Tensor:
     return _C.kron(input, other)
 
 
+def vander(x: Tensor, N: int | None = None, increasing: bool = False) -> Tensor:
+    count = x.size(-1) if N is None else N
+    factors = x[..., None].expand(*x.shape, count)
+    powers: Tensor = _C.cumprod(_C.pad(factors, (1, -1), 0, 1) if count else factors, -1)
+    return powers if increasing else powers.flip(-1)
+
+
 def matrix_power(input: Tensor, n: int) -> Tensor:
     return _C.matrix_power(input, n)
 

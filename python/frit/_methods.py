@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from . import _C, _create, _linalg, _signal
+from . import _C, _create, _factors, _linalg, _signal
 from . import _arrange as a
 from . import _complex as c
 from . import _elementwise as e
@@ -97,6 +97,10 @@ class Methods(_C.TensorBase):
     heaviside, mvlgamma, float_power, positive = e.heaviside, e.mvlgamma, e.float_power, e.positive
     is_complex, isreal, angle, adjoint, conj = c.is_complex, c.isreal, c.angle, c.adjoint, c.conj
     conj_physical, resolve_conj, resolve_neg = c.conj_physical, c.resolve_conj, c.resolve_neg
+    absolute, negative, multiply, subtract, divide, true_divide = abs, neg, mul, sub, div, div
+    greater, greater_equal, less, less_equal, not_equal, fix = gt, ge, lt, le, ne, trunc
+    arcsin, arccos, arctan, arctan2 = asin, acos, atan, atan2
+    arcsinh, arccosh, arctanh = asinh, acosh, atanh
     stft, istft = _signal.stft, _signal.istft
 
     sum, prod, mean, amax, amin, argmax = r.sum, r.prod, r.mean, r.amax, r.amin, r.argmax
@@ -113,6 +117,7 @@ class Methods(_C.TensorBase):
     unique_consecutive = st.unique_consecutive
 
     numel, is_floating_point, detach, clone = s.numel, s.is_floating_point, s.detach, s.clone
+    nelement = numel
     reshape, flatten, as_strided, permute = s.reshape, s.flatten, s.as_strided, s.permute
     transpose, t, swapaxes, broadcast_to = s.transpose, s.t, s.swapaxes, s.broadcast_to
     select, narrow, squeeze, unsqueeze = s.select, s.narrow, s.squeeze, s.unsqueeze
@@ -149,6 +154,7 @@ class Methods(_C.TensorBase):
     matrix_power, logdet = _linalg.matrix_power, _linalg.logdet
     matrix_exp, pinverse, cross = _linalg.matrix_exp, _linalg.pinverse, _linalg.cross
     cholesky_inverse = _linalg.cholesky_inverse
+    svd, qr, triangular_solve = _factors.svd, _factors.qr, _factors.triangular_solve
     bernoulli, multinomial = _create.bernoulli, _create.multinomial
 
     new_empty, new_zeros = _create._new(_create.empty), _create._new(_create.zeros)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import typing as _typing
 
-from . import _C, _arguments
+from . import _C, _arguments, _errors
 
 if _typing.TYPE_CHECKING:
     from typing import Any
@@ -128,13 +128,18 @@ std_mean: _typing.Callable[..., tuple[Tensor, Tensor]] = _spread("std_mean", _wi
 
 def norm(
     input: Tensor,
-    p: float | _typing.Literal["fro"] | None = "fro",
+    p: float | _typing.Literal["fro", "nuc"] | None = "fro",
     dim: Dims | None = None,
     keepdim: bool = False,
     *,
     dtype: _Dtype = None,
 ) -> Tensor:
-    return _C.norm(_arguments.cast(input, dtype), 2 if p in ("fro", None) else p, dim, keepdim)
+    x = _arguments.cast(input, dtype)
+    if not isinstance(p, str) or not _arguments.choose("p", p, {"fro": False, "nuc": True}):
+        return _C.norm(x, 2 if p in ("fro", None) else p, dim, keepdim)
+    axes = tuple(range(x.ndim)) if dim is None else dim
+    sums: Tensor = _C.nuclear_norm(x.movedim(axes, (-2, -1)))
+    return sums[..., None, None].movedim((-2, -1), axes) if keepdim else sums
 
 
 def dist(input: Tensor, other: Tensor, p: float = 2) -> Tensor:
@@ -232,6 +237,33 @@ def diff(
 ) -> Tensor:
     parts = [part for part in (prepend, input, append) if part is not None]
     return _C.diff(_C.cat(parts, dim) if n and len(parts) > 1 else input, n, dim)
+
+
+def _slopes(input: Tensor, spacing: Any, dim: int, edge_order: int) -> Tensor:
+    """Inside, that of the parabola through an element and its neighbours."""
+    y = input.movedim(dim, -1)
+    if edge_order not in (1, 2) or y.size(-1) <= edge_order:
+        raise _errors.Error(f"gradient: no edge of order {edge_order} fits {y.size(-1)} elements")
+    are_places = getattr(spacing, "ndim", 0) > 0
+    if are_places and spacing.shape != y.shape[-1:]:
+        raise _errors.Error(f"gradient: the positions {spacing.shape} do not fit {y.shape[-1:]}")
+    steps = diff(spacing) if are_places else spacing
+    chords = diff(y) / steps
+    share = steps[:-1] / (steps[:-1] + steps[1:]) if are_places else 0.5
+    inner = chords[..., :-1] * (1 - share) + chords[..., 1:] * share
+    first, last = chords[..., :1], chords[..., -1:]
+    if edge_order == 2:
+        first, last = 2 * first - inner[..., :1], 2 * last - inner[..., -1:]
+    return _C.movedim(_C.cat([first, inner, last], -1), -1, dim)
+
+
+def gradient(
+    input: Tensor, *, spacing: Any = None, dim: Dims | None = None, edge_order: int = 1
+) -> tuple[Tensor, ...]:
+    dims: Any = range(input.ndim) if dim is None else [dim] if isinstance(dim, int) else dim
+    spacing = 1 if spacing is None else spacing
+    spacings = spacing if isinstance(spacing, tuple | list) else [spacing] * len(dims)
+    return tuple(_slopes(input, *each, edge_order) for each in zip(spacings, dims, strict=True))
 
 
 def _trapezoids(y: Tensor, x: Tensor | None, dx: float, dim: int) -> tuple[Tensor, int]:

@@ -112,8 +112,16 @@ class Tensor(_methods.Methods):
     def dim(self) -> Int:
         return _C.dim(self)
 
+    ndimension = dim
+
     def element_size(self) -> Int:
         return self.dtype.itemsize
+
+    itemsize = property(element_size)
+
+    @property
+    def nbytes(self) -> Int:
+        return self.numel() * self.element_size()
 
     def storage_offset(self) -> Int:
         offset = _C.storage_offset(self)
@@ -196,6 +204,9 @@ class Tensor(_methods.Methods):
         return _arguments.laid_out(
             self.clone() if copy and result is self else result, memory_format
         )
+
+    def type(self, dtype: _types.dtype) -> Tensor:
+        return _arguments.cast(self, dtype)
 
     def type_as(self, other: Tensor) -> Tensor:
         return self.to(other)
@@ -305,11 +316,23 @@ class Tensor(_methods.Methods):
             return self.copy_(value.view(()))
         return self.copy_(_create.full_like(self, value))
 
+    def fill_diagonal_(self, fill_value: Operand) -> Tensor:
+        if self.ndim < 2 or (self.ndim > 2 and len(set(self.shape)) > 1):
+            raise _errors.Error(f"fill_diagonal_: {self.shape} is neither a matrix nor a cube")
+        diagonal = self
+        while diagonal.ndim > 1:
+            diagonal = diagonal.diagonal()
+        diagonal.fill_(fill_value)
+        return self
+
     def tril_(self, diagonal: Int = 0) -> Tensor:
         return _C.tril_(self, diagonal)
 
     def triu_(self, diagonal: Int = 0) -> Tensor:
         return _C.triu_(self, diagonal)
+
+    def bernoulli_(self, p: Operand = 0.5) -> Tensor:
+        return self.copy_(_C.bernoulli(_create.zeros_like(self, dtype=_types.float32) + p))
 
     def uniform_(self, low: Float = 0, to: Float = 1) -> Tensor:
         return _C.uniform_(self, low, to)

@@ -81,6 +81,11 @@ def can_cast(from_: dtype, to: dtype) -> _builtins.bool:
     return from_._kind <= to._kind
 
 
+def get_default_dtype() -> dtype:
+    """Always float32."""
+    return float32
+
+
 class Size(tuple[_builtins.int, ...]):
     __slots__ = ()
 

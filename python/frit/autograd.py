@@ -65,6 +65,13 @@ class no_grad(_GradMode):
     mode = False
 
 
+class inference_mode(_GradMode):
+    """`no_grad`, unless `mode` is False. Its results are ordinary tensors."""
+
+    def __init__(self, mode: bool = True) -> None:
+        self.mode = not mode
+
+
 class enable_grad(_GradMode):
     mode = True
 

@@ -4,9 +4,14 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, Literal, NamedTuple
 
-from . import _C, _linalg, _reduce, _types
+from . import _C, _factors, _linalg, _reduce, _types
 from ._errors import Error
 from ._errors import LinAlgError as LinAlgError
+from ._factors import cholesky_ex as cholesky_ex
+from ._factors import inv_ex as inv_ex
+from ._factors import lu as lu
+from ._factors import lu_factor_ex as lu_factor_ex
+from ._factors import solve_ex as solve_ex
 from ._linalg import cholesky as cholesky
 from ._linalg import cholesky_solve as cholesky_solve
 from ._linalg import matmul as matmul
@@ -23,11 +28,6 @@ if TYPE_CHECKING:
 class LUFactors(NamedTuple):
     LU: Tensor
     pivots: Tensor
-
-
-class QRFactors(NamedTuple):
-    Q: Tensor
-    R: Tensor
 
 
 class Eigensystem(NamedTuple):
@@ -196,17 +196,35 @@ def slogdet(A: Tensor) -> _linalg.LogDeterminant:
 
 def lu_factor(A: Tensor, *, pivot: bool = True) -> LUFactors:
     """Always pivots, as PyTorch does on a CPU."""
-    if not pivot:
-        raise Error("lu_factor: it cannot factor without pivoting")
-    return LUFactors(*_C.lu_factor(A))
+    return LUFactors(*lu_factor_ex(A, pivot=pivot, check_errors=True)[:2])
 
 
-def qr(A: Tensor, mode: Literal["reduced", "complete", "r"] = "reduced") -> QRFactors:
+lu_solve = _factors.solve_with_lu
+
+
+def qr(A: Tensor, mode: Literal["reduced", "complete", "r"] = "reduced") -> _factors.QRFactors:
     """With mode "r", Q is empty."""
     if mode not in ("reduced", "complete", "r"):
         raise Error(f"qr: the mode must be 'reduced', 'complete' or 'r', not {mode!r}")
-    q, r = _C.qr(A, mode == "complete")
-    return QRFactors(q.new_empty(0) if mode == "r" else q, r)
+    q, r = _factors.qr(A, mode != "complete")
+    return _factors.QRFactors(q.new_empty(0) if mode == "r" else q, r)
+
+
+def tensorinv(A: Tensor, ind: int = 2) -> Tensor:
+    if ind < 1:
+        raise Error(f"tensorinv: ind must be positive, but is {ind}")
+    rows, columns = _types.Size(A.shape[:ind]), _types.Size(A.shape[ind:])
+    return inv(A.reshape(rows.numel(), columns.numel())).reshape(columns + rows)
+
+
+def tensorsolve(A: Tensor, B: Tensor, dims: Sequence[int] | None = None) -> Tensor:
+    moved = A.movedim(tuple(dims), tuple(range(-len(dims), 0))) if dims else A
+    unknowns = _types.Size(moved.shape[B.ndim :])
+    return solve(moved.reshape(B.numel(), unknowns.numel()), B.flatten()).reshape(unknowns)
+
+
+def vander(x: Tensor, N: int | None = None) -> Tensor:
+    return _linalg.vander(x if x.ndim else x[None], N, True)
 
 
 def diagonal(A: Tensor, *, offset: int = 0, dim1: int = -2, dim2: int = -1) -> Tensor:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import typing as _typing
 
-from .. import _C, _arguments
+from .. import _C, _arguments, _create
 
 if _typing.TYPE_CHECKING:
     from typing import Literal
@@ -113,3 +113,15 @@ def glu(input: Tensor, dim: int = -1) -> Tensor:
 
 def softmin(input: Tensor, dim: int, dtype: dtype | None = None) -> Tensor:
     return _C.softmax(-_arguments.cast(input, dtype), dim)
+
+
+def gumbel_softmax(logits: Tensor, tau: float = 1, hard: bool = False, *, dim: int = -1) -> Tensor:
+    uniform = _create.rand(logits.shape, device=logits.device).clamp(min=2**-25)
+    soft = ((logits - (-uniform.log()).log()) / tau).softmax(dim).to(logits.dtype)
+    if not hard:
+        return soft
+    chosen = _create.zeros_like(soft).scatter(dim, soft.argmax(dim, True), 1)
+    return chosen + (soft - soft.detach())
+
+
+relu_, leaky_relu_, elu_, hardtanh_ = map(_arguments.in_place, (relu, leaky_relu, elu, hardtanh))

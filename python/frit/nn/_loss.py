@@ -51,9 +51,16 @@ def smooth_l1_loss(
 
 
 def huber_loss(
-    input: Tensor, target: Tensor, reduction: _Reduction = "mean", delta: float = 1.0
+    input: Tensor,
+    target: Tensor,
+    reduction: _Reduction = "mean",
+    delta: float = 1.0,
+    weight: Tensor | None = None,
 ) -> Tensor:
-    return _C.huber_loss(input, target, delta, _reduction(reduction))
+    if weight is None:
+        return _C.huber_loss(input, target, delta, _reduction(reduction))
+    terms = huber_loss(input, target, "none", delta) * weight
+    return (terms.mean, terms.sum, terms.clone)[_reduction(reduction)]()
 
 
 def binary_cross_entropy(

@@ -130,7 +130,8 @@ def feature_alpha_dropout(
 def pad(
     input: Tensor, pad: Sequence[int], mode: PadMode = "constant", value: float | None = None
 ) -> Tensor:
-    return _C.pad(input, pad, choose("mode", mode, PAD_MODES), value)
+    fill = None if mode != "constant" and value == 0 else value
+    return _C.pad(input, pad, choose("mode", mode, PAD_MODES), fill)
 
 
 def layer_norm(

@@ -1,7 +1,7 @@
 """Draws calls of the solvers and factorisations, of matrices that are far from singular."""
 
 import torch
-from catalogue import call, samples
+from catalogue import EXPRESSIONS, call, samples
 from operands import Operand
 
 
@@ -72,6 +72,23 @@ def square(d):
 @samples("linalg.lu_factor")
 def lu_factor(d):
     return call(matrices(d, (*batch(d), d.size(), d.size())))
+
+
+@samples("linalg.inv_ex linalg.lu linalg.lu_factor_ex")
+def regular(d):
+    before, n = batch(d), d.size()
+    return call(matrices(d, (*before, n, n), maybe_zero=False))
+
+
+@samples("linalg.lu_solve")
+def lu_solve(d):
+    a, b = system(d, left := d.flag(), maybe_zero=False)
+    return call(a, b, left=left, adjoint=d.flag())
+
+
+EXPRESSIONS["linalg.lu_solve"] = lambda t, a, b, **options: t.linalg.lu_solve(
+    *t.linalg.lu_factor(a), b, **options
+)
 
 
 @samples("linalg.qr")

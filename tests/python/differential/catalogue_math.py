@@ -178,6 +178,15 @@ def differences(d):
     return call(x, d.randint(0, 3), dim, d.maybe(d.tensor(resized(x.shape, axis, 2))))
 
 
+@samples("gradient")
+def slopes(d):
+    d.main_dtype, d.kind = d.choice(("float32", "float64")), "smooth"
+    y, dim, axis = with_axis(d, 1)
+    places = d.tensor((y.shape[axis],), writable=True).values.abs().add(0.5).cumsum(0)
+    spacing = d.choice((0.5, [Operand(places, "contiguous", (y.shape[axis],))]))
+    return call(y, spacing=spacing, dim=dim, edge_order=d.randint(1, 2))
+
+
 @samples("trapezoid cumulative_trapezoid")
 def integral(d):
     d.main_dtype = d.choice(FLOATS)
@@ -322,6 +331,8 @@ for name, letters in (ADDENDS | {"addbmm": "ik bij bjk"}).items():
 for name, letters in {"inner": "aij kj", "vdot": "i i", "F.bilinear": "ai aj kij k"}.items():
     samples(name)(lambda d, letters=letters: call(*lettered(d, *letters.split())))
 samples("tensordot")(lambda d: call(*lettered(d, "aij", "ijk"), d.choice((0, 2, ([2], [1])))))
+samples("linalg.vander")(smooth(lambda d: call(d.tensor(d.shape(1, 2)), N=d.randint(2, 4))))
+samples("vander")(lambda d: call(d.indices((d.size(),), 5), d.maybe(3), d.flag()))
 samples("matrix_power")(lambda d: call(*lettered(d, "bii"), d.randint(0, 3)))
 
 

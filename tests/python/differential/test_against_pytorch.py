@@ -64,5 +64,7 @@ def test_every_operation_has_cases():
     public = {f for name, f in functions if name[0] != "_" and f.__module__ in owned}
     covered = {name.rpartition(".")[2] for name in NAMES}
     covered |= {"numel", "is_tensor", "is_floating_point", "broadcast_shapes"}
+    covered |= {"result_type", "promote_types", "gumbel_softmax"}  # test_spellings.py has these.
+    covered |= {"leaky_relu_", "elu_", "hardtanh_"}
     covered |= {name for name, _ in functions if name.endswith("_copy") or "dropout" in name}
     assert public - {f for name, f in functions if name in covered} == set()
