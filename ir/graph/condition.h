@@ -17,7 +17,8 @@ static inline const char *breach_of(condition c) {
     case IS_PROBABILITY: return "a probability is not from 0 to 1";
     case IS_QUANTILE: return "a quantile is not from 0 to 1";
     case RANGE_IS_FINITE: return "the data has an infinity or a NaN, so it needs a min and a max";
-    case WINDOWS_COVER: return "the windows leave a sample uncovered";
+    case WINDOWS_COVER:
+        return "the windows leave a sample uncovered: use a shorter hop or another window";
     case SOURCE_SUFFICES: return "the mask chooses more elements than the source has";
     case REPEATS_ADD_UP: return "the repeats do not add up to the output size";
     case OFFSETS_RISE: return "an offset is less than the one before it";

@@ -226,9 +226,8 @@ def judge_sample(entry, sample):
         found = disagreement(actual, expected, least)
         if found and least == TOLERANCES[torch.float32]:
             with contextlib.suppress(*REFUSALS):
-                found = (
-                    disagreement(actual, computed_in_f64(entry, sample, expected), least) and found
-                )
+                exact = computed_in_f64(entry, sample, expected)
+                found = disagreement(actual, exact, least) and found
         if not found:
             return ("passes", "") if any(x.numel() for x in actual[0]) else ("empty", "")
         if not any(disagreement(run(torch, entry, sample, s), expected, 0) for s in range(2, 9)):
