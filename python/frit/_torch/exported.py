@@ -7,8 +7,10 @@ from __future__ import annotations
 
 import dataclasses
 import inspect
+import operator
 from collections.abc import Mapping
 from typing import Any
+from unittest import mock
 
 import torch
 from torch.export.graph_signature import InputKind, OutputKind
@@ -174,6 +176,14 @@ def convert(module: Any, example_inputs: Any, dynamic_shapes: Any) -> TorchFunct
     if not isinstance(examples, dict):
         args, kwargs = tuple(examples) if isinstance(examples, tuple | list) else (examples,), {}
     shapes = _tree.map_leaves(_to_torch, dynamic_shapes)
-    exported = torch.export.export(module, args, kwargs, dynamic_shapes=shapes)
-    exported = exported.run_decompositions(dict(translate.decompositions()))
+    # PyTorch's division for a pool's size is a floor too, but would fix the remainder as traced.
+    with mock.patch("torch._meta_registrations.div_rtn", operator.floordiv, create=True):
+        # What PyTorch cannot prove of all sizes becomes a condition that each call checks.
+        exported = torch.export.export(
+            module,
+            args,
+            kwargs,
+            dynamic_shapes=shapes,
+            prefer_deferred_runtime_asserts_over_guards=True,
+        ).run_decompositions(dict(translate.decompositions()))
     return TorchFunction(module, exported, args, kwargs)

@@ -204,6 +204,15 @@ def _batch_norm_backward(grad: Tensor, x: Tensor, weight: Any, *saved: Any) -> A
     return _wanted((dx, dweight, dbias), mask)
 
 
+def _weight_norm_backward(grad: Tensor, v: Tensor, g: Tensor, norms: Tensor, dim: int) -> Any:
+    """The weight is g * v / norms, where `dim` is the axis that the norms are not taken along."""
+    kept = [size if axis == dim % v.ndim else 1 for axis, size in enumerate(v.shape)]
+    norms = wide(norms).reshape(kept)
+    unit = v / norms
+    dg = (grad * unit).sum_to_size(kept)
+    return (grad - unit * dg) * (g.reshape(kept) / norms), dg.reshape(g.shape)
+
+
 # Attention. It also gives the log-sum-exp of each row of scores.
 
 
@@ -327,6 +336,7 @@ RULES: dict[str, Callable[..., Any]] = {
     "_native_batch_norm_legit_no_training": lambda *a: _batch_norm(*a[:5], False, *a[5:])[:3],
     "_native_batch_norm_legit.no_stats": lambda *a: _batch_norm(*a[:3], None, None, *a[3:]),
     "native_batch_norm_backward": _batch_norm_backward,
+    "_weight_norm_interface_backward": _weight_norm_backward,
     "_scaled_dot_product_flash_attention_for_cpu": _attention,
     "_scaled_dot_product_flash_attention_for_cpu_backward": _attention_backward,
     "_safe_softmax": lambda x, dim, dtype=None: _softmax_or_zeros(wide(x.to(dtype)), dim)[0],

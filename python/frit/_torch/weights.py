@@ -45,6 +45,15 @@ class Weight:
 _by_address: dict[int, Weight] = {}
 
 
+def _has_no_holder(tensor: Any) -> bool:
+    """The node that adds up its gradient does not count. It lives as long as the last loss does."""
+    if tensor._use_count() != 2 or not tensor.requires_grad or tensor.is_inference():
+        return bool(tensor._use_count() == 1)
+    with torch.inference_mode(False):
+        edge = torch.autograd.graph.get_gradient_edge(tensor)  # This makes one if there is none.
+    return bool(edge.node and tensor.is_leaf and tensor._use_count() == 2)
+
+
 def is_sole_user(tensor: Any) -> bool:
     """Whether it fills its storage, and nothing else in PyTorch refers to either."""
     storage = tensor.untyped_storage()
@@ -52,7 +61,7 @@ def is_sole_user(tensor: Any) -> bool:
         tensor.is_cpu
         and not storage.is_shared()
         and 0 < storage.nbytes() == tensor.nbytes
-        and tensor._use_count() == 1
+        and _has_no_holder(tensor)
         and torch._C._storage_Use_Count(storage._cdata) == 2  # The tensor, and `storage`.
         and translate.is_dense(tensor.shape, tensor.stride())
     )

@@ -240,6 +240,18 @@ def test_a_write_through_memory_that_was_lent_earlier_is_seen(share):
         assert_close(fast(x), model(x), rtol=1e-4, atol=1e-4)
 
 
+def test_a_live_loss_does_not_keep_weights_from_being_captured_but_a_loan_does():
+    model, x = nn.Linear(40, 48), torch.randn(32, 40)
+    fast, lent = compiled(model), frit.from_dlpack(torch.from_dlpack(torch.to_dlpack(model.bias)))
+    loss = nn.functional.linear(x, model.weight).sum()
+    loss.backward()
+    with torch.inference_mode():
+        for value in range(3):
+            lent[:] = value
+            assert_close(fast(x), model(x), rtol=1e-4, atol=1e-4)
+    assert [weights._address_of(p) in weights._by_address for p in model.parameters()] == [1, 0]
+
+
 def from_safetensors(state, path):
     safetensors.torch.save_file(state, path)
     return safetensors.torch.load_file(path)

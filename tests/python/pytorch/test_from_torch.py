@@ -97,6 +97,19 @@ def test_arguments_that_the_graph_is_not_for_are_refused(pair):
         f(torch.zeros(2, 5, 4))
 
 
+def test_a_pool_takes_any_size_and_what_the_trace_assumed_is_checked():
+    class Pairs(nn.MaxPool2d):
+        def forward(self, x):
+            return super().forward(x) * (2 if x.shape[0] % 2 else 3)
+
+    model, shapes = Pairs(2), ({0: frit.Dim("n", max=9), 2: frit.Dim("width", min=4, max=20)},)
+    f = frit.compile(frit.from_torch(model, torch.ones(4, 2, 8), shapes), dynamic_shapes=shapes)
+    for x in torch.randn(6, 2, 12), torch.randn(2, 2, 7):
+        assert_close(f(frit.from_dlpack(x)), model(x))
+    with pytest.raises(frit.SizeError):
+        f(frit.ones(3, 2, 8))
+
+
 def test_a_module_in_training_updates_the_functions_buffers():
     model, x = nn.BatchNorm1d(3), torch.randn(5, 3)
     f = frit.from_torch(model, x)

@@ -45,6 +45,15 @@ def test_distances_of_an_empty_batch_and_a_celu_of_negative_alpha():
     check(f, variable(4, 5), variable(0, 3, 5))
 
 
+def test_weight_norms_and_counts():
+    def f(v, g, h, counts):
+        rows = v.repeat_interleave(counts, 0, output_size=4)
+        histogram = counts.double().histc(3, 0, 2)
+        return torch._weight_norm(v, g, 0), torch._weight_norm(v, h, 2), rows * histogram
+
+    check(f, variable(3, 2, 3), variable(3, 1, 1), variable(1, 1, 3), torch.tensor([2, 0, 2]))
+
+
 def test_a_bad_matrix_is_told_by_info():
     def f(a):
         return linalg.cholesky_ex(a).info, linalg.inv_ex(a).info, linalg.lu_factor_ex(a), a.det()
