@@ -176,12 +176,11 @@ const char *bundle_address(const bundle *b, const plan *p, home h) {
 }
 
 const char *bundle_failure(const bundle *b, const check *c) {
-    static const char *const codes[] = {
-        [CHECK_INDEX] = "BAD_INDEX",         [CHECK_DIVISOR] = "ZERO_DIVISION",
-        [CHECK_PROBABILITY] = "BAD_INDEX",   [CHECK_SINGULAR] = "BAD_MATRIX",
-        [CHECK_INDEFINITE] = "BAD_MATRIX",   [CHECK_UNCHANGED] = "BAD_INDEX",
-        [CHECK_DYNAMIC_INDEX] = "BAD_INDEX", [CHECK_COVERED] = "ZERO_DIVISION"};
-    return arena_printf(b->arena, "%s_%s", b->macro, codes[c->kind]);
+    bool is_matrix = c->kind == CHECK_SINGULAR || c->kind == CHECK_INDEFINITE;
+    const char *code = c->kind == CHECK_DIVISOR ? "ZERO_DIVISION"
+                       : is_matrix              ? "BAD_MATRIX"
+                                                : "BAD_INDEX";
+    return arena_printf(b->arena, "%s_%s", b->macro, code);
 }
 
 // As bit patterns, which keep every NaN and need no rounding.

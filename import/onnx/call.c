@@ -138,7 +138,8 @@ static void run_call(arena *a, void *context) {
     EXPECT(&s, (c->inputs || !c->input_count) && (c->outputs || !c->output_count),
            "a list is NULL");
     EXPECT(&s, !c->options.shapes || frit_is_tracing(),
-           "sizes are bounded only in a trace, as for an export");
+           "sizes are bounded only in a trace. If the model could not be traced, exporting it says "
+           "why");
     EXPECT(&s, c->options.max_size >= 0 && c->options.max_size <= UINT32_MAX,
            "max_size must be from 0 to 2^32 - 1");
     r->computes_sizes = c->options.shapes;

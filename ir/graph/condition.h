@@ -10,6 +10,8 @@ typedef enum condition {
     SOURCE_SUFFICES,
     REPEATS_ADD_UP,
     OFFSETS_RISE,
+    PATTERN_IS_UNCHANGED,
+    SIZES_SUIT,
 } condition;
 
 static inline const char *breach_of(condition c) {
@@ -22,6 +24,10 @@ static inline const char *breach_of(condition c) {
     case SOURCE_SUFFICES: return "the mask chooses more elements than the source has";
     case REPEATS_ADD_UP: return "the repeats do not add up to the output size";
     case OFFSETS_RISE: return "an offset is less than the one before it";
+    case PATTERN_IS_UNCHANGED:
+        return "a captured tensor that decided a sparse pattern has changed: trace the function "
+               "again";
+    case SIZES_SUIT: return "it does not hold for the size that this data gives";
     }
     return "a condition on the data does not hold";
 }

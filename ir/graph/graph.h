@@ -26,13 +26,12 @@ typedef struct view_axis {
 typedef enum check_kind {
     CHECK_INDEX,
     CHECK_DYNAMIC_INDEX, // whose `low` and `high` are only the capacities of its bounds
+    CHECK_SIZE,          // that was computed from the data
     CHECK_DIVISOR,
-    CHECK_PROBABILITY,
-    CHECK_COVERED, // of the sum of the windows over a sample
+    CHECK_CONDITION, // see condition.h
     // These two are of a matrix. What fails them is the place of a bad pivot, counted from 1.
     CHECK_SINGULAR,
     CHECK_INDEFINITE,
-    CHECK_UNCHANGED // of the captured indices that a sparse structure was worked out from
 } check_kind;
 
 typedef struct check {

@@ -126,19 +126,15 @@ scalar evaluate_scalar(op o, frit_dtype from, frit_dtype to, const scalar *opera
 frit_status fail_check(const check *c, int64_t value) {
     if (c->kind == CHECK_DIVISOR)
         return fail(FRIT_ERROR_ZERO_DIVISION, "%s: integer division by zero", c->who);
-    if (c->kind == CHECK_COVERED)
-        return fail(FRIT_ERROR_ZERO_DIVISION,
-                    "%s: the windows leave a sample uncovered: use a shorter hop or another window",
-                    c->who);
+    if (c->kind == CHECK_SIZE)
+        return fail(FRIT_ERROR_INDEX,
+                    "%s: the data gives a size of %" PRId64
+                    ", but it must be from 0 to its bound of %" PRId64,
+                    c->who, value, c->high - 1);
     if (c->kind == CHECK_DYNAMIC_INDEX)
         return fail(FRIT_ERROR_INDEX, "%s: an index is out of range for its dynamic size", c->who);
-    if (c->kind == CHECK_PROBABILITY)
+    if (c->kind == CHECK_CONDITION)
         return fail(FRIT_ERROR_INDEX, "%s: %s", c->who, breach_of((condition)-value));
-    if (c->kind == CHECK_UNCHANGED)
-        return fail(FRIT_ERROR_INDEX,
-                    "%s: a captured tensor that decided a sparse pattern has changed: trace the "
-                    "function again",
-                    c->who);
     if (c->kind == CHECK_SINGULAR)
         return fail(FRIT_ERROR_LINALG, "%s: the matrix is singular: pivot %" PRId64 " is zero",
                     c->who, value);

@@ -80,8 +80,5 @@ void *read_constant(assumptions *assumed, value *v) {
 value *relying_on(const assumptions *assumed, value *x) {
     if (!assumed->broken)
         return x;
-    // It sees 1 or 0. Its range is wider than 1 alone, or it would be a constant.
-    value *holds = record_cast(record_unary(OP_NOT, assumed->broken), FRIT_I64);
-    value *checked = record_check(holds, (check){CHECK_UNCHANGED, 1, 3});
-    return v_mask(v_eq(checked, v_const(checked, 1)), x);
+    return v_only_if(record_unary(OP_NOT, assumed->broken), PATTERN_IS_UNCHANGED, x);
 }

@@ -38,7 +38,7 @@ value *checked_unless_empty(value *index, int64_t low, int64_t size, const type 
 value *v_only_if(value *holds, condition which, value *x) {
     value *one = v_plus(v_zeros(&(type){.dtype = FRIT_I64}), 1);
     value *seen = v_where(holds, one, v_const(one, -(int)which));
-    return v_mask(v_equals(record_check(seen, (check){CHECK_PROBABILITY, 1, 3}), 1), x);
+    return v_mask(v_equals(record_check(seen, (check){CHECK_CONDITION, 1, 3}), 1), x);
 }
 
 value *v_checked_share(value *x, condition which) {

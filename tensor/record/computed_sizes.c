@@ -2,6 +2,7 @@
 #include "tensor/record/computed_sizes.h"
 
 #include "base/text.h"
+#include "ir/graph/condition.h"
 #include "tensor/record/padded.h"
 #include "tensor/record/record.h"
 
@@ -9,7 +10,7 @@ int64_t size_computed_from(value *count, int64_t most) {
     const trace_sizes *before = current_sizes();
     const char *name =
         arena_printf(operation_arena(), "count %d", before ? before->computed_count : 0);
-    value *checked = record_check(count, (check){CHECK_INDEX, 0, most + 1});
+    value *checked = record_check(count, (check){CHECK_SIZE, 0, most + 1});
     int64_t size = size_new(name, (size_range){0, most}, most);
     trace_sizes *s = current_sizes();
     value **dim = &s->dims[s->table.dim_count - 1];
@@ -58,10 +59,11 @@ value *if_sizes_hold(value *x) {
     }
     if (!all)
         return x;
-    value *broken = record_cast(record_unary(OP_NOT, all), FRIT_I64);
-    node n = {.op = OP_CHECK, .arity = 1, .type = broken->type};
-    n.check = (check){CHECK_INDEX, 0, 1, "a condition on a computed size"};
-    value *passed = record_binary(OP_EQ, record(&n, &broken), record_size(0));
+    value *one = record_size(1);
+    value *seen = record_where(all, one, record_const(&one->type, (scalar){.i = -SIZES_SUIT}));
+    node n = {.op = OP_CHECK, .arity = 1, .type = seen->type};
+    n.check = (check){CHECK_CONDITION, 1, 3, "a condition on a computed size"};
+    value *passed = record_binary(OP_EQ, record(&n, &seen), one);
     return record_where(record_expand(passed, x->type.rank, x->type.dims), x,
                         record_const(&x->type, (scalar){0}));
 }

@@ -249,7 +249,7 @@ def test_a_bounded_model_fails_past_its_bound_or_a_condition():
     )
     largest = frit.compile(model.bounded(100))
     assert [largest(frit.tensor(n))["y"].item() for n in (1, 70, 100)] == [0, 69, 99]
-    for n, message in (101, "frit_size_from: index 101"), (0, "a condition on a computed size"):
+    for n, message in (101, "a size of 101, but"), (0, "a condition on a computed size"):
         with pytest.raises(IndexError, match=message):
             largest(frit.tensor(n))
     for function, message in (

@@ -107,7 +107,7 @@ MODES_TEST(size, a_computed_size_is_checked_against_its_bound_and_its_conditions
     frit_function *f = compile(largest_below_the_total);
     EXPECT_VALUES(call(f, 2, 3), 2);
     EXPECT_VALUES(call(f, 1, 5), 9);
-    EXPECT_ERROR(call(f, 1, 6), FRIT_ERROR_INDEX, "frit_size_from: index 15");
+    EXPECT_ERROR(call(f, 1, 6), FRIT_ERROR_INDEX, "frit_size_from: the data gives a size of 15");
     EXPECT_ERROR(call(f, 1, 1), FRIT_ERROR_INDEX, "a condition on a computed size");
     frit_function_free(f);
 }
