@@ -99,6 +99,26 @@ static ref transposed(graph *g, const node *n, int i, ref gradient) {
     }
 }
 
+// Adding a whole array for each of many small slices would take time by the square of their count.
+static bool is_small_slice(graph *g, const node *n) {
+    enum { LEAST_WHOLE = 1 << 16, LEAST_PARTS = 32 };
+    if (n->op != OP_VIEW)
+        return false;
+    const type *from = type_at(g, n->in[0]);
+    int64_t whole = type_count(from), part = type_count(&n->type);
+    if (whole < LEAST_WHOLE || !part || part > whole / LEAST_PARTS)
+        return false;
+    for (int a = 0; a < from->rank; a++) { // Along each axis it takes one position, or a range.
+        int steps = 0;
+        for (int j = 0; j < n->type.rank; j++)
+            steps += n->type.dims[j] > 1 && n->map[a].step[j];
+        if (steps > 1 || n->map[a].divisor != 1)
+            return false;
+    }
+    return view_in_range(n->map, from, &n->type) &&
+           !view_repeated_axes(n->map, from->rank, &n->type);
+}
+
 void transpose_rule(graph *g, const node *n, ref gradient, ref *const *sums) {
     int64_t start = 0;
     for (int i = 0; i < n->arity; i++) {
@@ -113,6 +133,9 @@ void transpose_rule(graph *g, const node *n, ref gradient, ref *const *sums) {
             // Adding straight into what is there spares a table of zeros, such as an embedding's.
             ref base = *sum != NO_REF ? *sum : zeros_like(g, n->in[0]);
             *sum = g_scatter(g, OP_SCATTER_ADD, base, n->in[1], gradient, n->axis);
+        } else if (*sum != NO_REF && is_small_slice(g, n)) {
+            ref there = g_view(g, *sum, &n->type, n->map);
+            *sum = g_update(g, *sum, g_binary(g, OP_ADD, there, gradient), n->map);
         } else {
             *sum = tangent_add(g, *sum, transposed(g, n, i, gradient));
         }

@@ -229,3 +229,20 @@ def test_mismatched_structures_are_refused(reference):
         frit.vmap(frit.add, (0,))(x, x)
     with pytest.raises(ValueError, match="argnums"):
         frit.func.grad(frit.sum, 1)(x)
+
+
+def test_many_small_slices_of_a_large_tensor_have_pytorch_s_derivatives(interpreted):
+    def derivatives(t, x):
+        def loss(x):
+            y = x.sqrt()
+            parts = [*y.unbind(1)[1:9], *y.flatten().split(999)[1:5], y[:, 1::64].flip(1), y[1, 3]]
+            return sum(part.sin().sum() for part in parts) + y[:, 7:].sum()
+
+        gradient = t.func.grad(loss)
+        second = t.func.grad(lambda x: gradient(x).square().sum())
+        return gradient(x), second(x), t.vmap(gradient)(t.stack([x, x * 2]))
+
+    x = np.random.default_rng(0).uniform(1, 2, (2, 128, 256))
+    ours, theirs = (derivatives(t, t.tensor(x)) for t in (frit, torch))
+    for actual, expected in zip(ours, theirs, strict=True):
+        np.testing.assert_allclose(actual.detach().numpy(), expected.numpy(), 1e-9, 1e-12)
