@@ -188,10 +188,20 @@ static bool is_small_integer(double x) { return x == trunc(x) && fabs(x) <= 0x1p
 frit_tensor frit_arange(double start, double end, double step, frit_dtype dtype) {
     OPERATION();
     REQUIRE(isfinite(start) && isfinite(end) && !isnan(step), "the bounds must be finite");
+    if (dtype ==
+        FRIT_I64) { // As in PyTorch, which for narrower integers counts the elements first.
+        start = trunc(start);
+        end = trunc(end);
+        step = trunc(step);
+    }
     if (is_small_integer(start) && is_small_integer(end) && is_small_integer(step))
         return result(integer_range((int64_t)start, (int64_t)end, (int64_t)step, dtype));
     require_range(dtype, step != 0, step > 0 ? end < start : end > start);
     value *i = positions((int64_t)fmin(ceil((end - start) / step), 0x1p62));
+    if (dtype_is_integer(dtype)) {
+        start = trunc(start);
+        step = trunc(step);
+    }
     return result(
         record_cast(progression(i, FRIT_F64, (scalar){.f = start}, (scalar){.f = step}), dtype));
 }

@@ -5,7 +5,7 @@ import math
 import operator
 from dataclasses import dataclass
 
-from operands import FLOATS, HUGE_FLOATS, INTEGERS, Operand
+from operands import FLOATS, HUGE_FLOATS, INTEGERS, Dtype, Operand
 
 SAMPLERS = {}
 EXPRESSIONS = {}  # For names that are no single function, a function of the module and the rest.
@@ -175,7 +175,9 @@ def full(d):
 @samples("arange")
 def arange(d):
     bounds = [d.choice((0, 1, 3, 10, 17, -4, 0.5, 2.25, -1)) for _ in range(d.randint(1, 3))]
-    return call(*bounds)
+    # PyTorch truncates the step of an int64 range, and then divides by it unchecked.
+    dtypes = ("int32", "float64") + ("int64",) * (bounds[2:] != [0.5])
+    return call(*bounds, dtype=d.maybe(Dtype(d.choice(dtypes))))
 
 
 @samples("linspace")

@@ -84,6 +84,10 @@ def adapted(entry, function):
         return lambda a, b: function(a @ b.mT)
     if name == "linalg.pinv":  # Its samples promise a symmetry that they lack.
         return lambda a, **options: function(a + a.mT if options.get("hermitian") else a, **options)
+    if name in ("sort", "argsort"):  # frit's order is always the stable one.
+        return lambda x, dim=-1, descending=False, stable=True: function(
+            x, dim=dim, descending=descending, stable=True
+        )
     if name in SWAPPED:
         return lambda first, second, *args, **kwargs: function(second, first, *args, **kwargs)
     return through_indices if name in TIED else function
@@ -257,7 +261,8 @@ def judge(entry, most=None, seed=0, dtypes=None, tally=None):
                 tally[verdict] += 1
             if verdict == "wrong" and dtype in DIFFERENT.get(entry.name, ()):
                 verdict = "differs"
-            if verdict == "refused" and not dtype.is_floating_point and "passes" in verdicts:
+            has_passed = verdicts.keys() & {"passes", "passes by shape"}
+            if verdict == "refused" and not dtype.is_floating_point and has_passed:
                 verdict = "passes in real floats"
             verdicts.setdefault(verdict, reason and f"{reason} for {dtype} {sample.summary()}")
     verdicts.setdefault("not run", "")
