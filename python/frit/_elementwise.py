@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import typing as _typing
 
-from . import _C, _arguments, _types
+from . import _C, _arguments, _shape, _types
 
 if _typing.TYPE_CHECKING:
     from collections.abc import Callable
@@ -118,7 +118,7 @@ xlogy, xlogy_ = _with_in_place(_binary("xlogy"))
 
 def result_type(tensor: Operand, other: Operand) -> _types.dtype:
     def stand_in(x: Any) -> Any:
-        return _C.empty((1,) * bool(x.ndim), x.dtype._code) if isinstance(x, _C.TensorBase) else x
+        return _C.empty((1,) * bool(x.ndim), x.dtype._code) if _shape.is_tensor(x) else x
 
     return _C.mul(stand_in(tensor), stand_in(other)).dtype
 

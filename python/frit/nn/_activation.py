@@ -124,4 +124,5 @@ def gumbel_softmax(logits: Tensor, tau: float = 1, hard: bool = False, *, dim: i
     return chosen + (soft - soft.detach())
 
 
-relu_, leaky_relu_, elu_, hardtanh_ = map(_arguments.in_place, (relu, leaky_relu, elu, hardtanh))
+relu_, leaky_relu_ = _arguments.in_place(relu), _arguments.in_place(leaky_relu)
+elu_, hardtanh_ = _arguments.in_place(elu), _arguments.in_place(hardtanh)
