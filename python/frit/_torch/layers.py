@@ -273,6 +273,32 @@ def _attention_backward(
     return dscores @ _shared(k, q), dk, dv
 
 
+def _encoder_layer(x: Tensor, width: int, heads: int, *given: Any) -> Tensor:
+    """What nn.TransformerEncoderLayer becomes without gradients. Any mask is taken for booleans."""
+    qkv, projection, (is_gelu, norm_first, eps) = given[:2], given[2:4], given[4:7]
+    norms, up, down = (given[7:9], given[9:11]), given[11:13], given[13:15]
+    mask, mask_kind = (*given[15:], None, None)[:2]
+    if mask is not None:
+        is_padding = mask_kind == 1 and mask.ndim == 2
+        mask = (mask[:, None, None] if is_padding else mask).logical_not()
+
+    def attend(x: Tensor) -> Tensor:
+        parts = F.linear(x, *qkv).unflatten(2, (3, heads, width // heads))
+        y = F.scaled_dot_product_attention(*parts.permute(2, 0, 3, 1, 4).unbind(), mask)
+        return F.linear(y.transpose(1, 2).flatten(2), *projection)
+
+    def feed(x: Tensor) -> Tensor:
+        hidden = F.linear(x, *up)
+        return F.linear(F.gelu(hidden) if is_gelu else hidden.relu(), *down)
+
+    for block, (weight, bias) in zip((attend, feed), norms, strict=True):
+        if norm_first:
+            x = x + block(F.layer_norm(x, [width], weight, bias, eps))
+        else:
+            x = F.layer_norm(x + block(x), [width], weight, bias, eps)
+    return x
+
+
 def _softmax_backward(grad: Tensor, y: Tensor, dim: int, _: Any) -> Tensor:
     return wide(y) * (grad - (wide(grad) * y).sum(dim, True))
 
@@ -339,6 +365,7 @@ RULES: dict[str, Callable[..., Any]] = {
     "_weight_norm_interface_backward": _weight_norm_backward,
     "_scaled_dot_product_flash_attention_for_cpu": _attention,
     "_scaled_dot_product_flash_attention_for_cpu_backward": _attention_backward,
+    "_transformer_encoder_layer_fwd": _encoder_layer,
     "_safe_softmax": lambda x, dim, dtype=None: _softmax_or_zeros(wide(x.to(dtype)), dim)[0],
     "_softmax_backward_data": _softmax_backward,
     "elu": _elu,

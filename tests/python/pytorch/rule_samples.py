@@ -28,7 +28,7 @@ MOST_CALLS = 100  # Of one operation, outside the entries of its own name.
 # The results that count, where PyTorch leaves the others open: ties, signs, or memory not written.
 SPECIFIED = {"topk": [0], "kthvalue": [0], "median": [0], "nanmedian": [0], "mode": [0]}
 SPECIFIED |= {"_linalg_eigh": [0], "_linalg_svd": [1], "mkldnn_rnn_layer": [0, 1, 2]}
-SPECIFIED |= {"_embedding_bag": [0], "_embedding_bag_forward_only": [0]}
+SPECIFIED |= {"_embedding_bag": [0], "_embedding_bag_forward_only": [0], "sort.default": [0]}
 
 
 def by_rule(operation, args, kwargs, expected):
@@ -61,7 +61,8 @@ def difference(operation, ours, theirs, tolerance):
     name = operation.overloadpacket.__name__
     is_open = "empty" in name or torch.Tag.nondeterministic_seeded in operation.tags
     for i, (a, b) in enumerate(zip(ours, theirs, strict=True)):
-        if not torch.is_tensor(a) or b is None or i not in SPECIFIED.get(name, [i]):
+        specified = SPECIFIED.get(name) or SPECIFIED.get(operation.__name__, [i])
+        if not torch.is_tensor(a) or b is None or i not in specified:
             continue
         if a.shape != b.shape:
             raise NotImplementedError(f"result {i} is {[*a.shape]}, not {[*b.shape]}")

@@ -54,6 +54,21 @@ def test_weight_norms_and_counts():
     check(f, variable(3, 2, 3), variable(3, 1, 1), variable(1, 1, 3), torch.tensor([2, 0, 2]))
 
 
+@pytest.mark.parametrize("options", [{}, {"activation": "gelu", "norm_first": True}])
+@torch.no_grad()
+def test_the_fused_encoder_layer_with_each_kind_of_mask(options):
+    def f(x, future, padding):
+        return layer(x), layer(x, future), layer(x, None, padding), layer(x, future, padding)
+
+    layer = torch.nn.TransformerEncoderLayer(8, 2, 12, batch_first=True, **options).eval()
+    for weight in layer.parameters():
+        weight.normal_(0, 0.5)
+    padding = torch.arange(3) > torch.arange(3)[:, None].flip(0)
+    inputs = torch.randn(3, 3, 8), torch.ones(3, 3).triu(1).bool(), padding
+    assert_close(compiled(f)(*inputs), f(*inputs))
+    assert frit.torch_report() == {}
+
+
 def test_a_bad_matrix_is_told_by_info():
     def f(a):
         return linalg.cholesky_ex(a).info, linalg.inv_ex(a).info, linalg.lu_factor_ex(a), a.det()
