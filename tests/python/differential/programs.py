@@ -20,7 +20,7 @@ from catalogue import EXPRESSIONS, SAMPLERS
 from operands import Draw, Operand
 
 MOST_ELEMENTS = 4000
-REFUSAL = re.compile("known only at run time|while tracing|dynamic size|<=")
+REFUSAL = re.compile("known only at run time|while tracing|inside vmap|dynamic size|<=")
 VIEWS = re.compile(
     r"^\.?(view|reshape|transpose|permute|select|narrow|unfold|diagonal|expand|t|movedim|unbind|"
     r"(un)?squeeze|(un)?flatten|(tensor_|h|v)?split|chunk|operator.getitem)$"

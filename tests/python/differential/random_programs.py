@@ -180,7 +180,8 @@ class Trial:
 
         with frit.device("reference"):
             function = self.function(frit, loops=UNROLLED, step=step)
-            return self.outcome(frit, function, call, lambda x: shaken(x, rng) if rng else x)
+            inputs_too = rng and rng.random() < 0.5  # That may take them out of a domain.
+            return self.outcome(frit, function, call, lambda x: shaken(x, rng) if inputs_too else x)
 
     def expected(self, call):
         try:
@@ -228,6 +229,11 @@ class Trial:
         fast = frit.compile(traced, dynamic_shapes=shapes if dims else None)
         return call
 
+    def fails_uncompiled(self, call):
+        with frit.device("reference"):
+            outcome = judge.attempt(lambda t: self.outcome(t, self.function(t), call), frit)
+        return isinstance(outcome, Exception)
+
     def fault(self):
         """What is wrong, or None."""
         function = self.function(frit)
@@ -245,6 +251,8 @@ class Trial:
             except FAILURES as error:
                 if REFUSAL.search(str(error)) and "internal" not in str(error):
                     raise Void(error) from error
+                if number and self.fails_uncompiled(call):
+                    continue  # So does a body, which Python's own loop need not have run.
                 return f"call {number} fails: {error!r}"
             self.notes |= {"at other sizes"} if number and self.manner == "dynamic" else set()
             if fault := self.difference(call, actual, expected):
