@@ -52,7 +52,7 @@ class _DynamicAxes:
     """Those of the tensors of one call."""
 
     def __init__(self) -> None:
-        self.of_tensor: dict[int, dict[int, Dim]] = {}  # By address.
+        self.of_tensor: dict[int, dict[int, Dim]] = {}  # By address, of those that have any.
         self.examples: dict[Dim, int] = {}
         self.sizes: dict[Dim, Any] = {}  # Those of the trace, in the order that they were made.
 
@@ -74,7 +74,7 @@ class _DynamicAxes:
             raise TypeError(f"{label} has dynamic_shapes, but is a {type(value).__name__}")
 
     def _add_tensor(self, tensor: Any, spec: Any, label: str) -> None:
-        shape, axes = _C.sizes(tensor), self.of_tensor.setdefault(id(tensor), {})
+        shape = _C.sizes(tensor)
         for axis, dim in _entries(spec):
             if dim is None:
                 continue
@@ -88,7 +88,7 @@ class _DynamicAxes:
             elif self.examples.setdefault(dim, size) != size:
                 wanted = f"is {self.examples[dim]} elsewhere"
             else:
-                axes.setdefault(axis % len(shape), dim)
+                self.of_tensor.setdefault(id(tensor), {}).setdefault(axis % len(shape), dim)
                 continue
             raise _errors.SizeError(f'"{dim.name}" {wanted}, but axis {axis} of {label} is {size}')
 

@@ -329,3 +329,11 @@ def test_a_dynamic_number_of_writes_updates_a_cache_in_place():
     assert write(frit.tensor([7, 0]), frit.ones(2, 64)).sum() == 128
     workspace = int(frit.explain(write).split(" bytes of workspace")[0].split()[-1])
     assert workspace < 64 * 1024 and "copy" not in frit.explain(write)
+
+
+@pytest.mark.parametrize("axes", [{}, {0: None}, {0: frit.Dim("rows", min=3, max=3)}, {0: BATCH}])
+def test_a_view_of_a_strided_argument_has_its_values(axes, reference):
+    compiled = frit.compile(lambda x, y: (x[1], x[:, 1:], y.sum()), dynamic_shapes=(axes, BOTH))
+    x = frit.arange(12.0).view(4, 3).T
+    assert_close(compiled(x, frit.ones(3, 2))[:2], (x[1], x[:, 1:]))
+    assert traces_of(compiled) == 1
