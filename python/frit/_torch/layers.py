@@ -284,7 +284,8 @@ def _encoder_layer(x: Tensor, width: int, heads: int, *given: Any) -> Tensor:
 
     def attend(x: Tensor) -> Tensor:
         parts = F.linear(x, *qkv).unflatten(2, (3, heads, width // heads))
-        y = F.scaled_dot_product_attention(*parts.permute(2, 0, 3, 1, 4).unbind(), mask)
+        q, k, v = parts.permute(2, 0, 3, 1, 4).unbind()
+        y = F.scaled_dot_product_attention(q, k, v, mask)
         return F.linear(y.transpose(1, 2).flatten(2), *projection)
 
     def feed(x: Tensor) -> Tensor:
