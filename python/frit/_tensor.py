@@ -358,9 +358,13 @@ class Tensor(_methods.Methods):
     _values, _indices = _method(_C.raw_values), _method(_C.raw_indices)
     crow_indices, col_indices = _method(_C.crow_indices), _method(_C.col_indices)
     coalesce, to_dense = _method(_C.coalesce), _method(_C.to_dense)
-    to_sparse, to_sparse_csr = _method(_C.to_sparse), _method(_C.to_sparse_csr)
-    to_sparse_coo = to_sparse
+    to_sparse_coo, to_sparse_csr = _method(_C.to_sparse), _method(_C.to_sparse_csr)
     to_scipy = _sparse._to_scipy
+
+    def to_sparse(self, sparse_dim: Int | None = None) -> Tensor:
+        if sparse_dim not in (None, self.ndim):
+            raise _errors.Error(f"to_sparse: all {self.ndim} dimensions must be sparse")
+        return self.to_sparse_coo()
 
     def _nnz(self) -> Int:
         return _C.nnz(self)

@@ -257,10 +257,10 @@ def judge(entry, most=None, seed=0, dtypes=None, tally=None):
         samples = list(entry.sample_inputs_func(entry, "cpu", dtype, differentiate))
         for sample in random.Random(seed).sample(samples, min(most or len(samples), len(samples))):
             verdict, reason = judge_sample(entry, sample)
-            if tally is not None:
-                tally[verdict] += 1
             if verdict == "wrong" and dtype in DIFFERENT.get(entry.name, ()):
                 verdict = "differs"
+            if tally is not None:
+                tally[verdict] += 1
             has_passed = verdicts.keys() & {"passes", "passes by shape"}
             if verdict == "refused" and not dtype.is_floating_point and has_passed:
                 verdict = "passes in real floats"
