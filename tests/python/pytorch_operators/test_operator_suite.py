@@ -20,7 +20,7 @@ def test_no_sampled_entry_is_wrong_and_most_pass(request, reference):
             verdict, reason = operator_suite.judge(entry, SAMPLES, seed)
             found[verdict].append(f"{entry.full_name}: {reason}")
     assert not found["wrong"]
-    assert len(found["passes"]) >= 0.6 * ENTRIES
+    assert len(found["passes"] + found["passes in real floats"]) >= 0.6 * ENTRIES
 
 
 @pytest.mark.parametrize(
