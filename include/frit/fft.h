@@ -88,7 +88,7 @@ typedef struct frit_stft_options {
 /// The short-time transform of [samples] or [batch, samples]: complex [batch, frequencies, frames].
 FRIT_API frit_tensor frit_stft(frit_tensor x, int64_t n_fft, const frit_stft_options *options);
 /// Its inverse. If the windows leave a sample uncovered, computing the result fails with
-/// FRIT_ERROR_ZERO_DIVISION.
+/// FRIT_ERROR_INDEX.
 FRIT_API frit_tensor frit_istft(frit_tensor x, int64_t n_fft, const frit_stft_options *options);
 
 /// A Hann window. A `periodic` window is the symmetric one that is 1 longer, without its end.
