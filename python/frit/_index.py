@@ -231,7 +231,9 @@ def argwhere(input: Tensor) -> Tensor:
 
 
 def unravel_index(indices: Tensor, shape: int | Sequence[int]) -> tuple[Tensor, ...]:
-    coordinates = []
+    if indices.dtype._kind != _types.int64._kind:
+        raise _errors.Error(f"unravel_index: indices must be integers, not {indices.dtype}")
+    coordinates, indices = [], indices.long()
     for size in reversed(shape if isinstance(shape, tuple | list) else (shape,)):
         coordinates.append(indices % size)
         indices = indices // size

@@ -198,12 +198,10 @@ frit_tensor frit_arange(double start, double end, double step, frit_dtype dtype)
         return result(integer_range((int64_t)start, (int64_t)end, (int64_t)step, dtype));
     require_range(dtype, step != 0, step > 0 ? end < start : end > start);
     value *i = positions((int64_t)fmin(ceil((end - start) / step), 0x1p62));
-    if (dtype_is_integer(dtype)) {
-        start = trunc(start);
-        step = trunc(step);
-    }
-    return result(
-        record_cast(progression(i, FRIT_F64, (scalar){.f = start}, (scalar){.f = step}), dtype));
+    bool whole = dtype_is_integer(dtype);
+    value *at = progression(i, FRIT_F64, (scalar){.f = whole ? trunc(start) : start},
+                            (scalar){.f = whole ? trunc(step) : step});
+    return result(record_cast(whole ? record_cast(at, FRIT_I64) : at, dtype));
 }
 
 frit_tensor frit_linspace(double start, double end, int64_t steps, frit_dtype dtype) {

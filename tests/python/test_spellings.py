@@ -22,6 +22,7 @@ PROGRAMS = {
     "hardtanh_": lambda t, a: (t.nn.functional.hardtanh_(a.sub_(2)), a)[1],
     "huber_loss": lambda t, a: t.nn.functional.huber_loss(a, a * 0.5, weight=a),
     "reflection with the value 0": lambda t, a: t.nn.functional.pad(a, (1, 1), "reflect", 0.0),
+    "unravel_index": lambda t, a: t.stack(t.unravel_index(a.byte(), (2, 300))),
     "sizes": lambda t, a: t.tensor([a.nbytes, a.itemsize, a.type(t.int8).nbytes, a.nelement()]),
 }
 

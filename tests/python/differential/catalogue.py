@@ -176,7 +176,7 @@ def full(d):
 def arange(d):
     bounds = [d.choice((0, 1, 3, 10, 17, -4, 0.5, 2.25, -1)) for _ in range(d.randint(1, 3))]
     # PyTorch truncates the step of an int64 range, and then divides by it unchecked.
-    dtypes = ("int32", "float64") + ("int64",) * (bounds[2:] != [0.5])
+    dtypes = ("uint8", "int32", "float64") + ("int64",) * (bounds[2:] != [0.5])
     return call(*bounds, dtype=d.maybe(Dtype(d.choice(dtypes))))
 
 
