@@ -31,8 +31,8 @@ _FUNCTIONS = """
     logsumexp lt masked_fill masked_scatter matmul max maximum mean median min minimum mm mul mv
     nanmedian ne neg ones ones_like permute polygamma pow prod reciprocal relu remainder roll
     round rsqrt scatter scatter_add scatter_reduce searchsorted select sigmoid sign signbit sin
-    sinh sort sqrt squeeze stack sub sum t tan tanh topk transpose tril triu trunc unbind
-    unsqueeze var where zeros zeros_like"""
+    sinh sort sqrt squeeze stack sub sum t tan tanh topk transpose tril triu true_divide trunc
+    unbind unsqueeze var where zeros zeros_like"""
 _METHODS = "copy_ expand new_empty new_full new_ones new_zeros repeat unfold"
 _SPECIAL = "erfcx i0e i1 i1e ndtri"
 _LAYERS = "gelu hardtanh leaky_relu linear scaled_dot_product_attention silu softplus"
