@@ -11,20 +11,35 @@ void begin_call(lowering *l, ref r) {
         operands[i] = array_in_memory(l, same_elements(l->graph, n->in[i]));
 }
 
-static stage *zeros(pool *p, array *to) {
+static stage *zeros(pool *p, array *to, const char *reason) {
     stage *s = NEW(p->arena, stage);
     *s = (stage){.kind = STAGE_MAP,
                  .combine = OP_COUNT,
                  .array = to,
                  .shares_array = true,
-                 .reason = "a loop may stop before it has filled it"};
+                 .reason = reason};
     const expr *at = stage_add_var(p, s, to->count, false);
     vec_push(p->arena, &s->results, (result){at, x_number(p, to->dtype, 0)});
     stage_update(p, s);
     return s;
 }
 
+// A step reads its rows and its fixed operands from memory, even those that nothing has written.
+static void fill_empty_operands(lowering *l, ref r, staged_graph *cut) {
+    const node *n = node_at(l->graph, r);
+    array **operands = l->facts[r].operands;
+    for (int i = recurrence_of(n)->carries; i < n->arity; i++) {
+        const type *t = type_at(l->graph, n->in[i]);
+        if (operands[i] || !type_count(t))
+            continue;
+        operands[i] = array_new(l->pool, SPACE_MEMORY, t->dtype, type_count(t));
+        operands[i]->is_output = true;
+        vec_push(l->pool->arena, &cut->stages, zeros(l->pool, operands[i], "a loop reads it"));
+    }
+}
+
 void finish_call(lowering *l, ref r, staged_graph *cut) {
+    fill_empty_operands(l, r, cut);
     pool *p = l->pool;
     const callee *c = node_at(l->graph, r)->callee;
     int count = c->body->outputs.count;
@@ -39,7 +54,8 @@ void finish_call(lowering *l, ref r, staged_graph *cut) {
         if (!call.results[i])
             call.results[i] = array_new(p, SPACE_MEMORY, t.dtype, type_count(&t));
         if (c->recurrence->conditional && i >= c->recurrence->carries)
-            vec_push(p->arena, &cut->stages, zeros(p, call.results[i]));
+            vec_push(p->arena, &cut->stages,
+                     zeros(p, call.results[i], "a loop may stop before it has filled it"));
         call.results[i]->is_output = true;
     }
     for (int i = 0; i < c->body->params.count; i++)

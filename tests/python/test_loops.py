@@ -303,3 +303,16 @@ def test_reading_the_results_of_a_loop_in_turn_runs_it_once():
     frit.reset_stats()
     assert before.tolist() == [1, 2, 4]
     assert frit.stats()["kernels"] == 0
+
+
+@pytest.mark.parametrize("width", [3, 500])
+def test_rows_that_nothing_has_written_may_be_read(width, interpreted):
+    def last(x):
+        def step(carry, row):
+            return frit.where(carry < 0, row, carry.cumsum(0) * 0 + carry + 1), None
+
+        return frit.scan(step, x, frit.empty(4, x.shape[0]))[0]
+
+    bounded = frit.compile(last, dynamic_shapes=({0: frit.Dim("width", max=width + 2)},))
+    for f in last, frit.compile(last), bounded:
+        assert f(frit.ones(width)).tolist() == [5] * width
