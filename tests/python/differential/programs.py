@@ -113,11 +113,15 @@ class ChainedDraw(Draw):
 
 
 class Program:
-    """`dynamic` is how far past its example each dynamic size may go, by that example."""
+    """`dynamic` is how far past its example each dynamic size may go, by that example.
+    Without `overlaps`, a write reads nothing that it could overwrite."""
 
-    def __init__(self, seed, names, traced=False, dynamic=False, loops=False, specials=False):
+    def __init__(
+        self, seed, names, traced=False, dynamic=False, loops=False, specials=False, overlaps=True
+    ):
         self.rng = rng = random.Random(f"program {seed}")
         self.traced, self.inputs, self.used, self.count = traced, {}, [], 0
+        self.overlaps = overlaps
         self.dtype = rng.choice(("float32", "float32", "float64"))
         self.kind = rng.choice(("smooth",) * 6 + ("whole",) + ("special",) * specials)
         long = rng.sample((3, 4, 5, 6, 7, 8, 9, 11, 13, 16, 17, 19, 33), 2)
@@ -131,6 +135,7 @@ class Program:
         self.values, self.unread, self.dtypes = namespace(frit), set(), set()
         with frit.device("reference"):
             first = Draw(f"first {seed}")
+            first.kind = self.kind
             shape = [*rng.sample([*long, 2, 3], rng.randint(1, 3))]
             pool = [self.add_input(Input(first.tensor(shape, self.dtype, writable=True)))]
             self.statements = self.block(pool, rng.randint(3, 8), loops, in_body=False)
@@ -268,8 +273,8 @@ class Program:
                 statement, (odd,) = self.run(self.fitted(self.recent(pool), own))
                 statements.append(statement)
                 text = f"t.where({odd} % 3 == 1, 0, {own})"
-            # A body may not write outside itself, and PyTorch leaves overlapping writes open.
-            if writes and (in_body or (given and text in pool and self.rng.random() < 0.5)):
+            # A body may not write outside itself.
+            if writes and (in_body or (given and not self.overlaps)):
                 text = f"({text}).clone()"
             if not text.isidentifier():
                 statement, (text,) = self.run(text, pool if writes and not given else None)

@@ -116,6 +116,7 @@ class Trial:
             dynamic=self.manner == "dynamic",
             loops=self.loops,
             specials=self.manner != "pytorch" and self.transform in ("plain", "vmap"),
+            overlaps=self.manner != "pytorch",  # It leaves their results open.
         )
         self.inputs = list(self.program.inputs.values())
         self.varied = [i for i, each in enumerate(self.inputs) if i == 0 or self.varies(each)]
