@@ -6,7 +6,7 @@
 
 #include <frit/tensor.h>
 
-/// A new variable with the value of `t`, which must be a float tensor. It shares neither history
+/// A new variable with the value of `t`, which must be float or complex. It shares neither history
 /// nor later writes with `t`. Whatever is computed from a variable keeps its history.
 FRIT_API frit_tensor frit_variable(frit_tensor t);
 

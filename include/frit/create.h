@@ -36,7 +36,8 @@ FRIT_API frit_tensor frit_full_like(frit_tensor t, double value);
 FRIT_API frit_tensor frit_arange(double start, double end, double step, frit_dtype dtype);
 /// As frit_arange(), exact for every 64-bit integer.
 FRIT_API frit_tensor frit_arange_int(int64_t start, int64_t end, int64_t step, frit_dtype dtype);
-/// `steps` evenly spaced values from `start` to `end`, both included.
+/// `steps` evenly spaced values from `start` to `end`, both included. An integer dtype truncates
+/// the two ends first, and then each value.
 FRIT_API frit_tensor frit_linspace(double start, double end, int64_t steps, frit_dtype dtype);
 /// A matrix with ones on its diagonal and zeros elsewhere.
 FRIT_API frit_tensor frit_eye(int64_t rows, int64_t columns, frit_dtype dtype);

@@ -164,8 +164,12 @@ def linspace(start: Operand, end: Operand, steps: int, **keywords: Unpack[_Keywo
 def logspace(
     start: Operand, end: Operand, steps: int, base: float = 10.0, **keywords: Unpack[_Keywords]
 ) -> Tensor:
+    dtype = keywords.get("dtype")
+    is_integer = dtype is not None and not dtype.is_floating_point and not dtype.is_complex
+    ends = (int(start), int(end)) if is_integer else (start, end)
+
     def make(code: int) -> Tensor:
-        return _C.cast(_C.pow(base, _C.linspace(start, end, steps, _types.float64._code)), code)
+        return _C.cast(_C.pow(base, _C.linspace(*ends, steps, _types.float64._code)), code)
 
     return _create(make, (), **keywords)
 

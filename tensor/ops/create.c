@@ -208,6 +208,10 @@ frit_tensor frit_linspace(double start, double end, int64_t steps, frit_dtype dt
     OPERATION();
     REQUIRE(steps >= 0, "the number of steps must not be negative");
     require_range(dtype, true, false);
+    if (!dtype_is_float(dtype) && !dtype_is_complex(dtype)) {
+        start = trunc(start);
+        end = trunc(end);
+    }
     // Each half counts from its own end, so that both ends are exact.
     value *i = positions(steps);
     double step = steps > 1 ? (end - start) / (double)(steps - 1) : 0;

@@ -213,12 +213,6 @@ def any_and_all_give_bool_for_uint8_too(name, x, *args, **kwargs):
     return getattr(torch, name)(x.bool(), *args, **kwargs) if x.dtype is torch.uint8 else None
 
 
-@rewriting("linspace", "linspace", 2, 4.7, 17, dtype=Dtype("int16"))
-def integer_linspace_truncates_last(name, *args, dtype):
-    if dtype and not dtype.is_floating_point:
-        return torch.linspace(*args, dtype=torch.float64).to(dtype)
-
-
 @rewriting("clamp", "clamp", of([1]), min=math.nan, max=None)
 def a_nan_bound_is_passed_on(name, x, *bounds, **named):
     if any(isinstance(each, float) and math.isnan(each) for each in (*bounds, *named.values())):

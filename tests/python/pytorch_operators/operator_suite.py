@@ -28,7 +28,6 @@ TOLERANCES |= {torch.complex64: 2e-4, torch.complex128: 1e-7}
 VERDICTS = (
     "wrong",
     "refused",
-    "differs",
     "passes by shape",
     "passes in real floats",
     "passes",
@@ -55,8 +54,6 @@ SWAPPED = {
 # PyTorch may choose any of equal elements in these, so an index is judged by what it points at.
 # The number is that of the argument that names the axis.
 TIED = {"topk": 2, "kthvalue": 2, "mode": 1}
-# What docs/numerics.md lists as a difference. These entries do not count as passing.
-DIFFERENT = {"linspace": (torch.int64,), "logspace": (torch.int64,)}
 
 
 class Missing(Exception):
@@ -257,8 +254,6 @@ def judge(entry, most=None, seed=0, dtypes=None, tally=None):
         samples = list(entry.sample_inputs_func(entry, "cpu", dtype, differentiate))
         for sample in random.Random(seed).sample(samples, min(most or len(samples), len(samples))):
             verdict, reason = judge_sample(entry, sample)
-            if verdict == "wrong" and dtype in DIFFERENT.get(entry.name, ()):
-                verdict = "differs"
             if tally is not None:
                 tally[verdict] += 1
             has_passed = verdicts.keys() & {"passes", "passes by shape"}
