@@ -29,6 +29,9 @@ generator *generator_new(const language_model *m, sampling s, int64_t context) {
     // answer.
     if (!getenv("FRIT_COMPILE"))
         frit_set_compile_policy("always");
+    // Packed copies would double the memory, and only long prompts would gain by them.
+    if (!getenv("FRIT_PACKING_LIMIT"))
+        frit_set_packing_limit(0);
     frit_tensor *all = resize(NULL, 2 * (size_t)m->layers, sizeof(frit_tensor));
     for (int64_t i = 0; i < 2 * m->layers; i++)
         all[i] = frit_empty(FRIT_DIMS(1, m->heads, context, m->head_width), m->dtype);

@@ -49,6 +49,13 @@ FRIT_API frit_status frit_set_kernel_limit(int64_t kernels);
 /// In kernels.
 FRIT_API int64_t frit_get_kernel_limit(void);
 
+/// A function that is compiled from now on keeps packed copies of its weights only if those weights
+/// take at most this many bytes. Results do not depend on it. Default: `FRIT_PACKING_LIMIT`, or an
+/// eighth of the machine's memory.
+FRIT_API frit_status frit_set_packing_limit(int64_t bytes);
+/// In bytes.
+FRIT_API int64_t frit_get_packing_limit(void);
+
 /// The most threads that one kernel uses. Results do not depend on it. Default: `FRIT_NUM_THREADS`,
 /// or 0. With 0 it is `OMP_NUM_THREADS`, or else the processors that the process's affinity and CPU
 /// quota allow; a host that uses OpenMP can also change it with `omp_set_num_threads`.

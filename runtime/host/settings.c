@@ -18,6 +18,7 @@
 #include <string.h>
 #include <strings.h>
 #include <time.h>
+#include <unistd.h>
 
 typedef struct number_setting {
     const char *variable, *setter;
@@ -30,11 +31,12 @@ enum {
     DEFAULT_TIMEOUT_MILLISECONDS = 120000,
     DEFAULT_CACHE_BYTES = 256 << 20,
     DEFAULT_IDLE_KERNELS = 1024,
+    DEFAULT_PACKING_SHARE = 8, // of the machine's memory
     MOST_THREADS = 1024,
     SPIN_NANOSECONDS = 5000000, // long enough to span what a Python loop does between two kernels
 };
 
-enum { COMPILE_TIMEOUT, CACHE_LIMIT, KERNEL_LIMIT, NUM_THREADS, DEBUG_LEVEL };
+enum { COMPILE_TIMEOUT, CACHE_LIMIT, KERNEL_LIMIT, PACKING_LIMIT, NUM_THREADS, DEBUG_LEVEL };
 
 static number_setting numbers[] = {
     [COMPILE_TIMEOUT] = {"FRIT_COMPILE_TIMEOUT_MS", "frit_set_compile_timeout", 1, INT_MAX,
@@ -43,6 +45,7 @@ static number_setting numbers[] = {
                      false},
     [KERNEL_LIMIT] = {"FRIT_KERNEL_LIMIT", "frit_set_kernel_limit", 0, INT_MAX,
                       DEFAULT_IDLE_KERNELS, false},
+    [PACKING_LIMIT] = {"FRIT_PACKING_LIMIT", "frit_set_packing_limit", 0, INT64_MAX, 0, false},
     [NUM_THREADS] = {"FRIT_NUM_THREADS", "frit_set_num_threads", 0, MOST_THREADS, 0, false},
     [DEBUG_LEVEL] = {"FRIT_DEBUG", "frit_set_debug", 0, DEBUG_SOURCE, 0, false},
 };
@@ -158,6 +161,8 @@ static void read_thread_defaults(void) {
 }
 
 static void read_environment(void) {
+    numbers[PACKING_LIMIT].value =
+        (int64_t)sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE) / DEFAULT_PACKING_SHARE;
     for (int i = 0; i < COUNT_OF(numbers); i++)
         read_number(&numbers[i]);
     (void)snprintf(compiler_path.initial, sizeof compiler_path.initial, "%s",
@@ -217,6 +222,8 @@ frit_status frit_set_cache_limit(int64_t bytes) { return set_number(CACHE_LIMIT,
 int64_t frit_get_cache_limit(void) { return get_number(CACHE_LIMIT); }
 frit_status frit_set_kernel_limit(int64_t kernels) { return set_number(KERNEL_LIMIT, kernels); }
 int64_t frit_get_kernel_limit(void) { return get_number(KERNEL_LIMIT); }
+frit_status frit_set_packing_limit(int64_t bytes) { return set_number(PACKING_LIMIT, bytes); }
+int64_t frit_get_packing_limit(void) { return get_number(PACKING_LIMIT); }
 frit_status frit_set_debug(int level) { return set_number(DEBUG_LEVEL, level); }
 int frit_get_debug(void) { return (int)get_number(DEBUG_LEVEL); }
 frit_status frit_set_num_threads(int threads) { return set_number(NUM_THREADS, threads); }

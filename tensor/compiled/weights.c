@@ -4,19 +4,17 @@
 
 #include "tensor/context/context.h"
 
-#include <unistd.h>
+#include <frit/settings.h>
 
 enum {
     CHANGES_TO_UNSETTLE = 2, // calls in a row, reasoned: one change alone is a new set of weights
     CALLS_TO_SETTLE = 100,   // calls in a row, by hand: enough to repay planning again
-    MEMORY_SHARE = 8,        // ratio, by hand: of memory to the most weights that are copied
 };
 
 void weights_begin(arena *a, weight_list *w, int64_t bytes) {
-    int64_t memory = w->all.count ? (int64_t)sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE) : 0;
     w->kinds = NEW_ARRAY(a, weight_kind, w->param_count);
     vec_each (each, &w->all) {
-        each->may_settle &= bytes <= memory / MEMORY_SHARE;
+        each->may_settle &= bytes <= frit_get_packing_limit();
         w->has_lost_panels |= storage_is_shared(each->storage);
         w->kinds[each->param] = each->may_settle && !storage_is_shared(each->storage)
                                     ? WEIGHT_SETTLED

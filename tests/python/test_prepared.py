@@ -47,6 +47,22 @@ def check(form, rows, inner, columns, dtype=np.float32, most_rows=None):
 
 
 @pytest.mark.parametrize("policy", ["never"], indirect=True)
+def test_weights_past_the_packing_limit_are_not_copied(policy):
+    x, w = frit.randn(40, 64), frit.randn(96, 64)
+    frit.realize(x, w)
+    usual, packed = frit.get_packing_limit(), []
+    try:
+        for limit in 96 * 64 * 4, 96 * 64 * 4 - 1:
+            frit.set_packing_limit(limit)
+            f = frit.compile(lambda x: linear(x, w))
+            f(x)
+            packed.append("packed once" in frit.explain(f))
+    finally:
+        frit.set_packing_limit(usual)
+    assert packed == [True, False]
+
+
+@pytest.mark.parametrize("policy", ["never"], indirect=True)
 def test_any_size_and_form_has_the_same_bits_prepared_or_not(policy):
     rng = np.random.default_rng(0)
     for case in range(CASES):
