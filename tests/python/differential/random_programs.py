@@ -30,6 +30,7 @@ AS_IN_PYTORCH = [
     name
     for name in NAMES
     if not any(d.kind != "refusal" and re.search(d.names, name) for d in DIFFERENCES)
+    and name != "detach"  # It shares memory, and yet is no view, so row_major would copy it.
     and not re.search("median|mode|kthvalue|quantile|sparse", name)  # It breaks ties as it likes.
 ]
 MANNERS = ("lazy", "lazy", "compiled", "dynamic", "dynamic", "pytorch")
