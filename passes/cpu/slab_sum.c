@@ -170,7 +170,7 @@ static void emit_neighbours(const windower *w, const expr *first, int count) {
     const expr *sums[MOST_NEIGHBOURS],
         *start = x_identity(p, own->combine, own->results.at[0].value->dtype);
     for (int i = 0; i < count; i++)
-        sums[i] = body_local(b, start, true);
+        sums[i] = body_local(b, start, w->s->range[w->lane].most > 1);
     each_bit (v, own->along & ~w->unrolled)
         body_for(b, range_var(p, v, w->s->range[v]), i_const(p, 0), w->s->range[v].count, 1);
     for (int64_t term = 0; term < stage_count(own, w->unrolled); term++)
@@ -237,11 +237,13 @@ void emit_windows(machine *m, const boxed_stage *s) {
     int open = open_box_loops(m, s->range, others & ~rows, index);
     range channels = s->range[w.lane];
     const expr *channel = range_var(p, w.lane, channels);
-    w.within = channels.multiple % m->lanes == 0
+    bool has_lanes = channels.most > 1; // A box of one channel has no variable for them.
+    w.within = !has_lanes || channels.multiple % m->lanes == 0
                    ? x_bool(p, true)
                    : x_binary(p, OP_LT, i_add(p, channel, i_lane(p, m->lanes)), channels.count);
-    body_for(m->body, channel, i_const(p, 0), channels.count, m->lanes);
-    open += open_box_loops(m, s->range, rows, index);
+    if (has_lanes)
+        body_for(m->body, channel, i_const(p, 0), channels.count, m->lanes);
+    open += has_lanes + open_box_loops(m, s->range, rows, index);
     walk_windows(&w);
-    close_box_loops(m, open + 2);
+    close_box_loops(m, open + 1);
 }

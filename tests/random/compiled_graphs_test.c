@@ -82,6 +82,16 @@ Test(compiled_graphs, any_work_may_follow_a_convolution_in_its_layout) {
     interpret_batches(10000, 1, (sample_options){.networks = true, .weights = true});
 }
 
+// Only one channel of this seed's pooled convolution is read.
+Test(compiled_graphs, a_slab_of_one_channel_compiles) {
+    cr_assert_eq(frit_set_cpu_target("baseline"), FRIT_OK);
+    arena a = {0};
+    sample_options options = {.networks = true, .weights = true};
+    const char *fault = judge_programs(&a, judge_cpu, 3160000003, 1, options);
+    cr_expect_null(fault, "%s", fault);
+    arena_free(&a);
+}
+
 // Stands for a compiler that gets one primitive wrong.
 static const char *judge_with_wrong_maximum(arena *a, const sample *s) {
     graph wrong = *s->graph;
