@@ -199,10 +199,13 @@ static double *sum_slack(arena *a, const node *n, const expected *in, const expe
         formats[rounds_as_it_goes ? d : FRIT_F32].epsilon *
         (8 + block / 8 +
          (double)terms / (n->op == OP_SUM ? 2048 : 8) / sqrt((double)type_count(&n->type) + 1));
+    // Each product that underflows may be off by half of the smallest number.
+    double products = n->op == OP_CONTRACT && !dtype_is_half(d) ? (double)terms : 0;
+    double underflow = (4 + products / 2) * formats[d].smallest;
     double *slack = n->op == OP_CONTRACT ? contraction_slack(a, n, in) : on_slack(a, n, n->op, in);
     const double *size = on_doubles(a, n, n->op, in, sizes);
     for (int64_t i = 0, count = type_count(&n->type); i < count; i++) {
-        slack[i] += share * size[i] + 4 * formats[d].smallest + last_place(d, element(out, i).f);
+        slack[i] += share * size[i] + underflow + last_place(d, element(out, i).f);
         slack[i] = isinf(size[i]) ? INFINITY : bounded(d, size[i], slack[i]);
     }
     if (n->op == OP_CONTRACT)
