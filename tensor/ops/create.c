@@ -188,8 +188,8 @@ static bool is_small_integer(double x) { return x == trunc(x) && fabs(x) <= 0x1p
 frit_tensor frit_arange(double start, double end, double step, frit_dtype dtype) {
     OPERATION();
     REQUIRE(isfinite(start) && isfinite(end) && !isnan(step), "the bounds must be finite");
-    if (dtype ==
-        FRIT_I64) { // As in PyTorch, which for narrower integers counts the elements first.
+    // As in PyTorch, which for narrower integers counts the elements first.
+    if (dtype == FRIT_I64) {
         start = trunc(start);
         end = trunc(end);
         step = trunc(step);

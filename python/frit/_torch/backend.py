@@ -50,7 +50,8 @@ def _add_rows_in_place(graph: Graph) -> None:
     for rows in graph.find_nodes(op="call_function", target=aten.embedding_dense_backward.default):
         grad, indices, _, padding, scales = rows.args
         total, *others = rows.users
-        if others or total.target is not aten.add.Tensor or total.kwargs or padding >= 0 or scales:
+        is_plain = padding == -1 and not scales and value_of(rows).element_size() >= 4
+        if not is_plain or others or total.target is not aten.add.Tensor or total.kwargs:
             continue
         rest = total.args[total.args[0] is rows]
         if rest is not rows and isinstance(rest, Node) and _kind(rest) == _kind(rows):
