@@ -165,8 +165,9 @@ def logspace(
     start: Operand, end: Operand, steps: int, base: float = 10.0, **keywords: Unpack[_Keywords]
 ) -> Tensor:
     dtype = keywords.get("dtype")
-    is_integer = dtype is not None and not dtype.is_floating_point and not dtype.is_complex
-    ends = (int(start), int(end)) if is_integer else (start, end)
+    ends: list[Any] = [start, end]
+    if dtype is not None and not dtype.is_floating_point and not dtype.is_complex:
+        ends = [int(each) for each in ends]
 
     def make(code: int) -> Tensor:
         return _C.cast(_C.pow(base, _C.linspace(*ends, steps, _types.float64._code)), code)
