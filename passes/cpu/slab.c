@@ -251,13 +251,24 @@ static boxed_stage boxed(slab_writer *w, int i) {
     return b;
 }
 
+// What does not vary along `vars` moves out of their loops, and so out of any test around those. It
+// must keep its guard.
+static void keep_guards(rewriter *r, const expr *value, uint64_t vars) {
+    expr_vec exprs = expr_list(r->pool, &value, 1);
+    vec_each (e, &exprs)
+        if (((*e)->kind == X_LOAD || (*e)->kind == X_CHECK) && !((*e)->vars & vars))
+            rewrite_as(r, *e, *e);
+}
+
 // The map's loops over `vars`, with `known` taken to be `answer` if it is set.
 static void emit_loops(machine *m, const boxed_stage *s, uint64_t vars, const expr *known,
                        bool answer) {
     nest n = {.comment = known && !answer ? "padding" : "map"};
     rewriter settled = {.pool = m->pool};
-    if (known)
+    if (known) {
+        keep_guards(&settled, s->results.at[0].value, vars);
         rewrite_as(&settled, known, x_bool(m->pool, answer));
+    }
     vec_each (r, &s->results)
         vec_push(m->pool->arena, &n.lines,
                  (line){s->to, r->index, rewrite(&settled, r->value), .combine = OP_COUNT});

@@ -82,14 +82,26 @@ Test(compiled_graphs, any_work_may_follow_a_convolution_in_its_layout) {
     interpret_batches(10000, 1, (sample_options){.networks = true, .weights = true});
 }
 
+static void expect_sound_network(uint64_t seed) {
+    arena a = {0};
+    sample_options options = {.networks = true, .weights = true};
+    const char *fault = judge_programs(&a, judge_cpu, seed, 1, options);
+    cr_expect_null(fault, "%s", fault);
+    arena_free(&a);
+}
+
 // Only one channel of this seed's pooled convolution is read.
 Test(compiled_graphs, a_slab_of_one_channel_compiles) {
     cr_assert_eq(frit_set_cpu_target("baseline"), FRIT_OK);
-    arena a = {0};
-    sample_options options = {.networks = true, .weights = true};
-    const char *fault = judge_programs(&a, judge_cpu, 3160000003, 1, options);
-    cr_expect_null(fault, "%s", fault);
-    arena_free(&a);
+    expect_sound_network(3160000003);
+}
+
+// This seed pads a gradient that a mask of pixels has selected.
+Test(compiled_graphs, a_slab_reads_no_mask_in_its_padding) {
+    cr_assert(frit_set_compile_policy("never") == FRIT_OK && frit_set_cache_dir("") == FRIT_OK);
+    if (frit_set_cpu_target("avx2") != FRIT_OK)
+        cr_skip_test("the seed needs AVX2's schedules");
+    expect_sound_network(77100000054);
 }
 
 // Stands for a compiler that gets one primitive wrong.
